@@ -1,0 +1,59 @@
+"""See what your AI agents did: record their steps, then merge, filter, draw, total and compare them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from runlane.model.errors import RunlaneError, RunlaneWarning
+    from runlane.model.event import Event
+    from runlane.record.context import carry
+    from runlane.record.guard import Denied, Guard
+    from runlane.record.logger import StepLogger
+    from runlane.resume import ResumeError
+    from runlane.steplog import read_log, summarize_log
+    from runlane.trace import Trace, diff, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "Denied",
+    "Event",
+    "Guard",
+    "ResumeError",
+    "RunlaneError",
+    "RunlaneWarning",
+    "StepLogger",
+    "Trace",
+    "carry",
+    "diff",
+    "load",
+    "read_log",
+    "summarize_log",
+]
+
+# Names load on first use, so an agent that only records never imports the readers.
+_HOMES = {
+    "Denied": "record.guard",
+    "Event": "model.event",
+    "Guard": "record.guard",
+    "ResumeError": "resume",
+    "RunlaneError": "model.errors",
+    "RunlaneWarning": "model.errors",
+    "StepLogger": "record.logger",
+    "Trace": "trace",
+    "carry": "record.context",
+    "diff": "trace",
+    "load": "trace",
+    "read_log": "steplog",
+    "summarize_log": "steplog",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'runlane' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"runlane.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What a row means. Nothing here reads or writes a file."""
