@@ -1,0 +1,34 @@
+"""agenttrace: one object per run, whose steps have durations but no times."""
+
+from collections.abc import Iterator
+
+from runlane.formats.rows import Records, Row, known, model_call, row, tokens, tool_call
+from runlane.formats.values import Record, error_text, mapping, number, objects, string
+
+
+def translate(records: Records, path: str) -> Iterator[Row]:
+    for position, (line, run) in enumerate(records, 1):
+        if not isinstance(run.get("steps"), list):
+            yield row("other", None, line, record=run)
+            continue
+        run_id = f"run-{position}"
+        yield row("span", string(run.get("name")) or "run", line, run_id=run_id, span_id=run_id, **_details(run))
+        for index, step in enumerate(objects(run["steps"]), 1):
+            fields = {"run_id": run_id, "span_id": f"{run_id}.{index}", "parent_span_id": run_id, **_details(step)}
+            name, usage = string(step.get("name")), mapping(step, "usage")
+            # A cost of 0 is also what agenttrace writes for a model that it has no price for.
+            fields["cost_usd"] = number(step.get("costUsd")) or None
+            if (model := string(step.get("model"))) or any(usage.values()):
+                used = tokens(usage.get("input"), usage.get("output"), usage.get("cacheRead"), usage.get("cacheWrite"))
+                yield model_call(model, line, **fields, **used) | known(name=name)
+            else:
+                yield tool_call(name, line, **fields)
+
+
+def _details(step: Record) -> Row:
+    return known(
+        duration_ms=number(step.get("latencyMs")),
+        error=error_text(step.get("error")),
+        tags=step.get("tags") or None,
+        metadata=step.get("metadata") or None,
+    )

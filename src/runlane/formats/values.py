@@ -1,0 +1,96 @@
+"""Typed reads of JSON that may hold anything. A value of the wrong type reads as absent."""
+
+from datetime import timezone
+from typing import Any
+
+import ciso8601
+import msgspec
+
+Record = dict[str, Any]
+
+
+def mapping(value: object, *keys: str) -> Record:
+    """The object at the end of a path of keys, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def identifier(value: object) -> str | None:
+    return str(value) if type(value) is int else string(value)
+
+
+def number(value: object) -> float | None:
+    """A finite amount that is not negative."""
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e20:
+        return value
+    return None
+
+
+def count(value: object) -> int | None:
+    """A whole number, which protobuf's JSON writes as text."""
+    if isinstance(value, str) and value.isdecimal() and len(value) <= 20:
+        value = int(value)
+    amount = number(value)
+    return None if amount is None else int(amount)
+
+
+def first(record: Record, *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a string spells in JSON; any other value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return msgspec.json.decode(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def text_of(content: object) -> str | None:
+    """The words of a message, given as a string or as a list of parts."""
+    if isinstance(content, list):
+        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+        content = "\n".join(part for part in parts if isinstance(part, str) and part)
+    return string(content)
+
+
+def error_text(error: object) -> str | None:
+    """An error as one string, given as text or as an object with a message and perhaps a type."""
+    if not isinstance(error, dict):
+        return string(error)
+    parts = string(first(error, "name", "type")), string(error.get("message"))
+    return ": ".join(filter(None, parts)) or (str(error) if error else None)
+
+
+def seconds(time: object) -> float | None:
+    """ISO text or epoch seconds as a number. It serves only to compare and subtract, so no zone means UTC."""
+    if not isinstance(time, str):
+        return number(time)
+    try:
+        moment = ciso8601.parse_datetime(time)
+    except ValueError:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
+
+
+def elapsed_ms(start: object, end: object) -> float | None:
+    """Milliseconds from one time to another, unless either is unknown or the clock went back."""
+    began, ended = seconds(start), seconds(end)
+    if began is None or ended is None or ended < began:
+        return None
+    return round((ended - began) * 1000, 3)
