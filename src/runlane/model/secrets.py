@@ -1,0 +1,105 @@
+"""Masks secrets in logged values: by name, by shape, inside text, and by what the environment holds."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from runlane.model.errors import RunlaneError
+from runlane.model.secret_names import Secrecy, is_secret, secrecy
+from runlane.model.secret_text import MASK, Span, find_secrets
+
+__all__ = ["MASK", "Masker"]
+
+_SHORTEST_VARIABLE = 8  # a shorter value, such as "true" or "test", would match ordinary text
+
+
+class Masker:
+    """Replaces each secret with `[masked]`, and counts them. Masking twice changes nothing more.
+
+    `patterns` are extra regular expressions, whose whole match is masked.
+    """
+
+    def __init__(self, patterns: Iterable[str | re.Pattern[str]] = ()) -> None:
+        try:
+            self.patterns = [re.compile(p) for p in ([patterns] if isinstance(patterns, str) else patterns)]
+        except re.error as error:
+            raise RunlaneError(f"the secret pattern {error.pattern!r} is not a regular expression: {error}") from None
+        self.count = 0
+        self._variables: tuple[str, ...] = ()
+        self.read_environment()
+
+    def read_environment(self) -> None:
+        """Learn the values of secret-looking variables. One that was unset since is still a secret."""
+        self._environment_size = len(os.environ)
+        values = (
+            value
+            for name, value in os.environ.copy().items()
+            if len(value) >= _SHORTEST_VARIABLE and is_secret(name, value) and not os.path.exists(value)
+        )
+        self._variables = tuple({*self._variables, *values})
+
+    def mask(self, value: Any) -> Any:
+        """A masked copy of a decoded JSON value."""
+        return self._mask(value, "")
+
+    def mask_text(self, text: str) -> str:
+        """`text` masked, or the same object if it holds no secret."""
+        spans = find_secrets(text)
+        if len(os.environ) != self._environment_size:
+            self.read_environment()
+        for secret in self._variables:
+            if secret in text:
+                spans += (match.span() for match in re.finditer(re.escape(secret), text))
+        for pattern in self.patterns:
+            spans += (match.span() for match in pattern.finditer(text))
+        return self._replace(text, spans) if spans else text
+
+    def _replace(self, text: str, spans: list[Span]) -> str:
+        pieces, copied_to = [], 0
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+            if start == end or MASK in text[max(end - len(MASK), 0) : start + len(MASK)]:
+                continue  # empty, or inside an earlier mask
+            if start >= copied_to:
+                pieces += [text[copied_to:start], MASK]
+                self.count += 1
+            copied_to = max(copied_to, end)
+        return "".join(pieces) + text[copied_to:] if pieces else text
+
+    def _mask(self, value: Any, name: str) -> Any:
+        """`name` is the secret-looking name that `value` stands under, if any."""
+        if isinstance(value, str):
+            return self._hide(value) if name and is_secret(name, value) else self.mask_text(value)
+        # Loops, since a comprehension would double the stack that a deeply nested row needs.
+        if isinstance(value, dict):
+            name = name if secrecy(name) >= Secrecy.TEXT else ""
+            fields: dict[Any, Any] = {}
+            for key, item in value.items():
+                label = value.get("name", value.get("key")) if key == "value" else key
+                shown = self.mask_text(key) if isinstance(key, str) and (len(key) >= 8 or self.patterns) else key
+                while shown in fields:
+                    shown += "'"  # two secrets used as keys must not become one entry
+                fields[shown] = self._mask(item, label if isinstance(label, str) and secrecy(label) else name)
+            return fields
+        if isinstance(value, (list, tuple)):
+            items, label = [], ""
+            for item in value:
+                items.append(self._mask(item, label or name))
+                label = item if isinstance(item, str) and _names_next(item, len(value)) else ""
+            return items
+        if name and type(value) in (int, float) and secrecy(name) is Secrecy.ALWAYS:
+            return self._hide(value)
+        return value
+
+    def _hide(self, value: object) -> str:
+        self.count += value != MASK
+        return MASK
+
+
+def _names_next(item: str, length: int) -> bool:
+    """Whether a list item names the one after it: a flag in a command, or the first half of a header pair."""
+    if len(item) > 60 or " " in item or "=" in item:
+        return False
+    is_flag = item.startswith("--") and not item.startswith("--no-")
+    is_header = length == 2 and ("-" in item or item.isupper() or item.lower() in ("authorization", "cookie"))
+    return (is_flag or (is_header and item[0] != "-")) and secrecy(item) >= Secrecy.TEXT

@@ -1,0 +1,91 @@
+"""Prepares a user's fields for a row: plain, masked, and clear of the keys that the recorder writes."""
+
+from typing import Any
+
+from runlane.model.secret_names import secrecy
+from runlane.model.secrets import Masker
+from runlane.record.open_steps import Row
+from runlane.record.values import Copier, plain
+
+RESUME_KEY = "_resume"
+RESERVED = frozenset(
+    {"name", "started_at", "duration_ms", "run_id", "span_id", "parent_span_id", "status"}
+    | {"raised_at", "reused", "resumed_from", "guarded", RESUME_KEY}
+    | {"parent", "parent_id"}  # readers would take these for the id of a parent step
+)
+_MAX_REMEMBERED = 1000
+
+
+class Frozen:
+    """A value, with a copy of what it held when it was given."""
+
+    __slots__ = ("copy", "exact", "value")
+
+    def __init__(self, value: Any, copier: Copier | None = None) -> None:
+        copier = copier or Copier()
+        copier.exact = True
+        self.value, self.copy = value, copier.copy(value)
+        self.exact = copier.exact
+
+
+class Cleaner:
+    def __init__(self, masker: Masker | None) -> None:
+        self.masker = masker
+        self._ordinary_keys: set[str] = set()
+
+    def is_clean_name(self, name: str) -> bool:
+        if name not in self._ordinary_keys:
+            self._remember(name)
+        return name in self._ordinary_keys
+
+    def is_clean(self, name: str, fields: Row) -> bool:
+        """A quick test for the usual step: scalars under familiar keys, and no secret."""
+        if not self._ordinary_keys.issuperset(fields):
+            return False
+        text = name
+        for value in fields.values():
+            kind = type(value)
+            if kind is str:
+                text = f"{text}\n{value}"
+            elif kind is float or kind is int:
+                if not -1e300 < value < 1e300:
+                    return False
+            elif kind is not bool and value is not None:
+                return False
+        if len(text) > 100_000 or not (text.isascii() or plain(text) is text):
+            return False
+        masker = self.masker
+        return masker is None or (not masker.patterns and masker.mask_text(text) is text)
+
+    def value(self, value: Any) -> Any:
+        return self.masker.mask(plain(value)) if self.masker else plain(value)
+
+    def fields(self, fields: Row, frozen: dict[str, Frozen] | None = None) -> tuple[Row, list[str]]:
+        """The fields as they are to be written, and the keys of those that differ from what was given."""
+        copier, copies, altered = Copier(), {}, []
+        for key, value in fields.items():
+            copy = frozen[key] if frozen and key in frozen and frozen[key].value is value else Frozen(value, copier)
+            copies[plain(key)] = copy.copy
+            if not copy.exact:
+                altered.append(key)
+            self._remember(key)
+        row = self.masker.mask(copies) if self.masker else copies
+        altered += [key for key, copy in copies.items() if row.get(key) != copy and key not in altered]
+        for key in [key for key in row if key in RESERVED]:
+            move_to_extra(row, key)
+        return row, altered
+
+    def _remember(self, key: str) -> None:
+        known = self._ordinary_keys
+        # `value` can be the secret that a `key` beside it names.
+        if key in known or len(known) >= _MAX_REMEMBERED or key in RESERVED or key == "value":
+            return
+        if not secrecy(key) and self.value(key) == key:
+            known.add(key)
+
+
+def move_to_extra(row: Row, key: str) -> None:
+    extra = row.get("extra", {})
+    if not isinstance(extra, dict) or key in extra:
+        extra = {"extra": extra}
+    row["extra"] = {**extra, key: row.pop(key)}

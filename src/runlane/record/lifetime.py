@@ -1,0 +1,97 @@
+"""Ties recorders to the life of the process: a heartbeat while it runs, and care at fork and at exit."""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from weakref import WeakSet
+
+from runlane.record.recorder import Recorder, new_id, spare_ids
+from runlane.record.values import describe_error
+
+BEAT_SECONDS = 0.4
+
+_live: set[Recorder] = set()
+_all: WeakSet[Recorder] = WeakSet()  # a closed one can still be written to, so a fork must renew its lock too
+_heart_lock = threading.RLock()
+_heart: threading.Thread | None = None
+
+
+def start(recorder: Recorder, forked: bool = False) -> None:
+    global _heart
+    process = sys.modules.get("multiprocessing.process")
+    is_child = process is not None and process.parent_process() is not None
+    recorder.start(is_worker=forked or bool(is_child and process and process.current_process().daemon))
+    if is_child:
+        from multiprocessing.util import Finalize
+
+        Finalize(recorder, _end_steps, (recorder,), exitpriority=0)  # such a child skips atexit
+    with _heart_lock:
+        _live.add(recorder)
+        _all.add(recorder)
+        if _heart is None:
+            with suppress(RuntimeError):  # no thread can start while Python shuts down
+                heart = threading.Thread(target=_beat, name="runlane-heartbeat", daemon=True)
+                heart.start()
+                _heart = heart
+
+
+def close(recorder: Recorder, error: BaseException | None = None) -> None:
+    """Close it, noting an `error` that ends the program unless a step has recorded that."""
+    if error is not None and not recorder.closed:
+        row = {"ts": round(time.time(), 6), **recorder.every_row, "span_id": new_id()}
+        if isinstance(error, KeyboardInterrupt):
+            recorder.write({"kind": "process_interrupted", "status": "interrupted", **row})
+        elif isinstance(error, Exception) and id(error) != recorder.last_error_id:
+            recorder.write({"kind": "process_failed", **row, "error": recorder.cleaner.value(describe_error(error))})
+    recorder.close()
+    if not recorder.open_steps:
+        _live.discard(recorder)
+
+
+def _beat() -> None:
+    global _heart
+    while True:
+        time.sleep(BEAT_SECONDS)
+        with _heart_lock:
+            if not _live:
+                _heart = None
+                return
+        for recorder in _live.copy():
+            with suppress(Exception):
+                recorder.beat()
+            if recorder.closed and not recorder.open_steps:
+                _live.discard(recorder)
+
+
+def _end_steps(recorder: Recorder, error: BaseException | None = None) -> None:
+    close(recorder, error)
+    for step in reversed(recorder.open_steps.copy()):
+        step.end(status="cancelled" if step._pausable else "interrupted")
+
+
+@atexit.register
+def _at_exit() -> None:
+    # Python keeps an uncaught exception here. So do pytest and the prompt, whose tracebacks start lower down.
+    traceback = getattr(sys, "last_traceback", None)
+    uncaught = traceback is not None and traceback.tb_frame.f_back is None and not hasattr(sys, "ps1")
+    for recorder in _live.copy():
+        _end_steps(recorder, sys.last_value if uncaught and "pytest" not in sys.modules else None)
+
+
+def _after_fork() -> None:
+    global _heart, _heart_lock
+    _heart, _heart_lock = None, threading.RLock()
+    spare_ids.clear()
+    _live.clear()
+    for recorder in _all:
+        recorder.forget_parent_process()
+        if not recorder.closed:
+            recorder.on_first_step_after_fork = partial(start, recorder, forked=True)
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,150 @@
+"""One logger's files and open steps. No failure of a file gets out of here, once it is constructed."""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from runlane.model.errors import RunlaneWarning
+from runlane.record.fields import Cleaner
+from runlane.record.logfile import LogFile
+from runlane.record.open_file import OpenFile, Slot, adopt_leftovers
+from runlane.record.open_steps import Row, WriterState
+
+if TYPE_CHECKING:
+    from runlane.record.step import Step
+
+_encode = msgspec.json.Encoder().encode
+spare_ids: list[str] = []
+
+
+def new_id() -> str:
+    try:
+        return spare_ids.pop()
+    except IndexError:
+        spare_ids.extend(os.urandom(8 * 256).hex(" ", 8).split())  # one system call for many steps
+        return new_id()
+
+
+def warn(message: str) -> None:
+    try:
+        warnings.warn(message, RunlaneWarning, stacklevel=2)
+    except Exception:  # `-W error` must not turn a logging fault into the agent's
+        with suppress(Exception):
+            print(f"runlane: {message}", file=sys.stderr)
+
+
+class Recorder:
+    def __init__(self, path: str, fsync: bool, cleaner: Cleaner) -> None:
+        self.log = LogFile(path, fsync)
+        self.cleaner = cleaner
+        self.every_row: Row = {"run_id": os.urandom(3).hex()}
+        # Reentrant, because a signal handler or a collected generator can log in the middle of a write.
+        self.lock = threading.RLock()
+        self.open_steps: dict[Step, Slot | None] = {}
+        self.watchers: list[Callable[[Row], None]] = []  # called with each row, under the lock
+        self.has_written = False
+        self.lost_rows = 0
+        self.last_error_id = 0
+        self.closed = False
+        self.on_first_step_after_fork: Callable[[], None] | None = None
+        self._hidden: OpenFile | None = None
+        self._warned = False
+        if self.log.regular:
+            adopt_leftovers(self.log)
+
+    def start(self, is_worker: bool) -> None:
+        """Create the hidden file that shows this writer to be alive."""
+        try:
+            if self.log.fd < 0:
+                self.log.open()
+            if self.log.regular:
+                self._hidden = OpenFile(self.log, WriterState(0, 0, new_id(), self.every_row, is_worker))
+        except OSError as error:
+            self._warn_once(error)
+
+    def opened(self, step: "Step", entry: tuple[object, ...]) -> None:
+        """`entry` is an `OpenStep`, as a tuple."""
+        with self.lock:
+            if self.on_first_step_after_fork:
+                start, self.on_first_step_after_fork = self.on_first_step_after_fork, None
+                start()
+            try:
+                self.open_steps[step] = self._hidden.put(_encode(entry)) if self._hidden else None
+            except Exception as error:
+                self.open_steps[step] = None
+                self._warn_once(error)
+
+    def revised(self, step: "Step", entry: tuple[object, ...]) -> None:
+        with self.lock:
+            if self._hidden and step in self.open_steps:
+                old, self.open_steps[step] = self.open_steps[step], self._hidden.put(_encode(entry))
+                if old:
+                    self._hidden.released[old[1]].append(old)
+
+    def write(self, row: Row, step: "Step | None" = None) -> None:
+        """Append a row, which ends `step` if there is one."""
+        with self.lock:
+            slot = None
+            if step is not None:
+                if step not in self.open_steps:
+                    return  # it ended already, or is the parent process's to end
+                slot = self.open_steps.pop(step)
+            self.has_written = True
+            try:
+                for watcher in self.watchers:
+                    watcher(row)
+                self.log.append(_encode(row) + b"\n")
+            except Exception as error:
+                self.lost_rows += 1
+                self._warn_once(error)
+            if slot and self._hidden:
+                self._hidden.released[slot[1]].append(slot)
+            if self.closed:
+                self.close()
+
+    def beat(self) -> None:
+        if self.cleaner.masker:
+            self.cleaner.masker.read_environment()
+        for step in self.open_steps.copy():
+            with suppress(Exception):
+                step._revise()
+        with self.lock, suppress(OSError):
+            if self._hidden:
+                self.log.follow_rotation()
+                self._hidden.beat(self.log.size() if self.log.fd >= 0 else 0)
+
+    def close(self) -> None:
+        """Let go of the files, as soon as no step is open. A later row opens the log again for a moment."""
+        with self.lock:
+            self.closed = True
+            self.on_first_step_after_fork = None
+            if not self.open_steps:
+                hidden, self._hidden = self._hidden, None
+                if hidden:
+                    hidden.remove()
+                self.log.close()
+
+    def forget_parent_process(self) -> None:
+        """After a fork: the lock may be held by a thread that is gone, and the descriptors share the parent's locks."""
+        self.lock = threading.RLock()
+        self.open_steps = {}
+        hidden, self._hidden = self._hidden, None
+        if hidden:
+            with suppress(OSError):
+                os.close(hidden.fd)
+        self.log.close()
+
+    def _warn_once(self, error: Exception) -> None:
+        if not self._warned:
+            self._warned = True
+            cause = getattr(error, "strerror", None) or type(error).__name__
+            warn(
+                f"{self.log.path}: cannot write the log or its list of open steps ({cause}). "
+                "The program goes on; `log.lost_rows` counts the rows that are lost."
+            )

@@ -1,0 +1,152 @@
+"""Turns any Python value into plain JSON data, without ever raising."""
+
+import math
+import os
+from collections import deque
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+from uuid import UUID
+
+import msgspec
+
+MAX_DEPTH = 100
+MAX_ITEMS = 2_000_000  # shared references can make a small object unfold without end
+MAX_CHARACTERS = 32 * 2**20  # even with every character escaped, the row stays within what readers accept
+_MAX_INT_BITS = 14_000  # Python refuses to print more than 4,300 digits
+
+
+class Copier:
+    """Copies values. `exact` stays true while JSON holds all of them as they are, types included."""
+
+    def __init__(self) -> None:
+        self.exact = True
+        self._inside: set[int] = set()
+        self._items_left = MAX_ITEMS
+        self._characters_left = MAX_CHARACTERS
+
+    def copy(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is str:
+            return self._text(value)
+        if value is None or kind is bool or (kind is float and math.isfinite(value)):
+            return value
+        if kind is int and value.bit_length() < _MAX_INT_BITS:
+            return value
+        if id(value) in self._inside:
+            return self._stand_in("<cycle>")
+        if len(self._inside) >= MAX_DEPTH:
+            return self._stand_in("<too deep>")
+        self._inside.add(id(value))
+        try:
+            if kind is dict:
+                return self._mapping(value)
+            if kind is list:
+                return self._sequence(value)
+            self.exact = False
+            return self.copy(_simpler(value))
+        except Exception:
+            return self._stand_in(f"<unprintable {kind.__name__}>")
+        finally:
+            self._inside.discard(id(value))
+
+    def _text(self, text: str) -> str:
+        if len(text) > self._characters_left:
+            kept = max(self._characters_left, 100)
+            text = self._stand_in(f"{text[:kept]}<{len(text) - kept} more characters>") if len(text) > kept else text
+        self._characters_left -= len(text)
+        if not text.isascii():
+            try:
+                text.encode()
+            except UnicodeEncodeError:
+                return self._stand_in(text.encode(errors="backslashreplace").decode())
+        return text
+
+    def _has_room_for(self, count: int) -> bool:
+        if count > self._items_left or self._characters_left < -MAX_CHARACTERS // 8:
+            return False
+        self._items_left -= count
+        return True
+
+    def _sequence(self, items: list[Any]) -> Any:
+        if not self._has_room_for(len(items)):
+            return self._stand_in(f"<{len(items)} items>")
+        return [self.copy(item) for item in items.copy()]
+
+    def _mapping(self, mapping: dict[Any, Any]) -> Any:
+        if not self._has_room_for(len(mapping)):
+            return self._stand_in(f"<{len(mapping)} items>")
+        copied = {}
+        for key, item in mapping.copy().items():
+            name = self.copy(key)
+            if type(name) is not str:
+                name = self._stand_in(msgspec.json.encode(name).decode())
+            while name in copied:
+                name += "'"  # 1 and "1" are two keys
+            copied[name] = self.copy(item)
+        return copied
+
+    def _stand_in(self, text: str) -> str:
+        self.exact = False
+        return text
+
+
+def plain(value: Any) -> Any:
+    return Copier().copy(value)
+
+
+def declared_fields(value: Any) -> dict[str, Any] | None:
+    """The fields of a dataclass, attrs class, msgspec struct or pydantic model."""
+    kind = type(value)
+    if hasattr(kind, "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if hasattr(kind, "__struct_fields__"):
+        return msgspec.structs.asdict(value)
+    if hasattr(kind, "__attrs_attrs__"):
+        return {field.name: getattr(value, field.name) for field in kind.__attrs_attrs__}
+    if hasattr(kind, "model_fields") and hasattr(kind, "model_dump"):
+        return dict(value)
+    return None
+
+
+def _simpler(value: Any) -> Any:
+    """One step closer to JSON. Iterators are never consumed."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else repr(float(value))
+    if isinstance(value, int):
+        return int(value) if value.bit_length() < _MAX_INT_BITS else f"<integer of {value.bit_length()} bits>"
+    if isinstance(value, (bytes, bytearray)):
+        return repr(bytes(value[:4096])) + (f"<{len(value) - 4096} more bytes>" if len(value) > 4096 else "")
+    if isinstance(value, (list, tuple, deque)):
+        return list(value)
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=repr)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, (date, time)):
+        return value.isoformat()
+    if isinstance(value, (Decimal, UUID)):
+        return str(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if (fields := declared_fields(value)) is not None:
+        return fields
+    if type(value).__module__ == "numpy" and getattr(value, "size", math.inf) <= 100_000:
+        return value.tolist()
+    return repr(value)
+
+
+def describe_error(error: BaseException) -> str:
+    try:
+        message = str(error)
+    except Exception:
+        message = "<unprintable>"
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -1,0 +1,143 @@
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runlane import RunlaneError
+from runlane.model.secrets import Masker
+
+FAKE = "zq81fake"
+LONG = "Zq81fake" * 5
+TEXTS = [
+    f"DB_PASSWORD={FAKE} ./run",
+    f"export ACME_API_KEY='{FAKE}'",
+    f"OPENAI_API_KEY_PROD = {FAKE}",
+    f"STRIPE_KEY={FAKE}",
+    f"PGPASSWORD={FAKE} psql",
+    f"DB_PASS={FAKE}",
+    f'os.environ["GITHUB_TOKEN"] = "{FAKE}"',
+    f"https://x.example/?api_key={FAKE}&page=2",
+    f"https://x.example/v1?alt=json&key={FAKE}",
+    f"https://x.example/blob?sv=1&sig={FAKE}",
+    f"postgres://admin:{FAKE}@db.example/app",
+    f"redis://:p@{FAKE}@db.example",
+    f"https://{LONG}@git.example/repo",
+    f"Authorization: Bearer {FAKE}",
+    f"authorization: Basic {FAKE}==",
+    f"sent Bearer {FAKE} to it",
+    f'curl -H "X-Api-Key: {FAKE}" https://x.example',
+    f"curl -u admin:{FAKE} https://x.example",
+    f"Cookie: theme=dark; sid={FAKE}",
+    f"tool --token {FAKE} --verbose",
+    f"tool --password='two words {FAKE}'",
+    f"password: {FAKE}",
+    f"Server=db;Pwd={FAKE};",
+    f"Client(api_key='{FAKE}', retries=2)",
+    f"{{'clientSecret': b'{FAKE}'}}",
+    f"first line\naccess_token: {FAKE}",
+    f"é\ud83d password={FAKE}",
+    f"https://hooks.slack.com/services/T1/B2/{FAKE}",
+    f"-----BEGIN RSA PRIVATE KEY-----\n{FAKE}\n-----END RSA PRIVATE KEY-----",
+    f"-----BEGIN OPENSSH PRIVATE KEY-----\n{FAKE}",
+    *(f"bad key\n{prefix}{LONG}." for prefix in ("sk-", "sk-ant-api03-", "ghp_", "xoxb-", "hf_", "AIza", "sk_live_")),
+    f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{FAKE}",
+]
+VALUES = [
+    {"ACME_API_KEY": FAKE},
+    {"headers": {"Authorization": f"Bearer {FAKE}", "x-api-key": FAKE}},
+    {"headers": [["Authorization", FAKE]]},
+    {"argv": ["tool", "--api-key", FAKE]},
+    {"env": [{"name": "DB_PASSWORD", "value": FAKE}]},
+    {"stripe_key": LONG},
+    {"accessToken": FAKE},
+    {"token": [FAKE]},
+    {"password": f'quo"te {FAKE}'},
+    {f"sk-{LONG}": 1},
+]
+ORDINARY = [
+    {"input_tokens": 5, "max_tokens": "100", "token": 7, "token_count": 3, "usage": {"prompt_tokens": 2}},
+    {"span_id": "a3f7c2a3f7c2a3f7", "id": "toolu_01A09q90qw90lq917835lq9", "api_key_id": "k1", "author": "Ann"},
+    {"key": "colour", "cache_key": LONG, "next_page_token": "abc", "pwd": "/home/ann", "passed": True},
+    "input_tokens=120 max_tokens: 5 tokens: 9",
+    "Unexpected token: } and invalid token: expired",
+    "def f(api_key: str, password=None): return sorted(x, key=len)",
+    "The bearer of bad news forgot the password and the secret to task-management-system-overview",
+    "https://example.com:8080/a@b?page=2 --max-tokens 100 --no-password file",
+    "550e8400-e29b-41d4-a716-446655440000 3b2543b3b2543b3b2543b3b2543b3b2543b3b254",
+]
+
+
+@pytest.mark.parametrize("value", TEXTS + VALUES, ids=ascii)
+def test_a_secret_is_masked_plain_and_inside_json_strings(value):
+    for _ in range(3):
+        masker = Masker()
+        masked = masker.mask(value)
+        assert FAKE[1:] not in json.dumps(masked)
+        assert masker.count >= 1
+        counted = masker.count
+        assert masker.mask(masked) == masked
+        assert masker.count == counted
+        value = json.dumps(value)
+
+
+@pytest.mark.parametrize("value", ORDINARY, ids=ascii)
+def test_counts_ids_and_prose_are_left_alone(value):
+    masker = Masker()
+    assert masker.mask(value) == value
+    assert masker.mask(json.dumps(value)) == json.dumps(value)
+    assert masker.count == 0
+
+
+def test_only_the_secret_goes():
+    masker = Masker()
+    assert masker.mask_text(f"GET /a?token={FAKE}&page=2 failed") == "GET /a?token=[masked]&page=2 failed"
+    assert json.loads(masker.mask_text(json.dumps({"password": FAKE, "n": 1}))) == {"password": "[masked]", "n": 1}
+    assert masker.mask({"password": 123456, "credentials": {"a": FAKE}}) == {
+        "password": "[masked]",
+        "credentials": {"a": "[masked]"},
+    }
+    assert masker.count == 4
+
+
+def test_values_of_secret_variables_are_masked_even_if_set_later(monkeypatch):
+    masker = Masker()
+    monkeypatch.setenv("ACME_TOKEN", "plainwords")
+    monkeypatch.setenv("ACME_REGION", "northeast")
+    assert masker.mask_text("plainwords in northeast") == "[masked] in northeast"
+
+
+def test_extra_patterns():
+    masker = Masker([r"\d{3}-\d{4}", re.compile("ask"), "x*"])
+    assert masker.mask(masker.mask({"tel": "call 555-0100"})) == {"tel": "call [masked]"}
+    with pytest.raises(RunlaneError, match="not a regular expression"):
+        Masker(["("])
+
+
+PIECES = [
+    "token",
+    "password",
+    "=",
+    ":",
+    " ",
+    '"',
+    "'",
+    "\\",
+    "--",
+    "[masked]",
+    "[",
+    "]",
+    "Bearer ",
+    "a1b2c3",
+    "://",
+    "@",
+]
+
+
+@settings(max_examples=500, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*PIECES, "password=", "&", ",", "\n", "Cookie:", f"sk-{LONG}"])).map("".join))
+def test_masking_twice_changes_nothing_more(text):
+    masker = Masker()
+    once = masker.mask_text(text)
+    assert masker.mask_text(once) == once
