@@ -1,0 +1,42 @@
+"""The keys under which logs spell each concept, best first. A dot steps into a nested object."""
+
+
+def _also_under(parent: str, *keys: str) -> tuple[str, ...]:
+    return (*keys, *(f"{parent}.{key}" for key in keys))
+
+
+TIME = ("ts", "timestamp", "time", "started_at", "start_time", "@timestamp", "created_at", "asctime")
+KIND = ("kind", "event", "type", "step", "name")
+TOOL = ("tool", "tool_name", "function")
+MODEL = ("model", "model_name")
+SESSION = ("session_id", "run_id", "trace_id", "session")
+ID = ("span_id", "id", "step_id")
+PARENT = ("parent_span_id", "parent_id", "parent")
+COST = ("usd", "cost_usd", "cost", "price_usd")
+DURATION = _also_under("extra", "latency_ms", "duration_ms", "elapsed_ms")
+ERROR = _also_under("extra", "error", "err")
+ERROR_IF_FAILED = ("exception", "exc_info", *_also_under("extra", "message"))
+LEVEL = ("level", "levelname", "severity")
+TEXT = ("msg", "message")
+OUTPUT = ("output", "result")
+ARGS = ("args", "arguments", "input", "params", "args_hash")
+URL = ("url", "endpoint")
+
+INPUT_TOKENS = _also_under("usage", "input_tokens")
+PROMPT_TOKENS = _also_under("usage", "prompt_tokens")
+OUTPUT_TOKENS = _also_under("usage", "output_tokens", "completion_tokens")
+# OpenAI's Responses API counts these inside `input_tokens`; Anthropic's cache figures lie outside it.
+CACHED_WITHIN_INPUT = _also_under("usage", "input_tokens_details.cached_tokens")
+CACHE_READ_TOKENS = (
+    *_also_under("usage", "cache_read_tokens", "cache_read_input_tokens", "cached_tokens"),
+    *_also_under("usage", "prompt_tokens_details.cached_tokens"),
+    *CACHED_WITHIN_INPUT,
+)
+CACHE_WRITE_TOKENS = _also_under("usage", "cache_write_tokens", "cache_creation_input_tokens")
+
+_TOKENS = (*INPUT_TOKENS, *PROMPT_TOKENS, *OUTPUT_TOKENS, *CACHE_READ_TOKENS, *CACHE_WRITE_TOKENS)
+_CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATION, *ERROR, *LEVEL, *TEXT, *OUTPUT)
+_BOOKKEEPING = ("lane", "status", "source_line", "call_key", "raised_at", "reused")
+
+#: Top-level keys that mean something to runlane. Every other key is the user's own field.
+KNOWN = frozenset(key.partition(".")[0] for key in (*_CONCEPTS, *ARGS, *_TOKENS, *_BOOKKEEPING))

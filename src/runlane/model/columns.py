@@ -1,0 +1,340 @@
+"""The meaning of a block's rows: one rule per concept, each worked out for the whole block when first asked for."""
+
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import msgspec
+
+from runlane.model import aliases, rules, values
+from runlane.model.fields import Fields, ObjectFields, lookup, splits
+from runlane.model.prices import Prices
+from runlane.model.times import MS, Clock, days
+from runlane.model.values import Column, Usable, overlay
+
+TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """The user's say in what rows mean."""
+
+    ts_key: str | None = None
+    parent_key: str | None = None
+    session_key: str | None = None
+    zone: tzinfo | None = None
+    prices: Prices = msgspec.field(default_factory=Prices)
+
+
+class Columns:
+    """Each concept is a list with one value per row, and None where the row has none. Never change one."""
+
+    def __init__(self, fields: Fields, count: int, reading: Reading, file_lane: str, renamed: bool = False) -> None:
+        self.fields, self.count, self.reading = fields, count, reading
+        self.file_lane, self.renamed = file_lane, renamed
+        #: The column of anything that no row has. Comparing with it by identity saves a pass.
+        self.nothing: Column = [None] * count
+        self.clock = Clock(reading.zone)
+        #: Per concept, the rows that spell it in a way we cannot use: index -> (key, value).
+        self.unusable: dict[str, dict[int, tuple[str, Any]]] = {}
+        self._columns: dict[str, Column] = {}
+        self._nested: dict[str, Fields] = {}
+
+    def __len__(self) -> int:
+        return self.count
+
+    def field(self, path: str) -> Column:
+        """The values at a dotted path that a user typed."""
+        found = self.nothing
+        for key, rest in splits(path):
+            if (column := self.fields.column(key)) is not None:
+                found = self._filled(found, [lookup(value, rest) for value in column] if rest else column)
+        return found
+
+    # Names
+
+    @cached_property
+    def own_lane(self) -> Column:
+        return self._first(("lane",), values.identifiers)
+
+    @cached_property
+    def lane(self) -> Column:
+        if self.renamed or self.own_lane is self.nothing:
+            return [self.file_lane] * self.count
+        return [lane or self.file_lane for lane in self.own_lane]
+
+    @cached_property
+    def kind(self) -> Column:
+        stated = self._first(("kind",), values.names)
+        if all(stated):
+            return stated
+        return self._filled(stated, self._on_steps("name", values.names, lambda: self._first(aliases.KIND[1:])))
+
+    @cached_property
+    def name(self) -> Column:
+        return self._first(("name",))
+
+    @cached_property
+    def tool(self) -> Column:
+        stated = self._first(aliases.TOOL)
+        if all(stated) or self.name is self.nothing:
+            return stated
+        named = zip(self.name, self.duration_ms, self.kind)
+        return self._filled(
+            stated, [None if ms is None or kind in rules.NOT_TOOLS else name for name, ms, kind in named]
+        )
+
+    @cached_property
+    def model(self) -> Column:
+        return self._first(aliases.MODEL)
+
+    @cached_property
+    def session(self) -> Column:
+        if self.reading.session_key == "lane":
+            return self.lane
+        return self._pinned(self.reading.session_key, aliases.SESSION)
+
+    @cached_property
+    def id(self) -> Column:
+        return self._first(aliases.ID, values.identifiers)
+
+    @cached_property
+    def parent(self) -> Column:
+        return self._pinned(self.reading.parent_key, aliases.PARENT)
+
+    # Time
+
+    @cached_property
+    def time_ns(self) -> Column:
+        """The time that the row states."""
+        pinned = self.clock.read(self.field(self.reading.ts_key)) if self.reading.ts_key else self.nothing
+        if all(pinned):
+            return pinned
+        usual = self._on_steps("started_at", self.clock.read, lambda: self._first(aliases.TIME, self.clock.read))
+        found = self._filled(pinned, usual)
+        return self._noting_gaps("time", aliases.TIME, found)
+
+    @cached_property
+    def duration_ms(self) -> Column:
+        found = self._on_steps("duration_ms", values.durations, lambda: self._first(aliases.DURATION, values.durations))
+        return self._noting_gaps("duration", aliases.DURATION, found)
+
+    @cached_property
+    def start_ns(self) -> Column:
+        """When the work began. A closing row is stamped at its end, so its duration reaches back."""
+        if rules.CLOSING not in self.kind:
+            return self.time_ns
+        stamped = zip(self.time_ns, self.duration_ms, self.kind)
+        return [t - round(ms * MS) if kind == rules.CLOSING and ms and t is not None else t for t, ms, kind in stamped]
+
+    @cached_property
+    def end_ns(self) -> Column:
+        if self.duration_ms is self.nothing:
+            return self.time_ns
+        return [t + round(ms * MS) if ms and t is not None else t for t, ms in zip(self.start_ns, self.duration_ms)]
+
+    @cached_property
+    def day(self) -> Column:
+        return days(self.time_ns, self.reading.zone)
+
+    # Outcome
+
+    @cached_property
+    def status(self) -> Column:
+        by_kind = {kind: rules.kind_status(kind) for kind in set(self.kind)}
+        status = list(map(by_kind.__getitem__, self.kind))
+        levels = self._first(aliases.LEVEL, values.anything)
+        alarms = [column for column in map(self._key, aliases.ERROR) if column is not self.nothing]
+        if levels is not self.nothing:
+            alarms.append(list(map(rules.is_error_level, levels)))
+        for column in alarms:
+            for index in compress(range(self.count), column):
+                if status[index] == rules.OK:
+                    status[index] = rules.ERROR
+        stated = self._key("status")
+        return status if stated is self.nothing else overlay(list(map(rules.stated_status, stated)), status)
+
+    @cached_property
+    def failed(self) -> Column:
+        return list(map(rules.FAILED.__contains__, self.status))
+
+    @cached_property
+    def error(self) -> Column:
+        """The error as text."""
+        errors = self._first(aliases.ERROR, values.truthy)
+        if not all(compress(errors, self.failed)):
+            told = self._first(aliases.ERROR_IF_FAILED, values.truthy)
+            errors = overlay(errors, [text if failed else None for text, failed in zip(told, self.failed)])
+        return [None if error is None else values.error_text(error) for error in errors]
+
+    @cached_property
+    def is_call(self) -> Column:
+        return list(map(rules.is_call, self.kind, self.tool, self.model, self.status))
+
+    # Money
+
+    @cached_property
+    def amount_usd(self) -> Column:
+        """The amount as logged, whether it was spent, attempted or is a session's total."""
+        return self._noting_gaps("cost", aliases.COST, self._first(aliases.COST, values.amounts))
+
+    @cached_property
+    def spend(self) -> Column:
+        return list(map(rules.spend, self.kind, self.status))
+
+    @cached_property
+    def cost_usd(self) -> Column:
+        return self._only("spent", self.amount_usd)
+
+    @cached_property
+    def attempted_usd(self) -> Column:
+        return self._only("attempted", self.amount_usd)
+
+    @cached_property
+    def estimated_usd(self) -> Column:
+        """The price of a model call's tokens, where it logs no cost."""
+        tokens = [getattr(self, name) for name in TOKEN_COUNTS]
+        if self.model is self.nothing or all(column is self.nothing for column in tokens):
+            return self.nothing
+        estimate = self.reading.prices.estimate
+        return [
+            estimate(model, time, fresh or 0, out or 0, read or 0, write or 0, long_write or 0)
+            if model and call and amount is None and not (fresh is None and out is None)
+            else None
+            for model, call, amount, time, fresh, out, read, write, long_write in zip(
+                self.model,
+                self.is_call,
+                self.amount_usd,
+                self.time_ns,
+                *tokens,
+                self._counts(["cache_write_1h_tokens"]),
+            )
+        ]
+
+    @cached_property
+    def unpriced(self) -> Column:
+        """True for a call to a model that has neither a logged cost nor an estimate."""
+        if self.model is self.nothing:
+            return self.nothing
+        priced = self._filled(self.amount_usd, self.estimated_usd)
+        costless = [model is not None and usd is None for model, usd in zip(self.model, priced)]
+        if not any(costless):
+            return self.nothing
+        # A step that a resumed job took from its log ran no model.
+        return [lacks and call and not reused for lacks, call, reused in zip(costless, self.is_call, self.reused)]
+
+    @cached_property
+    def reused(self) -> Column:
+        return self._first(("reused",), values.truthy)
+
+    @cached_property
+    def input_tokens(self) -> Column:
+        """Input tokens that came from no cache."""
+        plain = self._less(self._counts(aliases.INPUT_TOKENS), self._counts(aliases.CACHED_WITHIN_INPUT))
+        prompt = self._less(self._counts(aliases.PROMPT_TOKENS), self.cache_read_tokens)
+        return self._filled(plain, self._less(prompt, self.cache_write_tokens))
+
+    @cached_property
+    def output_tokens(self) -> Column:
+        return self._counts(aliases.OUTPUT_TOKENS)
+
+    @cached_property
+    def cache_read_tokens(self) -> Column:
+        return self._counts(aliases.CACHE_READ_TOKENS)
+
+    @cached_property
+    def cache_write_tokens(self) -> Column:
+        return self._counts(aliases.CACHE_WRITE_TOKENS)
+
+    # Content
+
+    @cached_property
+    def text(self) -> Column:
+        return self._first(aliases.TEXT, values.anything)
+
+    @cached_property
+    def output(self) -> Column:
+        return self._first(aliases.OUTPUT, values.anything)
+
+    @cached_property
+    def args(self) -> Column:
+        return self._first(aliases.ARGS, values.anything)
+
+    @cached_property
+    def args_hash(self) -> Column:
+        return self._key("args_hash")
+
+    @cached_property
+    def url(self) -> Column:
+        return self._first(aliases.URL)
+
+    @cached_property
+    def is_step(self) -> Column:
+        """True for the rows that a step logger writes."""
+        starts = self._key("started_at")
+        if starts is self.nothing:
+            return self.nothing
+        parts = zip(self._key("name"), starts, self._key("duration_ms"))
+        return [name is not None and start is not None and ms is not None for name, start, ms in parts]
+
+    def _key(self, alias: str) -> Column:
+        if alias not in self._columns:
+            parent, _, key = alias.rpartition(".")
+            if parent and self._key(parent) is self.nothing:
+                return self.nothing
+            if parent and parent not in self._nested:
+                self._nested[parent] = ObjectFields(self._key(parent))
+            column = (self._nested[parent] if parent else self.fields).column(key)
+            self._columns[alias] = self.nothing if column is None else column
+        return self._columns[alias]
+
+    def _first(self, keys: Sequence[str], usable: Usable = values.names) -> Column:
+        """Each row's first usable value. A key is not even decoded once every row has one."""
+        found = self.nothing
+        for column in map(self._key, keys):
+            if column is not self.nothing:
+                found = self._filled(found, usable(column))
+                if all(found):
+                    break
+        return found
+
+    def _filled(self, first: Column, second: Column) -> Column:
+        return second if first is self.nothing else first if second is self.nothing else overlay(first, second)
+
+    def _on_steps(self, key: str, usable: Usable, otherwise: Callable[[], Column]) -> Column:
+        """On a step row `key` outranks its aliases, which are just fields that the user set."""
+        if self.is_step is self.nothing:
+            return otherwise()
+        own = usable(self._key(key))
+        if not all(self.is_step):
+            own = [value if step else None for value, step in zip(own, self.is_step)]
+        return own if all(own) or None not in own else overlay(own, otherwise())
+
+    def _pinned(self, key: str | None, usual: Sequence[str]) -> Column:
+        return values.identifiers(self.field(key)) if key else self._first(usual, values.identifiers)
+
+    def _counts(self, keys: Sequence[str]) -> Column:
+        return self._only("spent", self._noting_gaps("token count", keys, self._first(keys, values.counts)))
+
+    def _less(self, totals: Column, parts: Column) -> Column:
+        if totals is self.nothing or parts is self.nothing:
+            return totals
+        return [max(0, total - part) if total and part else total for total, part in zip(totals, parts)]
+
+    def _only(self, wanted: rules.Spend, amounts: Column) -> Column:
+        if amounts is self.nothing:
+            return amounts
+        return [amount if spend == wanted else None for amount, spend in zip(amounts, self.spend)]
+
+    def _noting_gaps(self, concept: str, keys: Sequence[str], found: Column) -> Column:
+        """Note the rows that have one of `keys` and yet no value, so that no figure goes missing in silence."""
+        if found is self.nothing or all(found):
+            return found
+        for key in keys:
+            column = self._key(key)
+            if column is not self.nothing:
+                lost = {i: (key, raw) for i, raw in enumerate(column) if found[i] is None and raw not in (None, "")}
+                if lost:
+                    self.unusable[concept] = lost | self.unusable.get(concept, {})
+        return found

@@ -1,0 +1,95 @@
+"""Which values are usable for a concept. Each function maps a column to a column, with None for the unusable."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+T = TypeVar("T")
+Column = list[Any]
+Usable = Callable[[Column], Column]
+
+NUMERAL = re.compile(r"\s*[+-]?(?:\d{1,40}(\.\d*)?|(\.\d+))([eE][+-]?\d+)?\s*", re.ASCII)
+
+# Far beyond any real figure, yet small enough that no sum of them overflows.
+_LARGEST = math.sqrt(sys.float_info.max)
+_Name = Annotated[str, Meta(min_length=1)]
+
+
+def pick(column: Sequence[T], indices: Sequence[int]) -> Sequence[T]:
+    if len(indices) > 1:
+        picked: Sequence[T] = itemgetter(*indices)(column)
+        return picked
+    return [column[index] for index in indices]
+
+
+def overlay(first: Column, second: Column) -> Column:
+    """`first`, with its gaps filled from `second`."""
+    return [b if a is None else a for a, b in zip(first, second)]
+
+
+def number(value: object) -> int | float | None:
+    """A JSON number, or one written as text."""
+    if isinstance(value, str):
+        match = NUMERAL.fullmatch(value)
+        return None if match is None else float(value) if any(match.groups()) else int(value)
+    return value if isinstance(value, (int, float)) and not isinstance(value, bool) else None
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def error_text(error: object) -> str:
+    """An error as a sentence, also where it was logged as `{"type": ..., "message": ...}`."""
+    if isinstance(error, dict) and isinstance(error.get("message"), str):
+        title = error.get("type") or error.get("name")
+        return f"{title}: {error['message']}" if isinstance(title, str) else str(error["message"])
+    return as_text(error)
+
+
+def _usable(wanted: Any, coerce: Callable[[Any], Any]) -> Usable:
+    """Keep the values of type `wanted`, and those that `coerce` can bring to it."""
+    column_type = list[wanted | None]
+
+    def one(value: Any) -> Any:
+        try:
+            return msgspec.convert(coerce(value), wanted)
+        except msgspec.ValidationError:
+            return None
+
+    def usable(column: Column) -> Column:
+        try:
+            checked: Column = msgspec.convert(column, column_type)
+        except msgspec.ValidationError:
+            return [None if value is None else one(value) for value in column]
+        return checked
+
+    return usable
+
+
+def _whole(value: object) -> object:
+    parsed = number(value)
+    return int(parsed) if isinstance(parsed, float) and parsed.is_integer() else parsed
+
+
+names = _usable(_Name, lambda value: value)
+identifiers = _usable(_Name, lambda value: str(value) if type(value) is int else value)
+amounts = _usable(Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)], number)
+durations = _usable(Annotated[float, Meta(ge=0, le=_LARGEST)], number)
+counts = _usable(Annotated[int, Meta(ge=0, le=sys.maxsize)], _whole)
+
+
+def anything(column: Column) -> Column:
+    return column
+
+
+def truthy(column: Column) -> Column:
+    return [value or None for value in column]
