@@ -1,0 +1,135 @@
+"""Logs, cut into blocks that can each be read alone."""
+
+from array import array
+from collections.abc import Iterator
+from itertools import accumulate
+
+import msgspec
+
+from runlane.model import jsontext
+from runlane.sources.find import Source
+from runlane.sources.storage import Store, is_url, read_range
+
+BLOCK_BYTES = 1 << 19
+#: Inputs from this size on are worth a pool of workers and the import of numpy.
+LARGE_BYTES = 8 << 20
+
+_REMOTE_BLOCKS = 16  # a request costs as much as several blocks of transfer
+_OVERREAD_BYTES = 1 << 14
+
+
+class Block(msgspec.Struct):
+    """The lines that begin from `start` up to `end`. Cutting so needs no look at the file."""
+
+    store: Store
+    start: int
+    end: int
+    size: int
+    number: int
+    file: str
+    lane: str
+    renamed: bool
+
+    @property
+    def is_last(self) -> bool:
+        return self.end == self.size
+
+    def read(self) -> tuple[int, bytes]:
+        """The offset of the block's first line, and its lines."""
+        base = max(0, self.start - 1)
+        data = read_range(self.store, base, min(self.size, self.end + _OVERREAD_BYTES))
+        first = data.find(b"\n", 0, self.end - 1 - base) + 1 if self.start else 0
+        if self.start and not first:
+            return self.end, b""
+        if last := data.find(b"\n", self.end - 1 - base) + 1:
+            return base + first, data[first:last]
+        rest = base + len(data)
+        return base + first, data[first:] + read_range(self.store, rest, self._end_of_long_line(data, rest))
+
+    def loaded(self) -> "Block":
+        """The same block, carrying its bytes."""
+        data = self.read()[1]
+        return msgspec.structs.replace(self, store=data, start=0, end=len(data), size=len(data))
+
+    def _end_of_long_line(self, data: bytes, at: int) -> int:
+        line_start = at - len(data) + data.rfind(b"\n") + 1
+        step = _OVERREAD_BYTES
+        while at < self.size and at - line_start <= jsontext.ROW_LIMIT:
+            step = min(4 * step, 16 << 20)
+            more = read_range(self.store, at, min(self.size, at + step))
+            if newline := more.find(b"\n") + 1:
+                at += newline
+                break
+            at += len(more)
+        if at - line_start > jsontext.ROW_LIMIT + 1:
+            raise jsontext.row_too_large(line=data.count(b"\n") - (self.start > 0))
+        return at
+
+
+class Content(msgspec.Struct):
+    """A file's rows as plain JSON lines: the file itself, or a spooled form of it."""
+
+    store: Store
+    size: int
+    format: str | None = None
+    #: For each line here, its line in the file, where they differ.
+    source_lines: "array[int] | None" = None
+    #: The keys of its first row.
+    keys: tuple[str, ...] = ()
+
+    def with_keys(self) -> "Content":
+        rows = jsontext.salvage(read_range(self.store, 0, min(self.size, BLOCK_BYTES)).partition(b"\n")[0])[0]
+        return msgspec.structs.replace(self, keys=tuple(jsontext.parse(rows[0])) if rows else ())
+
+
+class Log:
+    """One input, ready to be scanned."""
+
+    def __init__(self, source: Source, content: Content, lane: str = "", renamed: bool = False) -> None:
+        self.source, self.name, self.lane, self.renamed = source, source.name, lane, renamed
+        #: Rows for the steps that have not ended. They follow the log's own, as they will once they are moved into it.
+        self.open_rows = b""
+        self.replace(content)
+
+    def replace(self, content: Content) -> None:
+        self.content = content
+        self._line_counts: dict[int, int] = {}
+        self._first_lines = [0]
+
+    @property
+    def size(self) -> int:
+        return self.content.size + len(self.open_rows)
+
+    def blocks(self) -> Iterator[Block]:
+        number = 0
+        for store, size in ((self.content.store, self.content.size), (self.open_rows, len(self.open_rows))):
+            step = BLOCK_BYTES * (_REMOTE_BLOCKS if is_url(store) else 1)
+            for start in range(0, size, step):
+                yield Block(store, start, min(size, start + step), size, number, self.name, self.lane, self.renamed)
+                number += 1
+
+    def note_lines(self, block: int, count: int) -> None:
+        self._line_counts[block] = count
+
+    def position(self, block: int, place: int) -> int:
+        """How many lines come before this one. Blocks that no scan has counted are counted now."""
+        if block >= len(self._first_lines):
+            known = len(self._first_lines) - 1
+            if any(number not in self._line_counts for number in range(known, block)):
+                for each in self.blocks():
+                    if each.number < block and each.number not in self._line_counts:
+                        self._line_counts[each.number] = _count_lines(each.read()[1])
+            counts = map(self._line_counts.__getitem__, range(known, block))
+            self._first_lines[known:] = accumulate(counts, initial=self._first_lines[known])
+        return self._first_lines[block] + place
+
+    def line(self, block: int, place: int) -> int:
+        """The line of the file that holds a block's line."""
+        position, lines = self.position(block, place), self.content.source_lines
+        if not lines:
+            return position + 1
+        return lines[position] if position < len(lines) else lines[-1] + position - len(lines) + 1
+
+
+def _count_lines(data: bytes) -> int:
+    return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))

@@ -1,0 +1,139 @@
+"""The second half of a large merge: sort the index, and copy each line from where it lies."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby, pairwise
+from typing import Any
+
+from runlane.engine.blocks import Block, Log
+from runlane.engine.inputs import Inputs
+from runlane.engine.merge import Index, starting_times
+from runlane.engine.pool import cores, in_order
+from runlane.sources.spool import Spool
+from runlane.sources.storage import Store, read_into
+
+_CHUNK_BYTES = 2 << 20
+_MOST_THREADS = 4
+
+Array = Any
+
+
+def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterator[bytes]:
+    spool = Spool(inputs.scratch)
+    logs, indexes = [], []
+    homes: list[tuple[Store | None, int]] = []
+    for log, block, index in scan:
+        # Imported once the workers are busy, as that takes as long as a small job.
+        import numpy  # noqa: F401
+
+        if isinstance(index.lines, int):
+            homes.append((block.store, index.lines))
+        else:
+            homes.append((None, spool.size))
+            spool.write(index.lines)
+            index.lines = b""
+        logs.append(log)
+        indexes.append(index)
+    starts = starting_times(inputs, [(log, index.edges) for log, index in zip(logs, indexes)])
+    spooled = spool.finish()
+    lines = _Lines(indexes, [(spooled if store is None else store, offset) for store, offset in homes])
+    # Reading and numpy's copying let go of the GIL, so threads serve, and no chunk has to cross between processes.
+    threads = min(cores(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        yield from in_order(pool, lines.joined, lines.chunks(_order(indexes, starts)), 2 * threads)
+
+
+def _order(indexes: list[Index], starts: list[int]) -> Array:
+    import numpy as np
+
+    parts = []
+    for index, start in zip(indexes, starts):
+        if index.untimed:
+            parts.append(np.full(index.untimed, start, np.int64 if abs(start) < 2**63 else object))
+        times, index.times = index.times, b""
+        parts.append(np.frombuffer(times, np.int64) if isinstance(times, bytes) else np.array(times, object))
+    every = np.concatenate(parts)
+    parts.clear()
+    return np.argsort(every, kind="stable")
+
+
+class _Lines:
+    """Every line to be written, numbered in input order."""
+
+    def __init__(self, indexes: list[Index], homes: list[tuple[Store, int]]) -> None:
+        import numpy as np
+
+        self._lengths = np.frombuffer(b"".join(index.lengths for index in indexes), np.uint32)
+        self._starts = np.zeros(len(self._lengths) + 1, np.int64)
+        np.cumsum(self._lengths, out=self._starts[1:])
+        self._first_lines = np.cumsum([0, *(len(index.lengths) // 4 for index in indexes[:-1])])
+        self._stores = [store for store, _ in homes]
+        self._shifts = np.array([offset for _, offset in homes]) - self._starts[self._first_lines]
+        openings = [index.opening or b"" for index in indexes]
+        places: dict[bytes, int] = {}
+        self._openings = b""
+        for opening in dict.fromkeys(openings):
+            places[opening] = len(self._openings)
+            self._openings += opening
+        self._opening_starts = np.array([places[opening] for opening in openings])
+        self._opening_lengths = np.array(list(map(len, openings)))
+
+    def chunks(self, order: Array) -> Iterator[Array]:
+        import numpy as np
+
+        ends = np.cumsum(self._lengths[order], dtype=np.int64)
+        cuts = np.searchsorted(ends, np.arange(0, self._starts[-1], _CHUNK_BYTES), side="right")
+        return (order[start:end] for start, end in pairwise([*cuts.tolist(), len(order)]) if start < end)
+
+    def joined(self, wanted: Array) -> bytes:
+        """The lines with these numbers, in this order, each with its opening."""
+        import numpy as np
+
+        by_input = np.argsort(wanted)
+        numbers = wanted[by_input]
+        blocks = np.searchsorted(self._first_lines, numbers, side="right") - 1
+        lengths, opening_lengths = self._lengths[numbers].astype(np.int64), self._opening_lengths[blocks]
+        ends = np.cumsum(lengths)
+        source = self._read(numbers, blocks, ends)
+
+        tails = lengths - (opening_lengths > 0)
+        sizes = np.empty_like(tails)
+        sizes[by_input] = tails + opening_lengths
+        written = np.cumsum(sizes)
+        target, tail_starts = np.empty(written[-1], np.uint8), written[by_input] - tails
+        _copy(source, ends - tails, target, tail_starts, tails)
+        _copy(self._openings, self._opening_starts[blocks], target, tail_starts - opening_lengths, opening_lengths)
+        return target.data  # type: ignore[return-value]
+
+    def _read(self, numbers: Array, blocks: Array, ends: Array) -> Array:
+        """The lines with these rising numbers, end to end. Neighbours in a block take one read."""
+        import numpy as np
+
+        breaks = np.flatnonzero((np.diff(numbers) != 1) | (np.diff(blocks) != 0)) + 1
+        firsts, cuts = np.concatenate([[0], breaks]), [0, *ends[breaks - 1].tolist(), int(ends[-1])]
+        offsets = self._starts[numbers[firsts]] + self._shifts[blocks[firsts]]
+        source = np.empty(cuts[-1], np.uint8)
+        view = source.data
+        reads = zip(blocks[firsts].tolist(), offsets.tolist(), pairwise(cuts))
+        for store, of_one_store in groupby(reads, key=lambda read: self._stores[read[0]]):
+            read_into(store, ((offset, view[start:end]) for _, offset, (start, end) in of_one_store))
+        return source
+
+
+def _copy(source: Array, source_starts: Array, target: Array, target_starts: Array, lengths: Array) -> None:
+    """Copy many spans of bytes without a Python step for each.
+
+    numpy moves items of one width at a time, and a span is covered by two, overlapping, of a power of two.
+    """
+    import numpy as np
+
+    def items(buffer: Array, width: int) -> Array:
+        return np.ndarray((len(buffer) - width + 1,), f"V{width}", buffer, strides=(1,))
+
+    bits = np.frexp(lengths)[1]
+    for bit in np.flatnonzero(np.bincount(bits)[1:]).tolist():
+        chosen, width = np.flatnonzero(bits == bit + 1), 1 << bit
+        origin, destination, beyond = source_starts[chosen], target_starts[chosen], lengths[chosen] - width
+        taken, put = items(source, width), items(target, width)
+        put[destination] = taken[origin]
+        put[destination + beyond] = taken[origin + beyond]

@@ -1,0 +1,119 @@
+"""Where tasks run: inline, on this machine's cores, or on the user's executor."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from runlane.model.errors import RunlaneError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_WORKERS = 16
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_WORKERS)
+
+
+def run_tasks(
+    task: Callable[[T], R], items: Iterable[T], parallel: bool, executor: "Executor | None", ahead: int = 64
+) -> Generator[R, None, None]:
+    """`map(task, items)`, on `executor` if there is one, or else in worker processes if `parallel`."""
+    if executor is not None:
+        yield from in_order(executor, task, items, ahead)
+    elif parallel and cores() > 1 and _may_have_children():
+        with _processes() as pool:
+            yield from in_order(pool, task, items, 4 * cores())
+    else:
+        yield from map(task, items)
+
+
+def in_order(executor: "Executor", task: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+    """Like `Executor.map`, but never more than `ahead` results wait, however slowly they are used."""
+    waiting: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            waiting.append(executor.submit(task, item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _may_have_children() -> bool:
+    import multiprocessing
+
+    return not multiprocessing.current_process().daemon
+
+
+@contextmanager
+def _processes() -> "Iterator[Executor]":
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor
+
+    pool = _new_pool(multiprocessing.get_start_method(allow_none=True))
+    try:
+        yield pool
+    except BaseException as error:
+        # Before Python 3.14 there is no public way to stop a task that has begun.
+        for worker in list(pool._processes.values()):  # type: ignore[attr-defined]
+            worker.terminate()
+        if isinstance(error, BrokenExecutor):
+            raise RunlaneError("a worker process was killed", hint="check that there is free memory") from error
+        raise
+    finally:
+        pool.shutdown()
+
+
+def _new_pool(start_method: str | None) -> "Executor":
+    # A fork starts in a millisecond, but is safe only on Linux and with no other thread. The standard library's
+    # other ways run the caller's script again, which loky's does not.
+    if sys.platform == "linux" and threading.active_count() == 1 and start_method in (None, "fork"):
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        return ProcessPoolExecutor(cores(), get_context("fork"), _start_worker, (os.getpid(),))
+    import loky
+
+    pool: Executor = loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),))
+    return pool
+
+
+def _start_worker(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """Pause the cycle collector, which would walk a million new objects again and again to free none."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,0 +1,120 @@
+"""Nothing counts twice: neither a call that a resumed session repeats, nor a row that a merged file repeats."""
+
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from runlane.engine.blocks import Log
+from runlane.engine.prepare import Call, spooled
+from runlane.model import jsontext
+from runlane.model.event import Rows
+from runlane.model.times import Clock
+from runlane.sources.pieces import Piece
+from runlane.sources.spool import Spool
+
+if TYPE_CHECKING:
+    from runlane.engine.inputs import Inputs
+
+#: By a line's position in its log: None to leave it out, or the fields to change in it.
+Edits = dict[int, dict[str, object] | None]
+
+
+def drop_repeats(inputs: "Inputs", calls: Mapping[str, list[Call]]) -> None:
+    for log, edits in _repeated_calls([(log, calls.get(log.source.path, [])) for log in inputs.logs]).items():
+        _edit(inputs, log, edits)
+    if len(inputs.logs) > 1 and any("lane" in log.content.keys for log in inputs.logs):
+        for log, edits in _merged_rows(inputs):
+            rows = f"{len(edits):,} row{'s' * (len(edits) > 1)}"
+            inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
+            _edit(inputs, log, edits)
+
+
+def _repeated_calls(logs: list[tuple[Log, list[Call]]]) -> dict[Log, Edits]:
+    """Keep one row per key: the fullest, at the earliest of their times."""
+    counts = Counter(call.key for _, calls in logs for call in calls)
+    copies = defaultdict(list)
+    for log, calls in logs:
+        for call in calls:
+            if counts[call.key] > 1:
+                copies[call.key].append((log, call))
+    edits: dict[Log, Edits] = defaultdict(dict)
+    for group in copies.values():
+        times = Clock().read([call.started_at for _, call in group])
+        by_time = [group[index] for index in sorted(range(len(group)), key=lambda i: (times[i] is None, times[i]))]
+        _, kept = max(by_time, key=lambda copy: copy[1].fullness)
+        earliest = by_time[0][1].started_at
+        for log, call in group:
+            if call is not kept:
+                edits[log][call.position] = None
+            elif call.started_at != earliest:
+                edits[log][call.position] = {"started_at": earliest}
+    return edits
+
+
+def _fingerprints(rows: Rows) -> list[tuple[int, int, str]]:
+    from xxhash import xxh3_64_intdigest
+
+    lines = rows.lines if rows.own_lane is rows.nothing else [jsontext.without_key(line, "lane") for line in rows.lines]
+    lanes = [own or rows.file_lane for own in rows.own_lane]
+    return list(zip(rows.places, map(xxh3_64_intdigest, lines), lanes))
+
+
+def _merged_rows(inputs: "Inputs") -> Iterator[tuple[Log, Edits]]:
+    # Per log and lane: each row's fingerprint, and its position.
+    found: dict[Log, dict[str, tuple[list[int], list[int]]]] = {
+        log: defaultdict(lambda: ([], [])) for log in inputs.logs
+    }
+    for log, block, rows in inputs.scan(_fingerprints):
+        first = log.position(block.number, 0)
+        for place, fingerprint, lane in rows:
+            fingerprints, positions = found[log][lane]
+            fingerprints.append(fingerprint)
+            positions.append(first + place)
+
+    def derivedness(log: Log) -> tuple[bool, int, int]:
+        return "lane" in log.content.keys, len(found[log]), log.size
+
+    held: Counter[int] = Counter()
+    held_by_lane: dict[str, set[int]] = defaultdict(set)
+    sole_lanes: set[int] = set()
+    for log in sorted(inputs.logs, key=derivedness):
+        carries_lanes, edits, taken = "lane" in log.content.keys, Edits(), Counter[int]()
+        for lane, (fingerprints, positions) in found[log].items() if carries_lanes else ():
+            # Two agents can write the very same row. A lane is a copy if it has its original's name or is mostly
+            # copies, but two files that each name one lane of their own are two agents.
+            rivals = sole_lanes if len(found[log]) == 1 else ()
+            is_copy = 2 * sum(each in held and each not in rivals for each in fingerprints) > len(fingerprints)
+            for each, position in zip(fingerprints, positions):
+                if taken[each] < held.get(each, 0) and (is_copy or each in held_by_lane[lane]):
+                    taken[each] += 1
+                    edits[position] = None
+        for lane, (fingerprints, positions) in found[log].items():
+            kept = [each for each, position in zip(fingerprints, positions) if position not in edits]
+            held.update(kept)
+            held_by_lane[lane].update(kept)
+            if carries_lanes and len(found[log]) == 1:
+                sole_lanes.update(kept)
+        if edits:
+            yield log, edits
+
+
+def _edit(inputs: "Inputs", log: Log, edits: Edits) -> None:
+    """Replace a log's content with an edited copy, whose rows still cite their own lines."""
+
+    def pieces() -> Iterator[Piece]:
+        position, source_lines = 0, log.content.source_lines
+        for block in log.blocks():
+            if block.store is log.open_rows:
+                return
+            lines, numbers = [], []
+            for line in io.BytesIO(block.read()[1]):
+                if (change := edits.get(position, {})) is not None:
+                    lines.append(jsontext.encode(jsontext.parse(line) | change) + b"\n" if change else line)
+                    numbers.append(source_lines[position] if source_lines else position + 1)
+                position += 1
+            yield Piece(b"".join(lines), numbers)
+
+    content = spooled(pieces(), Spool(inputs.scratch, on_disk=inputs.is_large))
+    content.format, content.keys = log.content.format, log.content.keys
+    log.replace(content)

@@ -1,0 +1,68 @@
+"""Skipping, by a byte search, the lines that cannot match a selection."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+#: Characters that JSON has a short escape for, and the one that stands in for bytes that are not UTF-8.
+_SPELLED_MANY_WAYS = re.compile('["\\\\/\x00-\x1f\ufffd\ud800-\udfff]')
+_ESCAPED_ASCII = re.compile(rb"\\u00[2-7]")
+_ESCAPED_ANYTHING = re.compile(rb"\\u")
+_SHORTEST_NEEDLE = 3
+#: With more hits than one per this many bytes, decoding everything is quicker.
+_BYTES_PER_HIT = 1000
+
+
+def needle(text: str) -> bytes | None:
+    """Bytes that every JSON spelling of `text` holds, unless it uses a \\u escape."""
+    longest = max(_SPELLED_MANY_WAYS.split(text), key=len).encode()
+    return longest if len(longest) >= _SHORTEST_NEEDLE else None
+
+
+def hiding_escapes(needles: Sequence[bytes]) -> re.Pattern[bytes]:
+    """Matches the escapes that could spell part of a needle."""
+    return _ESCAPED_ASCII if all(map(bytes.isascii, needles)) else _ESCAPED_ANYTHING
+
+
+class LinePlaces(Sequence[int]):
+    """The index of each line that starts at one of `offsets`, counted only if someone asks."""
+
+    def __init__(self, data: bytes, offsets: list[int]) -> None:
+        self._data, self._offsets = data, offsets
+
+    @cached_property
+    def _places(self) -> list[int]:
+        return list(accumulate(self._data.count(b"\n", a, b) for a, b in pairwise([0, *self._offsets])))
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._places[index]
+
+
+def skim(data: bytes, needles: Sequence[bytes]) -> tuple[list[bytes], LinePlaces] | None:
+    """The lines that may hold one of `needles`, or None if the search is no short cut."""
+    most, starts = len(data) // _BYTES_PER_HIT + 8, set()
+    for hit in _hits(data, needles):
+        starts.add(data.rfind(b"\n", 0, hit) + 1)
+        if len(starts) > most:
+            return None
+    offsets = sorted(starts)
+    lines = [data[start : data.find(b"\n", start) + 1 or None] for start in offsets]
+    # Any other line may be part of an object that spans several, which only a full read can put together.
+    if lines and not (min(lines).startswith(b"{") and max(lines).startswith(b"{")):
+        return None
+    return lines, LinePlaces(data, offsets)
+
+
+def _hits(data: bytes, needles: Sequence[bytes]) -> Iterator[int]:
+    for each in needles:
+        hit = data.find(each)
+        while hit >= 0:
+            yield hit
+            hit = data.find(each, data.find(b"\n", hit) + 1 or len(data))
+    if b"\\" in data:
+        yield from map(re.Match.start, hiding_escapes(needles).finditer(data))

@@ -1,0 +1,72 @@
+"""Indented JSON and arrays, brought to one object a line."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+from runlane.model import jsontext
+from runlane.sources.pieces import Piece
+
+_BETWEEN_OBJECTS = re.compile(r"(?:[ \t\r\n,\]]|\xef\xbb\xbf|\[(?=\s*(?:[{\]]|\Z)))*")
+# A string cannot hold a raw line end, so this touches only the space between values.
+_LINE_BREAK = re.compile(r"(,?)[ \t\r]*\n[ \t\r\n]*")
+_PATIENT_BYTES = 1 << 17
+
+
+def one_per_line(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
+    """Text that is no object passes through, a line each, to be reported as damage like any other."""
+    splitter = _Splitter(name)
+    held: list[bytes] = []
+    size = wanted = 0
+    for piece in pieces:
+        held.append(piece.data)
+        size += len(piece.data)
+        if size >= wanted:
+            done, rest = splitter.split(b"".join(held), final=False)
+            if done.data:
+                yield done
+            held, size = [rest], len(rest)
+            if size > jsontext.ROW_LIMIT:
+                raise jsontext.row_too_large(name, splitter.line)
+            # Each try parses an unfinished object from its start, so a large one is tried ever more rarely.
+            wanted = min(4 * size, jsontext.ROW_LIMIT) if size > _PATIENT_BYTES else 0
+    yield splitter.split(b"".join(held), final=True)[0]
+
+
+class _Splitter:
+    def __init__(self, name: str) -> None:
+        self.name, self.line = name, 1
+
+    def split(self, data: bytes, final: bool) -> tuple[Piece, bytes]:
+        """The finished objects in `data`, and the bytes of an unfinished one."""
+        text = data.decode("latin-1")  # keeps each byte in its place
+        lines: list[str] = []
+        numbers: list[int] = []
+        at = counted = 0
+        while True:
+            gap = _BETWEEN_OBJECTS.match(text, at)
+            start = gap.end() if gap else at
+            self.line += text.count("\n", counted, start)
+            counted = start
+            end = self._end_of_item(text, start, final) if start < len(text) else None
+            if end is None:
+                return Piece("".join(lines).encode("latin-1"), numbers), data[start:]
+            lines.append(_LINE_BREAK.sub(lambda cut: cut[1] and ", ", text[start:end]) + "\n")
+            numbers.append(self.line)
+            at = end
+
+    def _end_of_item(self, text: str, start: int, final: bool) -> int | None:
+        next_item = "\n"
+        if text[start] == "{":
+            try:
+                return jsontext.SCANNER.raw_decode(text, start)[1]
+            except RecursionError:
+                raise jsontext.row_too_deep(self.name, self.line) from None
+            except json.JSONDecodeError as error:
+                if error.pos >= len(text) and not final:
+                    return None
+            # The objects inside a broken one are not rows, and they are indented further than it is.
+            indent = min(start - text.rfind("\n", 0, start) - 1, 16)
+            next_item = rf"\n[ \t]{{0,{indent}}}[{{\[]"
+        found = re.compile(next_item).search(text, start)
+        return found.start() if found else len(text) if final else None

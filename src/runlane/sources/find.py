@@ -1,0 +1,105 @@
+"""From what the user typed to a list of files."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from runlane.model.errors import RunlaneError
+from runlane.sources.storage import STDIN, is_url, os_errors
+
+_GLOB = re.compile(r"[*?[]")
+
+
+class Source(msgspec.Struct):
+    #: What to call it in messages and citations.
+    name: str
+    #: An absolute path, a URL or `-`.
+    path: str
+    #: None for a pipe, which can be read only once.
+    size: int | None
+    #: The user named this very file, so it has to be a log. Others were found in a folder or by a glob.
+    named: bool
+    identity: object = None
+    #: The hidden files in its folder, if that has been listed.
+    hidden: Sequence[str] | None = None
+
+
+def find(paths: Sequence[str]) -> list[Source]:
+    """The files behind `paths`, in the order given, and a folder's by name."""
+    if not paths:
+        raise RunlaneError("no logs were given", hint="name a file, a folder or a glob, or - for standard input")
+    return [source for path in paths for source in _expand(path)]
+
+
+def identity(path: str) -> object:
+    """What stays the same under every name of a file."""
+    if is_url(path) or not os.path.exists(path):
+        return path
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def _expand(path: str) -> Iterator[Source]:
+    if path == STDIN:
+        yield Source("stdin", STDIN, None, named=True, identity=STDIN)
+    elif is_url(path):
+        from runlane.sources.remote import list_url
+
+        for name, url, size, named, hidden in list_url(path):
+            yield Source(name, url, size, named, url, hidden)
+    elif os.path.isdir(path):
+        yield from _walk(path)
+    elif os.path.lexists(path):
+        yield _source(path, named=True)
+    elif path.startswith("~") and os.path.expanduser(path) != path:
+        yield from _expand(os.path.expanduser(path))
+    elif _GLOB.search(path):
+        yield from _glob(path)
+    else:
+        raise RunlaneError("no such file or folder", path, hint=_nearest_file(path))
+
+
+def _source(path: str, named: bool, hidden: Sequence[str] | None = None) -> Source:
+    with os_errors(path):
+        status = os.stat(path)
+    size = status.st_size if stat.S_ISREG(status.st_mode) else None
+    return Source(path, os.path.abspath(path), size, named, (status.st_dev, status.st_ino), hidden)
+
+
+def _walk(folder: str) -> Iterator[Source]:
+    with os_errors(folder):
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    hidden = [entry.name for entry in entries if entry.name.startswith(".")]
+    for entry in entries:
+        path = entry.name if folder == "." else entry.path
+        if entry.name.startswith("."):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(path)
+        elif entry.is_file():
+            yield _source(path, named=False, hidden=hidden)
+
+
+def _glob(pattern: str) -> Iterator[Source]:
+    from glob import glob
+
+    matches = sorted(glob(pattern, recursive=True))
+    if not matches:
+        raise RunlaneError("no file matches this pattern", pattern, hint="check the folder and the file names")
+    for path in matches:
+        if os.path.isfile(path):
+            yield _source(path, named=False)
+        elif os.path.isdir(path) and not pattern.endswith("**"):
+            yield from _walk(path)
+
+
+def _nearest_file(path: str) -> str:
+    from difflib import get_close_matches
+
+    folder, name = os.path.split(path)
+    nearby = os.listdir(folder or ".") if os.access(folder or ".", os.R_OK) and os.path.isdir(folder or ".") else []
+    close = get_close_matches(name, nearby, n=1, cutoff=0.75)
+    return f"did you mean {os.path.join(folder, close[0])}?" if close else "check the path"

@@ -1,0 +1,114 @@
+"""A file as pieces of whole UTF-8 lines, however it was compressed, encoded or indented."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, BinaryIO, NamedTuple
+
+from runlane.model import jsontext
+
+# A read that meets the cut in a torn archive loses its data, so reads are small.
+_READ_BYTES = 1 << 16
+_COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ\x00")
+SQLITE = b"SQLite format 3\x00"
+
+
+class Piece(NamedTuple):
+    data: bytes
+    #: Each line's number in the file, where that is not simply its position.
+    source_lines: Sequence[int] | None = None
+
+
+class PieceReader:
+    """Reads a stream once. Each piece comes as soon as its last line is whole."""
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._name = name
+        self._stream: Any = io.BufferedReader(_Nameless(stream))
+        self.magic: bytes = self._stream.peek(len(SQLITE))
+        #: False once the pieces differ from the bytes on disk.
+        self.verbatim = True
+        #: Why a compressed stream ended early, if it did.
+        self.cut: str | None = None
+
+    def __iter__(self) -> Iterator[Piece]:
+        held: list[bytes] = []
+        size = lines = 0
+        for chunk in self._as_utf8(self._decompressed()):
+            whole, newline, rest = chunk.rpartition(b"\n")
+            if size + (chunk.find(b"\n") if newline else len(chunk)) > jsontext.ROW_LIMIT:
+                raise jsontext.row_too_large(self._name, lines + 1)
+            if newline:
+                data, held, size = b"".join([*held, whole, newline]), [], 0
+                yield Piece(data)
+                lines += len(io.BytesIO(data).readlines())
+            held.append(rest)
+            size += len(rest)
+        if size:
+            yield Piece(b"".join(held))
+
+    def _decompressed(self) -> Iterator[bytes]:
+        if not self.magic.startswith(_COMPRESSED):
+            yield from _reads(self._stream)
+            return
+        from xopen import xopen
+
+        self.verbatim = False
+        try:
+            # With threads, xopen may run an outside program, which can end a torn archive without an error.
+            yield from _reads(xopen(self._stream, "rb", threads=0))
+        except Exception as error:  # each codec has its own error type
+            self.cut = "the archive is cut short" if isinstance(error, EOFError) else f"the archive is corrupt: {error}"
+
+    def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(chunks, b"")
+        encoding = json.detect_encoding(first)
+        if encoding.startswith("utf-8"):
+            return chain([first], chunks)
+        self.verbatim = False
+        return map(str.encode, codecs.iterdecode(chain([first], chunks), encoding, errors="replace"))
+
+
+class _Nameless(io.RawIOBase):
+    """A stream without its name, whose suffix xopen would trust over its content. Its opener closes it."""
+
+    def __init__(self, stream: Any) -> None:
+        self._read = getattr(stream, "readinto1", stream.readinto)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return int(self._read(buffer))
+
+
+def _reads(stream: Any) -> Iterator[bytes]:
+    return iter(lambda: stream.read1(_READ_BYTES), b"")
+
+
+def numbered(pieces: Iterable[Piece]) -> Iterator[tuple[int, bytes]]:
+    """Each line with its number in the file."""
+    seen = 0
+    for piece in pieces:
+        lines = io.BytesIO(piece.data).readlines()
+        yield from zip(piece.source_lines or range(seen + 1, seen + len(lines) + 1), lines)
+        seen += len(lines)
+
+
+def is_indented(data: bytes) -> bool | None:
+    """Whether the first JSON here is an array or spans lines. None if there is no JSON yet."""
+    first = _FIRST_JSON.search(data)
+    return first and first["spread"] is not None
+
+
+_FIRST_JSON = re.compile(
+    rb"""^(?:\xef\xbb\xbf)?[ \t]*(?:
+        (?P<spread> \[ \s* (?: \{ \s* (?:"|\Z) | \Z )
+                  | \{ [ \t\r]* \n
+                  | \{ [ \t]* " [^\n]* [,{\[] [ \t\r]* \n [ \t] )
+        | \{ [ \t]* " )""",
+    re.MULTILINE | re.VERBOSE,
+)

@@ -1,0 +1,132 @@
+"""Files behind URLs, through fsspec. Its drivers find credentials in the usual places, and no message repeats them."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+from runlane.model.errors import RunlaneError, import_extra, install_hint
+from runlane.model.secrets import Masker
+from runlane.record.open_steps import hidden_rows, is_hidden_file_of
+
+_PRIVATE_PARTS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s/]*=\S*")
+_READ_AHEAD_BYTES = 1 << 20
+_TAIL_BYTES = 4 << 20
+_NEXT_STEP: dict[type, str] = {
+    FileNotFoundError: "check the bucket and the path",
+    PermissionError: "check the credentials in your environment or config files",
+}
+
+
+def public_name(url: str) -> str:
+    """`url` without its user, password and query."""
+    return _PRIVATE_PARTS.sub("", url)
+
+
+@contextmanager
+def _reaching(url: str, doing: str = "read") -> Iterator[tuple[Any, str]]:
+    """The file system and path behind `url`, with any failure there reported as ours."""
+    fsspec = import_extra("fsspec", "remote")
+    try:
+        yield fsspec.url_to_fs(url)
+    except (RunlaneError, BrokenPipeError):
+        raise
+    except Exception as error:  # each driver has its own error types
+        hint = _NEXT_STEP.get(type(error), "check the URL, the endpoint and the credentials")
+        if isinstance(error, ImportError):
+            hint = f"install its fsspec driver; for s3, {install_hint('remote')}"
+        told = "not found" if isinstance(error, FileNotFoundError) else str(error) or type(error).__name__
+        for private in _PRIVATE_PARTS.findall(url):
+            told = told.replace(private.strip("?@"), "")
+        raise RunlaneError(
+            f"cannot {doing}: {Masker().mask_text(public_name(told))}", public_name(url), hint=hint
+        ) from None
+
+
+def list_url(url: str) -> list[tuple[str, str, int | None, bool, Sequence[str]]]:
+    """For each file behind `url`: its public name, URL and size, whether it was named, and its hidden neighbours."""
+    with _reaching(url) as (system, path):
+        system.invalidate_cache()
+        is_glob = "*" in public_name(url)
+        if not is_glob and (info := system.info(path))["type"] != "directory":
+            return [(public_name(url), url, info["size"], True, _hidden_beside(system, path))]
+        found = system.glob(path, detail=True) if is_glob else system.find(path, detail=True)
+        if is_glob:
+            url, path = url.partition("*")[0].rpartition("/")[0], path.partition("*")[0].rpartition("/")[0]
+        hidden: dict[str, list[str]] = defaultdict(list)
+        files = []
+        for name in sorted(found, key=lambda name: name.split("/")):
+            folder, base = posixpath.split(name)
+            inside = name[len(path.rstrip("/")) :]
+            if is_glob and folder not in hidden:
+                hidden[folder] = _hidden_beside(system, name)
+            if base.startswith(".") and not is_glob:
+                hidden[folder].append(base)
+            elif "/." not in inside and base and found[name]["type"] == "file":
+                whole = url.rstrip("/") + inside
+                files.append((public_name(whole), whole, found[name]["size"], False, hidden[folder]))
+        return list(files)
+
+
+def _hidden_beside(system: Any, path: str) -> list[str]:
+    if "http" in system.protocol:
+        return []
+    with suppress(OSError, NotImplementedError):  # a reader may be allowed one file but not its folder
+        names = map(posixpath.basename, system.ls(posixpath.dirname(path), detail=False))
+        return [name for name in names if name.startswith(".")]
+    return []
+
+
+def remote_open_rows(url: str, size: int, hidden: Sequence[str]) -> list[dict[str, Any]]:
+    """The steps that a log's hidden files hold, less those that have ended since."""
+    folder, _, log_name = url.rpartition("/")
+    rows = []
+    for name in hidden:
+        if is_hidden_file_of(name, log_name):
+            with _reaching(f"{folder}/{name}") as (system, path):
+                rows += hidden_rows(system.cat_file(path))
+    tail = read_url_range(url, max(0, size - _TAIL_BYTES), size) if rows else b""
+    return [row for row in rows if b'"span_id":"%b"' % row["span_id"].encode() not in tail]
+
+
+@contextmanager
+def open_url(url: str) -> Iterator[BinaryIO]:
+    with _reaching(url) as (system, path), system.open(path, "rb", block_size=_READ_AHEAD_BYTES) as file:
+        yield file
+
+
+def read_url_range(url: str, start: int, end: int) -> bytes:
+    if start >= end:  # S3 answers an empty range with the whole object
+        return b""
+    with _reaching(url) as (system, path):
+        data: bytes = system.cat_file(path, start=start, end=end)
+    if len(data) != end - start:
+        hint = "read it again; a web server has to support ranges"
+        raise RunlaneError("the file changed while it was being read", public_name(url), hint=hint)
+    return data
+
+
+@contextmanager
+def create_url(url: str) -> Iterator[BinaryIO]:
+    """A file that is uploaded only once it is whole."""
+    import tempfile
+
+    with _reaching(url, "write") as (system, path), tempfile.TemporaryDirectory(prefix="runlane-") as folder:
+        draft = os.path.join(folder, "draft")
+        with open(draft, "wb") as file:
+            yield file
+        system.put_file(draft, path)
+
+
+def remove_url(url: str) -> None:
+    with _reaching(url, "delete") as (system, path), suppress(FileNotFoundError):
+        system.rm_file(path)
+
+
+def is_vacant_url(url: str) -> bool:
+    with _reaching(url) as (system, path):
+        system.invalidate_cache()
+        return not system.find(path)

@@ -1,0 +1,84 @@
+"""Bytes, wherever they are kept: in memory, in a file or behind a URL."""
+
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from runlane.model.errors import RunlaneError
+
+STDIN = "-"
+#: The content itself, or its path or URL.
+Store = bytes | str
+
+_URL = re.compile(r"[A-Za-z][\w+.:-]+://")
+_NEXT_STEP = {
+    PermissionError: "check its permissions",
+    FileNotFoundError: "check the path; its folder has to exist",
+    IsADirectoryError: "name a file",
+}
+
+
+def is_url(store: Store) -> bool:
+    return isinstance(store, str) and _URL.match(store) is not None
+
+
+@contextmanager
+def os_errors(name: str, doing: str = "read") -> Iterator[None]:
+    """Report the system's refusal as ours."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        hint = _NEXT_STEP.get(type(error), "check the disk and its free space, or use another place")
+        raise RunlaneError(f"cannot {doing}: {error.strerror or error}", name, hint=hint) from error
+
+
+@contextmanager
+def open_stream(path: str) -> Iterator[BinaryIO]:
+    if path == STDIN:
+        yield sys.stdin.buffer
+    elif is_url(path):
+        from runlane.sources.remote import open_url
+
+        with open_url(path) as stream:
+            yield stream
+    else:
+        with open(path, "rb") as stream:
+            yield stream
+
+
+def read_range(store: Store, start: int, end: int) -> bytes:
+    """Exactly the bytes from `start` to `end`."""
+    if isinstance(store, bytes):
+        return store[start:end]
+    if is_url(store):
+        from runlane.sources.remote import read_url_range
+
+        return read_url_range(store, start, end)
+    with os_errors(store), open(store, "rb") as file:
+        file.seek(start)
+        data = file.read(end - start)
+    if len(data) < end - start:
+        raise _shrank(store)
+    return data
+
+
+def read_into(store: Store, spans: Iterable[tuple[int, memoryview]]) -> None:
+    """Fill each buffer from its offset in a store that is not behind a URL."""
+    with os_errors(store if isinstance(store, str) else ""), _open_local(store) as file:
+        for offset, buffer in spans:
+            file.seek(offset)
+            if file.readinto(buffer) != len(buffer):
+                raise _shrank(str(store))
+
+
+def _open_local(store: Store) -> io.BytesIO | io.FileIO:
+    return io.BytesIO(store) if isinstance(store, bytes) else io.FileIO(store)
+
+
+def _shrank(path: str) -> RunlaneError:
+    return RunlaneError("the file shrank while it was being read", path, hint="read it again")
