@@ -204,8 +204,15 @@ def test_begin_and_end_take_ids_and_times_and_leave_the_context_alone(log, rows)
     assert "parent_span_id" not in around
     assert (tool["parent_span_id"], tool["error"], tool["run_id"]) == ("s1", "boom", log.run_id)
     assert llm == {
-        **{"name": "llm", "started_at": 100.0, "duration_ms": 250.0, "run_id": "r1", "kind": "model_call"},
-        **{"lane": "w1", "input_tokens": 5, "span_id": "s1", "status": "cancelled"},
+        "name": "llm",
+        "started_at": 100.0,
+        "duration_ms": 250.0,
+        "run_id": "r1",
+        "kind": "model_call",
+        "lane": "w1",
+        "input_tokens": 5,
+        "span_id": "s1",
+        "status": "cancelled",
     }
 
 

@@ -1,0 +1,3 @@
+from runlane.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Pure functions over events: how they nest, what went wrong, what changed."""

@@ -1,0 +1,70 @@
+"""Which rows belong together."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+from runlane.model import rules
+from runlane.model.event import Event
+from runlane.model.times import MS
+from runlane.model.totals import Totals
+
+_CENT_DUST = 1e-6
+
+
+class Session:
+    """A lane's rows with one session value, in time order. Where they have none, each `session_open` starts one."""
+
+    def __init__(self, lane: str, id: str | None, ordinal: int = 1) -> None:
+        self.lane, self.id, self.ordinal = lane, id, ordinal
+        self.events: list[Event] = []
+
+    @property
+    def name(self) -> str:
+        name = self.id or (self.lane if self.ordinal == 1 else f"{self.lane} #{self.ordinal}")
+        return name if name.startswith("session-") else f"session-{name}"
+
+    @cached_property
+    def closing(self) -> Event | None:
+        return next((event for event in reversed(self.events) if event.kind == rules.CLOSING), None)
+
+    @cached_property
+    def start_ns(self) -> int | None:
+        return min((start for event in self.events if (start := event.start_ns) is not None), default=None)
+
+    @cached_property
+    def end_ns(self) -> int | None:
+        return max((end for event in self.events if (end := event.end_ns) is not None), default=None)
+
+    @property
+    def duration_ms(self) -> float | None:
+        """Never a sum, as rows overlap and nest."""
+        if self.closing and self.closing.duration_ms is not None:
+            return self.closing.duration_ms
+        return None if self.start_ns is None or self.end_ns is None else (self.end_ns - self.start_ns) / MS
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals.of(self.events)
+
+    @property
+    def disputed_usd(self) -> float | None:
+        """The total that the closing row reports, if the rows add up to something else."""
+        reported = self.closing.amount_usd if self.closing else None
+        return reported if reported is not None and abs(reported - self.totals.cost_usd) > _CENT_DUST else None
+
+
+def sessions_of(events: Iterable[Event]) -> list[Session]:
+    """For each of `events`, which are in time order, its session."""
+    current: dict[tuple[str, str | None], Session] = {}
+    unnamed: Counter[str] = Counter()
+    found = []
+    for event in events:
+        lane, name = key = event.lane, event.session
+        session = current.get(key)
+        if session is None or (name is None and event.kind == rules.OPENING):
+            unnamed[lane] += name is None
+            session = current[key] = Session(lane, name, unnamed[lane])
+        session.events.append(event)
+        found.append(session)
+    return found

@@ -1,0 +1,1 @@
+"""The `runlane` command: one small module for each of its commands."""

@@ -1,0 +1,225 @@
+"""The Python API. Every command is a few lines over it."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import msgspec
+
+from runlane.engine.blocks import Content, Log
+from runlane.engine.inputs import Inputs, Options
+from runlane.engine.pool import no_collections
+from runlane.engine.query import Query
+from runlane.engine.selection import Selection
+from runlane.model.errors import RunlaneError
+from runlane.model.event import Event
+from runlane.sources.find import Source, find
+from runlane.sources.storage import STDIN
+from runlane.views.text import Style
+
+if TYPE_CHECKING:
+    from runlane.engine.lines import Render
+    from runlane.views.gantt import LaneSummary
+    from runlane.views.stats import Stats
+    from runlane.views.step import Steps
+    from runlane.views.tree import Tree
+    from runlane.views.view import View
+
+Path = str | os.PathLike[str]
+Target = Path | BinaryIO
+
+
+def load(*paths: Path | Iterable[Path], **keywords: Any) -> "Trace":
+    """The logs in some files, folders, globs or URLs. Nothing is read until it is needed.
+
+    The keywords are the command's flags: those of `Options` say how to read, and those of `Trace.filter` select.
+    """
+    listed = [os.fspath(each) for path in paths for each in ([path] if isinstance(path, (str, os.PathLike)) else path)]
+    selection = {name: keywords.pop(name) for name in Selection.__struct_fields__ if name in keywords}
+    return Trace(_Logs(listed, Options(**keywords))).filter(**selection)
+
+
+def from_rows(rows: Iterable[Event | Mapping[str, Any] | str | bytes], **options: Any) -> "Trace":
+    """A trace of rows that are already in memory: events, dicts or lines of JSON."""
+
+    def line(row: Event | Mapping[str, Any] | str | bytes) -> bytes:
+        if isinstance(row, Mapping):
+            row = json.dumps(dict(row), default=str)
+        data = row.raw if isinstance(row, Event) else row if isinstance(row, bytes) else row.encode(errors="replace")
+        return data.rstrip() + b"\n"
+
+    logs = _Logs(["rows"], Options(**options))
+    logs.hold(b"".join(map(line, rows)))
+    return Trace(logs)
+
+
+class _Logs:
+    """Opened once, and shared by every trace that is derived from one `load`."""
+
+    def __init__(self, paths: Sequence[str], options: Options) -> None:
+        self.paths, self.options = paths, options
+        self._inputs: Inputs | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._inputs is not None
+
+    def hold(self, data: bytes) -> None:
+        [name] = self.paths
+        source = Source(name, name, len(data), named=True)
+        self._inputs = Inputs(self.options, [Log(source, Content(data, len(data)).with_keys(), name)])
+
+    def open(self, output: str | None = None) -> Inputs:
+        if self._inputs is None:
+            options = msgspec.structs.replace(self.options, output=output) if output else self.options
+            self._inputs = Inputs.open(self.paths, options)
+        if output:
+            self._inputs.check_output(output)
+        return self._inputs
+
+
+class Trace:
+    """A selection of the rows of some logs, as they stood when first read. Iterating gives events in input order."""
+
+    def __init__(self, logs: _Logs, selections: Sequence[Selection] = (), in_time_order: bool = False) -> None:
+        self._logs, self._selections, self._in_time_order = logs, selections, in_time_order
+
+    @cached_property
+    def query(self) -> Query:
+        """The engine's handle on these rows."""
+        return Query(self._logs.open(), self._selections)
+
+    @property
+    def paths(self) -> Sequence[str]:
+        return self._logs.paths
+
+    @property
+    def notices(self) -> list[str]:
+        """What has been noticed about the input so far: damage, skipped files, assumed zones."""
+        return list(self.query.inputs.notices.said)
+
+    def filter(self, **selection: Any) -> "Trace":
+        """The rows that meet every one of: `lane`, `session`, `kind`, `tool`, `model`, `status` (each a name, a glob
+        or a list of those), `errors`, `since`, `until`, `grep` and `where`."""
+        return Trace(self._logs, (*self._selections, Selection(**selection)), self._in_time_order)
+
+    def merged(self) -> "Trace":
+        """The same rows in time order, for iterating and writing."""
+        return Trace(self._logs, self._selections, in_time_order=True)
+
+    def __iter__(self) -> Iterator[Event]:
+        if not self._in_time_order:
+            return self.query.events()
+        events = self.query.load(everything=True)
+        matches = self.query.matches(events)
+        return iter(events if matches is None else matches)
+
+    def __repr__(self) -> str:
+        return f"runlane.load({', '.join(map(repr, self.paths))})"
+
+    def write_jsonl(self, target: Target, merge: bool = True, follow: bool = False) -> None:
+        """Write what `runlane merge` does, or with `merge=False` what `runlane filter` does.
+
+        With `follow`, go on writing rows as the logs grow, until interrupted. A merge to a path that ends
+        in `/` is written there as ordered parts.
+        """
+        from runlane.engine.lines import as_written, with_lane
+
+        several = any(map(os.path.isdir, self.paths)) if follow else len(self._lanes(target, merge)) > 1
+        labelled = merge or several or len(self.paths) > 1 or self._logs.options.lane_names
+        self._write(target, with_lane if labelled else as_written, merge, follow)
+
+    def write_text(
+        self, target: Target, merge: bool = True, follow: bool = False, full: bool = False, style: Style | None = None
+    ) -> None:
+        """The same rows as one line of text each."""
+        from runlane.sources.follow import find_now
+        from runlane.sources.lanes import lane_names
+        from runlane.views.timeline import TextLines
+
+        lanes = lane_names([each.name for each in find_now(self.paths, True)]) if follow else self._lanes(target, merge)
+        self._write(target, TextLines(style or Style.of(), self._logs.options.lane_names or lanes, full), merge, follow)
+
+    def reserve(self, target: Target) -> Query:
+        """The query for a result that will go to `target`, which is then neither read nor one of the inputs."""
+        if isinstance(target, (str, os.PathLike)):
+            self._logs.open(os.fspath(target))
+        return self.query
+
+    def _lanes(self, target: Target, merge: bool) -> list[str]:
+        return [] if self._streams(merge) else [log.lane for log in self.reserve(target).inputs.logs]
+
+    def _streams(self, merge: bool) -> bool:
+        return not merge and self.paths == [STDIN] and not self._logs.is_open
+
+    def _write(self, target: Target, render: "Render", merge: bool, follow: bool) -> None:
+        from runlane.sources.output import names_folder, write_chunks
+
+        if merge and names_folder(target):
+            from runlane.engine.parts import write_parts
+
+            write_parts(self.query, render, str(target))
+            return
+        if self._streams(merge):
+            from runlane.engine.live import piped
+
+            chunks = piped(find(self.paths)[0], self._logs.options, self._selections, render)
+        elif follow:
+            from runlane.engine.follow import batches
+            from runlane.engine.live import followed
+
+            if isinstance(target, (str, os.PathLike)):
+                raise RunlaneError("a followed log has no end, so its file would never appear", hint="redirect with >")
+            chunks = followed(batches(self.paths, self._logs.options), self._selections, render, merge)
+        elif merge:
+            from runlane.engine.merge import merged
+
+            chunks = merged(self.query, render)
+        else:
+            from runlane.engine.lines import in_input_order
+
+            chunks = in_input_order(self.query.inputs, self.query.condition, render)
+        write_chunks(target, chunks)
+
+    def tree(self, flat: bool = False, **options: Any) -> "Tree":
+        """Sessions and nested steps. The options are `max_depth`, `timing`, `show_args`, `all` and `full`."""
+        from runlane.analysis.tree import Forest
+        from runlane.views.tree import DRAWN, Tree, TreeOptions
+
+        with no_collections():
+            events = self.query.load(DRAWN, everything=True)
+            return Tree(Forest(events, flat), TreeOptions(**options), self.query.matches(events))
+
+    def show(self, step: str) -> "Steps":
+        """One step in full. Name it as `FILE:LINE`, or by the start of its span id."""
+        from runlane.analysis.lookup import find_step
+        from runlane.analysis.tree import Forest
+        from runlane.views.step import Steps
+
+        with no_collections():
+            events = self.query.load(("lane", "session", "id", "parent", "kind"), everything=True)
+            return Steps(find_step(Forest(events), step, self.query.matches(events)), self.query.inputs.reading.zone)
+
+    def gantt(self) -> "View":
+        """Who was busy when."""
+        from runlane.engine.activity import activities
+        from runlane.views.gantt import Gantt
+
+        return Gantt(activities(self.query))
+
+    def lanes(self) -> "LaneSummary":
+        """Each lane's events, errors, start and end."""
+        from runlane.engine.activity import activities
+        from runlane.views.gantt import LaneSummary
+
+        return LaneSummary(activities(self.query))
+
+    def stats(self, by: str | Sequence[str] = ()) -> "Stats":
+        """Totals, and with `by` the totals for each value of some concepts or fields."""
+        from runlane.engine.tally import totals
+        from runlane.views.stats import Stats
+
+        names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+        return Stats(*totals(self.query, names), names, self.query.inputs.reading)

@@ -1,0 +1,1 @@
+"""Results, drawn as text or as a page."""

@@ -1,0 +1,66 @@
+"""How every view spells money, time and counts."""
+
+import math
+from datetime import tzinfo
+
+from runlane.model.event import Event
+from runlane.model.times import SECOND, to_datetime
+from runlane.model.totals import Totals
+
+
+def amount(usd: float) -> str:
+    """Cents for ordinary sums, and enough decimals that a small one never reads as zero."""
+    size = abs(usd)
+    if size >= 1 or abs(round(usd, 2) - usd) < 1e-12:
+        return f"{usd:,.2f}"
+    return f"{usd:.{max(4, min(12, 1 - math.floor(math.log10(size))))}f}"
+
+
+def usd(value: float) -> str:
+    return f"{amount(value)} USD"
+
+
+def duration(ms: float) -> str:
+    if ms < 999.5:
+        return f"{ms:.0f} ms" if ms >= 10 else f"{round(ms, 3):.2g} ms"
+    if ms < 59_950:
+        return f"{ms / 1000:.3g} s"
+    minutes, seconds = divmod(round(ms / 1000), 60)
+    if minutes < 60:
+        return f"{minutes}m {seconds:02}s"
+    hours, minutes = divmod(round(ms / 60_000), 60)
+    return f"{hours}h {minutes:02}m" if hours < 48 else f"{hours // 24}d {hours % 24:02}h"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def epoch(time_ns: int, decimals: int) -> str:
+    """Seconds since the epoch, cut exactly rather than through a float."""
+    seconds, rest = divmod(abs(time_ns), SECOND)
+    return f"{'-' * (time_ns < 0)}{seconds}.{f'{rest:09}'[:decimals]}"
+
+
+def moment(time_ns: int, zone: tzinfo | None = None) -> str:
+    found = to_datetime(time_ns, zone)
+    return f"{found:%Y-%m-%d %H:%M:%S}.{found.microsecond // 1000:03} {found:%Z}" if found else epoch(time_ns, 3)
+
+
+def event_money(event: Event) -> list[str]:
+    """What one row says about money, as phrases."""
+    if logged := event.amount_usd:
+        return [usd(logged) + {"attempted": " attempted", "none": " not counted"}.get(event.spend, "")]
+    if estimate := event.estimated_usd:
+        return [f"~{usd(estimate)}"]
+    return ["reused"] if event.reused else []
+
+
+def spending(totals: Totals) -> list[str]:
+    """What was spent, as phrases. Logged, estimated and unknown costs are never added together."""
+    parts = [usd(totals.cost_usd)] if totals.cost_usd else []
+    if totals.estimated_usd:
+        parts.append(f"~{usd(totals.estimated_usd)}")
+    if totals.unpriced_calls:
+        parts.append(f"{totals.unpriced_calls:,} unpriced")
+    return parts

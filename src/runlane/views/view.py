@@ -1,0 +1,44 @@
+"""What every result can do."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from runlane.model.event import Event
+from runlane.views.text import Style
+
+
+class View:
+    """Prints as text, shows itself in a notebook, and gives the data that `--json` prints."""
+
+    def lines(self, style: Style) -> Iterable[str]:
+        raise NotImplementedError
+
+    def data(self) -> Any:
+        raise NotImplementedError
+
+    def render(self, width: int | None = None, colour: bool = False, ascii: bool = False) -> str:
+        return "\n".join(self.lines(Style(width or Style.of().width, colour, ascii)))
+
+    def __repr__(self) -> str:
+        return self.render()
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f'<pre style="line-height: 1.25">{escape(self.render())}</pre>'
+
+
+_CONCEPTS = (
+    *("lane", "session", "id", "parent", "kind", "tool", "model", "status", "ts", "duration_ms"),
+    *("cost_usd", "attempted_usd", "estimated_usd", "error", "text", "file", "line"),
+)
+
+
+def event_data(event: Event) -> dict[str, Any]:
+    return {name: value for name in _CONCEPTS if (value := getattr(event, name)) is not None}
+
+
+def event_label(event: Event) -> str:
+    """What a row is called: its kind, and the tool or model that it is about."""
+    kind, subject = event.kind, event.tool or event.model or event.name
+    return f"{kind} {subject}" if kind and subject and subject != kind else kind or subject or "row"
