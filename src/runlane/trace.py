@@ -21,9 +21,13 @@ from runlane.views.text import Style
 
 if TYPE_CHECKING:
     from runlane.engine.lines import Render
+    from runlane.views.check import Checked
+    from runlane.views.diff import Diff
     from runlane.views.gantt import LaneSummary
+    from runlane.views.html.report import Report
     from runlane.views.stats import Stats
     from runlane.views.step import Steps
+    from runlane.views.summary import Summary
     from runlane.views.tree import Tree
     from runlane.views.view import View
 
@@ -39,6 +43,13 @@ def load(*paths: Path | Iterable[Path], **keywords: Any) -> "Trace":
     listed = [os.fspath(each) for path in paths for each in ([path] if isinstance(path, (str, os.PathLike)) else path)]
     selection = {name: keywords.pop(name) for name in Selection.__struct_fields__ if name in keywords}
     return Trace(_Logs(listed, Options(**keywords))).filter(**selection)
+
+
+def diff(old: "Trace | Path | Iterable[Path]", new: "Trace | Path | Iterable[Path]", **options: Any) -> "Diff":
+    """What changed between two runs. Each is a trace, or what `load` takes."""
+    from runlane.views.diff import compare
+
+    return compare(*((run if isinstance(run, Trace) else load(run)).query for run in (old, new)), **options)
 
 
 def from_rows(rows: Iterable[Event | Mapping[str, Any] | str | bytes], **options: Any) -> "Trace":
@@ -202,8 +213,18 @@ class Trace:
             events = self.query.load(("lane", "session", "id", "parent", "kind"), everything=True)
             return Steps(find_step(Forest(events), step, self.query.matches(events)), self.query.inputs.reading.zone)
 
-    def gantt(self) -> "View":
-        """Who was busy when."""
+    def summary(self) -> "Summary":
+        """The verdict, what broke first, and where the time and money went."""
+        from runlane.views.summary import summarize
+
+        return summarize(self.query, self.paths)
+
+    def gantt(self, steps: bool = False, **options: Any) -> "View":
+        """Who was busy when: a bar for each lane or, with `steps`, for each step."""
+        if steps:
+            from runlane.views.step_gantt import step_gantt
+
+            return step_gantt(self.query, **options)
         from runlane.engine.activity import activities
         from runlane.views.gantt import Gantt
 
@@ -223,3 +244,41 @@ class Trace:
 
         names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
         return Stats(*totals(self.query, names), names, self.query.inputs.reading)
+
+    def check(self, **limits: Any) -> "Checked":
+        """Whether the run passes a CI gate. The limits are the flags of `runlane check`."""
+        from runlane.views.check import check
+
+        return check(self.query, **limits)
+
+    def write_snapshot(self, target: Target, **options: Any) -> None:
+        """Write a baseline that is the same for any two runs that behaved alike."""
+        from runlane.exports.snapshot import write_snapshot
+
+        write_snapshot(self.reserve(target), target, **options)
+
+    def report(self, **options: Any) -> "Report":
+        """The run as one offline page."""
+        from runlane.views.html.report import Report
+
+        return Report(self.query, **options)
+
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
+    def export(self, to: str, target: Target | None = None, **options: Any) -> int:
+        """Write the run for another tool, and return how many secrets were masked."""
+        from runlane.exports.targets import export
+
+        return export(self.query if target is None else self.reserve(target), to, target, **options)
+
+    def to_arrow(self, **options: Any) -> Any:
+        """The rows as a `pyarrow.Table`."""
+        from runlane.exports.arrow import batch_reader
+
+        return batch_reader(self.query, **options).read_all()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        from runlane.exports.arrow import batch_reader
+
+        return batch_reader(self.query).__arrow_c_stream__(requested_schema)

@@ -17,12 +17,20 @@ from runlane.views.text import Style
 
 #: Each is a module here, with `EXAMPLES`, `configure(parser)` and `run(args)`, which may return an exit status.
 COMMANDS = {
+    "summary": "what happened: the verdict, the cause, the time and the money",
     "merge": "every row in time order, with its lane",
     "filter": "the matching rows, in input order",
     "tree": "sessions and nested steps",
     "show": "one step in full, with its parents",
     "gantt": "who was busy when",
     "stats": "totals, by any concept or field",
+    "diff": "what changed between two runs",
+    "snapshot": "a stable baseline to keep in git",
+    "check": "a gate for CI",
+    "report": "one offline HTML page",
+    "watch": "the summary, live",
+    "export": "for Perfetto, OpenTelemetry, Parquet or a spreadsheet",
+    "demo": "run a small multi-agent job that goes wrong, and explain it",
 }
 _DEFAULT_COMMAND = "summary"
 _TROUBLE = 2

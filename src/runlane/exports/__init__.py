@@ -1,0 +1,1 @@
+"""A run, written for another tool or for keeping."""

@@ -1,0 +1,1 @@
+"""Recording from, and checking within, other programs."""

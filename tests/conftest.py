@@ -1,0 +1,90 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+if method := os.environ.get("RUNLANE_TEST_START_METHOD"):
+    import multiprocessing
+
+    multiprocessing.set_start_method(method)
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("RUNLANE_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for name in ("COLUMNS", "NO_COLOR", "TRACEPARENT"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real logs from other tools, which are not part of this repository."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "logs").is_dir():
+        pytest.skip("the outside sample logs (../shared) are not here")
+    return folder
+
+
+@pytest.fixture
+def write_log(tmp_path):
+    """write_log("w1.jsonl", rows) gives its path. A row is a dict, or else a line as text or bytes."""
+
+    def write(name, rows):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lines = (json.dumps(row) if isinstance(row, dict) else row for row in rows)
+        path.write_bytes(b"".join((line if isinstance(line, bytes) else line.encode()) + b"\n" for line in lines))
+        return path
+
+    return write
+
+
+class Finished(subprocess.CompletedProcess):
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.stdout.split("\n") if line]
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch, tmp_path):
+    """Runs the command in this process, from tmp_path: cli("stats", path, "--json").json."""
+    from runlane.cli.main import guarded, main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*argv):
+        capfd.readouterr()
+        try:
+            status = guarded(main, list(map(str, argv)))
+        except SystemExit as stop:
+            status = stop.code
+        return Finished(argv, status, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """as_if_large(block_bytes) makes a small input take the path of a large one: many blocks, workers, numpy."""
+
+    def shrink(block_bytes=256):
+        monkeypatch.setattr("runlane.engine.blocks.BLOCK_BYTES", block_bytes)
+        monkeypatch.setattr("runlane.engine.blocks.LARGE_BYTES", 1)
+
+    return shrink
