@@ -67,7 +67,7 @@ def test_four_processes_of_four_threads_leave_every_large_row_whole(run, rows):
         for _ in range(4):
             multiprocessing.get_context("fork").Process(target=work).start()
     """)
-    assert [len(row["text"]) for row in rows()] == [100_000] * 400
+    assert [(len(row["text"]), row.get("status")) for row in rows()] == [(100_000, None)] * 400
 
 
 def test_renaming_a_shared_file_midway_loses_no_row(run, rows, path):

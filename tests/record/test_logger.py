@@ -167,6 +167,7 @@ def test_inputs_are_recorded_as_given_and_other_fields_as_they_end(log, rows):
 def test_secrets_reach_no_file(log, path):
     for _ in range(2):  # familiar fields take a shorter way
         with pytest.raises(ValueError), log.step("GET /?token=zq81fake", ACME_API_KEY="zq81fake"):
+            log.event("pair", key="API_KEY", value="zq81fake")
             with log.step("inner", input="DB_PASSWORD=zq81fake"), log.step("pair", key="API_KEY", value="zq81fake"):
                 assert all(b"zq81fake" not in file.read_bytes() for file in path.parent.iterdir())
                 raise ValueError("bad DB_PASSWORD=zq81fake")
@@ -231,3 +232,15 @@ def test_recording_loads_neither_numpy_nor_rich_nor_a_reader(run):
         log.step("f")(lambda: (1,))()
         assert not {"numpy", "rich", "runlane.engine"} & set(sys.modules)
     """)
+
+
+def test_runaway_recursion_leaves_no_step_open(log, path, rows):
+    @log.step("recurse")
+    def recurse():
+        recurse()
+
+    with pytest.raises(RecursionError):
+        recurse()
+    log.close()
+    assert {(row["name"], row["error"].split(":")[0]) for row in rows()} == {("recurse", "RecursionError")}
+    assert os.listdir(path.parent) == [path.name]

@@ -78,6 +78,11 @@ def test_deleting_the_log_starts_afresh(run, path, rows):
         ("pass", 0, []),
         ("1 / 0", 1, ["process_failed"]),
         ("with log.step('x'): 1 / 0", 1, [None]),
+        (
+            "try:\n with log.step('x'): raise KeyError(1)\nexcept KeyError: pass\nraise KeyError(2)",
+            1,
+            [None, "process_failed"],
+        ),
         ("raise KeyboardInterrupt", -2, ["process_interrupted"]),
     ],
 )
@@ -167,3 +172,26 @@ def test_each_step_appears_once_while_the_writer_runs(log, path):
             found = [json.loads(line) for line in path.read_bytes()[:size].splitlines()] + unfinished
             seen = [row["n"] for row in found if "n" in row]
             assert seen == list(range(len(seen)))
+
+
+def test_at_exit_a_later_handler_can_still_end_a_step(run, rows, path):
+    run("""
+        import atexit
+        atexit.register(lambda: ended.end())
+        log = runlane.StepLogger(path)
+        ended, abandoned = log.begin("ended"), log.begin("abandoned")
+        abandoned.note = "late"
+    """)
+    assert [(row["name"], row.get("status")) for row in rows()] == [("ended", None)]
+    assert [(row["note"], row["status"]) for row in folded(path)] == [("late", "interrupted")]
+
+
+def test_spawned_pool_workers_that_import_the_logger_are_no_interruption(run, path):
+    script = path.with_name("job.py")
+    script.write_text(
+        f"import multiprocessing, runlane\nlog = runlane.StepLogger({str(path)!r})\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(abs, [1])\n"
+    )
+    run("import runpy; runpy.run_path(sys.argv[1], run_name='__main__')", script)
+    assert folded(path) == []

@@ -38,7 +38,7 @@ TEXTS = [
     f"{{'clientSecret': b'{FAKE}'}}",
     f"first line\naccess_token: {FAKE}",
     f"é\ud83d password={FAKE}",
-    f"https://hooks.slack.com/services/T1/B2/{FAKE}",
+    f"https://hooks.slack.com/services/T1/B2/{LONG}",
     f"-----BEGIN RSA PRIVATE KEY-----\n{FAKE}\n-----END RSA PRIVATE KEY-----",
     f"-----BEGIN OPENSSH PRIVATE KEY-----\n{FAKE}",
     *(f"bad key\n{prefix}{LONG}." for prefix in ("sk-", "sk-ant-api03-", "ghp_", "xoxb-", "hf_", "AIza", "sk_live_")),

@@ -32,6 +32,7 @@ _URL_LOGIN = r":\\?/\\?/(?:[^\s/:@\"']*:([^\s/\"']+)|([\w-]{20,}))@"
 _WEBHOOK = r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
 _CURL_LOGIN = r" (?:-u|--user)[ =][\"']?[^\s:]{1,100}:([^\s\"']+)"
 _PEM = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]+|-(?!----))*)"
+_ANY_FLAG = re.compile("-(?:-|u )")
 _FLAG = r"--([A-Za-z][\w-]{1,60})(?: +|\\*[\"'], *)(?!-)"
 _HEADER_PAIR = r"[\[(]\\*b?[\"']((?i:authorization|cookie)|[A-Za-z]{1,20}-[\w-]{1,40})\\*[\"'], *"
 _NAME_THEN_VALUE = r"(?:name|key)\\*[\"']: *\\*[\"']([\w.-]{1,100})\\*[\"'], *\\*[\"']value\\*[\"']: *"
@@ -39,7 +40,7 @@ _NAME_THEN_VALUE = r"(?:name|key)\\*[\"']: *\\*[\"']([\w.-]{1,100})\\*[\"'], *\\
 # Matched against the reversed text, where the colon or equals sign comes first and so is the literal.
 _FOLD = bytes(range(256)).lower().replace(b"=", b":")
 _REVERSED_STEMS = "|".join(stem[::-1] for stem in STEMS)
-_REVERSED_NAME = rf":[ \t]{{0,20}}\]?(?:[\"']\\{{0,7}})?([\w-]{{0,30}}?(?:{_REVERSED_STEMS})[\w-]{{0,60}})".encode()
+_REVERSED_NAME = rf":[ \t\]\"'\\]*([a-z0-9_-]{{0,30}}(?:{_REVERSED_STEMS})[a-z0-9_-]{{0,60}})".encode()
 
 _OPENING = r"[ \t]*(?:[bf]?(\\*[\"'])|\[ *(\\*[\"']))?"
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|negotiate) +"
@@ -56,22 +57,22 @@ def find_secrets(text: str) -> list[Span]:
     runs = raw.translate(_TOKEN_BYTES)
     if runs.find(_TOKEN_RUN) >= 0:
         spans += _shaped(text, runs)
+        if "hooks" in text:
+            spans += _captured(_WEBHOOK, text)
     if ":" in text or "=" in text:
         spans += _assigned(text, raw)
         if "@" in text:
             spans += _captured(_URL_LOGIN, text)
-        if "/" in text and "hooks" in text:
-            spans += _captured(_WEBHOOK, text)
-        if "-" in text and "curl " in text:
-            spans += _captured(_CURL_LOGIN, text)
         if ("{" in text or "[" in text) and "value" in text:
             spans += _following(_NAME_THEN_VALUE, text)
     if "[" in text and ("[[" in text or "[(" in text):
         spans += _following(_HEADER_PAIR, text)
-    if "-" in text and "--" in text:
+    if "-" in text and _ANY_FLAG.search(text):
         spans += _following(_FLAG, text)
         spans += _captured(_PEM, text)
-    if "earer " in text or ("R" in text and "EARER " in text):
+        if "curl " in text:
+            spans += _captured(_CURL_LOGIN, text)
+    if text.rfind("earer ") >= 0 or ("R" in text and "EARER " in text):
         spans += (span for span in _captured(_BEARER, text) if _unlike_a_word(text[slice(*span)]))
     return spans
 

@@ -32,7 +32,8 @@ class Decorated:
         except ValueError:  # some built-in functions have none
             self._signature = inspect.signature(lambda *args, **kwargs: None)
         parameters = list(self._signature.parameters)
-        if unknown := self._ignored.difference(parameters):
+        self.ignores_receiver = not self._ignored.isdisjoint(("self", "cls"))
+        if unknown := self._ignored.difference(parameters, ["self"]):
             raise RunlaneError(f"ignore_args names {min(unknown)!r}, which step {name!r} does not take")
         self._receiver = parameters[0] if parameters[:1] in (["self"], ["cls"]) else None
         self._bound_to = function.__self__ if inspect.ismethod(function) else None
@@ -46,9 +47,11 @@ class Decorated:
             arguments = dict(bound.arguments)
         except TypeError:  # the call itself is about to say so, in Python's own words
             arguments = {"args": args, "kwargs": kwargs}
+        receiver = arguments.pop(self._receiver, None) if self._receiver else self._bound_to
+        if self.ignores_receiver:
+            receiver = None
         for name in self._ignored:
             arguments.pop(name, None)
-        receiver = arguments.pop(self._receiver, None) if self._receiver else self._bound_to
         step = Step(self.log, self.name, {**self.fields, "args": arguments})
         try:
             step._note_for_resume(call=fingerprint(arguments))
@@ -59,7 +62,7 @@ class Decorated:
             self.block(step, f"its arguments cannot be compared: {error}")
         if self.log._history is None or self.rerun:
             return step, RUN
-        return step, self.log._history.reuse(step, self.result_type)
+        return step, self.log._history.reuse(step, self)
 
     def finish(self, step: Step, result: Any) -> None:
         output = Frozen(result)

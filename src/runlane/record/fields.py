@@ -31,16 +31,11 @@ class Frozen:
 class Cleaner:
     def __init__(self, masker: Masker | None) -> None:
         self.masker = masker
-        self._ordinary_keys: set[str] = set()
-
-    def is_clean_name(self, name: str) -> bool:
-        if name not in self._ordinary_keys:
-            self._remember(name)
-        return name in self._ordinary_keys
+        self.ordinary_names: set[str] = set()
 
     def is_clean(self, name: str, fields: Row) -> bool:
         """A quick test for the usual step: scalars under familiar keys, and no secret."""
-        if not self._ordinary_keys.issuperset(fields):
+        if not self.ordinary_names.issuperset(fields):
             return False
         text = name
         for value in fields.values():
@@ -53,7 +48,7 @@ class Cleaner:
             elif kind is not bool and value is not None:
                 return False
         if len(text) > 100_000 or not (text.isascii() or plain(text) is text):
-            return False
+            return False  # too long, or not valid Unicode
         masker = self.masker
         return masker is None or (not masker.patterns and masker.mask_text(text) is text)
 
@@ -68,15 +63,15 @@ class Cleaner:
             copies[plain(key)] = copy.copy
             if not copy.exact:
                 altered.append(key)
-            self._remember(key)
+            self.remember(key)
         row = self.masker.mask(copies) if self.masker else copies
         altered += [key for key, copy in copies.items() if row.get(key) != copy and key not in altered]
         for key in [key for key in row if key in RESERVED]:
             move_to_extra(row, key)
         return row, altered
 
-    def _remember(self, key: str) -> None:
-        known = self._ordinary_keys
+    def remember(self, key: str) -> None:
+        known = self.ordinary_names
         # `value` can be the secret that a `key` beside it names.
         if key in known or len(known) >= _MAX_REMEMBERED or key in RESERVED or key == "value":
             return

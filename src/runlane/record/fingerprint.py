@@ -8,7 +8,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import cached_property, partial
 from hashlib import blake2b
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from runlane.record.values import declared_fields
@@ -70,9 +70,13 @@ class _Describer:
             return _digest(bytes(value))
         if isinstance(value, Enum):
             return str(value.name)
-        if isinstance(value, (str, int, float, date, time, timedelta, Decimal, os.PathLike)):
+        if isinstance(value, (str, int, float, BaseException, date, time, timedelta, Decimal, os.PathLike)):
             return str(value)
-        if isinstance(value, (type, FunctionType, BuiltinFunctionType, MethodType, ModuleType)):
+        if type(value).__module__.startswith("runlane.record."):
+            return ""  # a logger or a guard is new in every attempt
+        if isinstance(value, MethodType):
+            return self.describe((value.__func__, value.__self__), depth + 1)
+        if isinstance(value, (type, FunctionType, BuiltinFunctionType, ModuleType)):
             return str(getattr(value, "__qualname__", value.__name__))
         if isinstance(value, partial):
             return self.describe((value.func, value.args, value.keywords), depth)
@@ -94,7 +98,7 @@ class _Describer:
         kind = type(value)
         attributes = dict(getattr(value, "__dict__", {}))
         for base in kind.__mro__:
-            slots = vars(base).get("__slots__", ())
+            slots = [name for name, slot in vars(base).items() if isinstance(slot, MemberDescriptorType)]
             attributes |= {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
         if not attributes or kind.__module__ == "logging":
             text = repr(value)

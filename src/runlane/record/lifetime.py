@@ -22,13 +22,15 @@ _heart: threading.Thread | None = None
 
 def start(recorder: Recorder, forked: bool = False) -> None:
     global _heart
-    process = sys.modules.get("multiprocessing.process")
-    is_child = process is not None and process.parent_process() is not None
-    recorder.start(is_worker=forked or bool(is_child and process and process.current_process().daemon))
-    if is_child:
+    module = sys.modules.get("multiprocessing.process")
+    process = module.current_process() if module and module.parent_process() else None
+    # A spawned child imports the main script again before it knows whether it is a pool's worker.
+    importing = module is not None and hasattr(module.current_process(), "_inheriting")
+    recorder.start(is_worker=forked or importing or bool(process and process.daemon))
+    if process:
         from multiprocessing.util import Finalize
 
-        Finalize(recorder, _end_steps, (recorder,), exitpriority=0)  # such a child skips atexit
+        Finalize(recorder, _exit, (recorder,), exitpriority=0)  # such a child skips atexit
     with _heart_lock:
         _live.add(recorder)
         _all.add(recorder)
@@ -41,12 +43,14 @@ def start(recorder: Recorder, forked: bool = False) -> None:
 
 def close(recorder: Recorder, error: BaseException | None = None) -> None:
     """Close it, noting an `error` that ends the program unless a step has recorded that."""
-    if error is not None and not recorder.closed:
+    if error is not None and not recorder.closed and not isinstance(error, recorder.control_flow):
         row = {"ts": round(time.time(), 6), **recorder.every_row, "span_id": new_id()}
         if isinstance(error, KeyboardInterrupt):
             recorder.write({"kind": "process_interrupted", "status": "interrupted", **row})
-        elif isinstance(error, Exception) and id(error) != recorder.last_error_id:
-            recorder.write({"kind": "process_failed", **row, "error": recorder.cleaner.value(describe_error(error))})
+        elif isinstance(error, Exception):
+            text = recorder.cleaner.value(describe_error(error))
+            if text != recorder.last_error:
+                recorder.write({"kind": "process_failed", **row, "error": text})
     recorder.close()
     if not recorder.open_steps:
         _live.discard(recorder)
@@ -67,19 +71,21 @@ def _beat() -> None:
                 _live.discard(recorder)
 
 
-def _end_steps(recorder: Recorder, error: BaseException | None = None) -> None:
+def _exit(recorder: Recorder, error: BaseException | None = None) -> None:
+    """A thread or a later exit handler may yet end an open step. If not, it stays behind as interrupted."""
     close(recorder, error)
     for step in reversed(recorder.open_steps.copy()):
-        step.end(status="cancelled" if step._pausable else "interrupted")
+        if step._pausable:
+            step.end(status="cancelled")
+    recorder.beat()
 
 
 @atexit.register
 def _at_exit() -> None:
-    # Python keeps an uncaught exception here. So do pytest and the prompt, whose tracebacks start lower down.
-    traceback = getattr(sys, "last_traceback", None)
-    uncaught = traceback is not None and traceback.tb_frame.f_back is None and not hasattr(sys, "ps1")
+    # Python keeps an uncaught exception here. So do pytest and the prompt, which survived theirs.
+    survived = hasattr(sys, "ps1") or "pytest" in sys.modules
     for recorder in _live.copy():
-        _end_steps(recorder, sys.last_value if uncaught and "pytest" not in sys.modules else None)
+        _exit(recorder, None if survived else getattr(sys, "last_value", None))
 
 
 def _after_fork() -> None:

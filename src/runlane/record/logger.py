@@ -6,7 +6,7 @@ import time
 import weakref
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from runlane.model.errors import RunlaneError
 from runlane.model.secrets import Masker
@@ -15,7 +15,10 @@ from runlane.record.context import Function
 from runlane.record.fields import Cleaner, move_to_extra
 from runlane.record.recorder import Recorder, new_id
 from runlane.record.step import Step
-from runlane.record.values import plain
+from runlane.record.values import as_name
+
+if TYPE_CHECKING:
+    from runlane.record.ledger import Ledger
 
 _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}"
 
@@ -39,20 +42,22 @@ class StepLogger:
         secret_patterns: Iterable[str | re.Pattern[str]] = (),
     ) -> None:
         self.path = os.path.abspath(os.path.expanduser(path))
-        self._control_flow = (control_flow,) if isinstance(control_flow, type) else tuple(control_flow)
-        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in self._control_flow):
+        control_flow = (control_flow,) if isinstance(control_flow, type) else tuple(control_flow)
+        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in control_flow):
             raise RunlaneError("control_flow takes exception classes", hint="for example control_flow=[NeedsApproval]")
         try:
             self._recorder = Recorder(self.path, fsync, Cleaner(Masker(secret_patterns) if mask else None))
         except OSError as error:
             hint = "give the path of a file, in a folder that you can write to"
             raise RunlaneError(f"cannot open the log: {error.strerror}", os.fspath(path), hint=hint) from error
+        self._recorder.control_flow = control_flow
         weakref.finalize(self, lifetime.close, self._recorder).atexit = False
         inherited = os.environ.get("TRACEPARENT")
         match = re.match(_TRACEPARENT, inherited) if inherited else None
         self._trace_id = match[1] if match else os.urandom(16).hex()
         self._root_id = match[2] if match else None
         self._receivers: dict[int, str] = {}  # the fingerprints of objects whose methods were logged
+        self._ledger: Ledger | None = None  # made by the first guard
         # A runlane.resume.History. It reads through the engine, which a program that only records never loads.
         self._history: Any = import_module("runlane.resume").History(self._recorder) if resume else None
         lifetime.start(self._recorder)
@@ -66,6 +71,14 @@ class StepLogger:
         """How many rows could not be written."""
         return self._recorder.lost_rows
 
+    @property
+    def current(self) -> Step | None:
+        """The innermost open step here: how a decorated function sets fields such as its cost."""
+        step = context.find_parent()[1]
+        while step is not None and not isinstance(step, Step):
+            step = step._parent
+        return step
+
     @overload
     def step(self, name: str, /, **fields: Any) -> Step: ...
     @overload
@@ -78,7 +91,7 @@ class StepLogger:
             return Step(self, getattr(name, "__name__", type(name).__name__), fields)(name)
         if name is None:
             name = fields.pop("name", "step")
-        return Step(self, self._text(name), fields)
+        return Step(self, as_name(name), fields)
 
     def begin(
         self,
@@ -95,14 +108,8 @@ class StepLogger:
 
         `started_at` is in epoch seconds. The step's id is in `step.span_id`.
         """
-        step = Step(self, self._text(name), fields)
-        if run_id is not None:
-            step._marks = {"run_id": self._text(run_id)}
-        now = time.time()
-        start = now if started_at is None else float(started_at)
-        parent_id = self._text(parent_span_id) if parent_span_id else None
-        step._begin(self._text(span_id) if span_id else new_id(), parent_id, round(start, 6))
-        step._started_ns -= int((now - start) * 1e9)
+        step = Step(self, as_name(name), fields)
+        step._begin_alone(span_id, parent_span_id, run_id, started_at)
         return step
 
     def event(self, kind: str, /, **fields: Any) -> None:
@@ -110,21 +117,21 @@ class StepLogger:
         recorder = self._recorder
         parent = context.find_parent()[1]
         parent_id = fields.pop("parent_span_id", parent._span_id if parent else self._root_id)
-        own = {"kind": self._text(kind), "ts": fields.pop("ts", None) or round(time.time(), 6), **recorder.every_row}
+        own = {"kind": as_name(kind), "ts": fields.pop("ts", None) or round(time.time(), 6), **recorder.every_row}
         if (run_id := fields.pop("run_id", None)) is not None:
             own["run_id"] = run_id
         row = recorder.cleaner.fields(fields)[0]
         if "kind" in row:
             move_to_extra(row, "kind")
         row = {**recorder.cleaner.value(own), **row, "span_id": new_id()}
-        recorder.write({**row, "parent_span_id": self._text(parent_id)} if parent_id else row)
+        recorder.write({**row, "parent_span_id": as_name(parent_id)} if parent_id else row)
 
     def done(self, name: str, /, **fields: Any) -> Any:
         """The step with this name and these fields that an earlier attempt finished, or None.
 
         Each finished step is handed out once, so that equal steps in a loop are counted.
         """
-        return None if self._history is None else self._history.done(self, self._text(name), fields)
+        return None if self._history is None else self._history.done(as_name(name), fields, self._root_id)
 
     def close(self) -> None:
         """Mark a clean end, as a normal exit does. Steps that are still open can finish."""
@@ -134,11 +141,7 @@ class StepLogger:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        lifetime.close(self._recorder, None if isinstance(error, self._control_flow) else error)
+        lifetime.close(self._recorder, error)
 
     def __repr__(self) -> str:
         return f"<StepLogger {self.path!r} run {self.run_id}>"
-
-    @staticmethod
-    def _text(value: object) -> str:
-        return str(plain(value))

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,10 +51,12 @@ class Recorder:
         self.watchers: list[Callable[[Row], None]] = []  # called with each row, under the lock
         self.has_written = False
         self.lost_rows = 0
-        self.last_error_id = 0
+        self.last_error = ""
+        self.control_flow: tuple[type[BaseException], ...] = ()
         self.closed = False
         self.on_first_step_after_fork: Callable[[], None] | None = None
         self._hidden: OpenFile | None = None
+        self._looks: dict[Step, tuple[list[int], float]] = {}
         self._warned = False
         if self.log.regular:
             adopt_leftovers(self.log)
@@ -111,13 +114,21 @@ class Recorder:
     def beat(self) -> None:
         if self.cleaner.masker:
             self.cleaner.masker.read_environment()
-        for step in self.open_steps.copy():
-            with suppress(Exception):
-                step._revise()
+        self._looks = {step: self._look_at(step) for step in self.open_steps.copy()}
         with self.lock, suppress(OSError):
             if self._hidden:
                 self.log.follow_rotation()
                 self._hidden.beat(self.log.size() if self.log.fd >= 0 else 0)
+
+    def _look_at(self, step: "Step") -> tuple[list[int], float]:
+        """Revise a step that has new values. Old ones may have changed inside, but get at most 1% of the time."""
+        values, start = list(map(id, step.__dict__.copy().values())), time.monotonic()
+        seen, due = self._looks.get(step, (None, 0))
+        if values == seen and start < due:
+            return values, due
+        with suppress(Exception):
+            step._revise()
+        return values, start + 100 * (time.monotonic() - start)
 
     def close(self) -> None:
         """Let go of the files, as soon as no step is open. A later row opens the log again for a moment."""
@@ -125,6 +136,7 @@ class Recorder:
             self.closed = True
             self.on_first_step_after_fork = None
             if not self.open_steps:
+                self._looks = {}
                 hidden, self._hidden = self._hidden, None
                 if hidden:
                     hidden.remove()

@@ -12,7 +12,7 @@ from runlane.record.context import ENTERING, GENERATOR_FLAGS, Function, Nested, 
 from runlane.record.fields import RESUME_KEY, Frozen, move_to_extra
 from runlane.record.open_steps import Row
 from runlane.record.recorder import new_id
-from runlane.record.values import describe_error
+from runlane.record.values import as_name, describe_error
 
 if TYPE_CHECKING:
     from runlane.record.logger import StepLogger
@@ -74,8 +74,8 @@ class Step(Nested):
         self._pausable = False
         self._frame = self._parent = self._outer = None
         self._scope = self._span_id = ""
+        self.__dict__ = fields
         if fields:
-            self.__dict__ = fields
             self._frozen = {key: Frozen(value) for key, value in fields.items() if type(value) not in _IMMUTABLE}
 
     def __enter__(self) -> "Step":
@@ -156,14 +156,24 @@ class Step(Nested):
             log._history.place(self)
         self._begin(new_id(), log._root_id if parent is None else parent._span_id, time_ns() // 1000 / 1e6)
 
+    def _begin_alone(self, span_id: object, parent_id: object, run_id: object, started_at: float | None) -> None:
+        if run_id is not None:
+            self._marks = {**(self._marks or {}), "run_id": as_name(run_id)}
+        now = time_ns() / 1e9
+        start = now if started_at is None else float(started_at)
+        self._begin(as_name(span_id or new_id()), as_name(parent_id) if parent_id else None, round(start, 6))
+        self._started_ns -= int((now - start) * 1e9)
+
     def _begin(self, span_id: str, parent_id: str | None, started_at: float) -> None:
         self._started_ns = monotonic_ns()
         self._span_id, self._parent_id, self._started_at, self._revision = span_id, parent_id, started_at, 0
-        name, fields = self._name, self.__dict__
         recorder = self._log._recorder
-        if fields or self._marks or not recorder.cleaner.is_clean_name(name):
+        name = self._name
+        fields: Row = {}
+        if self.__dict__ or self._marks or name not in recorder.cleaner.ordinary_names:
             name, fields = self._cleaned()
-        self._shown = fields = {**fields}
+            recorder.cleaner.remember(self._name)
+        self._shown = fields
         recorder.opened(self, (name, started_at, span_id, parent_id, fields))
 
     def _revise(self) -> None:
@@ -214,14 +224,11 @@ class Step(Nested):
 
     def _outcome(self, error: BaseException) -> Row:
         recorder = self._log._recorder
-        recorder.last_error_id = id(error)
-        if isinstance(error, SystemExit) and not error.code:
-            return {"status": "cancelled"}
-        if _is_cancellation(error, self._log._control_flow):
+        if (isinstance(error, SystemExit) and not error.code) or _is_cancellation(error, recorder.control_flow):
             return {"status": "cancelled"}
         outcome = {"error": type(error).__name__}
         with suppress(Exception):
-            outcome["error"] = recorder.cleaner.value(describe_error(error))
+            outcome["error"] = recorder.last_error = recorder.cleaner.value(describe_error(error))
             if place := _raised_at(error.__traceback__):
                 outcome["raised_at"] = recorder.cleaner.value(place)
         return outcome

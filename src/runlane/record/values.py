@@ -97,6 +97,10 @@ def plain(value: Any) -> Any:
     return Copier().copy(value)
 
 
+def as_name(value: object) -> str:
+    return str(plain(value))
+
+
 def declared_fields(value: Any) -> dict[str, Any] | None:
     """The fields of a dataclass, attrs class, msgspec struct or pydantic model."""
     kind = type(value)
