@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from runlane.formats.rows import Records, Row, row, tool_call
+from runlane.formats.rows import Records, Row, other, row, tool_call
 from runlane.formats.values import error_text, objects, string
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
     for position, (line, run) in enumerate(records, 1):
         if not isinstance(run.get("tools"), list):
-            yield row("other", None, line, record=run)
+            yield other(run, line)
             continue
         run_id = f"run-{position}"
         yield row(

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from runlane.formats.rows import Records, Row, known, model_call, row, tokens, tool_call
+from runlane.formats.rows import Records, Row, known, model_call, other, row, tokens, tool_call
 from runlane.formats.values import Record, error_text, mapping, number, objects, string
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
     for position, (line, run) in enumerate(records, 1):
         if not isinstance(run.get("steps"), list):
-            yield row("other", None, line, record=run)
+            yield other(run, line)
             continue
         run_id = f"run-{position}"
         yield row("span", string(run.get("name")) or "run", line, run_id=run_id, span_id=run_id, **_details(run))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from runlane.formats.rows import Records, Row, known
+from runlane.formats.rows import Records, Row, known, unchanged
 from runlane.formats.signs import is_ours, lists_objects
 from runlane.formats.values import Record, first, identifier, string
 
@@ -22,7 +22,7 @@ _TOKEN_KEYS = (
 def translate(records: Records, path: str) -> Iterator[Row]:
     for position, (line, record) in enumerate(records, 1):
         if is_ours(record) or not lists_objects(record.get("steps")):
-            yield {**record, "source_line": line}
+            yield unchanged(record, line)
             continue
         session = identifier(first(record, "session_id", "run_id", "trace_id", "session", "id")) or f"run-{position}"
         shared = known(run_id=session, lane=string(record.get("lane")), source_line=line)

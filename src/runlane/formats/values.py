@@ -77,6 +77,11 @@ def error_text(error: object) -> str | None:
     return ": ".join(filter(None, parts)) or (str(error) if error else None)
 
 
+def instant(time: object) -> str | float | None:
+    """A value that could be a time."""
+    return string(time) or number(time)
+
+
 def seconds(time: object) -> float | None:
     """ISO text or epoch seconds as a number. It serves only to compare and subtract, so no zone means UTC."""
     if not isinstance(time, str):

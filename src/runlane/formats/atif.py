@@ -1,0 +1,70 @@
+"""The Agent Trajectory Interchange Format, which Harbor writes: one document per run."""
+
+from collections.abc import Iterator
+
+from runlane.formats.lanes import lane_name, spawn_id
+from runlane.formats.rows import Records, Row, inclusive_tokens, known, other
+from runlane.formats.transcript import Transcript, priced_in_total
+from runlane.formats.values import Record, first, identifier, instant, mapping, number, objects, string, text_of
+
+
+def translate(records: Records, path: str) -> Iterator[Row]:
+    for line, record in records:
+        if isinstance(record.get("steps"), list):
+            yield from _trajectory(record, Transcript(run_id=string(record.get("session_id"))), line)
+        else:
+            yield other(record, line)
+
+
+def _trajectory(run: Record, transcript: Transcript, line: int) -> Iterator[Row]:
+    model, steps = string(mapping(run, "agent").get("model_name")), objects(run.get("steps"))
+    spawners: dict[str | None, Row] = {}
+    for step in steps:
+        spawners |= _read_step(transcript, step, model, line)
+    # The totals also hold earlier files and subagents, so they serve only where the steps have no figures.
+    if not any(step.get("metrics") for step in steps):
+        totals = {key.removeprefix("total_"): value for key, value in mapping(run, "final_metrics").items()}
+        if spend := _spend(totals):
+            transcript.add(known(kind="span", name="total", msg="run total", model=model, **spend), line, None)
+
+    subagents = []
+    for position, child in enumerate(objects(run.get("subagent_trajectories")), 1):
+        spawner = spawners.get(string(child.get("trajectory_id")))
+        parent = spawner and spawner.setdefault("span_id", spawn_id(child["trajectory_id"]))
+        lane = lane_name(string(mapping(child, "agent").get("name")), str(position))
+        subagents.append((child, Transcript(run_id=transcript.shared.get("run_id"), lane=lane, parent_span_id=parent)))
+    yield from priced_in_total(transcript.finish())
+    for child, own in subagents:
+        yield from _trajectory(child, own, line)
+
+
+def _read_step(transcript: Transcript, step: Record, model: str | None, line: int) -> dict[str | None, Row]:
+    """Add a step. Returns the rows that started subagents, by the subagent's id."""
+    source, time, text = string(step.get("source")), instant(step.get("timestamp")), text_of(step.get("message"))
+    if step.get("is_copied_context"):  # done, and counted, in the file that this one continues
+        transcript.say("context", text, line, time)
+        return {}
+    if source != "agent":
+        transcript.say(source or "system", text, line, time).update(_spend(mapping(step, "metrics")))
+    elif step.get("llm_call_count") != 0:
+        reply = transcript.reply(string(step.get("model_name")) or model, line, time)
+        reply |= known(msg=text) | _spend(mapping(step, "metrics"))
+    for call in objects(step.get("tool_calls")):
+        call_id, tool = identifier(call.get("tool_call_id")), string(call.get("function_name"))
+        transcript.call(call_id, tool, call.get("arguments"), line, time)
+
+    spawners: dict[str | None, Row] = {}
+    for result in objects(mapping(step, "observation").get("results")):
+        row = transcript.answer(identifier(result.get("source_call_id")), text_of(result.get("content")), line, None)
+        if mapping(result, "extra").get("is_error"):
+            row["error"] = row.get("output", "the tool failed")
+        if references := objects(result.get("subagent_trajectory_ref")):
+            row["subagents"] = [first(ref, "trajectory_path", "trajectory_id", "session_id") for ref in references]
+            spawners |= {own_id: row for ref in references if (own_id := string(ref.get("trajectory_id")))}
+    return spawners
+
+
+def _spend(metrics: Record) -> Row:
+    written = mapping(metrics, "extra").get("cache_creation_input_tokens")
+    prompt, output, cached = (metrics.get(f"{kind}_tokens") for kind in ("prompt", "completion", "cached"))
+    return known(cost_usd=number(metrics.get("cost_usd")) or None) | inclusive_tokens(prompt, output, cached, written)

@@ -1,0 +1,105 @@
+"""Gemini CLI's sessions: one document, or a header followed by messages and patches to them."""
+
+import re
+from collections.abc import Iterator
+
+from runlane.formats.lanes import lane_name, spawn_id
+from runlane.formats.rows import Records, Row, exit_error, inclusive_tokens, known, other
+from runlane.formats.transcript import Time, Transcript
+from runlane.formats.values import Record, count, error_text, instant, mapping, objects, string, text_of
+
+_EXIT_CODE = re.compile(
+    r"(.*)\nExit Code: (-?\d{1,10})(?:\n(?:Signal|Background PIDs|Process Group PGID): |\s*\Z|\n<)", re.DOTALL
+)
+
+Messages = dict[object, tuple[int, Record]]
+
+
+def translate(records: Records, path: str) -> Iterator[Row]:
+    header: Record = {}
+    messages: Messages = {}
+    for line, record in records:
+        if "sessionId" in record:
+            if record["sessionId"] != header.get("sessionId"):
+                yield from _session(header, messages)
+                header, messages = record, {}
+            written = objects(record.get("messages"))
+        elif "$set" in record:
+            written = objects(mapping(record, "$set").get("messages"))
+        elif "$patch" in record:
+            patches = [mapping(record, "$patch"), *objects(mapping(record, "$patch").get("updates"))]
+            written = [patch for patch in patches if string(patch.get("id")) in messages]
+        elif "id" in record and "type" in record:
+            written = [record]
+        else:
+            written = []
+            if "$rewindTo" not in record:  # what the user rewound was still done, and paid for
+                yield other(record, line, run_id=string(header.get("sessionId")))
+        for message in written:
+            key = string(message.get("id")) or len(messages)
+            first_line, earlier = messages.get(key, (line, {}))
+            messages[key] = first_line, _updated(earlier, message)
+    yield from _session(header, messages)
+
+
+def _updated(earlier: Record, message: Record) -> Record:
+    calls = {string(call.get("id")) or index: call for index, call in enumerate(objects(earlier.get("toolCalls")))}
+    if not calls:
+        return earlier | {key: value for key, value in message.items() if value is not None}
+    for index, call in enumerate(objects(message.get("toolCalls"))):
+        key = string(call.get("id")) or index
+        calls[key] = calls.get(key, {}) | call
+    return _updated(earlier | {"toolCalls": None}, message) | {"toolCalls": list(calls.values())}
+
+
+def _session(header: Record, messages: Messages) -> list[Row]:
+    session = string(header.get("sessionId"))
+    transcript = Transcript(run_id=session)
+    if session and header.get("kind") == "subagent":
+        task = next((text_of(message.get("content")) for _, message in messages.values()), None)
+        transcript.shared |= {"lane": lane_name(task, session[-4:]), "parent_span_id": spawn_id(session)}
+    for line, message in messages.values():
+        kind, time, text = message.get("type"), instant(message.get("timestamp")), text_of(message.get("content"))
+        key = f"gemini {message.get('id')} {time}" if time else None
+        if kind == "gemini":
+            used = mapping(message, "tokens")
+            reply = transcript.reply(string(message.get("model")), line, time, key)
+            reply |= known(msg=text) | (_tokens(used) if used else {})
+            for index, call in enumerate(objects(message.get("toolCalls"))):
+                _read_call(transcript, call, line, time, key and f"{key} {index}")
+        elif kind == "error":
+            transcript.say("system", None, line, time, key)["error"] = text or "error"
+        elif kind in ("info", "warning"):
+            transcript.say("system", text, line, time, key)
+        elif kind != "user":
+            transcript.keep(message, line, time)
+        elif text:  # one with no text only repeats the tools' results
+            transcript.say("context" if text.startswith("<session_context>") else "user", text, line, time, key)
+    return transcript.finish()
+
+
+def _tokens(used: Record) -> Row:
+    prompt, tool, output, thoughts = (count(used.get(key)) or 0 for key in ("input", "tool", "output", "thoughts"))
+    return inclusive_tokens(prompt + tool, output + thoughts, used.get("cached"))
+
+
+def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key: str | None) -> None:
+    call_id, status, ended = string(call.get("id")), call.get("status"), instant(call.get("timestamp"))
+    row = transcript.call(call_id, string(call.get("name")), call.get("args"), line, time, key)
+    if agent := string(call.get("agentId")):
+        row["span_id"] = spawn_id(agent)
+    if status not in ("success", "error", "cancelled") and call.get("result") is None:
+        return
+    parts = objects(call.get("result"))
+    response = mapping(parts[0], "functionResponse", "response") if parts else {}
+    output = response.get("output", response or call.get("result"))
+    transcript.answer(call_id, output, line, ended)
+    if ended == time:  # older versions write a call with no text before it only once it has ended
+        row.pop("duration_ms", None)
+    if status == "cancelled":
+        row["status"] = "cancelled"
+    elif status == "error":
+        row["error"] = error_text(response.get("error")) or "the tool failed"
+    elif row["tool"] == "run_shell_command" and (report := _EXIT_CODE.match(string(output) or "")):
+        printed = report[1].removesuffix("\nError: (none)").removeprefix("Output: ").removesuffix("(empty)")
+        row |= known(error=exit_error(int(report[2]), printed))

@@ -1,0 +1,150 @@
+"""What an OpenTelemetry span's attributes mean, in the GenAI conventions and in the vendors' own."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from runlane.formats.rows import Row, inclusive_tokens, known
+from runlane.formats.values import Record, number, objects, parsed, string
+
+#: A span's events, as (name, attributes).
+Events = Iterable[tuple[str, Mapping[str, Any]]]
+
+_OPERATION = (
+    "gen_ai.operation.name",
+    "openinference.span.kind",
+    "traceloop.span.kind",
+    "langfuse.observation.type",
+    "llm.request.type",
+    "ai.operationId",
+    "span.type",
+)
+_ROLES = {
+    **dict.fromkeys(("execute_tool", "tool", "ai.toolcall", "agentic.tool.invocation"), "tool"),
+    **dict.fromkeys(("invoke_agent", "agent", "agentic.invocation"), "agent"),
+    **dict.fromkeys(("chat", "text_completion", "completion", "generate_content", "generation"), "model"),
+    **dict.fromkeys(("llm", "call_llm", "embedding", "embeddings", "inference", "inference.framework"), "model"),
+    **dict.fromkeys(("chain", "workflow", "task", "invoke_workflow", "create_agent"), "step"),
+}
+_TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_AGENT = ("gen_ai.agent.name", "agent.name", "agent_name")
+_ENTITY = ("traceloop.entity.name", "entity.1.name")
+_MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "embedding.model_name", "ai.model.id")
+_ARGS = (
+    "gen_ai.tool.call.arguments",
+    "gen_ai.tool.args",
+    "tool_arguments",
+    "ai.toolCall.args",
+    "gcp.vertex.agent.tool_call_args",
+    "gen_ai.input.messages",
+    "input.value",
+    "traceloop.entity.input",
+    "data.input.input",
+)
+_OUTPUT = (
+    "gen_ai.tool.call.result",
+    "tool_response",
+    "ai.toolCall.result",
+    "gcp.vertex.agent.tool_response",
+    "gen_ai.output.messages",
+    "gen_ai.output",
+    "output.value",
+    "final_result",
+    "traceloop.entity.output",
+    "data.output.response",
+)
+_INPUT_TOKENS = (
+    "gen_ai.usage.input_tokens",
+    "gen_ai.usage.prompt_tokens",
+    "llm.token_count.prompt",
+    "ai.usage.promptTokens",
+    "metadata.prompt_tokens",
+)
+_OUTPUT_TOKENS = (
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "llm.token_count.completion",
+    "ai.usage.completionTokens",
+    "metadata.completion_tokens",
+)
+_CACHE_READ_TOKENS = (
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+    "gen_ai.usage.input_tokens.cached",
+    "gen_ai.usage.details.cache_read_tokens",
+    "llm.token_count.prompt_details.cache_read",
+    "ai.usage.cachedInputTokens",
+)
+_CACHE_WRITE_TOKENS = (
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+    "gen_ai.usage.cache_write.input_tokens",
+    "gen_ai.usage.cache_write_input_tokens",
+    "gen_ai.usage.details.cache_write_tokens",
+    "llm.token_count.prompt_details.cache_write",
+)
+_COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total")
+_COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
+# Monocle keeps in events what others keep in attributes.
+_DATA_EVENTS = ("metadata", "data.input", "data.output")
+
+
+def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -> Row:
+    """Our fields for one span, all but its ids, times and failure.
+
+    `kind` is `tool_call`, `model_call` or `span`; a span that runs an agent has `agent`, its name. Tokens are as the
+    span states them: where a span inside it has tokens too, they are repeats, and the caller must drop them.
+    """
+    rest = dict(attributes)
+    rest |= {f"{event}.{key}": value for event, data in events if event in _DATA_EVENTS for key, value in data.items()}
+    role = next(filter(None, (_ROLES.get(str(rest.get(key)).lower()) for key in _OPERATION)), None)
+    spend = inclusive_tokens(
+        *(_take(rest, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _CACHE_READ_TOKENS, _CACHE_WRITE_TOKENS))
+    )
+    cost = number(_take(rest, _COST)) or sum(number(rest.pop(key, None)) or 0 for key in _COST_PARTS)
+    model, tool = string(_take(rest, _MODEL)), string(_take(rest, _TOOL))
+
+    fields: Row = {"kind": "span", "name": name}
+    if role == "tool" or (role is None and tool):
+        tool = tool or string(_take(rest, _ENTITY)) or name.removeprefix("execute_tool ")
+        fields = {"kind": "tool_call", "name": tool, "tool": tool}
+    elif role == "model" or (role is None and (spend or (model and "gen_ai.system" in rest))):
+        model = model or string(rest.get("entity.2.name")) or "unknown"
+        fields = {"kind": "model_call", "name": model, "model": model}
+    elif role == "agent":
+        fields["agent"] = string(_take(rest, (*_AGENT, *_ENTITY))) or name
+        fields["name"] = name if fields["agent"] in name else fields["agent"]
+    if spend and model:
+        fields["model"] = model
+    args, output = parsed(_take(rest, _ARGS)), parsed(_take(rest, _OUTPUT))
+    return fields | spend | known(cost_usd=cost or None, args=args, output=output, attributes=rest or None)
+
+
+def span_error(description: str | None, attributes: Mapping[str, Any], events: Events) -> str:
+    """The error of a span whose status is ERROR."""
+    for event, data in events:
+        parts = string(data.get("exception.type")), string(data.get("exception.message"))
+        if event == "exception" and any(parts):
+            return ": ".join(filter(None, parts))
+    return description or string(attributes.get("error.type")) or "error"
+
+
+def requested_calls(fields: Row) -> list[tuple[str | None, Any]]:
+    """The (tool, arguments) that a model call's response asked for, given its `span_fields`."""
+    parts = [part for message in objects(fields.get("output")) for part in objects(message.get("parts"))]
+    calls = [(part.get("name"), part.get("arguments")) for part in parts if part.get("type") == "tool_call"]
+    attributes = fields.get("attributes", {})
+    flattened = [
+        (tool, attributes.get(key.removesuffix("name") + "arguments"))
+        for key, tool in attributes.items()
+        if key.startswith(("llm.output_messages.", "gen_ai.completion.")) and ".tool_calls." in key
+        if key.endswith(".name")
+    ]
+    return [(string(tool), parsed(arguments)) for tool, arguments in calls or flattened]
+
+
+def _take(attributes: Record, keys: tuple[str, ...]) -> Any:
+    """Remove and return the first of these attributes that has a value."""
+    for key in keys:
+        if attributes.get(key) is not None:
+            return attributes.pop(key)
+    return None

@@ -1,0 +1,66 @@
+"""OTLP in JSON, as the Collector's file exporter, the SDKs and Tempo write it."""
+
+import binascii
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from runlane.formats.otel_attributes import span_error, span_fields
+from runlane.formats.rows import Records, Row, other
+from runlane.formats.spans import nanosecond_times, settle, span_row
+from runlane.formats.values import Record, first, mapping, objects, string
+
+_BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
+
+
+def translate(records: Records, path: str) -> Iterator[Row]:
+    spans = []
+    for line, record in records:
+        batches = first(record, "resourceSpans", "resource_spans", "batches")
+        if not isinstance(batches, list):
+            yield other(record, line)
+        for batch in objects(batches):
+            service = string(_attributes(mapping(batch, "resource").get("attributes")).get("service.name"))
+            for scope in objects(first(batch, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
+                spans += [_span(span, service, line) for span in objects(scope.get("spans"))]
+    yield from settle(spans)
+
+
+def _span(span: Record, service: str | None, line: int) -> Row:
+    attributes, status = _attributes(span.get("attributes")), mapping(span, "status")
+    events = [(str(event.get("name")), _attributes(event.get("attributes"))) for event in objects(span.get("events"))]
+    failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR")
+    start, end = (first(span, f"{edge}TimeUnixNano", f"{edge}_time_unix_nano") for edge in ("start", "end"))
+    return span_row(
+        span_fields(string(span.get("name")) or "span", attributes, events),
+        _hex(first(span, "traceId", "trace_id")),
+        _hex(first(span, "spanId", "span_id")),
+        _hex(first(span, "parentSpanId", "parent_span_id")),
+        line,
+        **nanosecond_times(start, end),
+        error=span_error(string(status.get("message")), attributes, events) if failed else None,
+        service=service,
+    )
+
+
+def _hex(value: object) -> str | None:
+    """An id in lower-case hex. The specification asks for hex, but protobuf's own JSON writes base64."""
+    text = string(value) or ""
+    text = binascii.a2b_base64(text).hex() if _BASE64_ID.fullmatch(text) else text.lower()
+    return text if text.strip("0") else None
+
+
+def _attributes(pairs: object) -> Record:
+    return {str(pair.get("key")): _value(pair.get("value")) for pair in objects(pairs)}
+
+
+def _value(wrapped: object) -> Any:
+    for kind, value in mapping(wrapped).items():
+        if kind.startswith("array"):
+            return list(map(_value, objects(mapping(value).get("values"))))
+        if kind.startswith("kvlist"):
+            return _attributes(mapping(value).get("values"))
+        if kind.startswith("int") and isinstance(value, str) and re.fullmatch(r"-?\d{1,20}", value):
+            return int(value)
+        return value
+    return None

@@ -1,0 +1,61 @@
+"""pi's sessions: a header, then a record per message, with its usage and cost."""
+
+from collections.abc import Iterator
+
+from runlane.formats.lanes import session_lane
+from runlane.formats.rows import Records, Row, known, tokens
+from runlane.formats.transcript import Time, Transcript
+from runlane.formats.values import Record, elapsed_ms, instant, mapping, number, objects, string, text_of
+
+_SETTINGS = ("model_change", "thinking_level_change", "label", "session_info")
+
+
+def translate(records: Records, path: str) -> Iterator[Row]:
+    transcript = Transcript()
+    for line, record in records:
+        kind, time, message = record.get("type"), instant(record.get("timestamp")), mapping(record, "message")
+        role = message.get("role")
+        # A fork copies its parent's records unchanged. Ids are short, and the first versions have none.
+        key = f"pi {record.get('id')} {time} {role} {message.get('timestamp')}" if time else None
+        if kind == "session":
+            session = string(record.get("id"))
+            transcript.shared = known(run_id=session, lane=session_lane(path, session, string(record.get("cwd"))))
+        elif role == "assistant":
+            _read_response(transcript, message, line, time, key)
+        elif role == "toolResult":
+            output = text_of(message.get("content"))
+            call = transcript.answer(string(message.get("toolCallId")), output, line, time)
+            if message.get("isError"):
+                call["error"] = call.pop("output", "the tool failed")
+        elif role == "user":
+            transcript.say("user", text_of(message.get("content")), line, time, key)
+        elif kind in ("compaction", "branch_summary"):
+            summary = transcript.say("system", string(record.get("summary")), line, time, key)
+            summary |= _spend(mapping(record, "usage"))
+        elif kind not in _SETTINGS:
+            transcript.keep(record, line, time)
+        yield from transcript.settled()
+    yield from transcript.finish()
+
+
+def _read_response(transcript: Transcript, message: Record, line: int, time: Time, key: str | None) -> None:
+    reply = transcript.reply(string(message.get("model")), line, time, key)
+    reply |= known(msg=text_of(message.get("content"))) | _spend(mapping(message, "usage"))
+    if (asked_ms := number(message.get("timestamp"))) and (took := elapsed_ms(asked_ms / 1000, time)) is not None:
+        reply |= {"started_at": asked_ms / 1000, "duration_ms": took}
+    for index, block in enumerate(objects(message.get("content"))):
+        if block.get("type") == "toolCall":
+            call_id, tool = string(block.get("id")), string(block.get("name"))
+            transcript.call(call_id, tool, block.get("arguments"), line, time, key and f"{key} {index}")
+    if message.get("stopReason") == "aborted":
+        reply["status"] = "cancelled"
+        transcript.cancel_waiting()
+    elif message.get("stopReason") == "error":
+        reply["error"] = string(message.get("errorMessage")) or "the request failed"
+        transcript.cancel_waiting()
+
+
+def _spend(usage: Record) -> Row:
+    # pi writes a cost of 0 for a model that it has no price for.
+    cost = known(cost_usd=number(mapping(usage, "cost").get("total")) or None)
+    return cost | tokens(usage.get("input"), usage.get("output"), usage.get("cacheRead"), usage.get("cacheWrite"))

@@ -1,0 +1,117 @@
+"""Rules for formats that are trees of spans: nothing counts twice, and an agent inside another gets a lane."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from runlane.formats.otel_attributes import requested_calls
+from runlane.formats.rows import Row, known, tool_call
+from runlane.formats.values import count
+
+_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+def span_row(fields: Row, trace: str | None, span: str | None, parent: str | None, line: int, **more: object) -> Row:
+    row = fields | known(run_id=trace, span_id=span, parent_span_id=parent, **more)
+    # An exporter that retries sends a span twice.
+    return row | known(call_key=span and f"{trace} {span} {row.get('started_at')}", source_line=line)
+
+
+def nanosecond_times(start: object, end: object) -> Row:
+    began, ended = count(start), count(end)
+    if not began:
+        return {}
+    # A number below 1e18 would be taken for a coarser unit.
+    times: Row = {"started_at": began if began >= 10**18 else began / 1e9}
+    return times | known(duration_ms=(ended - began) / 1e6 if ended and ended >= began else None)
+
+
+def settle(spans: list[Row]) -> Iterator[Row]:
+    """Takes the spans of a whole file, since a parent may come anywhere in it."""
+    spans = list({span.get("call_key", index): span for index, span in enumerate(spans)}.values())
+    by_id = {(span.get("run_id"), span["span_id"]): span for span in spans if "span_id" in span}
+    children: dict[int, list[Row]] = defaultdict(list)
+    downwards: list[Row] = []
+    for span in spans:
+        parent = by_id.get((span.get("run_id"), span.get("parent_span_id")))
+        (downwards if parent is None else children[id(parent)]).append(span)
+
+    in_agent = {id(span) for span in downwards if "agent" in span}
+    for span in downwards:  # grows as it goes
+        for child in children[id(span)]:
+            nested = id(span) in in_agent
+            child |= known(lane=child["agent"] if nested and "agent" in child else span.get("lane"))
+            if nested or "agent" in child:
+                in_agent.add(id(child))
+            downwards.append(child)
+
+    inner: dict[int, _Inside] = {}
+    for span in reversed(downwards):
+        inner[id(span)] = _count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
+
+    has_tools = any(span["kind"] == "tool_call" for span in spans)
+    for span in spans:
+        yield span
+        if span["kind"] == "model_call" and not has_tools:  # where only the model is traced, its replies tell of tools
+            yield from _requested(span)
+
+
+class _Inside(Struct):
+    """What a span and those below it have counted."""
+
+    tokens: bool
+    cost: bool
+    #: The model calls that lie behind no tool call, and the tool that the span is a call of.
+    model_calls: list[Row]
+    tool: str | None
+
+
+def _count_once(span: Row, below: list[_Inside]) -> _Inside:
+    """Stacked instrumentations report one call on nested spans, and a parent may restate its children's total."""
+    calls = [call for inside in below for call in inside.model_calls]
+    tokens_below, cost_below = any(inside.tokens for inside in below), any(inside.cost for inside in below)
+    if span["kind"] == "model_call":
+        if not any(map(_has_tokens, calls)) and _has_tokens(span):
+            for call in calls:
+                call["kind"] = "span"
+            calls, tokens_below, cost_below = [], False, any("cost_usd" in call for call in calls)
+        if len(calls) == 1:
+            _hand_down(span, calls[0])
+        span["kind"], calls = ("span", calls) if calls else ("model_call", [span])
+    elif span["kind"] == "tool_call" and len(below) == 1 and below[0].tool == span["tool"]:
+        span["kind"] = "span"
+    for key in (*(_TOKENS if tokens_below else ()), *(["cost_usd"] if cost_below else ())):
+        if key in span:
+            span[f"total_{key}"] = span.pop(key)
+    return _Inside(
+        tokens=_has_tokens(span) or any(inside.tokens for inside in below),
+        cost=any("cost_usd" in row for row in (span, *calls[:1])) or any(inside.cost for inside in below),
+        model_calls=[] if "tool" in span else calls,
+        tool=span.get("tool"),
+    )
+
+
+def _has_tokens(span: Row) -> bool:
+    return any(span.get(key) for key in _TOKENS)
+
+
+def _hand_down(wrapper: Row, call: Row) -> None:
+    """Give a call what only the span around it knew."""
+    if call["model"] == "unknown":
+        call["name"] = call["model"] = wrapper["model"]
+    if "cost_usd" in wrapper and "cost_usd" not in call:
+        call["cost_usd"] = wrapper.pop("cost_usd")
+
+
+def _requested(call: Row) -> Iterator[Row]:
+    for index, (tool, arguments) in enumerate(requested_calls(call)):
+        yield tool_call(
+            tool,
+            call["source_line"],
+            args=arguments,
+            msg="asked for by the model; not traced",
+            parent_span_id=call.get("span_id"),
+            call_key=call.get("call_key") and f"{call['call_key']} {index}",
+            **{key: call.get(key) for key in ("run_id", "lane")},
+        )

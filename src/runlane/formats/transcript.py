@@ -1,0 +1,118 @@
+"""Builds the rows of a conversation: messages, model responses, and tool calls joined with their results."""
+
+from typing import Any
+
+from runlane.formats.rows import Row, known, other
+from runlane.formats.values import Record, elapsed_ms
+
+Time = str | float | None
+
+_NO_RESULT = "no result was logged"
+_KEPT_BACK = 1000
+
+
+class Transcript:
+    """One agent's conversation. Rows are returned so that a later record can add to them."""
+
+    def __init__(self, **shared: Any) -> None:
+        #: Fields that every row gets, such as `run_id`, `lane` and `parent_span_id`.
+        self.shared = known(**shared)
+        self._rows: list[Row] = []
+        self._waiting: dict[str | None, list[Row]] = {}
+        self._asked_at: Time = None
+
+    def add(self, row: Row, line: int, time: Time, key: str | None = None) -> Row:
+        """Append a row. `key` is what its copies in other files have in common."""
+        if time is not None:
+            row["started_at"] = time
+        if key is not None:
+            row["call_key"] = key
+        row |= self.shared
+        row["source_line"] = line
+        self._rows.append(row)
+        return row
+
+    def keep(self, record: Record, line: int, time: Time) -> None:
+        self._rows.append(other(record, line, started_at=time, **self.shared))
+
+    def say(self, speaker: str, text: Any, line: int, time: Time, key: str | None = None) -> Row:
+        if speaker == "user":
+            self._asked_at = time
+        return self.add({"kind": "message", "name": speaker, "msg": text or ""}, line, time, key)
+
+    def reply(self, model: str | None, line: int, time: Time, key: str | None = None) -> Row:
+        """A response that arrived at `time`. It was asked for when the last prompt or tool result was written."""
+        model, asked_at, self._asked_at = model or "unknown", self._asked_at, None
+        row: Row = {"kind": "model_call", "name": model, "model": model}
+        if (duration := elapsed_ms(asked_at, time)) is not None:
+            row["duration_ms"], time = duration, asked_at
+        return self.add(row, line, time, key)
+
+    def call(self, id: str | None, tool: str | None, args: Any, line: int, time: Time, key: str | None = None) -> Row:
+        tool = tool or "unknown"
+        row: Row = {"kind": "tool_call", "name": tool, "tool": tool}
+        if id is not None:
+            row["span_id"] = id
+        if args is not None:
+            row["args"] = args
+        self._waiting.setdefault(id, []).append(row)
+        return self.add(row, line, time, key)
+
+    def waiting(self) -> list[Row]:
+        return [row for rows in self._waiting.values() for row in rows]
+
+    def answer(self, id: str | None, output: Any, line: int, time: Time) -> Row:
+        """Join a result to the oldest waiting call with its id, or with any id if it has none."""
+        self._asked_at = time
+        if id is None and None not in self._waiting:
+            id = next(iter(self._waiting), None)
+        calls = self._waiting.get(id)
+        if calls is None:
+            row = self.add({"kind": "message", "name": "tool result"}, line, time)
+        else:
+            row = calls.pop(0)
+            if not calls:
+                del self._waiting[id]
+            if (duration := elapsed_ms(row.get("started_at"), time)) is not None:
+                row["duration_ms"] = duration
+        if output is not None:
+            row["output"] = output
+        return row
+
+    def cancel_waiting(self) -> None:
+        """The turn was cut short, so these calls will never be answered."""
+        for row in self.waiting():
+            row["status"] = "cancelled"
+        self._waiting.clear()
+
+    def settled(self) -> list[Row]:
+        """Hand over old rows that nothing will add to, so that a long conversation takes little memory."""
+        if len(self._rows) < 2 * (_KEPT_BACK + len(self._waiting)):
+            return []
+        waiting = set(map(id, self.waiting()))
+        old = self._rows[:-_KEPT_BACK]
+        self._rows[:-_KEPT_BACK] = [row for row in old if id(row) in waiting]
+        return [row for row in old if id(row) not in waiting]
+
+    def finish(self) -> list[Row]:
+        for row in self.waiting():
+            row["msg"] = _NO_RESULT
+        rows, self._rows, self._waiting = self._rows, [], {}
+        return rows
+
+
+def priced_in_total(rows: list[Row]) -> list[Row]:
+    """Where a log gives one cost for many model calls, mark them, so that they are not taken for unpriced."""
+    if any(row["kind"] == "span" and "cost_usd" in row for row in rows):
+        for row in rows:
+            if row["kind"] == "model_call":
+                row["priced_in_total"] = True
+    return rows
+
+
+def extend(reply: Row, text: str | None, time: Time) -> None:
+    """Add a part of a response that was written after its first."""
+    if text:
+        reply["msg"] = f"{reply['msg']}\n{text}" if "msg" in reply else text
+    if "duration_ms" in reply and (duration := elapsed_ms(reply["started_at"], time)) is not None:
+        reply["duration_ms"] = duration

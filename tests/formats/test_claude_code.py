@@ -1,0 +1,115 @@
+import json
+
+import pytest
+from formats.samples import NOON, claude, claude_reply, claude_result, tool_use
+
+import runlane
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [([(100, 5), (100, 5)], (100, 5)), ([(100, 2), (100, 80)], (100, 80)), ([(40, 0)] * 3, (40, 0))],
+    ids=["repeated usage", "early streaming count", "no request id"],
+)
+def test_a_reply_stored_as_several_records_counts_once_at_its_final_size(read, counts, expected):
+    total = read([claude_reply(second, "m1", tokens=tokens) for second, tokens in enumerate(counts)]).stats().total
+
+    assert (total.calls, total.input_tokens, total.output_tokens) == (1, *expected)
+
+
+def test_a_response_lasts_from_its_prompt_to_its_last_block(read):
+    _, reply = read([claude("user", 0, "go"), claude_reply(2, "m1", "one"), claude_reply(5, "m1", "two")])
+
+    assert (reply.ts, reply.duration_ms, reply.text) == (NOON, 5000, "one\ntwo")
+
+
+def test_a_resumed_session_repeats_nothing(read):
+    def history(session):
+        return [
+            claude("user", 0, "go", session),
+            claude_reply(1, "m1", tool_use("t1"), session=session),
+            claude_result(2, "t1", session=session),
+        ]
+
+    trace = read(first=history("s1"), resumed=[*history("s2"), claude_reply(9, "m2", session="s2")])
+
+    assert sorted(event.kind for event in trace) == ["message", "model_call", "model_call", "tool_call"]
+    assert trace.stats().total.input_tokens == 200
+
+
+def test_alternating_inline_subagents_each_go_under_their_own_call(read):
+    records = [
+        claude_reply(1, "m1", tool_use("t1", "Task", prompt="count files", description="Counter")),
+        claude_reply(2, "m1", tool_use("t2", "Task", prompt="find tests", description="Finder")),
+        claude("user", 3, "find tests", isSidechain=True),
+        claude("user", 4, "count files", isSidechain=True),
+        claude_reply(5, "m2", "found", isSidechain=True, parentUuid="u3"),
+        claude_reply(6, "m3", "counted", isSidechain=True, parentUuid="u4"),
+    ]
+
+    placed = {event.text: (event.parent, event.lane) for event in read(records)}
+
+    assert placed["found"] == placed["find tests"] == ("t2", "finder-u3")
+    assert placed["counted"] == placed["count files"] == ("t1", "counter-u4")
+
+
+def test_a_subagent_in_its_own_file_nests_and_its_parents_copy_of_its_usage_is_ignored(read):
+    outcome = {"agentId": "a1b2", "usage": {"input_tokens": 100}}
+    parent = [claude_reply(1, "m1", tool_use("t1", "Agent")), claude_result(5, "t1", toolUseResult=outcome)]
+    own = {"isSidechain": True, "agentId": "a1b2"}
+    child = [claude("user", 2, "Review the cart with sk-ant-0123456789", **own), claude_reply(3, "m2", **own)]
+
+    trace = read(parent=parent, child=child)
+
+    [call] = trace.filter(tool="Agent")
+    assert [event.parent for event in trace.filter(lane="review-cart-with-*")] == [call.id] * 2
+    assert trace.stats().total.input_tokens == 200
+
+
+def test_a_subagent_that_never_returned_is_placed_by_its_sidecar(tmp_path):
+    folder = tmp_path / "s1" / "subagents"
+    folder.mkdir(parents=True)
+    (tmp_path / "s1.jsonl").write_text(json.dumps(claude_reply(1, "m1", tool_use("t1", "Agent"))))
+    (folder / "agent-a1b2.jsonl").write_text(json.dumps(claude_reply(2, "m2", isSidechain=True, agentId="a1b2")))
+    (folder / "agent-a1b2.meta.json").write_text('{"description": "Map views", "toolUseId": "t1"}')
+
+    trace = runlane.load(tmp_path, quiet=True)
+
+    [call], [reply] = trace.filter(tool="Agent"), trace.filter(lane="map-views-a1b2")
+    assert (reply.parent, call.text) == (call.id, "no result was logged")
+
+
+def test_a_file_named_by_its_session_gets_its_projects_name(read):
+    session = "64f42b5c-9da1-4e5f-9ec1-aae47ca0f4c8"
+
+    [event] = read(**{session: [claude("user", 0, "go", session, cwd="/home/me/shop")]})
+
+    assert event.lane == "shop-a0f4c8"
+
+
+def test_an_api_error_is_a_failed_call_and_other_synthetic_replies_are_no_calls(read):
+    synthetic = {"model": "<synthetic>"}
+    records = [
+        claude("assistant", 1, "Overloaded", message=synthetic, isApiErrorMessage=True),
+        claude("assistant", 2, "No response requested.", message=synthetic),
+    ]
+
+    assert [(event.kind, event.error) for event in read(records)] == [("model_call", "Overloaded"), ("message", None)]
+
+
+def test_nan_and_lone_surrogates_lose_no_call(read):
+    records = [claude_reply(1, "m1", tool_use("t1", x=float("nan"))), claude_result(2, "t1", "a\ud83db")]
+
+    reply, call = read(records)
+
+    assert (reply.input_tokens, call.duration_ms, call.output[0], call.output[-1]) == (100, 1000, "a", "b")
+
+
+def test_a_call_is_joined_with_its_result_however_much_lies_between(read):
+    records = [claude_reply(0, "first", tool_use("slow"))]
+    for second in range(1, 3000, 2):
+        records += [claude_reply(second, f"m{second}", tool_use(f"t{second}")), claude_result(second + 1, f"t{second}")]
+
+    calls = list(read([*records, claude_result(4000, "slow")]).filter(kind="tool_call"))
+
+    assert sorted(call.duration_ms for call in calls) == [1000] * 1500 + [4_000_000]

@@ -1,0 +1,97 @@
+import pytest
+from formats.samples import NOON, codex, codex_item, codex_tokens, codex_turn, iso
+
+FIRST = codex(0, "session_meta", id="first")
+
+
+def test_a_fork_adds_only_what_it_did_itself(read):
+    fork = [
+        codex(50, "session_meta", id="fork", forked_from_id="first"),
+        codex(50, "session_meta", id="first"),
+        *codex_turn(50, "turn1", (100, 0, 5), (100, 0, 5), pace=0),
+        *codex_turn(60, "turn2", (300, 0, 9), (200, 0, 4)),
+    ]
+
+    trace = read(first=[FIRST, *codex_turn(1, "turn1", (100, 0, 5), (100, 0, 5))], fork=fork)
+
+    replies = [(event.ts - NOON, event.input_tokens) for event in trace.filter(kind="model_call")]
+    assert (replies, trace.stats().total.events) == ([(1, 100), (60, 200)], 4)
+
+
+@pytest.mark.parametrize("turns", [("a", "b"), (None, None)])
+def test_two_sessions_that_happen_to_use_the_same_tokens_both_count(read, turns):
+    files = {
+        name: [codex(0, "session_meta", id=name), *codex_turn(1, turn, (100, 0, 5), (100, 0, 5))]
+        for name, turn in zip(("one", "two"), turns)
+    }
+
+    assert read(**files).stats().total.input_tokens == 200
+
+
+def test_a_total_inherited_from_another_session_is_not_spent_again(read):
+    records = [FIRST, codex_tokens(0, (900, 0, 9), (400, 0, 4)), *codex_turn(1, "t", (1000, 0, 14), (100, 0, 5))]
+
+    assert read(records).stats().total.input_tokens == 100
+
+
+@pytest.mark.parametrize("ledger_first", [True, False])
+def test_usage_written_both_by_response_and_as_a_total_counts_once(read, ledger_first):
+    records = [FIRST]
+    for turn in (1, 2):
+        *items, totals = codex_turn(turn * 10, f"t{turn}", (turn * 100, 0, turn * 5), (100, 0, 5))
+        usage = totals["payload"]["info"]["last_token_usage"]
+        ledger = codex(turn * 10 + 1, "token_usage_record", response_id=f"r{turn}", usage=usage)
+        records += [*items, *((ledger, totals) if ledger_first else (totals, ledger))]
+
+    total = read(records).stats().total
+
+    assert (total.calls, total.input_tokens) == (2, 200)
+
+
+@pytest.mark.parametrize(
+    ("output", "status"),
+    [
+        ('{"output": "no", "metadata": {"exit_code": 1}}', "error"),
+        ('{"output": "Exit code: 1", "metadata": {"exit_code": 0}}', "ok"),
+        ("Chunk ID: 1\nProcess exited with code 127\nOutput:\n", "error"),
+        ("Process running with session ID 4\nOutput:\nExit code: 1\n", "ok"),
+        ("apply_patch verification failed: no such file", "error"),
+        ([{"type": "input_text", "text": "Script failed\nOutput:\n"}], "error"),
+        ([{"type": "input_text", "text": "Script completed\nOutput:\nScript failed"}], "ok"),
+        ("aborted by user after 3.0s", "cancelled"),
+    ],
+)
+def test_failure_is_read_from_codexs_own_words_and_not_from_what_a_command_printed(read, output, status):
+    call = codex_item(1, "custom_tool_call", name="exec", input="ls", call_id="c", status="completed")
+
+    [event] = read([FIRST, call, codex_item(2, "custom_tool_call_output", call_id="c", output=output)]).filter(tool="*")
+
+    assert event.status == status
+
+
+def test_a_spawned_agent_is_a_named_lane_under_its_call(read):
+    parent = [
+        FIRST,
+        codex_item(1, "function_call", name="spawn_agent", arguments="{}", call_id="c"),
+        codex_item(2, "function_call_output", call_id="c", output='{"agent_id": "kid-0001"}'),
+    ]
+    source = {"subagent": {"thread_spawn": {"parent_thread_id": "first", "agent_nickname": "Boole"}}}
+    child = [codex(2, "session_meta", id="kid-0001", source=source), *codex_turn(3, "t", (9, 0, 1), (9, 0, 1))]
+
+    trace = read(parent=parent, child=child)
+
+    [call] = trace.filter(tool="spawn_agent")
+    assert [event.parent for event in trace.filter(lane="boole-0001")] == [call.id] * 2
+
+
+def test_the_old_layout_has_calls_but_no_made_up_times(read):
+    records = [
+        {"id": "old", "timestamp": iso(0), "instructions": None},
+        {"record_type": "state"},
+        codex_item(0, "function_call", name="shell", arguments="{}", call_id="c")["payload"],
+        codex_item(0, "function_call_output", call_id="c", output="fine")["payload"],
+    ]
+
+    [call] = read(records).filter(kind="tool_call")
+
+    assert (call.session, call.output, call.ts, call.duration_ms) == ("old", "fine", None, None)

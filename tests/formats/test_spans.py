@@ -1,0 +1,116 @@
+import base64
+import random
+
+from formats.samples import NOON, genai, otlp, span
+
+from runlane.formats.otel_attributes import span_fields
+
+
+def test_a_parent_that_repeats_its_childrens_total_adds_nothing(read):
+    spans = [span(1, None, genai("invoke_agent", 30)), span(2, 1, genai("chat", 10)), span(3, 1, genai("chat", 20))]
+
+    total = read([otlp(*spans)]).stats().total
+
+    assert (total.calls, total.input_tokens) == (2, 30)
+
+
+def test_tokens_are_the_leaves_sum_in_any_tree_and_any_order(read):
+    rng = random.Random(6)
+    for _ in range(30):
+        parents = {id: rng.randrange(id) for id in range(1, 25)}
+        tokens = {id: rng.randint(1, 99) * (id not in parents.values()) for id in range(25)}
+        leaves = [amount for amount in tokens.values() if amount]
+        for id in reversed(parents):
+            tokens[parents[id]] += tokens[id]
+        wrappers = [
+            lambda n: genai("invoke_agent", n),
+            lambda n: genai("chat", n),
+            lambda n: genai("", n),
+            lambda n: {},
+        ]
+        spans = [
+            span(id, parent, rng.choice(wrappers)(tokens[id]) if id in parents.values() else genai("chat", tokens[id]))
+            for id, parent in parents.items()
+        ]
+        rng.shuffle(spans)
+
+        total = read(list(map(otlp, spans))).stats().total
+
+        assert (total.calls, total.input_tokens) == (len(leaves), sum(leaves))
+
+
+def test_stacked_instrumentations_give_one_call_with_all_that_they_know(read):
+    outer = {"llm.model_name": "gpt-5", "llm.token_count.prompt": 10, "llm.cost.total": 2}
+    tool = genai("execute_tool", tool="search")
+    spans = [span(1, None, outer), span(2, 1, genai("chat", 10)), span(3, None, tool), span(4, 3, tool)]
+
+    trace = read([otlp(*spans)])
+
+    assert [(event.name, event.cost_usd) for event in trace if event.is_call] == [("gpt-5", 2), ("search", None)]
+    assert trace.stats().total.cost_usd == 2
+
+
+def test_a_span_sent_twice_counts_once(read):
+    batch = otlp(span(1, None, genai("chat", 10)))
+
+    assert read(one=[batch, batch], two=[batch]).stats().total.input_tokens == 10
+
+
+def test_an_agent_inside_another_gets_a_lane(read):
+    spans = [
+        span(1, None, genai("invoke_agent", agent="planner")),
+        span(2, 1, genai("execute_tool", tool="research")),
+        span(3, 2, genai("invoke_agent", agent="researcher")),
+        span(4, 3, genai("chat")),
+    ]
+
+    assert [event.lane for event in read([otlp(*spans)])] == ["log", "log", "researcher", "researcher"]
+
+
+def test_tempos_layout_base64_ids_and_named_statuses_are_read(read):
+    failed = span(1, None, {}, status={"code": "STATUS_CODE_ERROR"}, startTimeUnixNano=NOON * 10**9)
+    failed["spanId"] = base64.b64encode(bytes.fromhex("00000000000000ab")).decode()
+    child = span(2, None, {}, parentSpanId="00000000000000AB")
+
+    parent, child = read([{"batches": [{"instrumentationLibrarySpans": [{"spans": [failed, child]}]}]}])
+
+    assert (parent.status, parent.ts, parent.duration_ms, child.parent) == ("error", NOON, 1000, parent.id)
+
+
+def test_any_agents_integer_ids_and_costs_are_read(read):
+    record = {
+        "name": "call_llm",
+        "context": {"trace_id": 2**127 + 1, "span_id": 2**63 + 1},
+        "parent": {"span_id": None},
+        "start_time": NOON * 10**9,
+        "end_time": (NOON + 1) * 10**9,
+        "attributes": genai("call_llm") | {"gen_ai.usage.input_cost": 0.25, "gen_ai.usage.output_cost": 0.5},
+    }
+
+    [event] = read([{"spans": [record]}])
+
+    assert (event.session, event.parent, event.cost_usd, event.duration_ms) == (f"{2**127 + 1:x}", None, 0.75, 1000)
+
+
+def test_a_call_that_only_the_models_reply_mentions_is_shown_unless_tools_are_traced(read):
+    key = "llm.output_messages.0.message.tool_calls.0.tool_call.function"
+    reply = span(1, None, {"openinference.span.kind": "LLM", f"{key}.name": "search", f"{key}.arguments": '{"q": 1}'})
+    traced = span(2, None, {"openinference.span.kind": "TOOL", "tool.name": "search", "input.value": '{"q": 1}'})
+
+    for spans in ([reply], [reply, traced]):
+        assert [(call.tool, call.args) for call in read([otlp(*spans)]).filter(tool="*")] == [("search", {"q": 1})]
+
+
+def test_the_mapping_takes_plain_attributes_and_keeps_those_it_does_not_know():
+    attributes = {"gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 1000, "team": "shop"}
+
+    fields = span_fields("chat m", attributes | {"gen_ai.usage.cache_read.input_tokens": 900})
+
+    assert fields == {
+        "kind": "model_call",
+        "name": "m",
+        "model": "m",
+        "input_tokens": 100,
+        "cache_read_tokens": 900,
+        "attributes": {"team": "shop"},
+    }
