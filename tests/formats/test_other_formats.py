@@ -116,3 +116,10 @@ def test_common_loggers_give_their_time_text_and_failure(read, name):
     [event] = runlane.load(read([LOGGERS[name]]).paths, tz="UTC")
 
     assert (event.ts, event.text or event.kind, event.status) == (NOON + 0.5, "fetch failed", "error")
+
+
+@pytest.mark.parametrize("spell", [iso, lambda s: iso(s)[:-1], lambda s: NOON + s, lambda s: (NOON + s) * 1000])
+def test_a_calls_duration_is_right_however_its_times_are_spelled(read, spell):
+    _, call = read([chat_call("c") | {"ts": spell(1)}, chat_result("c", "ok") | {"ts": spell(3.5)}])
+
+    assert call.duration_ms == 2500

@@ -1,10 +1,9 @@
 """Typed reads of JSON that may hold anything. A value of the wrong type reads as absent."""
 
-from datetime import timezone
 from typing import Any
 
-import ciso8601
 import msgspec
+from ciso8601 import parse_datetime
 
 Record = dict[str, Any]
 
@@ -82,20 +81,27 @@ def instant(time: object) -> str | float | None:
     return string(time) or number(time)
 
 
-def seconds(time: object) -> float | None:
-    """ISO text or epoch seconds as a number. It serves only to compare and subtract, so no zone means UTC."""
-    if not isinstance(time, str):
-        return number(time)
-    try:
-        moment = ciso8601.parse_datetime(time)
-    except ValueError:
-        return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)).timestamp()
-
-
-def elapsed_ms(start: object, end: object) -> float | None:
+def elapsed_ms(start: Any, end: Any) -> float | None:
     """Milliseconds from one time to another, unless either is unknown or the clock went back."""
-    began, ended = seconds(start), seconds(end)
-    if began is None or ended is None or ended < began:
-        return None
-    return round((ended - began) * 1000, 3)
+    try:
+        elapsed = (parse_datetime(end) - parse_datetime(start)).total_seconds()
+    except (TypeError, ValueError):
+        began, ended = _seconds(start), _seconds(end)
+        if began is None or ended is None:
+            return None
+        elapsed = ended - began
+    return round(elapsed * 1e6) / 1000 if elapsed >= 0 else None
+
+
+def _seconds(time: object) -> float | None:
+    """Epoch seconds, from a number in any unit or from ISO text that has a zone."""
+    if isinstance(time, str):
+        try:
+            moment = parse_datetime(time)
+        except ValueError:
+            return None
+        return moment.timestamp() if moment.tzinfo else None
+    amount = number(time)
+    while amount is not None and amount >= 1e12:
+        amount /= 1000
+    return amount

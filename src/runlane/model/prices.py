@@ -24,6 +24,9 @@ _EXAMPLE = 'give USD per million tokens, like {"my-model": {"input": 3, "output"
 _SLOT_SECONDS = 1800
 _SLOT_NS = _SLOT_SECONDS * 10**9
 
+# A model has few price lists and many slots. The lists are not hashable, so each is held here under its id.
+_converted: dict[int, tuple[object, Tiers]] = {}
+
 
 class Prices:
     """A price list. `own` maps model names to USD per million tokens by kind, and outranks the listed prices."""
@@ -105,6 +108,12 @@ def _listed_tiers(model: str, slot: int) -> Tiers:
     if listing is None:
         return ()
     listed = listing.get_prices(datetime.fromtimestamp(0, timezone.utc) + timedelta(seconds=slot * _SLOT_SECONDS))
+    if id(listed) not in _converted:
+        _converted[id(listed)] = listed, _tiers(listed)
+    return _converted[id(listed)][1]
+
+
+def _tiers(listed: object) -> Tiers:
     prices = {kind: price for kind in KINDS if (price := getattr(listed, f"{kind}_mtok")) is not None}
     if not prices:  # billed by the page or the minute, or listed without a price
         return ()
