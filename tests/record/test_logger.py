@@ -244,3 +244,13 @@ def test_runaway_recursion_leaves_no_step_open(log, path, rows):
     log.close()
     assert {(row["name"], row["error"].split(":")[0]) for row in rows()} == {("recurse", "RecursionError")}
     assert os.listdir(path.parent) == [path.name]
+
+
+def test_an_error_that_quotes_a_secret_argument_is_masked_in_every_step_it_passes(log, rows):
+    @log.step("login")
+    def login(password):
+        raise ValueError(f"{password} was rejected")
+
+    with pytest.raises(ValueError), log.step("outer"):
+        login("zq81fake")
+    assert [row["error"] for row in rows()] == ["ValueError: [masked] was rejected"] * 2

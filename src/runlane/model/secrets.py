@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,7 @@ from runlane.model.secret_text import MASK, Span, find_secrets
 
 __all__ = ["MASK", "Masker"]
 
-_SHORTEST_VARIABLE = 8  # a shorter value, such as "true" or "test", would match ordinary text
+_SHORTEST_VALUE = 8  # a shorter value, such as "true" or "test", would match ordinary text
 
 
 class Masker:
@@ -26,6 +27,7 @@ class Masker:
         except re.error as error:
             raise RunlaneError(f"the secret pattern {error.pattern!r} is not a regular expression: {error}") from None
         self.count = 0
+        self._recent: deque[str] = deque(maxlen=64)
         self._variables: tuple[str, ...] = ()
         self.read_environment()
 
@@ -35,7 +37,7 @@ class Masker:
         values = (
             value
             for name, value in os.environ.copy().items()
-            if len(value) >= _SHORTEST_VARIABLE and is_secret(name, value) and not os.path.exists(value)
+            if len(value) >= _SHORTEST_VALUE and is_secret(name, value) and not os.path.exists(value)
         )
         self._variables = tuple({*self._variables, *values})
 
@@ -50,10 +52,17 @@ class Masker:
             self.read_environment()
         for secret in self._variables:
             if secret in text:
-                spans += (match.span() for match in re.finditer(re.escape(secret), text))
+                spans += _occurrences(secret, text)
         for pattern in self.patterns:
             spans += (match.span() for match in pattern.finditer(text))
         return self._replace(text, spans) if spans else text
+
+    def mask_error(self, text: str) -> str:
+        """`mask_text`, and also the values lately masked by name, which an error tends to quote without the name."""
+        for secret in self._recent.copy():
+            if secret in text:
+                text = self._replace(text, _occurrences(secret, text))
+        return self.mask_text(text)
 
     def _replace(self, text: str, spans: list[Span]) -> str:
         pieces, copied_to = [], 0
@@ -93,7 +102,13 @@ class Masker:
 
     def _hide(self, value: object) -> str:
         self.count += value != MASK
+        if isinstance(value, str) and _SHORTEST_VALUE <= len(value) <= 4096 and value not in self._recent.copy():
+            self._recent.append(value)
         return MASK
+
+
+def _occurrences(secret: str, text: str) -> list[Span]:
+    return [match.span() for match in re.finditer(re.escape(secret), text)]
 
 
 def _names_next(item: str, length: int) -> bool:

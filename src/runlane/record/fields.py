@@ -5,7 +5,7 @@ from typing import Any
 from runlane.model.secret_names import secrecy
 from runlane.model.secrets import Masker
 from runlane.record.open_steps import Row
-from runlane.record.values import Copier, plain
+from runlane.record.values import Copier, describe_error, plain
 
 RESUME_KEY = "_resume"
 RESERVED = frozenset(
@@ -54,6 +54,10 @@ class Cleaner:
 
     def value(self, value: Any) -> Any:
         return self.masker.mask(plain(value)) if self.masker else plain(value)
+
+    def error(self, error: object) -> Any:
+        told = plain(describe_error(error) if isinstance(error, BaseException) else error)
+        return self.masker.mask_error(told) if self.masker and isinstance(told, str) else self.value(told)
 
     def fields(self, fields: Row, frozen: dict[str, Frozen] | None = None) -> tuple[Row, list[str]]:
         """The fields as they are to be written, and the keys of those that differ from what was given."""

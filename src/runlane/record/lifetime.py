@@ -10,7 +10,6 @@ from functools import partial
 from weakref import WeakSet
 
 from runlane.record.recorder import Recorder, new_id, spare_ids
-from runlane.record.values import describe_error
 
 BEAT_SECONDS = 0.4
 
@@ -48,7 +47,7 @@ def close(recorder: Recorder, error: BaseException | None = None) -> None:
         if isinstance(error, KeyboardInterrupt):
             recorder.write({"kind": "process_interrupted", "status": "interrupted", **row})
         elif isinstance(error, Exception):
-            text = recorder.cleaner.value(describe_error(error))
+            text = recorder.cleaner.error(error)
             if text != recorder.last_error:
                 recorder.write({"kind": "process_failed", **row, "error": text})
     recorder.close()

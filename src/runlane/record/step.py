@@ -12,12 +12,13 @@ from runlane.record.context import ENTERING, GENERATOR_FLAGS, Function, Nested, 
 from runlane.record.fields import RESUME_KEY, Frozen, move_to_extra
 from runlane.record.open_steps import Row
 from runlane.record.recorder import new_id
-from runlane.record.values import as_name, describe_error
+from runlane.record.values import as_name
 
 if TYPE_CHECKING:
     from runlane.record.logger import StepLogger
 
 _IMMUTABLE = frozenset((str, int, float, bool, type(None)))
+_LOST = {"blocked": "its fields could not be recorded"}
 _CANCELLATIONS = frozenset(("CancelledError", "Cancelled"))  # asyncio's, concurrent.futures' and trio's
 
 
@@ -138,14 +139,14 @@ class Step(Nested):
     ) -> None:
         """End a step from `StepLogger.begin`, on any thread. Only the first call counts."""
         self.__dict__.update(fields)
-        clean = self._log._recorder.cleaner.value
+        cleaner = self._log._recorder.cleaner
         outcome = {}
         if isinstance(error, BaseException):
             outcome = self._outcome(error)
         elif error:
-            outcome = {"error": clean(error)}
+            outcome = {"error": cleaner.error(error)}
         if status:
-            outcome["status"] = clean(status)
+            outcome["status"] = cleaner.value(status)
         seconds = (monotonic_ns() - self._started_ns) / 1e9 if ended_at is None else ended_at - self._started_at
         self._end(round(max(seconds, 0) * 1000, 3), outcome)
 
@@ -192,7 +193,9 @@ class Step(Nested):
                 name = cleaner.value(name)
                 row, altered = cleaner.fields(fields, self._frozen)
             except Exception as error:  # no stack or no memory left
-                return "step", {"fields_lost": type(error).__name__}
+                name = self._name if self._name in cleaner.ordinary_names else "step"
+                lost = {"fields_lost": type(error).__name__}
+                return name, {**(marks or {}), **lost, RESUME_KEY: {**(marks or {}).get(RESUME_KEY, {}), **_LOST}}
             if altered and not (marks and "call" in marks.get(RESUME_KEY, ())):
                 notes = {**(marks or {}).get(RESUME_KEY, {}), "altered": cleaner.value(altered)}
                 marks = {**(marks or {}), RESUME_KEY: notes}
@@ -228,7 +231,7 @@ class Step(Nested):
             return {"status": "cancelled"}
         outcome = {"error": type(error).__name__}
         with suppress(Exception):
-            outcome["error"] = recorder.last_error = recorder.cleaner.value(describe_error(error))
+            outcome["error"] = recorder.last_error = recorder.cleaner.error(error)
             if place := _raised_at(error.__traceback__):
                 outcome["raised_at"] = recorder.cleaner.value(place)
         return outcome
