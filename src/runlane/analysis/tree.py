@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from runlane.analysis.links import parents_of
 from runlane.analysis.sessions import Session, sessions_of
 from runlane.model.event import Event
 from runlane.model.totals import TOTALLED
@@ -50,7 +51,7 @@ class Forest:
         self.sessions = list(dict.fromkeys(node.session for node in self.nodes))
         self.roots: list[Node] = []
         if not flat:
-            _link(self.nodes)
+            _link(self.nodes, events)
         self._hang()
 
     def _hang(self) -> None:
@@ -70,73 +71,21 @@ class Forest:
         self.roots = [roots[session] for session in self.sessions if session in roots]
 
 
-def _link(nodes: Sequence[Node]) -> None:
-    holders: dict[str, list[Node]] = {}
-    children = []
-    for node in nodes:
-        assert node.event is not None
-        if (own := node.event.id) is not None:
-            holders.setdefault(own, []).append(node)
-        if (parent := node.event.parent) is not None:
-            children.append((node, parent))
-    finder = _ParentFinder(holders)
-    for node, parent in children:
-        node.parent = finder.find(node, parent)
-    _cut_cycles(node for node, _ in children)
-
-
-class _ParentFinder:
-    """Seeks a parent in the row's session, then its lane, then in the one other lane that has the id."""
-
-    def __init__(self, holders: dict[str, list[Node]]) -> None:
-        self._holders = holders
-        self._scopes: dict[str, dict[Session | str, list[Node]]] = {}
-        self._stand_ins: dict[tuple[Session, str], Node] = {}
-
-    def find(self, child: Node, parent_id: str) -> Node:
-        holders = self._holders.get(parent_id, ())
-        if len(holders) > 1:
-            scopes = self._scopes.get(parent_id) or self._index(parent_id)
-            nearest = scopes.get(child.session) or scopes.get(child.session.lane) or scopes.get("")
-            holders = [_latest_before(child, nearest)] if nearest else []
-        if holders:
-            return holders[0]
-        key = child.session, parent_id
-        if key not in self._stand_ins:
-            self._stand_ins[key] = Node(child.session, missing_id=parent_id)
-        return self._stand_ins[key]
-
-    def _index(self, parent_id: str) -> dict[Session | str, list[Node]]:
-        holders = self._holders[parent_id]
-        scopes = self._scopes[parent_id] = {}
-        for node in holders:
-            scopes.setdefault(node.session, []).append(node)
-            scopes.setdefault(node.session.lane, []).append(node)
-        if len(scopes[holders[0].session.lane]) == len(holders):
-            scopes[""] = holders
-        return scopes
-
-
-def _latest_before(child: Node, holders: list[Node]) -> Node:
-    """Of several rows with one id, the last to have started when the child did."""
-    from bisect import bisect_right
-
-    def start(node: Node) -> int:
-        return (node.event.start_ns if node.event else None) or 0
-
-    index = max(0, bisect_right(holders, start(child), key=start) - 1)
-    return holders[index - 1] if holders[index] is child and index else holders[index]
-
-
-def _cut_cycles(nodes: Iterable[Node]) -> None:
-    reached_from: dict[Node, Node] = {}
-    for first in nodes:
-        node = first
-        while node.parent is not None and node not in reached_from:
-            reached_from[node] = first
-            node = node.parent
-        if node.parent is not None and reached_from[node] is first:
-            node.parent, node.in_cycle = None, True
+def _link(nodes: Sequence[Node], events: Sequence[Event]) -> None:
+    parent_ids = [event.parent for event in events]
+    if not any(parent_ids):
+        return
+    ids, starts = [event.id for event in events], [event.start_ns or 0 for event in events]
+    parents, cut = parents_of(ids, parent_ids, [node.session for node in nodes], starts)
+    stand_ins: dict[tuple[Session, str], Node] = {}
+    for row, (node, parent_id) in enumerate(zip(nodes, parent_ids)):
+        if row in parents:
+            node.parent = nodes[parents[row]]
+        elif row in cut:
+            node.in_cycle = True
+        elif parent_id is not None:
+            key = node.session, parent_id
+            node.parent = stand_ins.get(key) or stand_ins.setdefault(key, Node(node.session, missing_id=parent_id))
 
 
 def with_ancestors(nodes: Iterable[Node]) -> set[Node]:
