@@ -127,3 +127,12 @@ def test_a_trace_exports_times_are_ignored_as_they_are_those_of_the_export(read)
     records = [claude("user", 0, "go"), claude_reply(0, "m", tool_use("c"))]
 
     assert [event.ts for event in read([record | {"version": "hermes-agent"} for record in records])] == [None] * 3
+
+
+def test_reading_the_database_of_a_hermes_that_is_not_running_leaves_no_file_behind(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state.db")) as hermes:
+        row = f"INSERT INTO sessions VALUES ('s', 'cli', 'big', {NOON}, NULL, 130, 0.75)"
+        hermes.executescript(f"PRAGMA journal_mode=WAL; {SCHEMA} {row}")
+
+    assert runlane.load(tmp_path).stats().total.input_tokens == 130
+    assert [file.name for file in tmp_path.iterdir()] == ["state.db"]

@@ -123,3 +123,11 @@ def test_a_calls_duration_is_right_however_its_times_are_spelled(read, spell):
     _, call = read([chat_call("c") | {"ts": spell(1)}, chat_result("c", "ok") | {"ts": spell(3.5)}])
 
     assert call.duration_ms == 2500
+
+
+def test_figures_written_as_text_count(read):
+    reply = pi(1, role="assistant", usage={"input": "100", "cost": {"total": "0.5"}})
+
+    total = read([SAME_RUN["pi"][0], reply]).stats().total
+
+    assert (total.input_tokens, total.cost_usd) == (100, 0.5)

@@ -114,3 +114,9 @@ def test_the_mapping_takes_plain_attributes_and_keeps_those_it_does_not_know():
         "cache_read_tokens": 900,
         "attributes": {"team": "shop"},
     }
+
+
+def test_an_agents_tokens_are_priced_or_marked_unpriced_when_its_model_calls_are_not_traced(read):
+    total = read([otlp(span(1, None, genai("invoke_agent", 30) | {"gen_ai.request.model": "novel"}))]).stats().total
+
+    assert (total.input_tokens, total.unpriced_calls) == (30, 1)

@@ -73,8 +73,10 @@ def _session(header: Record, messages: Messages) -> list[Row]:
             transcript.say("system", text, line, time, key)
         elif kind != "user":
             transcript.keep(message, line, time)
-        elif text:  # one with no text only repeats the tools' results
-            transcript.say("context" if text.startswith("<session_context>") else "user", text, line, time, key)
+        elif text or not any("functionResponse" in part for part in objects(message.get("content"))):
+            # A user message of function responses only repeats the tools' results.
+            speaker = "context" if text and text.startswith("<session_context>") else "user"
+            transcript.say(speaker, text, line, time, key)
     return transcript.finish()
 
 

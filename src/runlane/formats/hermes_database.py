@@ -13,12 +13,16 @@ from runlane.model.errors import RunlaneError
 
 # Marks content that is a list of parts, such as text and an image.
 _PARTS = "\0json:"
+# The 19th byte of a SQLite file.
+_WAL_MODE = b"\x02"
 
 
 def translate(path: str) -> Iterator[Row]:
     file = Path(path).resolve()
-    # Even a reader needs to create the write-ahead log's index, unless it is told that nobody writes.
-    frozen = not os.access(file.parent, os.W_OK) and not os.path.exists(f"{file}-wal")
+    # Even a reader creates a write-ahead log beside the database, unless it is told that nobody is writing.
+    with file.open("rb") as stream:
+        frozen = stream.read(19).endswith(_WAL_MODE) and not os.path.exists(f"{file}-wal")
+    written_at = file.stat().st_mtime_ns
     try:
         with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro&immutable={frozen:d}", uri=True)) as database:
             database.row_factory = sqlite3.Row
@@ -30,6 +34,8 @@ def translate(path: str) -> Iterator[Row]:
     except sqlite3.Error as error:
         hint = "try `hermes sessions export sessions.jsonl`, and read that file"
         raise RunlaneError(f"cannot read this database: {error}", path, hint=hint) from error
+    if frozen and file.stat().st_mtime_ns != written_at:
+        raise RunlaneError("Hermes started and wrote to this database while it was being read", path, hint="try again")
 
 
 def _has(database: sqlite3.Connection, table: str, column: str) -> bool:

@@ -41,8 +41,8 @@ def translate(records: Records, path: str) -> Iterator[Row]:
 def _read_response(transcript: Transcript, message: Record, line: int, time: Time, key: str | None) -> None:
     reply = transcript.reply(string(message.get("model")), line, time, key)
     reply |= known(msg=text_of(message.get("content"))) | _spend(mapping(message, "usage"))
-    if (asked_ms := number(message.get("timestamp"))) and (took := elapsed_ms(asked_ms / 1000, time)) is not None:
-        reply |= {"started_at": asked_ms / 1000, "duration_ms": took}
+    if (asked_at := instant(message.get("timestamp"))) and (took := elapsed_ms(asked_at, time)) is not None:
+        reply |= {"started_at": asked_at, "duration_ms": took}
     for index, block in enumerate(objects(message.get("content"))):
         if block.get("type") == "toolCall":
             call_id, tool = string(block.get("id")), string(block.get("name"))

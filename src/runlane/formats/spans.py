@@ -81,6 +81,9 @@ def _count_once(span: Row, below: list[_Inside]) -> _Inside:
         span["kind"], calls = ("span", calls) if calls else ("model_call", [span])
     elif span["kind"] == "tool_call" and len(below) == 1 and below[0].tool == span["tool"]:
         span["kind"] = "span"
+    elif span["kind"] == "span" and "model" in span and _has_tokens(span) and not (calls or tokens_below):
+        # An agent whose model calls are not traced stands for them, or their tokens would have no price.
+        span["kind"], calls = "model_call", [span]
     for key in (*(_TOKENS if tokens_below else ()), *(["cost_usd"] if cost_below else ())):
         if key in span:
             span[f"total_{key}"] = span.pop(key)

@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 from ciso8601 import parse_datetime
 
+from runlane.model.values import number as numeral
+
 Record = dict[str, Any]
 
 
@@ -28,16 +30,12 @@ def identifier(value: object) -> str | None:
 
 
 def number(value: object) -> float | None:
-    """A finite amount that is not negative."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1e20:
-        return value
-    return None
+    """A finite amount that is not negative, also where it is written as text."""
+    amount = numeral(value)
+    return amount if amount is not None and 0 <= amount < 1e20 else None
 
 
 def count(value: object) -> int | None:
-    """A whole number, which protobuf's JSON writes as text."""
-    if isinstance(value, str) and value.isdecimal() and len(value) <= 20:
-        value = int(value)
     amount = number(value)
     return None if amount is None else int(amount)
 
@@ -95,13 +93,13 @@ def elapsed_ms(start: Any, end: Any) -> float | None:
 
 def _seconds(time: object) -> float | None:
     """Epoch seconds, from a number in any unit or from ISO text that has a zone."""
-    if isinstance(time, str):
+    amount = number(time)
+    if amount is None and isinstance(time, str):
         try:
             moment = parse_datetime(time)
         except ValueError:
             return None
         return moment.timestamp() if moment.tzinfo else None
-    amount = number(time)
     while amount is not None and amount >= 1e12:
         amount /= 1000
     return amount
