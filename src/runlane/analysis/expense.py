@@ -1,0 +1,91 @@
+"""What each of two runs took in money, tokens, calls and time, and which steps account for the difference."""
+
+from collections import defaultdict
+from math import fsum
+
+import msgspec
+
+from runlane.analysis.outline import Step
+from runlane.analysis.sides import Side
+from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.event import Rows
+from runlane.model.times import MS
+from runlane.model.totals import money
+
+MEASURES = ("cost_usd", "estimated_usd", "tokens", "calls", "time_ms")
+_MOST_NAMED = 5
+
+
+class Expense(msgspec.Struct):
+    """None stands for a figure that the log does not hold."""
+
+    cost_usd: float | None = None
+    estimated_usd: float | None = None
+    tokens: int | None = None
+    calls: int = 0
+    #: For a run, from its first start to its last end. For a step, the time that no step under it covers.
+    time_ms: float | None = None
+    unpriced_calls: int = 0
+
+
+class Share(msgspec.Struct):
+    """By how much the steps of one name changed a measure."""
+
+    name: str
+    change: float
+
+
+def expenses(side: Side, run: Step) -> tuple[Expense, dict[str, Expense]]:
+    """The run's, and that of the steps of each name."""
+    selected = None if side.selected is None else set(side.selected)
+    members: dict[tuple[str, Rows], list[int]] = defaultdict(list)
+    covered: dict[str, float] = defaultdict(float)
+    for step in run.walk():
+        if (event := step.event) is not None and (selected is None or event in selected):
+            members[step.name, event.rows].append(event.index)
+            if step.covered_ms:
+                covered[step.name] += step.covered_ms
+    by_name: dict[str, Expense] = defaultdict(Expense)
+    total = Expense()
+    for (name, rows), indices in members.items():
+        for measure, concept in _SOURCES:
+            if (column := getattr(rows, concept)) is rows.nothing or (side.header and measure != "calls"):
+                continue
+            if stated := [value for value in map(column.__getitem__, indices) if value is not None]:
+                amount = fsum(stated) if measure.endswith(("usd", "ms")) else sum(stated)
+                for expense in (by_name[name], total):
+                    setattr(expense, measure, (getattr(expense, measure) or 0) + amount)
+    for name, ms in covered.items():
+        by_name[name].time_ms = (by_name[name].time_ms or 0) - ms
+    total.cost_usd, total.estimated_usd = (usd and money(usd) for usd in (total.cost_usd, total.estimated_usd))
+    total.time_ms = wall_ms(side)
+    return total, by_name
+
+
+_SOURCES = (
+    *(("cost_usd", "cost_usd"), ("estimated_usd", "estimated_usd"), ("unpriced_calls", "unpriced")),
+    *(("calls", "is_call"), ("time_ms", "duration_ms"), *(("tokens", name) for name in TOKEN_COUNTS)),
+)
+
+
+def wall_ms(side: Side) -> float | None:
+    if side.selected is None:
+        blocks = {event.rows for event in side.everything}
+        starts, ends = ([t for rows in blocks for t in getattr(rows, edge)] for edge in ("start_ns", "end_ns"))
+    else:
+        starts, ends = [event.start_ns for event in side.selected], [event.end_ns for event in side.selected]
+    first = min((time for time in starts if time is not None), default=None)
+    return None if first is None else (max(time for time in ends if time is not None) - first) / MS
+
+
+def shares(measure: str, old: dict[str, Expense], new: dict[str, Expense]) -> list[Share]:
+    """The names whose steps changed `measure` most, largest first."""
+    nothing = Expense()
+    changes = {
+        name: round(
+            (getattr(new.get(name, nothing), measure) or 0) - (getattr(old.get(name, nothing), measure) or 0), 10
+        )
+        for name in {**old, **new}
+    }
+    largest = sorted(changes, key=lambda name: -abs(changes[name]))[:_MOST_NAMED]
+    return [Share(name, changes[name]) for name in largest if changes[name]]

@@ -1,0 +1,172 @@
+"""What a row says about behaviour, as opposed to when it happened, what it cost and what its id was."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import translate
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from runlane.model import aliases, jsontext, rules
+from runlane.model.event import Rows
+from runlane.model.secrets import Masker
+
+#: Any of `kind`, `model`, `status`, `error`, `args`, `url`, `msg`, `fields` and `output`.
+Facts = dict[str, Any]
+FACTS = ("kind", "model", "status", "error", "args", "url", "msg", "fields", "output")
+#: The concepts that `Terms.read` reads.
+READ = ("kind", "tool", "name", "model", "status", "error", "text", "url", "is_step")
+MODEL_CALL = "model_call"
+
+_PLAIN_KINDS = frozenset(("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL))
+_OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
+# On a recorded step, its own name, start and span id outrank these, which leaves them as the user's fields.
+_OUTRANKED = frozenset(("id", "step_id", "type", "event", "step", "level", "severity", "time"))
+_INCIDENTAL = re.compile(
+    r"_resume|resumed_from|guarded|url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
+    r"|(process|thread)(_?(id|name))?|(request|response|call|tool_call|tool_use|message|event|correlation|turn)_id"
+    r"|(ended|finished|completed|updated)_at|end_time|(duration|elapsed|latency)(_\w+)?|cache_write_1h_tokens"
+    r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)|priced_in_total",
+    re.IGNORECASE,
+)
+# What translators note beside a call: the raw record, and ids.
+_TRANSLATORS_OWN = frozenset(("record", "attributes", "agent"))
+_IDS_AND_TIMES = r"\b0x[0-9a-f]{8,}|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+"
+
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def content_of(facts: Facts) -> bytes:
+    """Facts as JSON in which equal values have equal bytes."""
+    try:
+        return _encode_sorted(facts)
+    except UnicodeEncodeError:
+        return _encode_sorted(jsontext.parse(jsontext.encode(facts)))
+
+
+class Terms:
+    """What a comparison looks at."""
+
+    def __init__(self, ignore: str | Iterable[str] = (), outputs: bool = False) -> None:
+        self.ignore = sorted({ignore} if isinstance(ignore, str) else set(ignore))
+        self.outputs = outputs
+        self.masker = Masker()
+        self._ignored = re.compile("|".join(rf"(?:.*\.)?{translate(name)}" for name in self.ignore) or "(?!)")
+        self._masked: dict[bytes, bytes] = {}
+
+    def read(self, rows: Rows) -> Iterator[tuple[str, bytes]]:
+        """Each row's name and content. Rows of one name are the same step, changed or not."""
+        columns = (getattr(rows, concept) for concept in READ)
+        for index, (line, kind, tool, name, model, status, error, text, url, is_step) in enumerate(
+            zip(rows.lines, *columns)
+        ):
+            if len(line) > jsontext.NESTING_LIMIT and jsontext.is_too_deep(line):
+                raise jsontext.row_too_deep(rows.origin.file, rows.line_number(index))
+            row = jsontext.parse(line)
+            label, facts = _identity(kind, tool, name, model, status)
+            facts = facts.copy()
+            argument_key, field_keys, output_keys = _roles(tuple(row), bool(is_step), kind in _SESSION_MARKS)
+            if argument_key and (args := row[argument_key]) is not None:
+                facts["args"] = _decoded(args) if type(args) is str else args
+            if field_keys and (fields := _fields(row, field_keys)):
+                facts["fields"] = fields
+            if error:
+                facts["error"] = re.sub(_IDS_AND_TIMES, "*", error)
+            if url:
+                facts["url"] = url
+            is_reply = text and (kind == MODEL_CALL or (kind == "message" and name in ("assistant", "tool result")))
+            if text and not is_reply and text != error:
+                facts["msg"] = text
+            if self.outputs:
+                outputs = {key: row[key] for key in output_keys if row[key] is not None}
+                if outputs := outputs | ({"msg": text} if is_reply else {}):
+                    facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+            yield label, self.content(facts) if self.ignore else content_of(facts)
+
+    def content(self, facts: Facts) -> bytes:
+        """The content of `facts`, less what is ignored."""
+        kept = self._kept(facts, "")
+        return content_of({key: value for key, value in kept.items() if value != {} or key != "fields"})
+
+    def masked(self, content: bytes) -> bytes:
+        if content not in self._masked:
+            self._masked[content] = content_of(self.masker.mask(jsontext.parse(content)))
+        return self._masked[content]
+
+    def _kept(self, value: Any, path: str) -> Any:
+        if isinstance(value, list):
+            return list(map(self._kept, value, [path] * len(value)))
+        if not isinstance(value, dict):
+            return value
+        kept = {}
+        for key, item in value.items():
+            if not self._ignored.match(path + key):
+                kept[key] = self._kept(item, f"{path}{key}.")
+        return kept
+
+
+_SESSION_MARKS = (rules.OPENING, rules.CLOSING)
+
+
+@lru_cache(maxsize=4096)
+def _identity(
+    kind: str | None, tool: str | None, name: str | None, model: str | None, status: str
+) -> tuple[str, Facts]:
+    if tool:
+        label = tool
+    elif name and name != model:
+        label = name
+    else:
+        label = MODEL_CALL if model else re.sub("_(ok|denied|error|failed)$", "", kind or "row")
+    facts = {}
+    if kind and kind not in _PLAIN_KINDS and kind not in (label, f"{label}_ok"):
+        facts["kind"] = kind
+    if model:
+        facts["model"] = model
+    if status != rules.OK:
+        facts["status"] = status
+    return label, facts
+
+
+@lru_cache(maxsize=4096)
+def _roles(keys: tuple[str, ...], is_step: bool, marks_session: bool) -> tuple[str | None, list[str], list[str]]:
+    """Of a row's keys: the one with its arguments, those of its other fields, and those of its outputs."""
+    arguments = [key for key in aliases.ARGS if key in keys]
+    translated = "source_line" in keys
+    outranked = _OUTRANKED if is_step and "span_id" in keys and not translated else ()
+    fields = [
+        key
+        for key in keys
+        if (key not in aliases.KNOWN or key in outranked or key in arguments[1:] or key == "extra")
+        and not (key in _OUTPUTS or _INCIDENTAL.fullmatch(key) or (translated and key in _TRANSLATORS_OWN))
+    ]
+    return next(iter(arguments), None), [] if marks_session else fields, [key for key in _OUTPUTS if key in keys]
+
+
+def _fields(row: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    fields = {key: row[key] for key in keys if row[key] is not None}
+    if type(extra := fields.get("extra")) is dict:
+        fields["extra"] = {key: value for key, value in extra.items() if _is_own_extra(key)}
+        if not fields["extra"]:
+            del fields["extra"]
+    if "time" in fields and not isinstance(fields["time"], str):
+        del fields["time"]
+    # A hash beside the arguments would keep a change in an ignored one visible.
+    if "args_hash" in fields and any(row.get(key) is not None for key in aliases.ARGS[:-1]):
+        del fields["args_hash"]
+    return fields
+
+
+@lru_cache(maxsize=4096)
+def _is_own_extra(key: str) -> bool:
+    return not (_INCIDENTAL.fullmatch(key) or key in (*aliases.ERROR, *aliases.TIME, *aliases.SESSION, "span_id"))
+
+
+def _decoded(args: str) -> Any:
+    """Model APIs hand over arguments as JSON in a string, with keys in any order."""
+    if args.startswith(("{", "[")) and not jsontext.is_too_deep(data := args.encode(errors="replace")):
+        with suppress(ValueError):
+            return msgspec.json.decode(data)
+    return args

@@ -1,0 +1,50 @@
+"""What two sequences of numbers have in common, quickly and in little memory at any length."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from rapidfuzz.distance import Indel, Levenshtein
+
+Match = tuple[int, int]
+
+# Indel is exact, but its memory grows with the product of the lengths.
+_MOST_CELLS = 1 << 22
+_PIECE = 500
+
+
+def common(old: Sequence[int], new: Sequence[int]) -> list[Match]:
+    """The indices of a longest common subsequence. Where they are long, it is the longest within each piece."""
+    found: list[Match] = []
+    for (old_from, new_from), (old_to, new_to) in pairwise(_cuts(old, new)):
+        for a, b, size in Indel.opcodes(old[old_from:old_to], new[new_from:new_to]).as_matching_blocks():
+            found += zip(range(old_from + a, old_from + a + size), range(new_from + b, new_from + b + size))
+    return found
+
+
+def _cuts(old: Sequence[int], new: Sequence[int]) -> Iterator[Match]:
+    """Points at which both can be cut: the middles of stretches that Levenshtein, which is lean, finds equal."""
+    last = 0, 0
+    yield last
+    if len(old) * len(new) > _MOST_CELLS:
+        blocks = Levenshtein.opcodes(old, new, score_hint=1000).as_matching_blocks()
+        for a, b, size in blocks:
+            cut = a + size // 2, b + size // 2
+            since = cut[0] - last[0] + cut[1] - last[1]
+            if (since > _PIECE and size >= 16) or since > 6 * _PIECE or size == 0:
+                yield from _evenly(last, cut)
+                last = cut
+    else:
+        yield len(old), len(new)
+
+
+def _evenly(start: Match, end: Match) -> Iterator[Match]:
+    tall, wide = end[0] - start[0], end[1] - start[1]
+    parts = 1 + tall * wide // (64 * _MOST_CELLS)
+    for part in range(1, parts + 1):
+        yield start[0] + tall * part // parts, start[1] + wide * part // parts
+
+
+def numbered(old: Sequence[object], new: Sequence[object]) -> tuple[list[int], list[int]]:
+    """Small numbers for the items, as rapidfuzz would compare their hashes."""
+    numbers = {item: number for number, item in enumerate(dict.fromkeys((*old, *new)))}
+    return list(map(numbers.__getitem__, old)), list(map(numbers.__getitem__, new))

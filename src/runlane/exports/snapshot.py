@@ -1,0 +1,21 @@
+"""A baseline for git: one step on each line, and the same bytes for any two runs that behaved alike."""
+
+import os
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from runlane.analysis.baseline import snapshot_rows
+from runlane.analysis.sides import Side, outlines
+from runlane.engine.pool import no_collections
+from runlane.engine.query import Query
+from runlane.model import jsontext
+from runlane.sources.output import write_chunks
+
+
+def write_snapshot(
+    query: Query, target: "str | os.PathLike[str] | BinaryIO", ignore: str | Iterable[str] = (), outputs: bool = False
+) -> None:
+    """`ignore` and `outputs` are as for a diff, and hold for every later diff against this snapshot."""
+    with no_collections():
+        [run], terms = outlines([Side(query)], ignore, outputs)
+        write_chunks(target, [b"".join(jsontext.encode(row) + b"\n" for row in snapshot_rows(run, terms))])
