@@ -2,16 +2,19 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import msgspec
 
 from runlane.analysis.findings import Step
-from runlane.analysis.table import ENDINGS, Strand, Table
+from runlane.analysis.table import ENDINGS, ROUNDING_NS, Strand, Table
 from runlane.analysis.tree import covered
 from runlane.model.times import MS
 
-#: A step or a whole session, cut to its parent's time: (end, -start, row). A session is the negative of its number.
+#: A step or a whole session, cut to its parent's time: (end, -start, row). A session's row is `~` its number.
 Span = tuple[int, int, int]
+#: A span, its depth, and the sessions that it is taken to wait on: its guests.
+_Visit = tuple[Span, int, list[Span]]
 
 
 class Leg(Step):
@@ -59,6 +62,7 @@ class CriticalPath(Sequence[Leg]):
         self.legs: list[tuple[int, int, int, int]] = []
         self.waits: list[Wait] = []
         self.gaps: list[Gap] = []
+        self._children: dict[int, list[int]] = {}
         if self._strands:
             self._walk()
 
@@ -69,38 +73,64 @@ class CriticalPath(Sequence[Leg]):
         return Leg(self._table, *self.legs[index])
 
     def _walk(self) -> None:
-        table, parents = self._table, self._table.parents
-        loose = [
-            (strand.end, -strand.start, ~number)
-            for number, strand in enumerate(self._strands)
-            if not all(map(parents.__contains__, strand.rows)) and not self._is_called(strand)
-        ]
-        start, end = min(strand.start for strand in self._strands), max(strand.end for strand in self._strands)
-        waiting = [(span, 0, guests) for span, guests in _with_guests(_last_to_finish(loose, start, end), loose)]
+        self._adopt()
+        sessions = [self._session_span(~number) for number in range(len(self._strands))]
+        loose = [span for span in sessions if not self._is_called(span[2])]
+        start = min(strand.start for strand in self._strands)
+        chosen = _last_to_finish(loose, start, max(sessions)[0])
+        waiting = [(span, 0, guests) for span, guests in _with_guests(chosen, loose)]
+        children, legs = self._children, self.legs
         while waiting:
-            (end, start, row), depth, guests = waiting.pop()
-            start = -start
-            if row >= 0 and not guests and row not in table.children:
-                self.legs.append((row, depth, end - start, 0))
-                continue
-            lane = self._lane(row)
-            guests = [guest for guest in guests if self._lane(guest[2]) != lane]
-            inside = self._spans(table.children.get(row, ()) if row >= 0 else self._own_rows(row), start, end) + guests
-            chosen = _last_to_finish(inside, start, end)
-            if row >= 0:
-                busy = covered((-span[1], span[0]) for span in inside)
-                self.legs.append((row, depth, end - start - busy, busy))
+            (end, since, row), depth, guests = waiting.pop()
+            if row >= 0 and not guests and row not in children:
+                legs.append((row, depth, end + since, 0))
             else:
-                self._note_gaps(self._strands[~row], chosen, inside, start, end)
-            if guests or parents:
-                others = (span for span in chosen if self._lane(span[2]) != lane)
-                self.waits += (Wait(lane, self._lane(on), to + since, on < 0) for to, since, on in others)
-            depth += row >= 0
-            waiting += ((span, depth, held) for span, held in _with_guests(chosen, guests))
+                waiting += self._enter(row, depth, -since, end, guests)
 
-    def _is_called(self, strand: Strand) -> bool:
+    def _enter(self, row: int, depth: int, start: int, end: int, guests: list[Span]) -> Iterator[_Visit]:
+        """Note a step or a session, and give those of its children that are on the path, latest first."""
+        lane = self._lane(row)
+        guests = [guest for guest in guests if self._lane(guest[2]) != lane]
+        inside = self._spans(self._children.get(row, ()), start, end) + guests
+        if row < 0:
+            inside += self._spans(self._own_rows(row), start, end)
+        chosen = _last_to_finish(inside, start, end)
+        if row >= 0:
+            busy = covered((-span[1], span[0]) for span in inside)
+            self.legs.append((row, depth, end - start - busy, busy))
+        else:
+            self._note_gaps(self._strands[~row], chosen, inside, start, end)
+        if guests or row in self._children:
+            others = (span for span in chosen if self._lane(span[2]) != lane)
+            self.waits += (Wait(lane, self._lane(on), to + since, on < 0) for to, since, on in others)
+        for span, held in _with_guests(chosen, guests):
+            # Of two workers, one often encloses the other by chance. So a guest has none of its own.
+            yield span, depth + (row >= 0), held if span[2] >= 0 else []
+
+    def _adopt(self) -> None:
+        """A child that mostly runs after its parent has ended, as a spawned worker does, goes to an elder."""
+        table, starts, ends = self._table, self._table.starts, self._table.ends
+        if not table.parents:
+            return
+        sessions = {strand: ~number for number, strand in enumerate(self._strands)}
+        holders = {row: table.parents[row] for each in self._strands for row in each.rows if row in table.parents}
+        late = [row for row, parent in holders.items() if starts[row] + ends[row] > 2 * (ends[parent] + ROUNDING_NS)]
+        for row in table.in_time_order(late):
+            elder = holders[row]
+            while elder >= 0 and starts[row] + ends[row] > 2 * ends[elder]:
+                elder = holders[elder] if elder in holders else sessions.get(table.strand_of[elder], -1)
+            holders[row] = elder
+        for row, holder in holders.items():
+            self._children.setdefault(holder, []).append(row)
+
+    def _session_span(self, session: int) -> Span:
+        strand = self._strands[~session]
+        adopted = map(self._table.ends.__getitem__, self._children.get(session, ()))
+        return max(strand.end, max(adopted, default=strand.end)), -strand.start, session
+
+    def _is_called(self, session: int) -> bool:
         """Whether a step elsewhere is the parent of all its work. The path then reaches it through that step."""
-        table = self._table
+        table, strand = self._table, self._strands[~session]
         tops = table.top_rows(strand)
         return len(tops) < len(strand.rows) and all(table.traits[row].kind in ENDINGS for row in tops)
 
@@ -136,8 +166,6 @@ class CriticalPath(Sequence[Leg]):
 
 def _earliest_starts(spans: list[Span]) -> list[int]:
     """For each place in `spans`, the earliest start from there on."""
-    from itertools import accumulate
-
     return list(accumulate((-span[1] for span in reversed(spans)), min, initial=2**63))[::-1]
 
 
@@ -150,20 +178,29 @@ def _last_to_finish(spans: list[Span], start: int, end: int) -> list[Span]:
     chosen: list[Span] = []
     cursor, at = end, len(spans) - 1
     while at >= 0:
-        first = at
-        while at >= 0 and spans[at][0] > cursor:
-            at -= 1
-        best, gap_start = None, spans[at][0] if at >= 0 else start
-        for overlapping in range(first, at, -1):
-            to, since, row = spans[overlapping]
-            if 2 * (cursor - max(gap_start, -since)) > to + since:
-                best, at = (cursor, since, row), overlapping
+        span = spans[at]
+        if span[0] > cursor:
+            at, span = _before(spans, at, cursor, start)
+            if at < 0:
                 break
-        if at < 0:
-            break
-        chosen.append(best or spans[at])
-        cursor, at = -chosen[-1][1], at - 1
+        chosen.append(span)
+        cursor, at = -span[1], at - 1
     return chosen
+
+
+def _before(spans: list[Span], last: int, cursor: int, start: int) -> tuple[int, Span]:
+    """The place and the span of what came before `cursor`, where the spans from `last` down run past that."""
+    finished = bisect_left(spans, (cursor + 1,), 0, last) - 1
+    # A row that is a point in time does not shorten the gap.
+    lasting = finished
+    while lasting >= 0 and spans[lasting][0] == -spans[lasting][1]:
+        lasting -= 1
+    gap_start = spans[lasting][0] if lasting >= 0 else start
+    for at in range(last, finished, -1):
+        to, since, row = spans[at]
+        if 2 * (cursor - max(gap_start, -since)) > to + since:
+            return at, (cursor, since, row)
+    return finished, spans[finished]
 
 
 def _with_guests(chosen: list[Span], guests: list[Span]) -> Iterator[tuple[Span, list[Span]]]:

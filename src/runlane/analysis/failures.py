@@ -29,34 +29,32 @@ class Failures:
         """One for each failure that no other was passed up to, and each denial and cancellation."""
         table, traits = self._table, self._table.traits
         retries = {row: retry for row in self._broken if (retry := self._retry(row)) is not None}
-        passed_to: dict[int, int] = {}
-        fates: dict[int, str] = {}
-        for row in self._broken:
-            if (holder := self._passed_to(row, retries.get(row))) is None:
-                fates[row] = self._own_fate(row, row in retries)
-            else:
-                passed_to[row] = holder
+        passed_to = {row: to for row in self._broken if (to := self._passed_to(row, retries.get(row))) is not None}
         receivers = set(passed_to.values())
+        tops: dict[int, int] = {}
         for row in self._broken:
             if row not in receivers:
-                fate = _final_fate(row, passed_to, fates)
-                yield self._finding(row, fate, retries.get(row))
+                top = _top(row, passed_to, tops) if row in passed_to else row
+                yield self._finding(row, top, self._own_fate(top, top in retries), retries.get(row))
         cancelled = {row for row in table.troubled if traits[row].status == CANCELLED}
         cancelled -= set(map(table.parents.get, cancelled))
         yield from (Finding(table, row, CANCELLED) for row in cancelled)
         yield from (Finding(table, row, DENIED) for row in table.troubled if traits[row].status == DENIED)
 
-    def _finding(self, row: int, fate: str, retry: int | None) -> Finding:
+    def _finding(self, row: int, top: int, fate: str, retry: int | None) -> Finding:
+        """A failure shares the `fate` of the row that it was last passed up to."""
         table = self._table
         is_interrupted = table.traits[row].status == INTERRUPTED
-        if table.strand_of[row] in self._superseded and fate != RECOVERED:
-            fate = _RESUMED
-        if fate != FAILED and retry is not None:
+        is_resumed = not self._superseded.isdisjoint((table.strand_of[row], table.strand_of[top]))
+        if is_resumed or (fate == HANDLED and retry is not None):
             fate = RECOVERED
         # A parent can catch an error, but only doing the work again makes up for a death.
-        if fate == FAILED or (fate == HANDLED and is_interrupted):
-            return Finding(table, row, INTERRUPTED if is_interrupted else FAILED, fatal=True)
-        return Finding(table, row, RECOVERED if fate == _RESUMED else fate, retry=retry)
+        fatal = fate == FAILED or (fate == HANDLED and is_interrupted)
+        finding = Finding(table, row, INTERRUPTED if fatal and is_interrupted else fate, fatal)
+        finding.retry = None if fatal else retry
+        # What an earlier attempt finished was not lost with it.
+        finding.top = row if is_resumed else top
+        return finding
 
     def _passed_to(self, row: int, retry: int | None) -> int | None:
         table = self._table
@@ -66,7 +64,7 @@ class Failures:
         status = table.traits[holder].status
         if table.traits[row].status == INTERRUPTED:
             is_same_process = table.strand_of[holder] is table.strand_of[row]
-            return holder if status == (INTERRUPTED if is_same_process else ERROR) or status == INTERRUPTED else None
+            return holder if status == INTERRUPTED or (status == ERROR and not is_same_process) else None
         return holder if status == ERROR and (not self._carried_on(row) or self._ends_with_it(holder, row)) else None
 
     def _own_fate(self, row: int, is_retried: bool) -> str:
@@ -75,8 +73,6 @@ class Failures:
         strand, holder = table.strand_of[row], self._holder(row)
         if is_retried:
             return RECOVERED
-        if strand in self._superseded:
-            return _RESUMED
         if table.traits[row].status == INTERRUPTED:
             return FAILED
         if holder is not None and (table.strand_of[holder] is strand or table.traits[holder].status == OK):
@@ -176,19 +172,15 @@ class Failures:
         return {key: sorted(moments) for key, moments in found.items()}
 
 
-#: The fate of a failure in an attempt that a later one took over from.
-_RESUMED = "resumed"
-
-
-def _final_fate(row: int, passed_to: dict[int, int], fates: dict[int, str]) -> str:
-    """The fate of the row that a failure was last passed up to."""
-    chain: dict[int, None] = {}
-    while row not in fates and row not in chain:
-        chain[row] = None
+def _top(row: int, passed_to: dict[int, int], known: dict[int, int]) -> int:
+    """The row that a failure was last passed up to."""
+    climbed = set()
+    while row in passed_to and row not in known and row not in climbed:
+        climbed.add(row)
         row = passed_to[row]
-    fate = fates.get(row, FAILED)
-    fates.update(dict.fromkeys(chain, fate))
-    return fate
+    top = known.get(row, row)
+    known.update(dict.fromkeys(climbed, top))
+    return top
 
 
 def open_rows(table: Table) -> list[int]:

@@ -97,19 +97,13 @@ class Step:
 class Finding(Step):
     """Something that went wrong, at the deepest step that shows it."""
 
-    __slots__ = ("fatal", "kind", "repeats", "retry")
+    __slots__ = ("fatal", "kind", "repeats", "retry", "top")
 
-    def __init__(
-        self,
-        table: Table,
-        row: int,
-        kind: str,
-        fatal: bool = False,
-        retry: int | None = None,
-        repeats: Sequence[int] = (),
-    ) -> None:
+    def __init__(self, table: Table, row: int, kind: str, fatal: bool = False) -> None:
         self.table, self.row, self.kind, self.fatal = table, row, kind, fatal
+        #: The last row that it was passed up to, or else its own.
+        self.top = row
         #: The row of the call that made up for a recovered failure.
-        self.retry = retry
+        self.retry: int | None = None
         #: The rows of a loop's calls, this one first.
-        self.repeats = repeats
+        self.repeats: Sequence[int] = ()

@@ -29,7 +29,9 @@ def loops(table: Table, strand: Strand) -> Iterator[Finding]:
             latest[call] = turn, streak
     for streak in streaks:
         if len(streak) >= FEWEST_CALLS and not _is_retry(table, streak):
-            yield Finding(table, streak[0], LOOP, repeats=streak)
+            loop = Finding(table, streak[0], LOOP)
+            loop.repeats = streak
+            yield loop
 
 
 def _together(table: Table, first: int, second: int) -> bool:

@@ -9,7 +9,7 @@ from runlane.model.event import Event
 from runlane.model.times import MS
 from runlane.model.totals import Totals
 
-_CENT_DUST = 1e-6
+CENT_DUST = 1e-6
 
 
 class Session:
@@ -51,7 +51,7 @@ class Session:
     def disputed_usd(self) -> float | None:
         """The total that the closing row reports, if the rows add up to something else."""
         reported = self.closing.amount_usd if self.closing else None
-        return reported if reported is not None and abs(reported - self.totals.cost_usd) > _CENT_DUST else None
+        return reported if reported is not None and abs(reported - self.totals.cost_usd) > CENT_DUST else None
 
 
 def sessions_of(events: Iterable[Event]) -> list[Session]:

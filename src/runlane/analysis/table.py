@@ -43,6 +43,8 @@ class Strand:
 class Table:
     """Holds the rows that a selection leaves out too, as they decide what became of the others."""
 
+    UNNAMED = "row"
+
     def __init__(self, query: Query, thorough: bool = False) -> None:
         self._inputs = query.inputs
         self.traits: list[Trait] = []
@@ -52,6 +54,13 @@ class Table:
         self.amounts, self.estimates = array("d"), array("d")
         self.ids: list[str | None] = []
         self.parent_ids: list[str | None] = []
+        #: These columns stay empty if no row has a value.
+        self._sparse: list[tuple[Any, Any]] = [
+            (self.amounts, 0),
+            (self.estimates, 0),
+            (self.ids, None),
+            (self.parent_ids, None),
+        ]
         self.errors: dict[int, str] = {}
         #: The rows whose status is not ok.
         self.troubled: list[int] = []
@@ -63,8 +72,7 @@ class Table:
         for log, block, found in query.inputs.scan(partial(outline, query.condition), None, thorough):
             if found.traits:
                 self._add(log, block, found)
-        for column in (self.ids, self.parent_ids):
-            column.extend(repeat(None, len(self) - len(column) if column else 0))
+        self._pad_sparse_columns()
         self.strands = [part for strand in self._named.values() for part in self._split(strand)]
         for strand in self.strands:
             self._measure(strand)
@@ -95,7 +103,7 @@ class Table:
 
     def label(self, row: int) -> str:
         trait = self.traits[row]
-        return trait.tool or trait.model or trait.name or trait.kind or "row"
+        return trait.tool or trait.model or trait.name or trait.kind or self.UNNAMED
 
     def in_time_order(self, rows: Iterable[int]) -> list[int]:
         return sorted(rows, key=self.starts.__getitem__)
@@ -123,6 +131,10 @@ class Table:
         parents = self.parents
         return [row for row in strand.rows if row not in parents] if parents else strand.rows
 
+    def _pad_sparse_columns(self) -> None:
+        for column, blank in self._sparse:
+            column.extend(repeat(blank, len(self) - len(column) if column else 0))
+
     def _block_of(self, row: int) -> int:
         return bisect_right(self._firsts, row) - 1
 
@@ -144,13 +156,11 @@ class Table:
         self.starts += found.starts
         self.ends += found.ends
         self.calls += found.calls
-        self.amounts += found.amounts
-        self.estimates += found.estimates or array("d", bytes(8 * len(rows)))
         self.stem_rows.extend(map(first.__add__, found.stems[0]))
         self.stems += found.stems[1]
-        for column, values in ((self.ids, found.ids), (self.parent_ids, found.parents)):
+        for (column, blank), values in zip(self._sparse, (found.amounts, found.estimates, found.ids, found.parents)):
             if values:
-                column.extend(repeat(None, first - len(column)))
+                column.extend(repeat(blank, first - len(column)))
                 column += values
 
     def _fill_times(self, log: Log, found: Outline) -> None:

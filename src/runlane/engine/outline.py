@@ -13,7 +13,7 @@ from runlane.engine.order import carried
 from runlane.engine.signatures import signatures
 from runlane.model import rules
 from runlane.model.event import Rows
-from runlane.model.values import Column
+from runlane.model.values import Column, as_text, overlay
 
 _LATEST_NS = 2**62
 
@@ -45,7 +45,7 @@ class Outline(msgspec.Struct):
     ends: "array[int]"
     #: How many rows at the start have no time, and so need one from another block.
     waiting: int
-    amounts: "array[float]"
+    amounts: "array[float] | None"
     estimates: "array[float] | None"
     calls: "array[int]"
     stems: "tuple[array[int], array[int]]"
@@ -64,7 +64,7 @@ def outline(condition: Condition | None, rows: Rows) -> Outline:
     concepts = (rows.lane, rows.session, rows.kind, rows.name, rows.tool, rows.model, rows.status, rows.is_step)
     traits, codes = _coded(rows, (*concepts, rows.unpriced, untimed, unselected, earlier))
     troubled = list(compress(range(rows.count), map(rules.OK.__ne__, rows.status)))
-    errors = rows.take(troubled).error if troubled else []
+    errors = _errors(rows.take(troubled)) if troubled else []
     calls, stems = signatures(rows)
     return Outline(
         traits,
@@ -72,7 +72,7 @@ def outline(condition: Condition | None, rows: Rows) -> Outline:
         starts,
         ends,
         waiting,
-        _amounts(rows.amount_usd),
+        None if rows.amount_usd is rows.nothing else _amounts(rows.amount_usd),
         None if rows.estimated_usd is rows.nothing else _amounts(rows.estimated_usd),
         calls,
         stems,
@@ -81,6 +81,14 @@ def outline(condition: Condition | None, rows: Rows) -> Outline:
         {row: error for row, error in zip(troubled, errors) if error is not None},
         rows.places,
     )
+
+
+def _errors(rows: Rows) -> Column:
+    """A plain logger's error has only its message."""
+    if all(rows.error):
+        return rows.error
+    told = (as_text(text) if text and failed else None for text, failed in zip(rows.text, rows.failed))
+    return overlay(rows.error, list(told))
 
 
 def _coded(rows: Rows, columns: Sequence[Column]) -> "tuple[list[tuple[Any, ...]], array[int]]":

@@ -1,0 +1,104 @@
+"""Where a run's money went."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import msgspec
+
+from runlane.analysis.findings import LOOP, Finding
+from runlane.analysis.sessions import CENT_DUST
+from runlane.analysis.table import Strand, Table, gather
+from runlane.engine.outline import Trait
+from runlane.model import rules
+from runlane.model.totals import MONEY, Totals, money
+
+BY = ("lane", "model", "tool")
+#: Of some rows that are alike: how many they are, their logged amount and their estimate.
+_Figures = tuple[int, float, float]
+
+
+class Spending(msgspec.Struct):
+    """Totals of events, calls and money. Tokens and percentiles are not worked out."""
+
+    total: Totals
+    #: For each of `BY`, the totals of each name that has money, costliest first.
+    by: dict[str, dict[str, Totals]]
+
+
+def spending(table: Table, strands: Sequence[Strand]) -> Spending:
+    """Of the selected rows."""
+    total = Totals()
+    by: dict[str, dict[str, Totals]] = {concept: defaultdict(Totals) for concept in BY}
+    for trait, figures in _sums(table, (strand.rows for strand in strands)):
+        if not trait.unselected:
+            _add(total, trait, figures)
+            for concept in BY:
+                if name := getattr(trait, concept):
+                    _add(by[concept][name], trait, figures)
+    return Spending(_rounded(total), {concept: _costliest(groups) for concept, groups in by.items()})
+
+
+def took(table: Table, findings: Iterable[Finding]) -> tuple[int, Totals]:
+    """The time and the money that went into some findings: whole failed tries, and a loop's calls after its first."""
+    tops = set(chain.from_iterable(each.repeats[1:] if each.kind == LOOP else (each.top,) for each in findings))
+    below: set[int] = set()
+    waiting = [child for row in tops & table.children.keys() for child in table.children[row]]
+    while waiting:
+        if (row := waiting.pop()) not in below:
+            below.add(row)
+            waiting += table.children.get(row, ())
+    total = Totals()
+    for trait, figures in _sums(table, [sorted(tops | below)]):
+        _add(total, trait, figures)
+    return sum(table.ends[row] - table.starts[row] for row in tops - below), _rounded(total)
+
+
+def disputed(table: Table, strands: Sequence[Strand]) -> Iterator[tuple[int, float, float]]:
+    """Each closing row whose total is not what its session's rows add up to: the row, its figure and theirs."""
+    for strand in strands:
+        if strand.ending is not None and table.amounts and (reported := table.amounts[strand.ending]):
+            total = Totals()
+            for trait, figures in _sums(table, [strand.rows]):
+                _add(total, trait, figures)
+            if table.traits[strand.ending].kind == rules.CLOSING and abs(reported - total.cost_usd) > CENT_DUST:
+                yield strand.ending, reported, money(total.cost_usd)
+
+
+def has_money(totals: Totals) -> bool:
+    return any((totals.cost_usd, totals.attempted_usd, totals.estimated_usd, totals.unpriced_calls))
+
+
+def _sums(table: Table, groups: Iterable[Sequence[int]]) -> Iterator[tuple[Trait, _Figures]]:
+    counts: Counter[Trait] = Counter()
+    amounts: dict[Trait, float] = defaultdict(float)
+    estimates: dict[Trait, float] = defaultdict(float)
+    for rows in groups:
+        traits = gather(table.traits, rows)
+        counts.update(traits)
+        for sums, column in ((amounts, table.amounts), (estimates, table.estimates)):
+            if column:
+                for trait, usd in zip(traits, gather(column, rows)):
+                    sums[trait] += usd
+    return ((trait, (count, amounts[trait], estimates[trait])) for trait, count in counts.items())
+
+
+def _add(totals: Totals, trait: Trait, figures: _Figures) -> None:
+    count, amount, estimate = figures
+    totals.events += count
+    totals.calls += count * rules.is_call(trait.kind, trait.tool, trait.model, trait.status)
+    if (spend := rules.spend(trait.kind, trait.status)) == "spent":
+        totals.cost_usd += amount
+        totals.estimated_usd += estimate
+        totals.unpriced_calls += count if trait.unpriced else 0
+    elif spend == "attempted":
+        totals.attempted_usd += amount
+
+
+def _rounded(totals: Totals) -> Totals:
+    return msgspec.structs.replace(totals, **{name: money(getattr(totals, name)) for name in MONEY})
+
+
+def _costliest(groups: dict[str, Totals]) -> dict[str, Totals]:
+    ordered = sorted(groups.items(), key=lambda item: (-item[1].cost_usd - item[1].estimated_usd, item[0]))
+    return {name: _rounded(totals) for name, totals in ordered if has_money(totals)}

@@ -1,0 +1,50 @@
+"""Run a small multi-agent job that goes wrong, and explain it. It takes a few seconds, and needs no network or key."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+
+from runlane.cli import arguments, console
+from runlane.trace import load
+from runlane.views.text import printable
+
+EXAMPLES = ("runlane demo", "runlane demo /tmp/first-try")
+
+_TOUR = (
+    ("tree", "", "every step, under its parent"),
+    ("gantt", " --steps", "a bar for each step"),
+    ("merge", "", "every row, in time order"),
+    ("report", " -o demo.html", "a page to share"),
+)
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [DIR] [options]"
+    help = "where to write its logs: a new or empty folder, or an earlier demo's (default: %(default)s)"
+    arguments.completes_files(
+        parser.add_argument("folder", nargs="?", default="runlane-demo", metavar="DIR", help=help)
+    )
+    arguments.add_output(parser)
+
+
+def run(args: Namespace) -> None:
+    import shlex
+
+    from runlane.demo import LOGS, run_demo
+
+    print("Running a supervisor and three workers. Their model and its costs are scripted.", file=sys.stderr)
+    folder = os.path.expanduser(args.folder)
+    folder = os.path.join(".", folder) if folder.startswith("-") else folder
+    logs = run_demo(folder)
+    # Files that the user has put beside the logs since an earlier demo are no part of this run.
+    is_alone = {name for name in os.listdir(folder) if not name.startswith(".")} == set(LOGS)
+    paths = [folder] if is_alone else logs
+    summary = load(paths, notify=console.notify, output=args.output).summary()
+    if args.json:
+        console.emit(summary, args)
+        return
+    style = console.style(args)
+    commands = [printable(f"runlane {name} {shlex.join(paths)}{flags}") for name, flags, _ in _TOUR]
+    width = max(map(len, commands))
+    tour = (f"  {command:{width}}  {style.paint(f'# {what}', 'dim')}" for command, (*_, what) in zip(commands, _TOUR))
+    console.emit_lines(["", *summary.lines(style), *tour], args)

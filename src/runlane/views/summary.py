@@ -1,0 +1,139 @@
+"""The verdict, what broke first, and where the time and money went, on one screen."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from runlane.analysis.diagnosis import Diagnosis, Run, diagnose
+from runlane.analysis.findings import Finding, Step
+from runlane.analysis.spending import BY, Spending, disputed, has_money, spending
+from runlane.engine.inputs import Inputs
+from runlane.engine.pool import no_collections
+from runlane.engine.query import Query
+from runlane.model.rules import OK
+from runlane.model.totals import Totals
+from runlane.views import figures
+from runlane.views import summary_text as text
+from runlane.views.summary_next import next_commands
+from runlane.views.summary_time import time_lines
+from runlane.views.summary_trouble import apart_lines, cause_lines, open_lines
+from runlane.views.text import Style, cells, printable
+from runlane.views.view import View
+
+_MOST_RUNS = 5
+
+
+def summarize(query: Query, paths: Sequence[str]) -> "Summary":
+    """`paths` are as the user gave them, for the commands to type next."""
+    return Summary(diagnose(query), query.inputs, paths)
+
+
+class Summary(View):
+    """Explains the newest run, or the one that is still running. `diagnosis` holds them all."""
+
+    def __init__(self, diagnosis: Diagnosis, inputs: Inputs, paths: Sequence[str]) -> None:
+        self.diagnosis, self._inputs, self._paths = diagnosis, inputs, paths
+        #: None if the selection left no row.
+        self.run = diagnosis.runs[0] if diagnosis.runs else None
+
+    @property
+    def verdict(self) -> str:
+        return self.run.verdict if self.run else OK
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.run.findings if self.run else []
+
+    @cached_property
+    def spending(self) -> Spending:
+        return spending(self.run.table, self.run.strands) if self.run else Spending(Totals(), {name: {} for name in BY})
+
+    @cached_property
+    def next_commands(self) -> list[str]:
+        return list(next_commands(self.diagnosis.runs, self._inputs, self._paths)) if self.run else []
+
+    def lines(self, style: Style) -> list[str]:
+        if (run := self.run) is None:
+            return ["no rows are selected"]
+        style = msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
+        with no_collections():
+            sections = {
+                "Open now": open_lines(run, style),
+                "What went wrong": cause_lines(run, style),
+                "Apart from that" if run.cause else "Along the way": apart_lines(run, style),
+                "Time": time_lines(run, style, most=3),
+                "Money, in USD": self._money_lines(run, style),
+                f"All {len(self.diagnosis.runs):,} runs, newest first": self._run_lines(style),
+                "Next": (f"  {printable(command)}" for command in self.next_commands),
+            }
+            lines = list(self._verdict_lines(run, style))
+            for title, section in sections.items():
+                if body := list(section):
+                    lines += ["", style.paint(style.cut(title, style.width), "bold"), *body]
+        return lines
+
+    def _verdict_lines(self, run: Run, style: Style) -> Iterator[str]:
+        total, word = self.spending.total, "STILL RUNNING" if run.running else run.verdict.upper()
+        rows = sum(len(strand.rows) for strand in run.strands)
+        size = figures.count(total.calls, "call") if total.calls else figures.count(rows, "row")
+        facts = [
+            figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut(run.lanes[0], 24),
+            size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
+            "no times" if run.wall_ms is None else figures.duration(run.wall_ms),
+            *figures.spending(total),
+        ]
+        said = style.cut(", ".join(facts), style.width - len(word) - 2)
+        yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}"
+        if len(runs := self.diagnosis.runs) > 1:
+            others = Counter(each.verdict for each in runs[1:])
+            tally = ", ".join(f"{number:,} {verdict}" for verdict, number in others.most_common())
+            yield style.cut(f"This is the newest of {len(runs):,} runs. The rest: {tally}.", style.width)
+
+    def _money_lines(self, run: Run, style: Style) -> Iterator[str]:
+        total, room = self.spending.total, text.room_beside_label(style)
+        for concept, groups in self.spending.by.items():
+            shares = [f"{name} {' + '.join(parts)}" for name, each in groups.items() if (parts := _amounts(each))]
+            if shares and (concept != "lane" or len(run.lanes) > 1):
+                yield text.beside(f"by {concept}", text.as_many_as_fit(shares, room, style), style)
+        if total.attempted_usd:
+            yield from text.labelled("attempted", f"{figures.amount(total.attempted_usd)}, denied and not spent", style)
+        if total.estimated_usd:
+            yield from text.labelled("estimated", f"~{figures.amount(total.estimated_usd)}, from token counts", style)
+        if total.unpriced_calls:
+            said = f"{figures.count(total.unpriced_calls, 'model call')} with no cost logged and no estimate"
+            yield from text.labelled("unknown", said, style)
+        if has_money(total) and (dispute := next(disputed(run.table, run.strands), None)):
+            row, reported, added = dispute
+            said = f"a session reports {figures.amount(reported)}; its rows add up to {figures.amount(added)}"
+            yield from text.cited("note", style.cut(said, room), Step(run.table, row), style, "dim")
+
+    def _run_lines(self, style: Style) -> Iterator[str]:
+        if len(runs := self.diagnosis.runs) < 2:
+            return
+        # One that went wrong is worth a line more than the last few that went well.
+        bad = [run for run in runs if run.verdict != OK][:2]
+        listed = set([*dict.fromkeys([runs[0], *bad, *runs[:_MOST_RUNS]])][:_MOST_RUNS])
+        for run in filter(listed.__contains__, runs):
+            began = figures.moment(run.start_ns, self._inputs.reading.zone)[:19] if run.start_ns is not None else ""
+            lead = f"  {began:19}  {'' if run.wall_ms is None else figures.duration(run.wall_ms):>7}  "
+            room = max(8, style.width - cells(lead) - 13)
+            about = text.route(run.cause, style, room) if run.cause else text.as_many_as_fit(run.lanes, room, style)
+            spent = figures.spending(spending(run.table, run.strands).total)
+            verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
+            yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"
+        if len(runs) > len(listed):
+            yield style.paint(f"  and {len(runs) - len(listed):,} more; --json lists them all", "dim")
+
+    def data(self) -> dict[str, Any]:
+        from runlane.views.summary_data import summary_data
+
+        with no_collections():
+            return summary_data(self.diagnosis, self.spending) | {"next": self.next_commands}
+
+
+def _amounts(totals: Totals) -> list[str]:
+    """What was spent, without the currency that the heading names."""
+    return [phrase.removesuffix(" USD") for phrase in figures.spending(totals)]

@@ -1,0 +1,124 @@
+"""The part of a summary about where the time went."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from runlane.analysis.diagnosis import Run
+from runlane.analysis.findings import Step
+from runlane.analysis.table import Table
+from runlane.engine.activity import Activity
+from runlane.views import summary_text as text
+from runlane.views.gantt import Gantt
+from runlane.views.text import Style
+
+_MOST_LANES = 6
+_MOST_WAITS = 2
+#: A smaller share of the wall time is not worth a line.
+_LEAST_SHARE = 0.02
+
+
+class Share(msgspec.Struct):
+    """The time on the critical path of the steps with one lane and name, or of the silences before such rows."""
+
+    row: int
+    is_gap: bool
+    count: int = 0
+    self_ns: int = 0
+    waiting_ns: int = 0
+
+
+def time_lines(run: Run, style: Style, most: int) -> Iterator[str]:
+    if run.start_ns is None or run.end_ns is None or not (wall := run.end_ns - run.start_ns):
+        return
+    waited: Counter[tuple[str, str, bool]] = Counter()
+    for wait in run.critical_path.waits:
+        waited[wait.lane, wait.on, wait.inferred] += wait.ns
+    for (lane, on, inferred), ns in waited.most_common(_MOST_WAITS):
+        if ns >= _LEAST_SHARE * wall:
+            lane, on = (style.cut(name, style.width // 4) for name in (lane, on))
+            said = f"{lane} waited on {on} for {text.lasted(ns)} ({ns / wall:.0%}{', inferred' * inferred})"
+            yield f"  {style.cut(said, style.width - 2)}"
+    largest = sorted(_shares(run), key=lambda share: -share.self_ns)
+    shown = [share for at, share in enumerate(largest[:most]) if share.self_ns > _LEAST_SHARE * wall * bool(at)]
+    yield from _share_lines(run, shown, wall, style)
+    yield from _gantt_lines(run, style)
+
+
+def _shares(run: Run) -> list[Share]:
+    table, path = run.table, run.critical_path
+    alike: dict[object, Share] = {}
+    for row, _, self_ns, waiting_ns in path.legs:
+        share = alike.get(trait := table.traits[row]) or alike.setdefault(trait, Share(row, False))
+        share.count += 1
+        share.self_ns += self_ns
+        share.waiting_ns += waiting_ns
+    for gap in path.gaps:
+        share = alike.get(key := (table.traits[gap.row],)) or alike.setdefault(key, Share(gap.row, True))
+        share.count += 1
+        share.self_ns += gap.ns
+    shares: dict[tuple[str, str, bool], Share] = {}
+    for each in alike.values():
+        if not (trait := table.traits[each.row]).unselected:
+            name = _row_name(table, each.row) if each.is_gap else table.label(each.row)
+            if (share := shares.setdefault((trait.lane, name, each.is_gap), each)) is not each:
+                share.count += each.count
+                share.self_ns += each.self_ns
+                share.waiting_ns += each.waiting_ns
+    return list(shares.values())
+
+
+def _row_name(table: Table, row: int) -> str:
+    trait, label = table.traits[row], table.label(row)
+    return label if trait.is_step or trait.kind in (None, label) else f"{trait.kind} {label}"
+
+
+def _share_lines(run: Run, shares: list[Share], wall: int, style: Style) -> Iterator[str]:
+    if not shares:
+        return
+    has_waiting = any(share.waiting_ns for share in shares)
+    head = f"  {'self':>8}{'':5}{'  waiting' * has_waiting}  "
+    yield style.paint(style.cut(f"{head}most on the critical path", style.width), "dim")
+    room, with_lane = max(8, style.width - len(head)), len(run.lanes) > 1
+    for share in shares:
+        step = Step(run.table, share.row)
+        times = f" {style.sign('×', 'x')}{share.count:,}" if share.count > 1 else ""
+        if share.is_gap:
+            name = _row_name(run.table, share.row)
+            said = f"{step.lane}: " * with_lane + ("between rows" if name == Table.UNNAMED else f"before {name}")
+        elif times:
+            said = f"{step.lane}: " * with_lane + step.name
+        else:
+            said = text.route(step, style, room, with_lane)
+        waiting = f"{text.lasted(share.waiting_ns) if share.waiting_ns else '':>9}" * has_waiting
+        figures = f"{text.lasted(share.self_ns):>8}{share.self_ns / wall:>5.0%}{waiting}"
+        yield f"  {figures}  {style.cut(said, room - len(times))}{times}"
+
+
+def _gantt_lines(run: Run, style: Style) -> Iterator[str]:
+    lanes = _activities(run)
+    if len(lanes) < 2:
+        return
+    first = {step.lane for step in (*run.findings[:1], *run.running[:1])}
+    kept = set(sorted(lanes, key=lambda name: (name not in first, -(lanes[name].end_ns or 0)))[:_MOST_LANES])
+    gantt = Gantt([activity for name, activity in lanes.items() if name in kept])
+    gantt.start_ns, gantt.end_ns = run.start_ns or 0, run.end_ns or 0
+    yield from (f"  {line}" for line in gantt.chart(msgspec.structs.replace(style, width=style.width - 2)))
+    if len(lanes) > len(kept):
+        yield style.paint(f"  {len(kept)} of {len(lanes):,} lanes are drawn", "dim")
+
+
+def _activities(run: Run) -> dict[str, Activity]:
+    """Of the lanes that have a time and a selected row."""
+    table = run.table
+    lanes: dict[str, Activity] = {}
+    for strand in run.strands:
+        if strand.is_timed and not all(trait.unselected for trait in strand.traits):
+            found = Activity(strand.lane, len(strand.rows), strand.start, strand.end)
+            lanes.setdefault(strand.lane, Activity(strand.lane)).add(found)
+    own = set(run.strands)
+    for row in table.troubled:
+        if table.strand_of[row] in own and (trait := table.traits[row]).lane in lanes and not trait.unselected:
+            lanes[trait.lane].marks.setdefault(trait.status, []).append(table.ends[row])
+    return lanes
