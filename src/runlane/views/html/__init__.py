@@ -1,0 +1,1 @@
+"""Offline HTML pages. Python works out every figure, and the scripts only draw."""

@@ -1,0 +1,128 @@
+"""What the detail pane shows of each step. A chunk of steps is one task for a worker, and one element of the page."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from runlane.engine.inputs import Inputs
+from runlane.engine.pool import run_tasks
+from runlane.model import aliases, jsontext
+from runlane.model.columns import TOKEN_COUNTS, Columns, Reading
+from runlane.model.fields import ObjectFields
+from runlane.model.secrets import Masker
+from runlane.views import figures
+from runlane.views.html.fitting import Fitter
+from runlane.views.html.page import packed
+
+STEPS_PER_CHUNK = 500
+
+_SECTIONS = {"error": "Error", "text": "Text", "args": "Arguments", "output": "Output"}
+#: The concept under which the page already shows a key's value, if the two are equal.
+_SHOWN_AS = {
+    key: concept
+    for concept, keys in {
+        "kind": aliases.KIND,
+        "tool": aliases.TOOL,
+        "model": aliases.MODEL,
+        "session": aliases.SESSION,
+        "id": aliases.ID,
+        "parent": aliases.PARENT,
+        "amount_usd": aliases.COST,
+        "duration_ms": aliases.DURATION,
+        "error": (*aliases.ERROR, *aliases.ERROR_IF_FAILED),
+        "text": aliases.TEXT,
+        "args": aliases.ARGS,
+        "output": aliases.OUTPUT,
+        **{name: (name,) for name in ("name", "lane", "status", *TOKEN_COUNTS)},
+    }.items()
+    for key in keys
+}
+_BOOKKEEPING = ("source_line", "call_key", "priced_in_total", "cache_write_1h_tokens", "_resume", "guarded")
+_FOLDERS = re.compile(r"^.*[\\/]")
+
+
+class Chunk(msgspec.Struct):
+    """Each step's row as it was written, and how many characters of it the page has room for."""
+
+    lines: Sequence[bytes]
+    rooms: Sequence[int]
+
+
+class Details(msgspec.Struct):
+    packed: str
+    masked: int
+    cut_steps: int
+
+
+def details(lines: Sequence[bytes], rooms: Sequence[int], inputs: Inputs, content: bool) -> Iterator[Details]:
+    starts = range(0, len(lines), STEPS_PER_CHUNK)
+    chunks = (Chunk(lines[at : at + STEPS_PER_CHUNK], rooms[at : at + STEPS_PER_CHUNK]) for at in starts)
+    parallel = inputs.is_large and len(starts) > 1
+    return run_tasks(partial(_chunk_details, inputs.reading, content), chunks, parallel, executor=None)
+
+
+def _chunk_details(reading: Reading, content: bool, chunk: Chunk) -> Details:
+    rows = list(map(jsontext.parse, chunk.lines))
+    columns = Columns(ObjectFields(rows), len(rows), reading, "")
+    masker = Masker()
+    fitter = Fitter(masker)
+    contents: list[Any] = []
+    cut_steps = 0
+    masked = [_masked(sections, masker) for sections in _sections(rows, columns)] if content else []
+    for sections, room in zip(masked, chunk.rooms):
+        # A parent's error can quote a secret that only its child's arguments name.
+        if "Error" in sections:
+            sections["Error"] = masker.mask_error(sections["Error"])
+        cuts = fitter.cuts
+        contents.append(fitter.fit(sections, room))
+        cut_steps += fitter.cuts > cuts
+    facts = {
+        "Started": [None if time is None else figures.moment(time, reading.zone) for time in columns.start_ns],
+        "Tokens": list(map(_tokens, *(getattr(columns, name) for name in TOKEN_COUNTS))),
+        "Id": [each and fitter.cut(masker.mask_text(each), 200) for each in columns.id],
+    }
+    return Details(packed({"facts": facts, "contents": contents}), masker.count, cut_steps)
+
+
+def _masked(sections: dict[str, Any], masker: Masker) -> dict[str, Any]:
+    """Plain text comes last, as it can repeat a value that only its name elsewhere shows to be a secret."""
+    named = {title: masker.mask(value) for title, value in sections.items() if not isinstance(value, str)}
+    return {title: named[title] if title in named else masker.mask_error(value) for title, value in sections.items()}
+
+
+def _tokens(*counts: int | None) -> str | None:
+    if not any(counts):
+        return None
+    return ", ".join(f"{n:,} {name}" for n, name in zip(counts, ("in", "out", "cache read", "cache write")) if n)
+
+
+def _sections(rows: list[dict[str, Any]], columns: Columns) -> Iterator[dict[str, Any]]:
+    said = {key: getattr(columns, _SHOWN_AS[key]) for key in _SHOWN_AS.keys() & set().union(*rows)}
+    if "name" in said:
+        said["name"] = [*map(_shown_name, columns.tool, columns.model, columns.name)]
+    stated = [(title, getattr(columns, concept)) for concept, title in _SECTIONS.items()]
+    for index, row in enumerate(rows):
+        sections = {title: column[index] for title, column in stated if column[index] not in (None, "")}
+        fields = {
+            key: value
+            for key, value in row.items()
+            if value is not None and value != {} and not (key in said and value == said[key][index])
+        }
+        for key in _BOOKKEEPING:
+            fields.pop(key, None)
+        if columns.time_ns[index] is not None:
+            fields.pop("started_at" if columns.is_step[index] else next(filter(row.get, aliases.TIME), ""), None)
+        if "value" in fields and "name" in row:
+            fields["name"] = row["name"]  # which tells the masker whether the value is a secret
+        if isinstance(fields.get("raised_at"), str):
+            fields["raised_at"] = _FOLDERS.sub("", fields["raised_at"])
+        if fields:
+            sections["Fields"] = fields
+        yield sections
+
+
+def _shown_name(tool: str | None, model: str | None, name: str | None) -> str | None:
+    return tool or model or name

@@ -1,0 +1,17 @@
+"""How much a page holds."""
+
+from runlane.model.errors import RunlaneError
+
+MOST_STEPS = 250_000
+#: Characters of content, in all and for one step.
+PAGE_ROOM, STEP_ROOM = 40_000_000, 200_000
+
+
+class TooManySteps(RunlaneError):
+    pass
+
+
+def refuse_too_many(steps: int) -> None:
+    if steps > MOST_STEPS:
+        hint = "select fewer with --lane, --session, --errors, --since and --until, or in Python with trace.filter()"
+        raise TooManySteps(f"{steps:,} steps are more than the {MOST_STEPS:,} that a page can hold", hint=hint)

@@ -1,0 +1,92 @@
+"""The names that a page shows: masked, short, and without content if it is to have none."""
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from itertools import takewhile
+
+from runlane.analysis.sessions import Session
+from runlane.model import rules
+from runlane.model.event import Event
+from runlane.model.secrets import Masker
+from runlane.sources.storage import is_url
+from runlane.views.html.fitting import Fitter
+from runlane.views.text import printable
+
+_LONGEST_NAME = 200
+_ONE_WORD = re.compile(r"[A-Za-z_][\w.:-]{0,63}", re.ASCII)
+_ABSOLUTE_FOLDERS = re.compile(r"(?<![\w.:/])(?:[A-Za-z]:)?[\\/](?:[^\s\\/]+[\\/])+")
+
+
+class Names:
+    def __init__(self, masker: Masker, content: bool, file_lanes: Collection[str]) -> None:
+        self._masker, self._fitter, self.content = masker, Fitter(masker), content
+        self._file_lanes = file_lanes
+        self._shown: dict[str, str] = {}
+        self._numbered: dict[str, str] = {}
+
+    def name(self, text: str) -> str:
+        if text not in self._shown:
+            self._shown[text] = printable(self.quote(text, _LONGEST_NAME))
+        return self._shown[text]
+
+    def quote(self, text: str, room: int) -> str:
+        return self._fitter.cut(self._masker.mask_text(text), room)
+
+    def lane(self, lane: str) -> str:
+        """A lane that is not named for its file may be named for the first words of a subagent's task."""
+        if self.content or lane in self._file_lanes:
+            return self.name(lane)
+        return self._numbered.setdefault(lane, f"lane-{len(self._numbered) + 1}")
+
+    def session(self, session: Session) -> str:
+        return Session(self.lane(session.lane), session.id and self.name(session.id), session.ordinal).name
+
+    def step(self, kind: str | None, tool: str | None, model: str | None, name: str | None) -> str:
+        if not self.content:
+            # On an ordinary log's row, `name` is just one of its values.
+            kind, name = self.kind(kind), self.kind(name) if kind in rules.NOT_TOOLS else None
+        return self.name(tool or model or name or kind or "row")
+
+    def event(self, event: Event) -> str:
+        return self.step(event.kind, event.tool, event.model, event.name)
+
+    def kind(self, kind: str | None) -> str | None:
+        """Loggers such as structlog put the message where others put the kind."""
+        return kind if kind is None or self.content or _ONE_WORD.fullmatch(kind) else None
+
+
+def masked_beside(error: str, event: Event) -> str:
+    """An error, which may quote a value that only its name in the row shows to be a secret."""
+    masker = Masker()
+    masker.mask(event.row)
+    return masker.mask_error(error)
+
+
+class Files:
+    """Files by their paths below the folder that they share."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        parts = {file: _parts(file) for file in files}
+        shared = [same[0] for same in takewhile(_agree, zip(*(each[:-1] for each in parts.values())))]
+        self.relative = {file: "/".join(_below(each, len(shared))) for file, each in parts.items()}
+        self.title = shared[-1] if len(parts) > 1 and any(shared) else ", ".join(list(self.relative.values())[:3])
+
+    def within(self, text: str) -> str:
+        """A notice without the folders that it names."""
+        for file in sorted(self.relative, key=len, reverse=True):
+            text = text.replace(file, self.relative[file])
+        return _ABSOLUTE_FOLDERS.sub("", text)
+
+
+def _agree(names: tuple[str, ...]) -> bool:
+    return len(set(names)) == 1
+
+
+def _parts(file: str) -> list[str]:
+    return file.split("/") if is_url(file) else os.path.abspath(file).split(os.sep)
+
+
+def _below(parts: list[str], shared: int) -> list[str]:
+    # Where files share only the root, the rest would be the absolute path after all.
+    return parts[shared:] if shared > 1 else parts[-2:]

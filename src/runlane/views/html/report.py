@@ -1,0 +1,142 @@
+"""A whole run as one offline page."""
+
+import os
+from collections import Counter
+from functools import cached_property
+from html import escape
+from typing import Any, BinaryIO, NamedTuple
+
+from runlane.analysis.diagnosis import Diagnosis, diagnose
+from runlane.engine.pool import no_collections
+from runlane.engine.query import Query
+from runlane.model import rules
+from runlane.model.secrets import Masker
+from runlane.model.times import MS
+from runlane.model.totals import Totals
+from runlane.sources.output import write_chunks
+from runlane.views import figures
+from runlane.views.html import page
+from runlane.views.html.charts import Groups, charts_data
+from runlane.views.html.details import STEPS_PER_CHUNK, details
+from runlane.views.html.findings import critical_data, findings_data
+from runlane.views.html.fitting import fair_share
+from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, TooManySteps
+from runlane.views.html.names import Names
+from runlane.views.html.steps import StepColumns, Steps
+
+_STYLES = ("base", "values", "report", "steps", "charts")
+_SCRIPTS = (
+    *("dom", "packs", "theme", "marks", "values", "run", "tree", "detail", "filters"),
+    *("bars", "axis", "painter", "timeline", "summary", "charts", "links", "keys", "report"),
+)
+_MOST_NOTICES = 3
+
+
+class _Made(NamedTuple):
+    html: str
+    masked: int
+    cut: int
+
+
+class Report:
+    """Secrets are masked. With `content=False`, prompts, arguments, outputs, messages and errors are left out."""
+
+    def __init__(self, query: Query, content: bool = True, title: str | None = None) -> None:
+        self._query, self._content, self._title = query, content, title
+
+    def html(self) -> str:
+        return self._made.html
+
+    def write(self, target: "str | os.PathLike[str] | BinaryIO") -> None:
+        if isinstance(target, (str, os.PathLike)):
+            self._query.inputs.check_output(os.fspath(target))
+        write_chunks(target, [self.html().encode()])
+
+    @property
+    def masked(self) -> int:
+        """How many secrets were masked."""
+        return self._made.masked
+
+    @property
+    def cut(self) -> int:
+        """How many steps had content cut for size."""
+        return self._made.cut
+
+    def _repr_html_(self) -> str:
+        try:
+            return page.framed(self.html(), "runlane report")
+        except TooManySteps as error:
+            return f"<pre>{escape(str(error))}</pre>"
+
+    @cached_property
+    def _made(self) -> _Made:
+        with no_collections():
+            steps = Steps(self._query)
+            masker = Masker()
+            names = Names(masker, self._content, {log.lane for log in self._query.inputs.logs})
+            data = self._data(steps, diagnose(self._query, thorough=True), names)
+            lines = [event.rows.lines[event.index] if event else b"{}" for event in steps.events]
+            rooms = [min(STEP_ROOM, fair_share(list(map(len, lines)), PAGE_ROOM))] * len(lines)
+            for finding in (data["cause"], *data["findings"]):
+                if finding and "step" in finding:
+                    rooms[finding["step"]] = STEP_ROOM
+            chunks = list(details(lines, rooms, self._query.inputs, self._content))
+        notices = self._notices(steps, names)
+        masked, cut = masker.count + sum(each.masked for each in chunks), sum(each.cut_steps for each in chunks)
+        data["notes"] = [*self._notes(steps, masked, cut), *notices]
+        packs = [page.packed(data), *(chunk.packed for chunk in chunks)]
+        return _Made(page.page("report", data["title"], _STYLES, _SCRIPTS, packs), masked, cut)
+
+    def _data(self, steps: Steps, diagnosis: Diagnosis, names: Names) -> dict[str, Any]:
+        columns, groups = StepColumns(steps, names), Groups(steps)
+        statuses = Counter(event.status for event in steps.events if event)
+        span_ms = None if steps.start_ns is None or steps.end_ns is None else (steps.end_ns - steps.start_ns) / MS
+        return {
+            "title": names.name(self._title or steps.files.title or "No steps"),
+            "content": self._content,
+            "headline": _headline(groups.total, len(columns.lanes), len(diagnosis.runs), span_ms),
+            "span_ms": span_ms or 0,
+            "steps": columns.columns,
+            "words": columns.words,
+            "lanes": columns.lanes,
+            "steps_per_chunk": STEPS_PER_CHUNK,
+            "statuses": [(status, f"{statuses[status]:,}") for status in rules.STATUSES if statuses[status]],
+            "charts": charts_data(steps, groups, names),
+            **findings_data(diagnosis, steps, names),
+            **critical_data(diagnosis, steps),
+        }
+
+    def _notes(self, steps: Steps, masked: int, cut: int) -> list[str]:
+        notes = [f"{figures.count(masked, 'secret')} masked."]
+        if len(steps.selected) < steps.row_count:
+            notes.append(f"A selection: {len(steps.selected):,} of {steps.row_count:,} steps, with their ancestors.")
+        if not self._content:
+            notes.append("Prompts, arguments, outputs, messages and errors are left out.")
+        if cut:
+            notes.append(f"Long content is cut in {figures.count(cut, 'step')}, and search does not find what was cut.")
+        if steps.nodes and (untimed := sum(event.time_ns is None for event in steps.selected)):
+            notes.append(f"Not on the timeline: {figures.count(untimed, 'step')} with no time.")
+        return notes
+
+    def _notices(self, steps: Steps, names: Names) -> list[str]:
+        """A notice can quote a row, so a page without content only counts them."""
+        said = list(self._query.inputs.notices.said)
+        shown = [names.quote(steps.files.within(each), 300) for each in said[: _MOST_NOTICES * self._content]]
+        if hidden := len(said) - len(shown):
+            shown.append(f"Reading the logs gave {figures.count(hidden, 'more notice' if shown else 'notice')}.")
+        return shown
+
+
+def _headline(total: Totals, lanes: int, runs: int, span_ms: float | None) -> list[tuple[str, str | None]]:
+    tokens = f"{total.input_tokens:,} in, {total.output_tokens:,} out"
+    if cached := total.cache_read_tokens + total.cache_write_tokens:
+        tokens += f", {cached:,} cache"
+    return [
+        ("Runs", f"{runs:,}" if runs > 1 else None),
+        ("First to last" if runs > 1 else "Wall time", None if span_ms is None else figures.duration(span_ms)),
+        ("Lanes", f"{lanes:,}"),
+        ("Steps", f"{total.events:,}"),
+        ("Tokens", tokens if total.input_tokens or total.output_tokens else None),
+        ("Spent", " + ".join(figures.spending(total))),
+        ("Attempted", figures.usd(total.attempted_usd) if total.attempted_usd else None),
+    ]

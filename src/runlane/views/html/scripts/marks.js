@@ -1,0 +1,23 @@
+// The sign of each status, so that colour is never all that tells them apart.
+import { el, withAttributes } from "./dom.js";
+
+export const SIGNS = {
+  ok: "✓",
+  error: "✕",
+  failed: "✕",
+  denied: "⊘",
+  interrupted: "↯",
+  cancelled: "–",
+  running: "▸",
+  recovered: "↻",
+  handled: "✓",
+  loop: "∞",
+};
+
+export function sign(status) {
+  return withAttributes(el(`span.sign.is-${status}`, SIGNS[status]), { "aria-hidden": "true" });
+}
+
+export function badge(status) {
+  return el(`span.badge.is-${status}`, sign(status), status);
+}

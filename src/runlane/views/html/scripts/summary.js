@@ -1,0 +1,51 @@
+// The top and the foot of the page: the verdict, the figures, the findings, the legend and the notes.
+import { button, byId, el, fill, pairs } from "./dom.js";
+import { badge } from "./marks.js";
+import { marked } from "./values.js";
+
+const ROLES = { model: "model call", tool: "tool call", other: "other" };
+
+export function showSummary(run, goTo) {
+  const { title, verdict, headline, cause, findings, more_findings, notes, critical_label } = run.data;
+  fill(byId("title"), title);
+  fill(byId("verdict"), badge(verdict));
+  fill(byId("headline"), pairs(headline));
+  const others = findings.map((finding) => el("li", findingLine(finding, goTo)));
+  fill(
+    byId("findings"),
+    cause && causeCard(cause, goTo),
+    others.length > 0 && el("ul.panel.others", others, more_findings && el("li.more", more_findings)),
+  );
+  const used = new Set([...new Set(run.steps.role)].map((word) => run.data.words[word]));
+  fill(
+    byId("legend"),
+    Object.entries(ROLES).map(([role, label]) => used.has(role) && el("li", el(`span.dot.role-${role}`), label)),
+    run.data.critical.length > 0 && el("li", el("span.critical-key"), critical_label),
+  );
+  fill(
+    byId("notes"),
+    notes.map((note) => el("p", note)),
+  );
+}
+
+function causeCard(cause, goTo) {
+  return button(
+    `cause.is-${cause.kind}`,
+    () => cause.step >= 0 && goTo(cause.step),
+    el("span.eyebrow", cause.heading, el("code", cause.place)),
+    el("strong", cause.path),
+    cause.error && el("span.told", marked(cause.error)),
+    cause.note && el("span.muted", cause.note),
+  );
+}
+
+function findingLine(finding, goTo) {
+  return button(
+    "finding",
+    () => goTo(finding.step),
+    el("span.kind", badge(finding.kind)),
+    el("span.name", finding.path),
+    el("span.preview", finding.error),
+    el("span.figure", finding.note),
+  );
+}
