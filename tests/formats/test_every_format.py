@@ -45,6 +45,7 @@ def test_our_own_rows_are_never_claimed_whatever_fields_they_carry(name):
     audit = {"ts": NOON, "kind": "tool_ok", "args_hash": None}
 
     assert formats.recognise([record | own for record in SAMPLES[name] for own in (step, audit)]) is None
+    assert formats.recognise([{"kind": "snapshot", "runlane_snapshot": 1}, *SAMPLES[name]]) is None
 
 
 def test_a_log_of_calls_that_quotes_its_messages_stays_a_plain_log():

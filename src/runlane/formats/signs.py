@@ -13,7 +13,9 @@ _CALL_KEYS = _EVENT_KEYS | {"ts", "tool", "tool_name", "usd", "cost_usd", "laten
 def recognise(records: Sequence[Record]) -> str | None:
     """The format of a file that begins with these records, or None for plain rows."""
     for record in records:
-        if isinstance(record, dict) and not is_ours(record):
+        if "runlane_snapshot" in record:
+            return None
+        if not is_ours(record):
             for name, shows in SIGNS.items():
                 if shows(record):
                     return name
