@@ -9,6 +9,7 @@ import msgspec
 from runlane.analysis.findings import Step
 from runlane.analysis.table import ENDINGS, ROUNDING_NS, Strand, Table
 from runlane.analysis.tree import covered
+from runlane.model.rules import OPENING
 from runlane.model.times import MS
 
 #: A step or a whole session, cut to its parent's time: (end, -start, row). A session's row is `~` its number.
@@ -160,7 +161,7 @@ class CriticalPath(Sequence[Leg]):
             # A step that is off the path may have been running all the while.
             at = bisect_left(inside, (after,))
             until = min(after, earliest[at])
-            if until > before and row is not None and row >= 0:
+            if until > before and row is not None and row >= 0 and self._table.traits[row].kind != OPENING:
                 self.gaps.append(Gap(row, until - before))
 
 

@@ -1,6 +1,7 @@
 """What became of each failure. Nothing here recurses, as a chain can be 100,000 deep."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, compress
@@ -22,6 +23,7 @@ class Failures:
         self._table, self._superseded = table, superseded
         self._broken = [row for row in table.troubled if table.traits[row].status in (ERROR, INTERRUPTED)]
         self._last_work: dict[Strand, dict[int | None, Moment]] = {}
+        self._last_calls: dict[Strand, Moment] = defaultdict(lambda: _NEVER)
         self._last_rows: dict[Strand, int] = {}
         self._callers: dict[Strand, int | None] = {}
 
@@ -46,7 +48,7 @@ class Failures:
         table = self._table
         is_interrupted = table.traits[row].status == INTERRUPTED
         is_resumed = not self._superseded.isdisjoint((table.strand_of[row], table.strand_of[top]))
-        if is_resumed or (fate == HANDLED and retry is not None):
+        if (is_resumed and (fate == FAILED or is_interrupted)) or (fate == HANDLED and retry is not None):
             fate = RECOVERED
         # A parent can catch an error, but only doing the work again makes up for a death.
         fatal = fate == FAILED or (fate == HANDLED and is_interrupted)
@@ -63,8 +65,7 @@ class Failures:
             return None
         status = table.traits[holder].status
         if table.traits[row].status == INTERRUPTED:
-            is_same_process = table.strand_of[holder] is table.strand_of[row]
-            return holder if status == INTERRUPTED or (status == ERROR and not is_same_process) else None
+            return holder if status in (INTERRUPTED, ERROR) else None
         return holder if status == ERROR and (not self._carried_on(row) or self._ends_with_it(holder, row)) else None
 
     def _own_fate(self, row: int, is_retried: bool) -> str:
@@ -77,7 +78,8 @@ class Failures:
             return FAILED
         if holder is not None and (table.strand_of[holder] is strand or table.traits[holder].status == OK):
             return HANDLED
-        if row == strand.ending or not self._carried_on(row):
+        # After a fatal line a program still logs that it is shutting down, so only a call shows that it went on.
+        if not self._carried_on(row) or (row in table.grave and self._last_calls[strand] <= self._over(row)):
             return FAILED
         # A session that never closed ends as its last row does.
         last = self._last_row(strand)
@@ -89,8 +91,9 @@ class Failures:
         strand, parent = table.strand_of[row], table.parents.get(row)
         if parent is not None and table.strand_of[parent] is strand:
             return parent
-        if strand.ending is not None and strand.ending != row:
-            return strand.ending
+        ending = strand.ending
+        if ending is not None and ending != row and table.ends[ending] >= table.starts[row]:
+            return ending
         return self._caller(strand) if parent is None and row == strand.ending else parent
 
     def _caller(self, strand: Strand) -> int | None:
@@ -115,6 +118,8 @@ class Failures:
                 trait = table.traits[each]
                 if trait.kind not in ENDINGS and (trait.status != ERROR or table.calls[each] or trait.is_step):
                     latest[self._home(each)] = table.starts[each], each
+                    if table.calls[each]:
+                        self._last_calls[strand] = table.starts[each], each
         return row != strand.ending and self._last_work[strand].get(self._home(row), _NEVER) > self._over(row)
 
     def _home(self, row: int) -> int | None:

@@ -2,7 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
+from math import fsum
+from operator import attrgetter
 
 import msgspec
 
@@ -14,6 +16,7 @@ from runlane.model import rules
 from runlane.model.totals import MONEY, Totals, money
 
 BY = ("lane", "model", "tool")
+_LIKENESS = attrgetter("lane", "kind", "tool", "model", "status", "unpriced", "unselected")
 #: Of some rows that are alike: how many they are, their logged amount and their estimate.
 _Figures = tuple[int, float, float]
 
@@ -24,19 +27,23 @@ class Spending(msgspec.Struct):
     total: Totals
     #: For each of `BY`, the totals of each name that has money, costliest first.
     by: dict[str, dict[str, Totals]]
+    #: How often each tool was called, and "model" for the calls that name none.
+    calls: Counter[str] = msgspec.field(default_factory=Counter)
 
 
 def spending(table: Table, strands: Sequence[Strand]) -> Spending:
     """Of the selected rows."""
-    total = Totals()
+    total, calls = Totals(), Counter[str]()
     by: dict[str, dict[str, Totals]] = {concept: defaultdict(Totals) for concept in BY}
     for trait, figures in _sums(table, (strand.rows for strand in strands)):
         if not trait.unselected:
             _add(total, trait, figures)
+            if rules.is_call(trait.kind, trait.tool, trait.model, trait.status):
+                calls[trait.tool or "model"] += figures[0]
             for concept in BY:
                 if name := getattr(trait, concept):
                     _add(by[concept][name], trait, figures)
-    return Spending(_rounded(total), {concept: _costliest(groups) for concept, groups in by.items()})
+    return Spending(_rounded(total), {concept: _costliest(groups) for concept, groups in by.items()}, calls)
 
 
 def took(table: Table, findings: Iterable[Finding]) -> tuple[int, Totals]:
@@ -70,6 +77,7 @@ def has_money(totals: Totals) -> bool:
 
 
 def _sums(table: Table, groups: Iterable[Sequence[int]]) -> Iterator[tuple[Trait, _Figures]]:
+    """Rows that differ only in session or block are added together."""
     counts: Counter[Trait] = Counter()
     amounts: dict[Trait, float] = defaultdict(float)
     estimates: dict[Trait, float] = defaultdict(float)
@@ -80,7 +88,12 @@ def _sums(table: Table, groups: Iterable[Sequence[int]]) -> Iterator[tuple[Trait
             if column:
                 for trait, usd in zip(traits, gather(column, rows)):
                     sums[trait] += usd
-    return ((trait, (count, amounts[trait], estimates[trait])) for trait, count in counts.items())
+    alike: dict[object, list[Trait]] = defaultdict(list)
+    for trait, key in zip(counts, map(_LIKENESS, counts)):
+        alike[key].append(trait)
+    for same in alike.values():
+        amount, estimate = (fsum(map(sums.get, same, repeat(0.0))) for sums in (amounts, estimates))
+        yield same[0], (sum(map(counts.__getitem__, same)), amount, estimate)
 
 
 def _add(totals: Totals, trait: Trait, figures: _Figures) -> None:

@@ -64,6 +64,8 @@ class Table:
         self.errors: dict[int, str] = {}
         #: The rows whose status is not ok.
         self.troubled: list[int] = []
+        #: Those of them that a logger called fatal.
+        self.grave: set[int] = set()
         self._named: dict[tuple[str, str | None], Strand] = {}
         self._firsts: list[int] = []
         self._blocks: list[tuple[Log, Block, Sequence[int]]] = []
@@ -103,7 +105,9 @@ class Table:
 
     def label(self, row: int) -> str:
         trait = self.traits[row]
-        return trait.tool or trait.model or trait.name or trait.kind or self.UNNAMED
+        name = trait.tool or trait.model or trait.name
+        # Translators call a model that the log does not name "unknown".
+        return name if name and name != "unknown" else trait.kind or name or self.UNNAMED
 
     def in_time_order(self, rows: Iterable[int]) -> list[int]:
         return sorted(rows, key=self.starts.__getitem__)
@@ -145,14 +149,14 @@ class Table:
         self._blocks.append((log, block, found.places))
         traits = [Trait(*values) for values in found.traits]
         strands = [self._strand(trait) for trait in traits]
-        rows = range(first, first + len(found.codes))
         self.traits += pick(traits, found.codes)
         self.strand_of += (owners := pick(strands, found.codes))
         at = first
         for strand, stretch in groupby(owners):
             strand.rows += range(at, at := at + len(list(stretch)))
-        self.troubled += compress(rows, pick([trait.status != rules.OK for trait in traits], found.codes))
-        self.errors.update((first + row, error) for row, error in found.errors.items())
+        self.troubled += (troubled := list(map(first.__add__, found.troubled)))
+        self.errors.update(compress(zip(troubled, found.errors), found.errors))
+        self.grave.update(map(first.__add__, found.grave))
         self.starts += found.starts
         self.ends += found.ends
         self.calls += found.calls

@@ -11,11 +11,12 @@ import msgspec
 from runlane.engine.conditions import Condition
 from runlane.engine.order import carried
 from runlane.engine.signatures import signatures
-from runlane.model import rules
+from runlane.model import aliases, rules
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
 
 _LATEST_NS = 2**62
+_GRAVE_LEVELS = frozenset({"fatal", "critical", "crit", "panic", "emerg", "emergency", "60"})  # 60 is pino's
 
 
 class Trait(msgspec.Struct, array_like=True, eq=False, gc=False):
@@ -51,7 +52,11 @@ class Outline(msgspec.Struct):
     stems: "tuple[array[int], array[int]]"
     ids: Column | None
     parents: Column | None
-    errors: dict[int, str]
+    #: The rows whose status is not ok, and the error of each.
+    troubled: list[int]
+    errors: Column
+    #: Those of them that a logger called fatal.
+    grave: list[int]
     places: Sequence[int]
 
 
@@ -64,7 +69,7 @@ def outline(condition: Condition | None, rows: Rows) -> Outline:
     concepts = (rows.lane, rows.session, rows.kind, rows.name, rows.tool, rows.model, rows.status, rows.is_step)
     traits, codes = _coded(rows, (*concepts, rows.unpriced, untimed, unselected, earlier))
     troubled = list(compress(range(rows.count), map(rules.OK.__ne__, rows.status)))
-    errors = _errors(rows.take(troubled)) if troubled else []
+    flawed = rows.take(troubled)
     calls, stems = signatures(rows)
     return Outline(
         traits,
@@ -78,7 +83,9 @@ def outline(condition: Condition | None, rows: Rows) -> Outline:
         stems,
         None if rows.id is rows.nothing else rows.id,
         None if rows.parent is rows.nothing else rows.parent,
-        {row: error for row, error in zip(troubled, errors) if error is not None},
+        troubled,
+        _errors(flawed),
+        [row for levels in map(flawed.field, aliases.LEVEL) if any(levels) for row in _grave(troubled, levels)],
         rows.places,
     )
 
@@ -89,6 +96,10 @@ def _errors(rows: Rows) -> Column:
         return rows.error
     told = (as_text(text) if text and failed else None for text, failed in zip(rows.text, rows.failed))
     return overlay(rows.error, list(told))
+
+
+def _grave(rows: list[int], levels: Column) -> Iterable[int]:
+    return compress(rows, (str(level).lower() in _GRAVE_LEVELS for level in levels))
 
 
 def _coded(rows: Rows, columns: Sequence[Column]) -> "tuple[list[tuple[Any, ...]], array[int]]":

@@ -19,6 +19,8 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 
 def given_fields(row: dict[str, Any]) -> dict[str, Any]:
     """What stands for the arguments of a step that logs none: its own fields, in the order in which they were set."""
+    if "source_line" in row or row.get("kind") == "model_call":
+        return {}  # the fields of a translator or a plugin describe the call, and are not what it was given
     return {key: value for key, value in row.items() if key not in _NO_ARGUMENTS and value is not None}
 
 

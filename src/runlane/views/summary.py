@@ -64,7 +64,7 @@ class Summary(View):
                 "Open now": open_lines(run, style),
                 "What went wrong": cause_lines(run, style),
                 "Apart from that" if run.cause else "Along the way": apart_lines(run, style),
-                "Time": time_lines(run, style, most=3),
+                "Time": time_lines(run, style),
                 "Money, in USD": self._money_lines(run, style),
                 f"All {len(self.diagnosis.runs):,} runs, newest first": self._run_lines(style),
                 "Next": (f"  {printable(command)}" for command in self.next_commands),
@@ -84,9 +84,13 @@ class Summary(View):
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
             "no times" if run.wall_ms is None else figures.duration(run.wall_ms),
             *figures.spending(total),
+            *(["resumed"] if any(strand.resumed_from for strand in run.strands) else []),
         ]
         said = style.cut(", ".join(facts), style.width - len(word) - 2)
         yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}"
+        if not (run.cause or run.running) and (calls := self.spending.calls):
+            called = [f"{name}{text.times(number, style)}" for name, number in calls.most_common()]
+            yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")
         if len(runs := self.diagnosis.runs) > 1:
             others = Counter(each.verdict for each in runs[1:])
             tally = ", ".join(f"{number:,} {verdict}" for verdict, number in others.most_common())
@@ -96,7 +100,8 @@ class Summary(View):
         total, room = self.spending.total, text.room_beside_label(style)
         for concept, groups in self.spending.by.items():
             shares = [f"{name} {' + '.join(parts)}" for name, each in groups.items() if (parts := _amounts(each))]
-            if shares and (concept != "lane" or len(run.lanes) > 1):
+            is_priced = any(each.cost_usd or each.estimated_usd for each in groups.values())
+            if shares and is_priced and (concept != "lane" or len(run.lanes) > 1):
                 yield text.beside(f"by {concept}", text.as_many_as_fit(shares, room, style), style)
         if total.attempted_usd:
             yield from text.labelled("attempted", f"{figures.amount(total.attempted_usd)}, denied and not spent", style)

@@ -24,6 +24,10 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
 
     def show(step: Step, about: Run) -> str:
         places, file = _places(about, inputs, paths), step.file
+        # In another tool's format, one line can hold every step.
+        is_translated = any(log.content.format for log in inputs.logs)
+        if is_translated and step.id and step.id[0].isalnum() and step.table.ids.count(step.id) == 1:
+            return command("show", about, step.id)
         if places == [_plain(file)] and not is_url(file):
             return shlex.join(["runlane", "show", f"{_plain(file)}:{step.line}", *flags])
         name = os.path.basename(file)

@@ -1,5 +1,6 @@
 """The phrases and the layout that the parts of a summary share."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from runlane.analysis.findings import FAILED, HANDLED, LOOP, RECOVERED, Step
@@ -19,6 +20,10 @@ def lasted(ns: int) -> str:
     return figures.duration(ns / MS)
 
 
+def times(number: int, style: Style) -> str:
+    return f" {style.sign('×', 'x')}{number:,}" if number > 1 else ""
+
+
 def money(totals: Totals) -> list[str]:
     attempted = [f"{figures.usd(totals.attempted_usd)} attempted"] if totals.attempted_usd else []
     return [*figures.spending(totals), *attempted]
@@ -32,8 +37,8 @@ def route(step: Step, style: Style, width: int, with_lane: bool = True) -> str:
     """`w3: analyse > crunch > run_sql`. Where room is short, the outer parents go first."""
     lane = f"{style.cut(step.lane, max(12, width // 2))}: " if with_lane else ""
     names = step.path
-    if names == [step.table.UNNAMED] and with_lane:
-        return lane.removesuffix(": ")
+    if names == [step.table.UNNAMED]:
+        return style.cut(step.lane if with_lane or step.error else one_line(step.event.text or "a row", width), width)
     while len(names) > 2 and cells(lane + " > ".join(names)) > width:
         names = ["...", *names[2:]]
     return style.cut(lane + " > ".join(names), width)
@@ -50,10 +55,10 @@ def _quoted(value: object) -> str:
 
 
 def gist(error: str) -> str:
-    """An error on one line. A Python traceback keeps its point for its last line."""
+    """An error on one line, less its colours. A Python traceback keeps its point for its last line."""
     if error.startswith("Traceback (most recent call last)"):
         error = error.rstrip().rpartition("\n")[2]
-    return one_line(error, 400)
+    return one_line(re.sub(r"\x1b\[[0-9;]*m", "", error[:4000]), 400)
 
 
 def labelled(label: str, text: str, style: Style, most: int = 1, look: str | None = "dim") -> Iterator[str]:
@@ -84,9 +89,9 @@ def cited(label: str, text: str, step: Step, style: Style, look: str | None, ton
         yield beside("", style.paint(where, "dim"), style)
 
 
-def as_many_as_fit(items: Sequence[str], width: int, style: Style, separator: str = ", ") -> str:
+def as_many_as_fit(items: Sequence[str], width: int, style: Style) -> str:
     def joined(count: int) -> str:
-        return separator.join([*items[:count], *([f"{len(items) - count:,} more"] if count < len(items) else [])])
+        return ", ".join([*items[:count], *([f"{len(items) - count:,} more"] if count < len(items) else [])])
 
     fitting = (count for count in range(min(len(items), 12), 0, -1) if cells(printable(joined(count))) <= width)
     return style.cut(joined(next(fitting, 1)), width)

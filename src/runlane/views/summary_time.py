@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from heapq import nlargest
+from operator import attrgetter
 
 import msgspec
 
@@ -15,21 +17,30 @@ from runlane.views.text import Style
 
 _MOST_LANES = 6
 _MOST_WAITS = 2
+_MOST_SHARES = 3
 #: A smaller share of the wall time is not worth a line.
 _LEAST_SHARE = 0.02
+#: Where no step of any one lane takes this much, steps are added up across the lanes.
+_LEAST_LARGEST_SHARE = 0.1
 
 
 class Share(msgspec.Struct):
-    """The time on the critical path of the steps with one lane and name, or of the silences before such rows."""
+    """The time on the critical path of the steps with one lane and name, or of the gaps before such rows."""
 
     row: int
     is_gap: bool
     count: int = 0
     self_ns: int = 0
     waiting_ns: int = 0
+    is_one_lane: bool = True
+
+    def add(self, other: "Share") -> None:
+        self.count += other.count
+        self.self_ns += other.self_ns
+        self.waiting_ns += other.waiting_ns
 
 
-def time_lines(run: Run, style: Style, most: int) -> Iterator[str]:
+def time_lines(run: Run, style: Style) -> Iterator[str]:
     if run.start_ns is None or run.end_ns is None or not (wall := run.end_ns - run.start_ns):
         return
     waited: Counter[tuple[str, str, bool]] = Counter()
@@ -41,7 +52,9 @@ def time_lines(run: Run, style: Style, most: int) -> Iterator[str]:
             said = f"{lane} waited on {on} for {text.lasted(ns)} ({ns / wall:.0%}{', inferred' * inferred})"
             yield f"  {style.cut(said, style.width - 2)}"
     largest = sorted(_shares(run), key=lambda share: -share.self_ns)
-    shown = [share for at, share in enumerate(largest[:most]) if share.self_ns > _LEAST_SHARE * wall * bool(at)]
+    if largest and largest[0].self_ns < _LEAST_LARGEST_SHARE * wall:
+        largest = sorted(_across_lanes(run.table, largest), key=lambda share: -share.self_ns)
+    shown = [share for at, share in enumerate(largest[:_MOST_SHARES]) if share.self_ns > _LEAST_SHARE * wall * bool(at)]
     yield from _share_lines(run, shown, wall, style)
     yield from _gantt_lines(run, style)
 
@@ -54,7 +67,11 @@ def _shares(run: Run) -> list[Share]:
         share.count += 1
         share.self_ns += self_ns
         share.waiting_ns += waiting_ns
+    unnamed = []
     for gap in path.gaps:
+        if table.label(gap.row) == Table.UNNAMED:
+            unnamed += [] if table.traits[gap.row].unselected else [gap]
+            continue
         share = alike.get(key := (table.traits[gap.row],)) or alike.setdefault(key, Share(gap.row, True))
         share.count += 1
         share.self_ns += gap.ns
@@ -63,14 +80,26 @@ def _shares(run: Run) -> list[Share]:
         if not (trait := table.traits[each.row]).unselected:
             name = _row_name(table, each.row) if each.is_gap else table.label(each.row)
             if (share := shares.setdefault((trait.lane, name, each.is_gap), each)) is not each:
-                share.count += each.count
-                share.self_ns += each.self_ns
-                share.waiting_ns += each.waiting_ns
-    return list(shares.values())
+                share.add(each)
+    # A plain logger's lines differ only in their text, so each of its longest gaps stands alone.
+    longest = nlargest(_MOST_SHARES, unnamed, key=attrgetter("ns"))
+    return [*shares.values(), *(Share(gap.row, True, 1, gap.ns) for gap in longest)]
+
+
+def _across_lanes(table: Table, shares: list[Share]) -> list[Share]:
+    merged: dict[object, Share] = {}
+    for each in shares:
+        name = _row_name(table, each.row) if each.is_gap else table.label(each.row)
+        if (share := merged.setdefault(each.row if name == Table.UNNAMED else (name, each.is_gap), each)) is not each:
+            share.add(each)
+            share.is_one_lane = False
+    return list(merged.values())
 
 
 def _row_name(table: Table, row: int) -> str:
     trait, label = table.traits[row], table.label(row)
+    if trait.kind == "message" != label:
+        return f"{label} message"
     return label if trait.is_step or trait.kind in (None, label) else f"{trait.kind} {label}"
 
 
@@ -80,13 +109,14 @@ def _share_lines(run: Run, shares: list[Share], wall: int, style: Style) -> Iter
     has_waiting = any(share.waiting_ns for share in shares)
     head = f"  {'self':>8}{'':5}{'  waiting' * has_waiting}  "
     yield style.paint(style.cut(f"{head}most on the critical path", style.width), "dim")
-    room, with_lane = max(8, style.width - len(head)), len(run.lanes) > 1
+    room = max(8, style.width - len(head))
     for share in shares:
-        step = Step(run.table, share.row)
-        times = f" {style.sign('×', 'x')}{share.count:,}" if share.count > 1 else ""
+        step, with_lane = Step(run.table, share.row), len(run.lanes) > 1 and share.is_one_lane
+        times = text.times(share.count, style)
         if share.is_gap:
             name = _row_name(run.table, share.row)
-            said = f"{step.lane}: " * with_lane + ("between rows" if name == Table.UNNAMED else f"before {name}")
+            name = text.route(step, style, room, with_lane=False) if name == Table.UNNAMED else name
+            said = f"{step.lane}: " * with_lane + f"gap before {name}"
         elif times:
             said = f"{step.lane}: " * with_lane + step.name
         else:

@@ -1,7 +1,8 @@
 """The parts of a summary about what went wrong, and what is still open."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from operator import attrgetter
 
 from runlane.analysis.diagnosis import Run
 from runlane.analysis.findings import FAILED, HANDLED, LOOP, RECOVERED, Finding, Step
@@ -15,6 +16,8 @@ from runlane.views.summary_text import COLOURS, cited, labelled, route
 from runlane.views.text import Style
 
 _KINDS = (INTERRUPTED, FAILED, LOOP, RECOVERED, HANDLED, DENIED, CANCELLED)
+#: Rows that agree in these have one lane and one name.
+_TRAIT = attrgetter("lane", "tool", "model", "name", "kind")
 _MOST_GROUPS = 5
 _MOST_LANES = 3
 _MOST_OPEN = 8
@@ -41,6 +44,8 @@ def cause_lines(run: Run, style: Style) -> Iterator[str]:
     room, event = text.room_beside_label(style), cause.event
     yield from cited("cause", route(cause, style, room), cause, style, f"bold {COLOURS[cause.kind]}", "bold")
     yield from labelled("", _how(run, cause), style, most=2)
+    if _is_about_session(cause) and (last := _last_step(cause)):
+        yield from labelled("last step", route(last, style, room, with_lane=False), style)
     if args := cause.args:
         yield from labelled("hash" if args == event.args_hash else "arguments", text.arguments(args), style, most=2)
     if cause.error:
@@ -50,12 +55,12 @@ def cause_lines(run: Run, style: Style) -> Iterator[str]:
     if (top := Step(run.table, cause.top)).lane != cause.lane or (top.error and top.error != cause.error):
         yield from labelled("led to", f"{route(top, style, room // 2)}: {text.gist(top.error or top.status)}", style)
     yield from _meanwhile_lines(run, cause, style)
-    yield from _group_lines([each for each in run.findings[1:] if each.fatal], style, 2, "also")
+    yield from _group_lines(run, [each for each in run.findings[1:] if each.fatal], style, 2, "also")
 
 
 def apart_lines(run: Run, style: Style) -> Iterator[str]:
     room = _MOST_GROUPS - 2 * bool(run.cause)
-    yield from _group_lines([each for each in run.findings if not each.fatal], style, room)
+    yield from _group_lines(run, [each for each in run.findings if not each.fatal], style, room)
     if unclosed := run.unclosed:
         others = f" (and {len(unclosed) - 1:,} more)" if len(unclosed) > 1 else ""
         said = style.cut(f"{unclosed[-1].lane}: its session never closed{others}", text.room_beside_label(style))
@@ -67,7 +72,7 @@ def _how(run: Run, cause: Finding) -> str:
     if cause.kind == FAILED:
         after = f", after {figures.duration(cause.duration_ms)}" if cause.duration_ms else ""
         return f"failed{at}{after}" if at else ""
-    how = "its process stopped between steps" if _is_about_session(cause) else "its process died inside this step"
+    how = "its process was stopped" if _is_about_session(cause) else "its process died inside this step"
     return f"{how}; last seen{at}" if at else how
 
 
@@ -90,12 +95,14 @@ def _doing(doing: Doing, style: Style, room: int) -> str:
     return lead + route(doing.step, style, room - len(lead), with_lane=False)
 
 
-def _group_lines(findings: Sequence[Finding], style: Style, most: int, label: str | None = None) -> Iterator[str]:
+def _group_lines(
+    run: Run, findings: Sequence[Finding], style: Style, most: int, label: str | None = None
+) -> Iterator[str]:
     """Like findings share a line. The more there are, the less alike they need be, down to a line for each kind."""
     if not findings:
         return
     table = findings[0].table
-    groups = _grouped(findings, lambda each: (each.kind, table.traits[each.row], table.errors.get(each.row)))
+    groups = _grouped(findings, lambda each: (each.kind, _TRAIT(table.traits[each.row]), table.errors.get(each.row)))
     likenesses: list[Callable[[Finding], Hashable]] = [
         lambda each: (each.kind, each.lane, each.name, each.error),
         lambda each: (each.kind, each.lane, each.name),
@@ -108,28 +115,28 @@ def _group_lines(findings: Sequence[Finding], style: Style, most: int, label: st
         if len(merged) <= most:
             break
     for group in sorted(merged.values(), key=lambda group: _KINDS.index(group[0].kind)):
-        yield from _group(group, style, label, brief=len(merged) > most)
+        yield from _group(run, group, style, label, brief=len(merged) > most)
 
 
 def _grouped(findings: Sequence[Finding], key: Callable[[Finding], Hashable]) -> list[list[Finding]]:
-    groups: dict[Hashable, list[Finding]] = {}
+    groups: dict[Hashable, list[Finding]] = defaultdict(list)
     for finding in findings:
-        groups.setdefault(key(finding), []).append(finding)
+        groups[key(finding)].append(finding)
     return list(groups.values())
 
 
-def _group(group: Sequence[Finding], style: Style, label: str | None, brief: bool) -> Iterator[str]:
+def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, brief: bool) -> Iterator[str]:
     first, room = group[0], text.room_beside_label(style)
     table = first.table
     times = sum(len(each.repeats) or 1 for each in group)
     ns, totals = took(table, group)
     cost = ", ".join([*([text.lasted(ns)] if ns else []), *text.money(totals)])
-    tail = (f" {style.sign('×', 'x')}{times:,}" if times > 1 else "") + (f" ({cost})" if cost else "")
+    tail = text.times(times, style) + (f" ({cost})" if cost else "")
     names: Counter[tuple[str, str]] = Counter()
-    for alike in _grouped(group, lambda each: table.traits[each.row]):
+    for alike in _grouped(group, lambda each: _TRAIT(table.traits[each.row])):
         names[alike[0].lane, alike[0].name] += sum(len(each.repeats) or 1 for each in alike)
     if len(names) == 1:
-        said = route(first, style, max(room // 2, room - len(tail))) + tail
+        said = route(first, style, max(room // 2, room - len(tail)), with_lane=len(run.lanes) > 1) + tail
         detail = _detail(first)
     else:
         said = figures.count(times, "time") + (f" ({cost})" if cost else "")
@@ -154,12 +161,17 @@ def _commonest(names: Counter[tuple[str, str]], style: Style, room: int) -> str:
         by_name[name] += times
     if len(by_name) == 1:
         by_name = Counter({f"{lane}: {name}": times for (lane, name), times in names.items()})
-    sign = style.sign("×", "x")
-    return text.as_many_as_fit([f"{name} {sign}{times:,}" for name, times in by_name.most_common()], room, style)
+    return text.as_many_as_fit([name + text.times(times, style) for name, times in by_name.most_common()], room, style)
 
 
 def _is_about_session(step: Step) -> bool:
     return step.table.traits[step.row].kind in ENDINGS
+
+
+def _last_step(ending: Step) -> Step | None:
+    table = ending.table
+    rows = [row for row in table.strand_of[ending.row].rows if table.calls[row]]
+    return Step(table, max(reversed(rows), key=table.starts.__getitem__)) if rows else None
 
 
 def _is_own_child(step: Step) -> bool:
