@@ -70,10 +70,7 @@ def cli(capfd, monkeypatch, tmp_path):
 
     def run(*argv):
         capfd.readouterr()
-        try:
-            status = guarded(main, list(map(str, argv)))
-        except SystemExit as stop:
-            status = stop.code
+        status = guarded(main, list(map(str, argv)))
         return Finished(argv, status, *capfd.readouterr())
 
     return run

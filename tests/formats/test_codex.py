@@ -95,3 +95,12 @@ def test_the_old_layout_has_calls_but_no_made_up_times(read):
     [call] = read(records).filter(kind="tool_call")
 
     assert (call.session, call.output, call.ts, call.duration_ms) == ("old", "fine", None, None)
+
+
+def test_replayed_rows_stay_in_the_session_that_they_came_from(read):
+    turn = [codex_turn(second, "turn1", (100, 0, 5), (100, 0, 5), pace) for second, pace in ((1, 1), (50, 0))]
+    fork = [codex(50, "session_meta", id="a-fork-with-a-long-id", forked_from_id="first"), FIRST, *turn[1]]
+
+    trace = read(fork=fork, first=[FIRST, *turn[0]])
+
+    assert [(event.session, event.duration_ms) for event in trace] == [("first", None), ("first", 1000)]

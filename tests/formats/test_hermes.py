@@ -136,3 +136,16 @@ def test_reading_the_database_of_a_hermes_that_is_not_running_leaves_no_file_beh
 
     assert runlane.load(tmp_path).stats().total.input_tokens == 130
     assert [file.name for file in tmp_path.iterdir()] == ["state.db"]
+
+
+@pytest.mark.parametrize(("cost", "unpriced"), [(0.5, 0), (None, 1)])
+def test_calls_are_unpriced_only_if_their_session_has_no_cost(read, cost, unpriced):
+    session = hermes_session("s", 0, [(1, chat_call("c"))], input_tokens=9, estimated_cost_usd=cost)
+
+    assert read([session]).stats().total.unpriced_calls == unpriced
+
+
+def test_a_session_with_one_time_among_untimed_rows_has_no_duration(read):
+    trajectory = {"conversations": [{"from": "human", "value": "go"}], "timestamp": "2026-05-01T12:00:00"}
+
+    assert "0 ms" not in str(read([trajectory]).tree())

@@ -41,6 +41,8 @@ class Session:
         """Never a sum, as rows overlap and nest."""
         if self.closing and self.closing.duration_ms is not None:
             return self.closing.duration_ms
+        if self.start_ns == self.end_ns and any(event.start_ns is None for event in self.events):
+            return None  # one time among untimed rows says when, not how long
         return None if self.start_ns is None or self.end_ns is None else (self.end_ns - self.start_ns) / MS
 
     @cached_property

@@ -43,6 +43,9 @@ class Parser(argparse.ArgumentParser):
 
     def perform(self, command: Callable[[argparse.Namespace], int | None], argv: Sequence[str]) -> int | None:
         """Run `command`. What it enters into `args.resources` is closed when it ends."""
+        if "-h" in argv or "--help" in argv:
+            # Intermixed parsing would print the help while it has the positionals switched off.
+            self.parse_args(["--help"])
         with ExitStack() as resources:
             return command(self.parse_intermixed_args(argv, argparse.Namespace(resources=resources)))
 
@@ -85,6 +88,9 @@ def guarded(program: Callable[[Sequence[str]], int | None], argv: Sequence[str])
     except BrokenPipeError:
         console.abandon_stdout()
         return 0
+    except SystemExit as stop:
+        # Leaving by `return` lets go of the job's frames, which ends its workers now rather than at exit.
+        return int(stop.code or 0)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     finally:

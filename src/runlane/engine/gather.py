@@ -8,7 +8,7 @@ from typing import Any
 from runlane.engine.blocks import Block, Log
 from runlane.engine.inputs import Inputs
 from runlane.engine.merge import Index, starting_times
-from runlane.engine.pool import cores, in_order
+from runlane.engine.pool import cores, run_tasks
 from runlane.sources.spool import Spool
 from runlane.sources.storage import Store, read_into
 
@@ -40,7 +40,7 @@ def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterat
     # Reading and numpy's copying let go of the GIL, so threads serve, and no chunk has to cross between processes.
     threads = min(cores(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
-        yield from in_order(pool, lines.joined, lines.chunks(_order(indexes, starts)), 2 * threads)
+        yield from run_tasks(lines.joined, lines.chunks(_order(indexes, starts)), True, pool, 2 * threads)
 
 
 def _order(indexes: list[Index], starts: list[int]) -> Array:

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from runlane.model.errors import RunlaneError
 
@@ -32,27 +32,29 @@ def run_tasks(
 ) -> Generator[R, None, None]:
     """`map(task, items)`, on `executor` if there is one, or else in worker processes if `parallel`."""
     if executor is not None:
-        yield from in_order(executor, task, items, ahead)
+        waiting: deque[Future[R]] = deque()
+        try:
+            yield from _in_order(executor, task, items, ahead, waiting)
+        finally:
+            for future in waiting:
+                future.cancel()
     elif parallel and cores() > 1 and _may_have_children():
         with _processes() as pool:
-            yield from in_order(pool, task, items, 4 * cores())
+            yield from _in_order(pool, task, items, 4 * cores(), deque())
     else:
         yield from map(task, items)
 
 
-def in_order(executor: "Executor", task: Callable[[T], R], items: Iterable[T], ahead: int) -> Iterator[R]:
+def _in_order(
+    executor: "Executor", task: Callable[[T], R], items: Iterable[T], ahead: int, waiting: "deque[Future[R]]"
+) -> Iterator[R]:
     """Like `Executor.map`, but never more than `ahead` results wait, however slowly they are used."""
-    waiting: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            waiting.append(executor.submit(task, item))
-            if len(waiting) >= ahead:
-                yield waiting.popleft().result()
-        while waiting:
+    for item in items:
+        waiting.append(executor.submit(task, item))
+        if len(waiting) >= ahead:
             yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()
+    while waiting:
+        yield waiting.popleft().result()
 
 
 def _may_have_children() -> bool:
@@ -70,14 +72,21 @@ def _processes() -> "Iterator[Executor]":
     try:
         yield pool
     except BaseException as error:
-        # Before Python 3.14 there is no public way to stop a task that has begun.
-        for worker in list(pool._processes.values()):  # type: ignore[attr-defined]
-            worker.terminate()
+        _abort(pool)
         if isinstance(error, BrokenExecutor):
             raise RunlaneError("a worker process was killed", hint="check that there is free memory") from error
         raise
     finally:
         pool.shutdown()
+
+
+def _abort(pool: Any) -> None:
+    """Stop the tasks that have begun. Before Python 3.14 there is no public way to."""
+    for worker in list(pool._processes.values()):
+        worker.terminate()
+    # A worker may have died halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
+    pool._result_queue._writer.close()
+    pool._call_queue._reader.close()
 
 
 def _new_pool(start_method: str | None) -> "Executor":

@@ -20,6 +20,7 @@ PLAIN = "jsonl"
 EMPTY = "empty file"
 
 _SAMPLE_RECORDS = 20
+_PIECE_BYTES = 1 << 17
 #: How far into a file found in a folder its first row may lie.
 _SEARCH_BYTES = 1 << 20
 
@@ -27,20 +28,21 @@ _SEARCH_BYTES = 1 << 20
 Damage = tuple[int | None, str, int]
 
 
-class Call(msgspec.Struct, array_like=True, gc=False):
-    """A translated row that another file may repeat."""
+class Calls(msgspec.Struct):
+    """The translated rows that another file may repeat, as columns, which are small and quick to pickle."""
 
-    key: str
-    position: int
-    fullness: tuple[int, int]
-    started_at: Any
+    keys: "array[int]" = msgspec.field(default_factory=lambda: array("Q"))
+    positions: "array[int]" = msgspec.field(default_factory=lambda: array("q"))
+    #: Output tokens for a response; for a tool call, whether it has its result.
+    fullness: list[Any] = []
+    times: list[Any] = []
 
 
 class Prepared(msgspec.Struct):
     #: None if the file is not a log; `unfit` then says why.
     content: Content | None = None
     unfit: str = ""
-    calls: list[Call] = []
+    calls: Calls | None = None
     #: Lines that were lost before the content was spooled.
     damage: Damage | None = None
 
@@ -51,7 +53,7 @@ class Opened:
     def __init__(self, reader: PieceReader, source: Source, forced_format: str | None, marks: frozenset[str]) -> None:
         self._reader, self._source = reader, source
         self.damage: list[tuple[int, str]] = []
-        self.calls: list[Call] = []
+        self.calls = Calls()
         self.is_empty = True
         self._reshaped = False
         self._pieces = self._reshape(iter(reader))
@@ -81,7 +83,9 @@ class Opened:
         if self.format is None:
             return self._pieces
         records = _records(self._pieces, formats.record_type(self.format), self._source.name, self.damage)
-        return encoded(formats.translate(self.format, records, self._source.name), self.calls)
+        return encoded(
+            formats.translate(self.format, records, self._source.name), self.calls, self._source.size is None
+        )
 
     def _reshape(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         head, size = [], 0
@@ -168,7 +172,7 @@ class Preparer(msgspec.Struct):
     def _database(self, source: Source) -> Prepared:
         if source.size is None or is_url(source.path):
             return Prepared(unfit="a SQLite database, which can be read only from a local file")
-        calls: list[Call] = []
+        calls = Calls()
         try:
             content = spooled(
                 encoded(formats.translate_database(source.path), calls), Spool(self.scratch, self.on_disk)
@@ -191,12 +195,27 @@ def spooled(pieces: Iterable[Piece], spool: Spool, tick: Callable[[int], None] |
     return Content(spool.finish(), spool.size, source_lines=source_lines or None)
 
 
-def encoded(rows: Iterable[tuple[int, dict[str, Any]]], calls: list[Call]) -> Iterator[Piece]:
+def encoded(rows: Iterable[tuple[int, dict[str, Any]]], calls: Calls, eager: bool = False) -> Iterator[Piece]:
+    """With `eager`, each row is passed on at once, as the reader of a pipe expects."""
+    from xxhash import xxh3_64_intdigest
+
+    lines: list[bytes] = []
+    numbers: list[int] = []
+    size = 0
     for position, (line, row) in enumerate(rows):
-        data = jsontext.encode(row) + b"\n"
-        if key := row.get("call_key"):
-            calls.append(Call(key, position, (row.get("output_tokens") or 0, len(data)), row.get("started_at")))
-        yield Piece(data, (line,))
+        if (key := row.get("call_key")) and isinstance(key, str):
+            calls.keys.append(xxh3_64_intdigest(key.encode(errors="replace")))
+            calls.positions.append(position)
+            calls.fullness.append(row.get("output_tokens") or "output" in row or "error" in row)
+            calls.times.append(row.get("started_at"))
+        lines.append(data := jsontext.encode(row))
+        numbers.append(line)
+        size += len(data)
+        if eager or size > _PIECE_BYTES:
+            yield Piece(b"\n".join([*lines, b""]), numbers)
+            lines, numbers, size = [], [], 0
+    if lines:
+        yield Piece(b"\n".join([*lines, b""]), numbers)
 
 
 def _records(

@@ -3,10 +3,12 @@
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from itertools import chain, compress, islice
+from operator import eq
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from runlane.engine.blocks import Log
-from runlane.engine.prepare import Call, spooled
+from runlane.engine.prepare import Calls, spooled
 from runlane.model import jsontext
 from runlane.model.event import Rows
 from runlane.model.times import Clock
@@ -20,8 +22,15 @@ if TYPE_CHECKING:
 Edits = dict[int, dict[str, object] | None]
 
 
-def drop_repeats(inputs: "Inputs", calls: Mapping[str, list[Call]]) -> None:
-    for log, edits in _repeated_calls([(log, calls.get(log.source.path, [])) for log in inputs.logs]).items():
+class _Copy(NamedTuple):
+    log: Log
+    position: int
+    fullness: int
+    time: Any
+
+
+def drop_repeats(inputs: "Inputs", calls: Mapping[str, Calls]) -> None:
+    for log, edits in _repeated_calls([(log, calls.get(log.source.path, Calls())) for log in inputs.logs]).items():
         _edit(inputs, log, edits)
     if len(inputs.logs) > 1 and any("lane" in log.content.keys for log in inputs.logs):
         for log, edits in _merged_rows(inputs):
@@ -30,25 +39,25 @@ def drop_repeats(inputs: "Inputs", calls: Mapping[str, list[Call]]) -> None:
             _edit(inputs, log, edits)
 
 
-def _repeated_calls(logs: list[tuple[Log, list[Call]]]) -> dict[Log, Edits]:
-    """Keep one row per key: the fullest, at the earliest of their times."""
-    counts = Counter(call.key for _, calls in logs for call in calls)
+def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
+    """Keep one row per key: the fullest, at the earliest of their times. Of equals, the earliest is the original."""
+    ordered = sorted(chain.from_iterable(calls.keys for _, calls in logs))
+    repeated = set(compress(ordered, map(eq, ordered, islice(ordered, 1, None))))
     copies = defaultdict(list)
-    for log, calls in logs:
-        for call in calls:
-            if counts[call.key] > 1:
-                copies[call.key].append((log, call))
+    for log, calls in logs if repeated else ():
+        for key, position, fullness, time in zip(calls.keys, calls.positions, calls.fullness, calls.times):
+            if key in repeated:
+                copies[key].append(_Copy(log, position, fullness, time))
     edits: dict[Log, Edits] = defaultdict(dict)
     for group in copies.values():
-        times = Clock().read([call.started_at for _, call in group])
+        times = Clock().read([copy.time for copy in group])
         by_time = [group[index] for index in sorted(range(len(group)), key=lambda i: (times[i] is None, times[i]))]
-        _, kept = max(by_time, key=lambda copy: copy[1].fullness)
-        earliest = by_time[0][1].started_at
-        for log, call in group:
-            if call is not kept:
-                edits[log][call.position] = None
-            elif call.started_at != earliest:
-                edits[log][call.position] = {"started_at": earliest}
+        kept, earliest = max(by_time, key=lambda copy: copy.fullness), by_time[0].time
+        for copy in group:
+            if copy is not kept:
+                edits[copy.log][copy.position] = None
+            elif copy.time != earliest:
+                edits[copy.log][copy.position] = {"started_at": earliest}
     return edits
 
 

@@ -10,7 +10,7 @@ from runlane.engine.conditions import Condition, Like, OnName
 from runlane.engine.inputs import Inputs
 from runlane.engine.names import CONCEPTS, is_field
 from runlane.engine.notices import Notices, listed, nearest
-from runlane.model import jsontext
+from runlane.model import aliases, jsontext
 from runlane.model.columns import Reading
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Rows
@@ -25,8 +25,9 @@ class Spelling:
         tests = [part for part in condition.parts() if isinstance(part, OnName)] if condition else []
         names = {name.removeprefix(".") for name in [*fields, *(test.name for test in tests)] if is_field(name)}
         self._ts_key = reading.ts_key
-        self._fields = names | {key for key in (reading.ts_key, reading.parent_key, reading.session_key) if key}
-        self._fields.discard("lane")
+        # A log may well have no parents, so their usual keys are no slip.
+        pinned = {reading.parent_key, reading.session_key}.difference(aliases.PARENT) | {reading.ts_key}
+        self._fields = names.union(filter(None, pinned)) - {"lane"}
         self._lanes = [test for test in tests if isinstance(test, Like) and test.name == "lane"]
         self._known_lanes: set[str] = set()
         self._known_fields: list[str] = []

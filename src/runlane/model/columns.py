@@ -222,7 +222,9 @@ class Columns:
         if not any(costless):
             return self.nothing
         # A step that a resumed job took from its log ran no model.
-        return [lacks and call and not reused for lacks, call, reused in zip(costless, self.is_call, self.reused)]
+        # Hermes and SWE-agent log one cost for all of a session's calls.
+        covered = self._first(("reused", "priced_in_total"), values.truthy)
+        return [lacks and call and not paid for lacks, call, paid in zip(costless, self.is_call, covered)]
 
     @cached_property
     def reused(self) -> Column:

@@ -99,7 +99,7 @@ def _rest(event: Event) -> dict[str, Any]:
     }
     row = event.row
     times = [key for key in aliases.TIME if key in row and event.time_ns is not None]
-    hidden = {"source_line", "call_key", *(["started_at"] if event.is_step else times[:1])}
+    hidden = {*aliases.INTERNAL, *(["started_at"] if event.is_step else times[:1])}
     rest = {key: value for key, value in row.items() if key not in hidden and value not in (None, {}, said.get(key))}
     return dict(sorted(rest.items(), key=lambda field: _CONTENT.index(field[0]) if field[0] in _CONTENT else -1))
 

@@ -185,6 +185,8 @@ class _Drawing:
         if node.in_cycle:
             notes.append("its parents form a cycle")
         text = event.text if event.text != event.error else None
+        if text is None and event.kind == "tool_call" and status == rules.OK and not self._options.show_args:
+            text = _gist(event.args)
         if timing and not (notes or text or event.args_hash or event.url or event.error) and event.time_ns is not None:
             notes.append(f"ts={figures.epoch(event.time_ns, 6)}")
         look = None if status == rules.OK else f"bold {STATUS_COLOURS[status]}"
@@ -222,3 +224,10 @@ class _Drawing:
 
     def _fit(self, text: str, room: int) -> str:
         return printable(text) if self._options.full else self._style.cut(text, max(room, _LEAST_ROOM))
+
+
+def _gist(args: object) -> str | None:
+    """What tells one call of a coding agent's tool from the next: its command, path or query."""
+    if isinstance(args, dict):
+        args = next((value for value in args.values() if isinstance(value, (str, list))), None)
+    return " ".join(map(as_text, args)) if isinstance(args, list) else args if isinstance(args, str) else None
