@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import Any
 
 from runlane.model.event import Event
-from runlane.model.times import MS
 from runlane.model.totals import MONEY, Totals, money
 from runlane.views import figures
 from runlane.views.html.names import Names
@@ -91,7 +90,6 @@ def _spend(steps: Steps) -> dict[str, Any]:
             for role, label, sums in curves
         ],
         "amounts": [((n - first) / (last - first), figures.usd(money(n * step))) for n in range(first, last + 1)],
-        "times": [(0, "0"), *((n / 4, figures.duration(length / MS * n / 4)) for n in range(1, 5) if length)],
     }
 
 
@@ -111,7 +109,7 @@ def _table(subject: str, groups: dict[str, tuple[Totals, float]], spell: Callabl
             {
                 "name": spell(name),
                 "calls": f"{totals.calls:,}",
-                "failed": f"{totals.errors:,}" if totals.errors else "–",
+                "errors": f"{totals.errors:,}" if totals.errors else "–",
                 "time": figures.duration(ms) if ms else "–",
                 "time_share": ms / longest,
                 "cost": " + ".join(figures.spending(totals)) or "–",

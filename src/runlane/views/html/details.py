@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -15,6 +15,7 @@ from runlane.model.fields import ObjectFields
 from runlane.model.secrets import Masker
 from runlane.views import figures
 from runlane.views.html.fitting import Fitter
+from runlane.views.html.masking import PageMasker
 from runlane.views.html.page import packed
 
 STEPS_PER_CHUNK = 500
@@ -40,8 +41,15 @@ _SHOWN_AS = {
     }.items()
     for key in keys
 }
-_BOOKKEEPING = ("source_line", "call_key", "priced_in_total", "cache_write_1h_tokens", "_resume", "guarded")
+_BOOKKEEPING = {"source_line", "call_key", "priced_in_total", "cache_write_1h_tokens", "_resume", "guarded"}
 _FOLDERS = re.compile(r"^.*[\\/]")
+
+
+class _Fields:
+    """Works out each key's column once."""
+
+    def __init__(self, rows: list[dict[str, Any]]) -> None:
+        self.column = cache(ObjectFields(rows).column)
 
 
 class Chunk(msgspec.Struct):
@@ -66,8 +74,8 @@ def details(lines: Sequence[bytes], rooms: Sequence[int], inputs: Inputs, conten
 
 def _chunk_details(reading: Reading, content: bool, chunk: Chunk) -> Details:
     rows = list(map(jsontext.parse, chunk.lines))
-    columns = Columns(ObjectFields(rows), len(rows), reading, "")
-    masker = Masker()
+    columns = Columns(_Fields(rows), len(rows), reading, "")
+    masker = PageMasker()
     fitter = Fitter(masker)
     contents: list[Any] = []
     cut_steps = 0
@@ -99,30 +107,44 @@ def _tokens(*counts: int | None) -> str | None:
     return ", ".join(f"{n:,} {name}" for n, name in zip(counts, ("in", "out", "cache read", "cache write")) if n)
 
 
-def _sections(rows: list[dict[str, Any]], columns: Columns) -> Iterator[dict[str, Any]]:
-    said = {key: getattr(columns, _SHOWN_AS[key]) for key in _SHOWN_AS.keys() & set().union(*rows)}
-    if "name" in said:
-        said["name"] = [*map(_shown_name, columns.tool, columns.model, columns.name)]
-    stated = [(title, getattr(columns, concept)) for concept, title in _SECTIONS.items()]
+def _sections(rows: list[dict[str, Any]], columns: Columns) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = [{} for _ in rows]
+    stated = {title: getattr(columns, concept) for concept, title in _SECTIONS.items()}
+    for title, column in (stated | {"Fields": _other_fields(rows, columns)}).items():
+        for sections, value in zip(found, column) if column is not columns.nothing else ():
+            if value is not None and value != "":
+                sections[title] = value
+    return found
+
+
+def _other_fields(rows: list[dict[str, Any]], columns: Columns) -> list[dict[str, Any] | None]:
+    """What each row says that the page shows nowhere else."""
+    keys = set().union(*rows)
+    # A name beside a value tells the masker whether that is a secret.
+    shown = {key: _shown(key, columns) for key in _SHOWN_AS.keys() & keys - ({"name"} if "value" in keys else set())}
+    shown |= {key: _used_times(columns.field(key), columns) for key in keys.intersection(aliases.TIME)}
+    others = keys - _BOOKKEEPING - {key for key, column in shown.items() if column == columns.fields.column(key)}
+    found = []
     for index, row in enumerate(rows):
-        sections = {title: column[index] for title, column in stated if column[index] not in (None, "")}
         fields = {
             key: value
             for key, value in row.items()
-            if value is not None and value != {} and not (key in said and value == said[key][index])
+            if key in others and value is not None and value != {} and not (key in shown and value == shown[key][index])
         }
-        for key in _BOOKKEEPING:
-            fields.pop(key, None)
-        if columns.time_ns[index] is not None:
-            fields.pop("started_at" if columns.is_step[index] else next(filter(row.get, aliases.TIME), ""), None)
-        if "value" in fields and "name" in row:
-            fields["name"] = row["name"]  # which tells the masker whether the value is a secret
         if isinstance(fields.get("raised_at"), str):
             fields["raised_at"] = _FOLDERS.sub("", fields["raised_at"])
-        if fields:
-            sections["Fields"] = fields
-        yield sections
+        found.append(fields or None)
+    return found
 
 
-def _shown_name(tool: str | None, model: str | None, name: str | None) -> str | None:
-    return tool or model or name
+def _shown(key: str, columns: Columns) -> list[Any]:
+    if key == "name":
+        return [tool or model or name for tool, model, name in zip(columns.tool, columns.model, columns.name)]
+    column: list[Any] = getattr(columns, _SHOWN_AS[key])
+    return column
+
+
+def _used_times(values: list[Any], columns: Columns) -> list[Any]:
+    """Those of a key's values that are their row's time."""
+    times = zip(values, columns.clock.read(values), columns.time_ns)
+    return [value if time is not None and time == own else None for value, time, own in times]

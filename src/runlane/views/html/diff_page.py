@@ -4,17 +4,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from runlane.analysis.diff import Entry
-from runlane.analysis.facts import FACTS
+from runlane.analysis.facts import FACTS, Facts
 from runlane.analysis.words import FieldChange
 from runlane.engine.pool import no_collections
 from runlane.model.event import Event
-from runlane.model.secrets import Masker
 from runlane.views import figures
 from runlane.views.diff_text import summary
 from runlane.views.html import page
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
-from runlane.views.html.names import Files, Names, masked_beside
+from runlane.views.html.masking import PageMasker, masked_beside
+from runlane.views.html.names import Files, Names
 
 if TYPE_CHECKING:
     from runlane.views.diff import Diff
@@ -29,7 +29,7 @@ class DiffPage:
 
     def __init__(self, diff: "Diff", content: bool = True) -> None:
         refuse_too_many(len(diff.entries))
-        self._diff, self._content, self._masker = diff, content, Masker()
+        self._diff, self._content, self._masker = diff, content, PageMasker()
         self._fitter = Fitter(self._masker)
         events = [entry.old for entry in diff.entries], [entry.new for entry in diff.entries]
         origins = [{event.rows.origin for event in side if event} for side in events]
@@ -95,12 +95,11 @@ class DiffPage:
             row["notes"] = ["moved"] * (entry.moved and entry.op != "moved") + ["new denial"] * entry.is_new_denial
             row["fields"] = self._fields(entry)
         if self._content and event:
-            facts = entry.facts
-            if isinstance(facts.get("error"), str):
-                facts["error"] = masked_beside(facts["error"], event)
-            facts.pop("status", None)
+            facts = self._facts(entry, event)
             if entry.op in ("added", "removed"):
-                row["facts"] = self._fitter.fit(facts.pop("fields", {}) | facts, self._room)
+                args = facts.pop("args") if isinstance(facts.get("args"), dict) else {}
+                named = {f"args.{key}": value for key, value in args.items()} | facts.pop("fields", {})
+                row["facts"] = self._fitter.fit(named | facts, self._room)
             else:
                 changed = {change.field.partition(".")[0] for change in entry.fields}
                 same = {key: value for key, value in facts.items() if key not in changed}
@@ -108,6 +107,21 @@ class DiffPage:
                     same.pop("fields", None)
                 row["preview"] = self._fitter.cut(summary(same), _LONGEST_PREVIEW)
         return row
+
+    def _facts(self, entry: Entry, event: Event) -> Facts:
+        facts = entry.facts
+        facts.pop("status", None)
+        if "value" in facts.get("fields", {}):
+            facts["fields"]["value"] = self._masked("value", facts["fields"]["value"], event)
+        return {key: self._masked(key, value, event) for key, value in facts.items()}
+
+    def _masked(self, field: str, value: Any, event: Event | None) -> Any:
+        """A comparison masks its facts alone, but the rest of their row can show more of them to be secrets."""
+        if event and field == "error" and isinstance(value, str):
+            return masked_beside(value, event)
+        if event and field == "value":
+            return self._masker.mask({"name": event.name, "value": value})["value"]
+        return self._masker.mask(value)
 
     def _side(self, event: Event | None, files: Files) -> dict[str, Any]:
         if event is None:
@@ -129,9 +143,7 @@ class DiffPage:
         return [*((each.field, self._words(each, entry)) for each in shown), *((top, []) for top in hidden)]
 
     def _words(self, change: FieldChange, entry: Entry) -> list[tuple[str, str]]:
-        if change.field == "error":
-            sides = (change.old, entry.old), (change.new, entry.new)
-            change = FieldChange("error", *(masked_beside(v, e) if e and isinstance(v, str) else v for v, e in sides))
-        words = change.words
+        old, new = self._masked(change.field, change.old, entry.old), self._masked(change.field, change.new, entry.new)
+        words = FieldChange(change.field, old, new).words
         share = fair_share([len(text) for _, text in words], self._room // len(entry.fields))
         return [(op, self._fitter.cut(text, share)) for op, text in words]

@@ -6,15 +6,19 @@ from typing import Any
 from runlane.analysis.critical_path import CriticalPath
 from runlane.analysis.diagnosis import Diagnosis
 from runlane.analysis.findings import Finding
+from runlane.analysis.table import ENDINGS
 from runlane.model import rules
 from runlane.model.times import MS
 from runlane.views import figures
-from runlane.views.html.names import Names, masked_beside
+from runlane.views.html.masking import masked_beside
+from runlane.views.html.names import Names
 from runlane.views.html.steps import Steps
+from runlane.views.html.tracks import Span
 
 _MOST_FINDINGS = 100
 _LONGEST_PATH = 4
 _LONGEST_ERROR = 300
+_LEAST_PAUSE = 0.01
 
 
 def findings_data(diagnosis: Diagnosis, steps: Steps, names: Names) -> dict[str, Any]:
@@ -22,8 +26,9 @@ def findings_data(diagnosis: Diagnosis, steps: Steps, names: Names) -> dict[str,
     listed = [_told(finding, steps, names) for finding in held[:_MOST_FINDINGS]]
     cause = None
     if diagnosis.findings and (first := diagnosis.findings[0]).fatal:
-        cause = listed.pop(0) if first.row in steps.of_row else {"path": "A step outside this selection"}
-        cause |= {"kind": first.kind, "heading": "Interrupted in" if first.kind == rules.INTERRUPTED else "Failed at"}
+        cause = {"kind": first.kind, "path": "A step outside this selection"}
+        if first.row in steps.of_row:
+            cause = listed.pop(0) | {"note": _how(first, steps)}
     more = len(held) - _MOST_FINDINGS
     return {
         "verdict": diagnosis.verdict,
@@ -61,6 +66,15 @@ def _told(finding: Finding, steps: Steps, names: Names) -> dict[str, Any]:
     }
 
 
+def _how(cause: Finding, steps: Steps) -> str:
+    span = steps.spans[steps.of_row[cause.row]]
+    at = f" {figures.duration(span[1])} into the timeline" if span and span[1] else ""
+    if cause.kind != rules.INTERRUPTED:
+        return f"It failed{at}." if at else ""
+    where = "between steps" if cause.event.kind in ENDINGS else "inside this step"
+    return f"Its process died {where}{f', and was last seen{at}' if at else ''}."
+
+
 def critical_data(diagnosis: Diagnosis, steps: Steps) -> dict[str, Any]:
     paths = [run.critical_path for run in diagnosis.runs]
     is_inferred = any(wait.inferred for path in paths for wait in path.waits)
@@ -71,23 +85,26 @@ def critical_data(diagnosis: Diagnosis, steps: Steps) -> dict[str, Any]:
 
 
 def _stretches(path: CriticalPath, steps: Steps) -> Iterator[tuple[int, float, float]]:
-    """Each stretch of the path, on the deepest step that it runs through."""
+    """Each stretch of the path, on the deepest step that it runs through, or on the step that ends a pause."""
     for gap in path.gaps:
         if (step := steps.of_row.get(gap.row)) is not None and (span := steps.spans[step]):
             yield step, span[0] - gap.ns / MS, span[0]
-    # Each step that the path is inside: its depth, its number, how far it has been marked, and its end.
-    inside: list[tuple[int, int, float, float]] = []
+    legs: dict[int, list[Span]] = {}
+    holders: list[list[Span]] = []
     for leg in path:
-        step = steps.of_row.get(leg.row)
-        if step is None or (span := steps.spans[step]) is None:
-            continue
-        while inside and inside[-1][0] >= leg.depth:
-            if (ended := inside.pop())[2] < ended[3]:
-                yield ended[1:]
-        if inside:
-            depth, holder, reached, end = inside.pop()
-            if reached < span[0]:
-                yield holder, reached, span[0]
-            inside.append((depth, holder, max(reached, span[1]), end))
-        inside.append((leg.depth, step, *span))
-    yield from (ended[1:] for ended in inside if ended[2] < ended[3])
+        step = steps.of_row.get(leg.row, -1)
+        del holders[leg.depth :]
+        below: list[Span] = []
+        if leg.row in steps.of_row and (span := steps.spans[step]):
+            legs[step] = below
+            if holders:
+                holders[-1].append(span)
+        holders.append(below)
+    for step, below in legs.items():
+        start, end = steps.spans[step] or (0, 0)
+        # The moments between a step's children would only be specks.
+        least = (end - start) * _LEAST_PAUSE if below else 0
+        for child_start, child_end in (*below, (end, end)):
+            if child_start - start > least:
+                yield step, start, child_start
+            start = max(start, child_end)

@@ -11,6 +11,8 @@ from runlane.model.values import as_text
 _LEAST_SHARE = 60
 _DEEPEST_OUTLINE = 12
 _LARGEST_EXACT = 2**53
+_SHAPE = bytes.maketrans(b"[123456789", b"{000000000")
+_LONG_NUMBER = b"0" * len(str(_LARGEST_EXACT))
 
 
 def fair_share(sizes: Sequence[int], room: int) -> int:
@@ -21,6 +23,12 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
             return share
         room -= size
     return room + max(sizes, default=0)
+
+
+def _is_plain(data: bytes) -> bool:
+    """Whether JSON surely holds nothing for a `Fitter` to change but its size. NaN is encoded as null."""
+    shape = data.translate(_SHAPE)
+    return shape.count(b"{") < _DEEPEST_OUTLINE and not (b'"{' in shape or _LONG_NUMBER in shape or b"null" in shape)
 
 
 class Fitter:
@@ -50,17 +58,20 @@ class Fitter:
     def _members(self, value: dict[str, Any] | list[Any], room: int, depth: int) -> Any:
         members = list(value.values()) if isinstance(value, dict) else value
         share, kept = room, len(members)
-        if len(jsontext.encode(value)) > room:
-            sizes = [len(each if isinstance(each, str) else jsontext.encode(each)) + 1 for each in members]
+        sizes = [len(each if isinstance(each, str) else jsontext.encode(each)) + 1 for each in members]
+        if sum(sizes) > room:
             share = fair_share(sizes, room)
-            if share < min(_LEAST_SHARE, max(sizes, default=0)):
+            if share < _LEAST_SHARE:
                 share = _LEAST_SHARE
                 kept = max(8, kept * room // sum(min(size, share) for size in sizes))
+        elif _is_plain(jsontext.encode(value)):
+            return value
         fitted = [self.fit(member, share, depth + 1) for member in members[:kept]]
         rest = [self._mark(len(members) - kept, "items")] if kept < len(members) else []
         if isinstance(value, list):
             return fitted + rest
-        return dict(zip([*(self.cut(key, room) for key in list(value)[:kept]), "…"], fitted + rest))
+        keys = [key if len(key) <= room else self.cut(key, room) for key in list(value)[:kept]]
+        return dict(zip([*keys, "…"], fitted + rest))
 
     def _opened(self, text: str) -> Any:
         data = text.encode(errors="replace")

@@ -14,4 +14,4 @@ class TooManySteps(RunlaneError):
 def refuse_too_many(steps: int) -> None:
     if steps > MOST_STEPS:
         hint = "select fewer with --lane, --session, --errors, --since and --until, or in Python with trace.filter()"
-        raise TooManySteps(f"{steps:,} steps are more than the {MOST_STEPS:,} that a page can hold", hint=hint)
+        raise TooManySteps(f"there are more steps than the {MOST_STEPS:,} that a page can hold", hint=hint)

@@ -56,13 +56,6 @@ class Names:
         return kind if kind is None or self.content or _ONE_WORD.fullmatch(kind) else None
 
 
-def masked_beside(error: str, event: Event) -> str:
-    """An error, which may quote a value that only its name in the row shows to be a secret."""
-    masker = Masker()
-    masker.mask(event.row)
-    return masker.mask_error(error)
-
-
 class Files:
     """Files by their paths below the folder that they share."""
 

@@ -10,7 +10,6 @@ from runlane.analysis.diagnosis import Diagnosis, diagnose
 from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
 from runlane.model import rules
-from runlane.model.secrets import Masker
 from runlane.model.times import MS
 from runlane.model.totals import Totals
 from runlane.sources.output import write_chunks
@@ -21,8 +20,10 @@ from runlane.views.html.details import STEPS_PER_CHUNK, details
 from runlane.views.html.findings import critical_data, findings_data
 from runlane.views.html.fitting import fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, TooManySteps
+from runlane.views.html.masking import PageMasker
 from runlane.views.html.names import Names
-from runlane.views.html.steps import StepColumns, Steps
+from runlane.views.html.step_columns import StepColumns
+from runlane.views.html.steps import Steps
 
 _STYLES = ("base", "values", "report", "steps", "charts")
 _SCRIPTS = (
@@ -72,10 +73,10 @@ class Report:
     def _made(self) -> _Made:
         with no_collections():
             steps = Steps(self._query)
-            masker = Masker()
+            masker = PageMasker()
             names = Names(masker, self._content, {log.lane for log in self._query.inputs.logs})
             data = self._data(steps, diagnose(self._query, thorough=True), names)
-            lines = [event.rows.lines[event.index] if event else b"{}" for event in steps.events]
+            lines = [line or b"{}" for line in steps.column("lines")]
             rooms = [min(STEP_ROOM, fair_share(list(map(len, lines)), PAGE_ROOM))] * len(lines)
             for finding in (data["cause"], *data["findings"]):
                 if finding and "step" in finding:
@@ -89,7 +90,7 @@ class Report:
 
     def _data(self, steps: Steps, diagnosis: Diagnosis, names: Names) -> dict[str, Any]:
         columns, groups = StepColumns(steps, names), Groups(steps)
-        statuses = Counter(event.status for event in steps.events if event)
+        statuses = Counter(steps.column("status"))
         span_ms = None if steps.start_ns is None or steps.end_ns is None else (steps.end_ns - steps.start_ns) / MS
         return {
             "title": names.name(self._title or steps.files.title or "No steps"),
@@ -137,6 +138,6 @@ def _headline(total: Totals, lanes: int, runs: int, span_ms: float | None) -> li
         ("Lanes", f"{lanes:,}"),
         ("Steps", f"{total.events:,}"),
         ("Tokens", tokens if total.input_tokens or total.output_tokens else None),
-        ("Spent", " + ".join(figures.spending(total))),
+        ("Cost", " + ".join(figures.spending(total))),
         ("Attempted", figures.usd(total.attempted_usd) if total.attempted_usd else None),
     ]

@@ -58,15 +58,16 @@ export class Bars {
     return this.#byStep[step];
   }
 
-  /** The bar at a time and a height, or the nearest within `slack` milliseconds. A failure wins a tie. */
+  /** The bar at a time and a height, or the nearest within `slack` milliseconds. A speck beats a bar, being harder to hit. */
   at(time, y, slack) {
     const track = this.tracks[firstWhere(this.tracks, (each) => each.top + TRACK > y)];
     if (!track || track.top > y) return null;
     const distance = (bar) => Math.max(0, bar.start - time, time - bar.end);
     const near = [track.troubled, track.lit, track.dimmed].flatMap((bars) => {
       const next = firstWhere(bars, (bar) => bar.start > time);
-      return bars.slice(Math.max(0, next - 1), next + 1);
+      return bars.slice(Math.max(0, next - 2), next + 1);
     });
-    return near.filter((bar) => distance(bar) <= slack).sort((a, b) => distance(a) - distance(b))[0] ?? null;
+    const cost = (bar) => distance(bar) + Math.min(slack, bar.end - bar.start);
+    return near.filter((bar) => distance(bar) <= slack).sort((a, b) => cost(a) - cost(b))[0] ?? null;
   }
 }

@@ -1,20 +1,23 @@
 // Spend over time, and time and cost by tool, model and lane. Sizes arrive as fractions of the largest.
+import { ticks } from "./axis.js";
 import { byId, el, fill, withAttributes } from "./dom.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 
-export function showCharts({ spend, tables }) {
-  fill(byId("charts"), spendChart(spend), tables.map(breakdown));
+export function showCharts({ spend, tables }, spanMs) {
+  const [first, ...others] = tables.map(breakdown);
+  fill(byId("charts"), spendChart(spend, spanMs || 1), first, others.length > 0 && el("div.stack", others));
 }
 
 function shape(tag, attributes, ...children) {
   return fill(withAttributes(document.createElementNS(SVG, tag), attributes), children);
 }
 
-function spendChart({ series, amounts, times }) {
+function spendChart({ series, amounts }, spanMs) {
   const heading = el("h2", "Spend over time");
   if (!series.length)
     return el("section.panel.chart.wide", heading, el("p.muted", "No step has both a time and a cost."));
+  const times = ticks(0, spanMs, spanMs / 5).map(([time, text]) => [time / spanMs, text]);
   const description = series.map(({ label }) => label).join("; ");
   const plot = shape(
     "svg",
@@ -52,7 +55,7 @@ function breakdown({ title, subject, role, rows, note }) {
     "tr",
     el("th", subject),
     el("th.number", "Calls"),
-    el("th.number", "Failed"),
+    el("th.number", "Errors"),
     el("th.measure", "Own time"),
     el("th.measure", "Cost"),
   );
@@ -61,7 +64,7 @@ function breakdown({ title, subject, role, rows, note }) {
       "tr",
       withAttributes(el("th", row.name), { scope: "row", title: row.name }),
       el("td.number", row.calls),
-      el("td.number", row.failed),
+      el("td.number", row.errors),
       measure(role, row.time, row.time_share),
       measure(role, row.cost, row.cost_share),
     ),

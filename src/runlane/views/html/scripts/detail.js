@@ -4,6 +4,7 @@ import { badge } from "./marks.js";
 import { drawValue } from "./values.js";
 
 const MOST_CRUMBS = 6;
+const UNFINISHED = { running: " so far", interrupted: " until last seen" };
 
 export function showDetails(run) {
   const pane = byId("detail");
@@ -24,6 +25,7 @@ export function showDetails(run) {
       Object.entries(content).map(([title, value]) => section(title, value)),
       !run.data.content && el("p.muted", "This page was made without prompts, arguments, outputs and errors."),
     );
+    pane.dataset.role = run.word("role", step);
     pane.scrollTop = 0;
   });
 }
@@ -43,7 +45,14 @@ function factsOf(run, step, facts) {
     ["Kind", unlessName("kind")],
     ["Model", unlessName("model")],
     ["Started", facts.Started],
-    ["Took", word("took") && [word("took"), word("own") && aside(`${word("own")} outside its children`)]],
+    [
+      "Took",
+      word("took") && [
+        word("took"),
+        UNFINISHED[word("status")],
+        word("own") && aside(`${word("own")} outside its children`),
+      ],
+    ],
     ["Cost", word("cost")],
     ["Cost in all", word("total")],
     ["Tokens", facts.Tokens],

@@ -116,8 +116,9 @@ export class Painter {
   #speck(bar, status, tone, x, y, size) {
     const { lit, troubled, dimmed } = bar.track;
     const room = Math.min(...[lit, troubled, dimmed].map((bars) => this.#nextStart(bars, bar))) - x;
-    const isSigned = status !== "ok" && this.#nextStart(troubled, bar) - x > 14;
-    if (isSigned) this.#signed(status, x + size / 2, y);
+    const from = firstWhere(troubled, (each) => this.#x(each.start) > x - 14);
+    const isSigned = status !== "ok" && troubled[from] === bar && this.#nextStart(troubled, bar) - x > 14;
+    if (isSigned) this.#signed(status, x + size / 2, room < 10 ? y - 6 : y);
     else if (bar.start === bar.end && room > 5) this.#diamond(tone, x, y);
     else this.#box(tone, x, y, size, BAR);
     const margin = size + (isSigned ? 10 : 7);
@@ -133,7 +134,7 @@ export class Painter {
   #signed(status, x, y) {
     const { pen } = this;
     pen.beginPath();
-    pen.arc(x, y + BAR / 2, 7, 0, 2 * Math.PI);
+    pen.arc(x, y + BAR / 2, 6.5, 0, 2 * Math.PI);
     pen.fillStyle = this.#colour(status);
     pen.fill();
     pen.textAlign = "center";
@@ -168,7 +169,7 @@ export class Painter {
     if (room < 8) return 0;
     let { width } = pen.measureText(text);
     if (width > room) {
-      const kept = Math.floor((text.length * (room - 10)) / width);
+      const kept = Math.floor((text.length * (room - 13)) / width);
       text = kept >= 3 ? `${text.slice(0, kept)}…` : (text.match(/^\W(?= )/)?.[0] ?? "");
       width = room;
     }

@@ -25,7 +25,7 @@ function startReport(run) {
     run.select(step, true);
     byId("tree").focus();
   });
-  showCharts(run.data.charts);
+  showCharts(run.data.charts, run.data.span_ms);
   for (const name of ["steps", "charts"]) byId(`show-${name}`).addEventListener("click", () => showTab(name));
   // These hear of a selection in this order: the steps must be in view, and unfiltered, before they are scrolled to.
   run.addEventListener("select", () => showTab("steps"));

@@ -32,7 +32,7 @@ function causeCard(cause, goTo) {
   return button(
     `cause.is-${cause.kind}`,
     () => cause.step >= 0 && goTo(cause.step),
-    el("span.eyebrow", cause.heading, el("code", cause.place)),
+    el("span.eyebrow", "Cause", el("code", cause.place)),
     el("strong", cause.path),
     cause.error && el("span.told", marked(cause.error)),
     cause.note && el("span.muted", cause.note),

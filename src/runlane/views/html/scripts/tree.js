@@ -1,7 +1,7 @@
 // The tree. Only the rows in view exist as elements.
 import { byId, el, fill, oncePerFrame, withAttributes } from "./dom.js";
 import { sign } from "./marks.js";
-import { flatText } from "./values.js";
+import { gist } from "./values.js";
 
 const TREE_ROW = 28;
 const SPARE_ROWS = 6;
@@ -143,5 +143,5 @@ export class Tree {
 
 function previewOf(content) {
   const told = content.Error ?? content.Text ?? content.Arguments ?? content.Fields ?? content.Output ?? "";
-  return flatText(told).slice(0, LONGEST_PREVIEW);
+  return gist(told).slice(0, LONGEST_PREVIEW);
 }

@@ -12,7 +12,8 @@ export function marked(text) {
 }
 
 export function drawValue(value) {
-  if (typeof value === "string" && value) return el("div.text", marked(value));
+  if (typeof value === "string" && value)
+    return el(value.includes("\n") ? "div.text.lines" : "div.text", marked(value));
   if (!isNested(value)) return el("div.literal", JSON.stringify(value));
   if (isTurn(value)) return drawTurn(value);
   if (!Array.isArray(value)) return el("dl.members", Object.entries(value).map(drawMember));
@@ -29,8 +30,22 @@ function drawMember([key, value]) {
   return el(isLong ? "div.long" : "div", el("dt", key), el("dd", drawValue(value)));
 }
 
-function drawTurn({ role, content, ...rest }) {
-  return el("div.turn", el("div.role", role), content != null && drawValue(content), isNested(rest) && drawValue(rest));
+function drawTurn({ role, content, parts, ...rest }) {
+  const said = partsOf({ content, parts }).map(drawValue);
+  return el("div.turn", el("div.role", role), said, isNested(rest) && drawValue(rest));
+}
+
+/** What a chat message says. Model APIs wrap each piece of plain text in an object. */
+function partsOf({ content, parts }) {
+  const unwrapped = (part) =>
+    (part?.type === "text" && Object.keys(part).length === 2 && (part.text ?? part.content)) || part;
+  return [content ?? [], parts ?? []].flat().map(unwrapped);
+}
+
+/** A value in brief. Of a conversation, only the last message is news. */
+export function gist(value) {
+  const last = Array.isArray(value) ? value.at(-1) : value;
+  return flatText(isTurn(last) ? partsOf(last) : value);
 }
 
 /** The keys and values within a value, on one line. */

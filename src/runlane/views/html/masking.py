@@ -1,0 +1,22 @@
+"""Masking for a page, which has no use for a terminal's colours."""
+
+import re
+
+from runlane.model.event import Event
+from runlane.model.secrets import Masker
+
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
+
+
+class PageMasker(Masker):
+    """Drops colour codes first, as one that touches a secret would hide its shape."""
+
+    def mask_text(self, text: str) -> str:
+        return Masker.mask_text(self, _COLOUR_CODES.sub("", text) if "\x1b" in text else text)
+
+
+def masked_beside(error: str, event: Event) -> str:
+    """An error, which may quote a value that only its name in the row shows to be a secret."""
+    masker = PageMasker()
+    masker.mask(event.row)
+    return masker.mask_error(error)
