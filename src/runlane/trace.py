@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import msgspec
 
 from runlane.engine.blocks import Content, Log
-from runlane.engine.inputs import Inputs, Options
+from runlane.engine.inputs import Inputs
+from runlane.engine.options import Options
 from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
 from runlane.engine.selection import Selection
@@ -109,7 +110,8 @@ class Trace:
     @property
     def notices(self) -> list[str]:
         """What has been noticed about the input so far: damage, skipped files, assumed zones."""
-        return list(self.query.inputs.notices.said)
+        inputs = self.query.inputs
+        return list(inputs.notices.said) if inputs.logs else []
 
     def filter(self, **selection: Any) -> "Trace":
         """The rows that meet every one of: `lane`, `session`, `kind`, `tool`, `model`, `status` (each a name, a glob

@@ -4,9 +4,9 @@ from itertools import compress
 
 import msgspec
 
+from runlane.engine.cells import grouped
 from runlane.engine.merge import require_times
 from runlane.engine.query import Query
-from runlane.engine.tally import grouped
 from runlane.model.event import Rows
 from runlane.model.rules import OK
 from runlane.model.values import pick

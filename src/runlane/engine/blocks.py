@@ -29,6 +29,8 @@ class Block(msgspec.Struct):
     file: str
     lane: str
     renamed: bool
+    #: The digest of the bytes that the cache holds a result for.
+    cached: bytes | None = None
 
     @property
     def is_last(self) -> bool:
@@ -88,7 +90,7 @@ class Log:
     def __init__(self, source: Source, content: Content, lane: str = "", renamed: bool = False) -> None:
         self.source, self.name, self.lane, self.renamed = source, source.name, lane, renamed
         #: Rows for the steps that have not ended. They follow the log's own, as they will once they are moved into it.
-        self.open_rows = b""
+        self.open_rows = source.open_rows
         self.replace(content)
 
     def replace(self, content: Content) -> None:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from runlane.engine.blocks import Content, Log
-from runlane.engine.inputs import Inputs, Options
+from runlane.engine.inputs import Inputs
+from runlane.engine.options import Options
 from runlane.engine.prepare import EMPTY, spooled
 from runlane.sources.find import Source
 from runlane.sources.follow import Tail, find_now

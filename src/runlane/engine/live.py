@@ -6,9 +6,11 @@ from functools import partial
 
 from runlane.engine.blocks import Content, Log
 from runlane.engine.conditions import Condition
-from runlane.engine.inputs import WHAT_A_LOG_IS, Inputs, Options
+from runlane.engine.inputs import Inputs
 from runlane.engine.lines import Render, in_input_order
 from runlane.engine.merge import in_time_order, merged, timed
+from runlane.engine.opening import WHAT_A_LOG_IS
+from runlane.engine.options import Options
 from runlane.engine.order import NEVER
 from runlane.engine.prepare import Opened
 from runlane.engine.query import Query
@@ -66,7 +68,7 @@ def _pieces(source: Source, options: Options) -> Iterator[Inputs]:
             count = data.count(b"\n") + (not data.endswith(b"\n"))
             numbers = array("q", source_lines or range(seen + 1, seen + count + 1))
             content = Content(data, len(data), opened.format, numbers, tuple(opened.sample[0]))
-            inputs.logs = [Log(source, content, lane, options.lane_names is not None)]
+            inputs.logs[:] = [Log(source, content, lane, options.lane_names is not None)]
             seen += count
             yield inputs
     if damage := opened.lost:

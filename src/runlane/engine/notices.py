@@ -17,6 +17,8 @@ class Notices:
         self.said: list[str] = []
         #: For each damaged file: how many lines, the first of them, and what is wrong with it.
         self.damaged: dict[str, tuple[int, int | None, str]] = {}
+        #: Whether some notice holds text from a row.
+        self.quotes_rows = False
         self._topics: set[object] = set()
         self._damage_places: set[tuple[str, int | None]] = set()
         self._flaws: dict[tuple[Log, str], dict[int, Flaw]] = {}
@@ -25,8 +27,8 @@ class Notices:
         self._zoned = False
 
     def say(self, message: str, topic: object = None) -> None:
-        if (topic or message) not in self._topics:
-            self._topics.add(topic or message)
+        if message not in self._topics and topic not in self._topics:
+            self._topics.update((message, topic or message))
             self.said.append(message)
             self._notify(message)
 
@@ -69,6 +71,7 @@ class Notices:
             else:
                 rows = "this row counts" if count == 1 else f"{count:,} such rows count"
                 message = f"{log.name}:{line}: {first.what} is not a usable {concept}, so {rows} as having none"
+                self.quotes_rows = True
                 self.say(message, (concept, log.name))
         if self._zoneless and self._zoned and assumed_zone is None:
             files = listed(list(self._zoneless))

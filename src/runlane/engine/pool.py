@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,6 +20,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_WORKERS = 16
+_TASK_BYTES = 8 << 20
 
 
 def cores() -> int:
@@ -126,3 +127,16 @@ def no_collections() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+def batches(items: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
+    """Tasks large enough to be worth sending, and ever smaller toward the end, so that the cores finish together."""
+    tasks: list[list[T]] = []
+    left, room = sum(sizes), 0
+    for item, size in zip(items, sizes):
+        if room <= 0:
+            tasks.append([])
+            room = min(_TASK_BYTES, left // (4 * cores()))
+        tasks[-1].append(item)
+        left, room = left - size, room - size
+    return tasks

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from runlane.engine.blocks import Block, Log
 from runlane.engine.conditions import All, Condition, joined
 from runlane.engine.decode import DecodedLines
-from runlane.engine.inputs import Inputs, Options
+from runlane.engine.inputs import Inputs
 from runlane.engine.layout import Plan
+from runlane.engine.options import Options
 from runlane.engine.pool import no_collections
 from runlane.engine.scan import BlockRows
 from runlane.engine.selection import Selection

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from runlane.engine.blocks import Block
+from runlane.engine.cache import digest
 from runlane.engine.conditions import Condition
 from runlane.engine.decode import DecodedLines
 from runlane.engine.layout import Plan
@@ -41,6 +42,8 @@ class Report(msgspec.Struct):
     met_zoned: bool = False
     #: Why the job cannot go on. Its `line` is a place in the block.
     refusal: RunlaneError | None = None
+    #: Of the block's bytes, if the scan is cached. If it is the block's `cached`, the job did not run.
+    digest: bytes | None = None
 
 
 class BlockRows(Rows):
@@ -61,6 +64,7 @@ class Scan(msgspec.Struct):
     thorough: bool
     #: Tells one scan from another, so that a worker can keep what it has learned.
     token: bytes
+    cached: bool = False
 
     def __call__(self, blocks: Sequence[Block]) -> list[tuple[Any, Report]]:
         if getattr(_thread, "token", None) != self.token:
@@ -70,7 +74,12 @@ class Scan(msgspec.Struct):
     def one(self, block: Block, plan: Plan) -> tuple[Any, Report]:
         report = Report()
         try:
-            whole = self._read(block, plan, report)
+            offset, data = block.read()
+            if self.cached:
+                report.digest = digest(data)
+                if report.digest == block.cached:
+                    return None, report
+            whole = self._decode(block, offset, data, plan, report)
             rows = whole if self.condition is None else whole.take(matching(self.condition, whole))
             result = self.job(rows)
         except RunlaneError as error:
@@ -79,8 +88,7 @@ class Scan(msgspec.Struct):
         _note(rows, report)
         return result, report
 
-    def _read(self, block: Block, plan: Plan, report: Report) -> BlockRows:
-        offset, data = block.read()
+    def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, report: Report) -> BlockRows:
         # A crash tears the end of a file, so the last block is always read whole.
         needles = self.condition.needles() if self.condition and not (self.thorough or block.is_last) else None
         places: Sequence[int]

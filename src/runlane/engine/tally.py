@@ -1,26 +1,20 @@
 """Totals by group."""
 
 import math
-from array import array
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-import msgspec
-
-from runlane.engine.names import CONCEPTS, values_of
+from runlane.engine.cells import TRAITS, Cell, Key, cells_of, restored
+from runlane.engine.durations import MANY, histogram, quantiles
+from runlane.engine.memo import BlockMemo
+from runlane.engine.names import CONCEPTS
 from runlane.engine.query import Query
-from runlane.model import jsontext, rules
-from runlane.model.columns import TOKEN_COUNTS, Columns
-from runlane.model.totals import MONEY, Totals, money
-from runlane.model.values import Column, pick
-
-_TRAITS = ("kind", "tool", "model", "status")
-_COUNTS = ("events", "calls", "errors", "denied", "unpriced_calls", *TOKEN_COUNTS)
-_MANY_DURATIONS = 50_000
-
-Key = tuple[Any, ...]
+from runlane.engine.recall import Recall
+from runlane.model import rules
+from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.totals import Totals, money
 
 
 class Group(Totals, kw_only=True):
@@ -28,97 +22,106 @@ class Group(Totals, kw_only=True):
     key: dict[str, Any]
 
 
-class Tally(Totals):
-    """Totals that can still be added to."""
-
-    durations: "array[float]" = msgspec.field(default_factory=lambda: array("d"))
-
-    def add(self, other: "Tally") -> None:
-        for name in (*_COUNTS, *MONEY):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        self.durations += other.durations
-
-    def finished(self) -> dict[str, Any]:
-        figures = {name: getattr(self, name) for name in _COUNTS} | {name: money(getattr(self, name)) for name in MONEY}
-        if self.durations:
-            figures["p50_ms"], figures["p95_ms"], figures["max_ms"] = _quantiles(self.durations, (0.5, 0.95, 1))
-        return figures
-
-
 def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group]]:
     """The total of the selected rows, and of each group: days in order, anything else costliest first."""
-    query.check_spelling(fields=by)
-    tallies: dict[Key, Tally] = defaultdict(Tally)
-    for _, _, block in query.run(partial(tally, by)):
-        for key, each in block.items():
-            tallies[key].add(each)
-    total = Tally()
-    for each in tallies.values():
-        total.add(each)
-    groups = [Group(key=dict(zip(by, map(_restored, key))), **each.finished()) for key, each in tallies.items() if by]
+    names = (*TRAITS, *sorted(set(by).difference(TRAITS)))
+    cells = _cells(query, names)
+    many = _durations(cells) >= MANY
+    places = [names.index(name) for name in by]
+    groups = [
+        Group(key=dict(zip(by, map(restored, key))), **_figures(members, many))
+        for key, members in (_by_key(cells, places).items() if by else ())
+    ]
     groups.sort(key=lambda g: (g.key.get("day") or "", -g.cost_usd - g.estimated_usd, -g.events, repr(g.key)))
-    return Totals(**total.finished()), groups
+    return Totals(**_figures(cells, many)), groups
 
 
-def tally(by: Sequence[str], rows: Columns) -> dict[Key, Tally]:
-    """One block's totals. Rows that are alike in kind, tool, model and status are judged once, together."""
-    columns = {name: _hashable(values_of(rows, name), name) for name in (*by, *_TRAITS)}
-    tallies: dict[Key, Tally] = defaultdict(Tally)
-    for members in grouped([column for column in columns.values() if column is not rows.nothing]):
-        first = members[0]
-        kind, tool, model, status = (columns[name][first] for name in _TRAITS)
-        each = tallies[tuple(columns[name][first] for name in by)]
-        each.events += len(members)
-        each.errors += len(members) * (status in rules.FAILED)
-        each.denied += len(members) * (status == rules.DENIED)
-        if (spend := rules.spend(kind, status)) == "spent":
-            each.cost_usd += math.fsum(_stated(rows, "amount_usd", members))
-            each.estimated_usd += math.fsum(_stated(rows, "estimated_usd", members))
-            each.unpriced_calls += sum(_stated(rows, "unpriced", members))
-            for name in TOKEN_COUNTS:
-                setattr(each, name, getattr(each, name) + sum(_stated(rows, name, members)))
-        elif spend == "attempted":
-            each.attempted_usd += math.fsum(_stated(rows, "amount_usd", members))
-        if rules.is_call(kind, tool, model, status):
-            each.calls += len(members)
-            each.durations.fromlist([ms for ms in pick(rows.duration_ms, members) if ms is not None])
-    return dict(tallies)
+def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
+    """The cells of the selected rows, from the cache if it has them."""
+    inputs = query.inputs
+    # Only concepts are cached, since a field can hold anything.
+    recall = Recall(inputs) if set(names) <= set(CONCEPTS) else None
+    if recall and (cells := recall.cells(names, query.compiled())) is not None:
+        return cells
+    query.check_spelling(fields=names)
+    memo = None
+    if recall and query.condition is None and inputs.is_large and inputs.cache:
+        memo = BlockMemo(inputs.cache, names, list[Cell], _is_lasting)
+    cells, durations = [], 0
+    for _, _, found in inputs.scan(partial(cells_of, names), query.condition, memo=memo):
+        cells += found
+        durations += _durations(found)
+        if durations >= MANY:
+            # Imported while the workers are busy, rather than after them.
+            import numpy  # noqa: F401
+    cells = _merged(cells, len(names))
+    if recall and query.condition is None and _is_lasting(cells):
+        recall.keep(names, cells)
+        if len(names) > len(TRAITS):
+            recall.keep(TRAITS, _merged(cells, len(TRAITS)))
+    if memo and inputs.cache:
+        inputs.cache.trim()
+    return cells
 
 
-def grouped(columns: Sequence[Column]) -> list[list[int]]:
-    """The indices of the rows that agree in every column."""
-    members: dict[Key, list[int]] = defaultdict(list)
-    deque(map(list.append, map(members.__getitem__, zip(*columns)), range(len(columns[0]))), maxlen=0)
-    return list(members.values())
+def _is_lasting(cells: list[Cell]) -> bool:
+    return not any(cell.priced_today for cell in cells)
 
 
-def _stated(rows: Columns, concept: str, members: list[int]) -> Any:
-    column = getattr(rows, concept)
-    return () if column is rows.nothing else filter(None, pick(column, members))
+def _durations(cells: Iterable[Cell]) -> int:
+    return sum(len(cell.durations) for cell in cells) // 8
 
 
-def _hashable(column: Column, name: str) -> Column:
-    """Values other than text as JSON, which also keeps 1 apart from true."""
-    if name in CONCEPTS:
-        return column
-    return [value if value is None or type(value) is str else jsontext.encode(value) for value in column]
+def _by_key(cells: Iterable[Cell], places: Sequence[int]) -> dict[Key, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[tuple(map(cell.key.__getitem__, places))].append(cell)
+    return groups
 
 
-def _restored(value: object) -> object:
-    return jsontext.parse(value) if isinstance(value, bytes) else value
+def _merged(cells: Sequence[Cell], key_length: int) -> list[Cell]:
+    """One cell for each start of a key."""
+    many = _durations(cells) >= MANY
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[cell.key[:key_length]].append(cell)
+    return [
+        alike[0]
+        if len(alike) == 1 and alike[0].key == key
+        else Cell(
+            key,
+            sum(cell.events for cell in alike),
+            math.fsum(cell.amount_usd for cell in alike),
+            *histogram(alike, many),
+            math.fsum(cell.estimated_usd for cell in alike),
+            sum(cell.unpriced_calls for cell in alike),
+            _tokens(alike),
+            not _is_lasting(alike),
+        )
+        for key, alike in groups.items()
+    ]
 
 
-def _quantiles(values: "array[float]", fractions: Sequence[float]) -> list[float]:
-    """Interpolated linearly between the two nearest values."""
-    if len(values) < _MANY_DURATIONS:
-        ordered: Any = sorted(values)
-    else:
-        import numpy
+def _tokens(cells: Sequence[Cell]) -> tuple[int, ...]:
+    return tuple(map(sum, zip(*(cell.tokens for cell in cells if cell.tokens))))
 
-        ordered = numpy.sort(numpy.frombuffer(values))
-    found = []
-    for fraction in fractions:
-        rank = fraction * (len(values) - 1)
-        low, high = float(ordered[math.floor(rank)]), float(ordered[math.ceil(rank)])
-        found.append(round(low + (high - low) * (rank % 1), 9))
-    return found
+
+def _figures(cells: Sequence[Cell], many: bool) -> dict[str, Any]:
+    counts = dict.fromkeys(("events", "calls", "errors", "denied", "unpriced_calls"), 0)
+    amounts: dict[rules.Spend, list[float]] = defaultdict(list)
+    for cell in cells:
+        _, kind, tool, model, status, *_ = cell.key
+        counts["events"] += cell.events
+        counts["calls"] += cell.events * rules.is_call(kind, tool, model, status)
+        counts["errors"] += cell.events * (status in rules.FAILED)
+        counts["denied"] += cell.events * (status == rules.DENIED)
+        counts["unpriced_calls"] += cell.unpriced_calls
+        amounts[rules.spend(kind, status)].append(cell.amount_usd)
+    return {
+        **counts,
+        "cost_usd": money(math.fsum(amounts["spent"])),
+        "attempted_usd": money(math.fsum(amounts["attempted"])),
+        "estimated_usd": money(math.fsum(cell.estimated_usd for cell in cells)),
+        **dict(zip(TOKEN_COUNTS, _tokens(cells))),
+        **dict(zip(("p50_ms", "p95_ms", "max_ms"), quantiles(cells, (0.5, 0.95, 1), many))),
+    }

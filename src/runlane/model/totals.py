@@ -53,4 +53,4 @@ class Totals(msgspec.Struct):
 
 def money(usd: float) -> float:
     """A sum without the dust of binary fractions: 0.1 + 0.2 is 0.3."""
-    return round(usd, 10)
+    return round(float(f"{usd:.12g}"), 10)

@@ -25,6 +25,10 @@ class Source(msgspec.Struct):
     identity: object = None
     #: The hidden files in its folder, if that has been listed.
     hidden: Sequence[str] | None = None
+    #: Rows for its steps that have not ended.
+    open_rows: bytes = b""
+    #: When a local file was last written, and last changed in any way, in nanoseconds.
+    stamp: tuple[int, int] | None = None
 
 
 def find(paths: Sequence[str]) -> list[Source]:

@@ -1,0 +1,55 @@
+"""Exact percentiles, from how often each duration occurs."""
+
+import math
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from runlane.engine.cells import Cell
+
+#: From this many durations on, numpy saves more than its import costs.
+MANY = 200_000
+
+
+def histogram(cells: Sequence[Cell], many: bool) -> tuple[bytes, bytes]:
+    """The distinct durations of `cells` in order, and how often each occurs."""
+    single = b"".join([cell.durations for cell in cells if not cell.weights])
+    weighted = [cell for cell in cells if cell.weights]
+    if many and len(single) + sum(len(cell.durations) for cell in weighted) > 1000:
+        return _by_numpy(single, weighted)
+    counts = Counter(memoryview(single).cast("d"))
+    for cell in weighted:
+        for value, weight in zip(memoryview(cell.durations).cast("d"), memoryview(cell.weights).cast("q")):
+            counts[value] = counts.get(value, 0) + weight
+    values = sorted(counts)
+    return array("d", values).tobytes(), array("q", map(counts.__getitem__, values)).tobytes()
+
+
+def quantiles(cells: Sequence[Cell], fractions: Sequence[float], many: bool) -> list[float | None]:
+    """Interpolated linearly between the two nearest values."""
+    durations, weights = histogram(cells, many)
+    if not durations:
+        return [None] * len(fractions)
+    values, reached = memoryview(durations).cast("d"), list(accumulate(memoryview(weights).cast("q")))
+    found: list[float | None] = []
+    for fraction in fractions:
+        rank = fraction * (reached[-1] - 1)
+        low, high = (values[bisect_right(reached, whole)] for whole in (math.floor(rank), math.ceil(rank)))
+        found.append(round(low + (high - low) * (rank % 1), 9))
+    return found
+
+
+def _by_numpy(single: bytes, weighted: Sequence[Cell]) -> tuple[bytes, bytes]:
+    import numpy as np
+
+    values: Any
+    values, counts = np.unique(np.frombuffer(single), return_counts=True)
+    if weighted:
+        every = np.concatenate([values, *(np.frombuffer(cell.durations) for cell in weighted)])
+        weights = np.concatenate([counts, *(np.frombuffer(cell.weights, np.int64) for cell in weighted)])
+        values, places = np.unique(every, return_inverse=True)
+        counts = np.bincount(places, weights)
+    return values.tobytes(), counts.astype(np.int64).tobytes()
