@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runlane.formats.otel_attributes import span_error, span_fields
+from runlane.formats.otel_rows import carried_row
 from runlane.formats.rows import Records, Row, other
 from runlane.formats.spans import nanosecond_times, settle, span_row
 from runlane.formats.values import Record, first, mapping, objects, string
@@ -22,12 +23,17 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         for batch in objects(batches):
             service = string(_attributes(mapping(batch, "resource").get("attributes")).get("service.name"))
             for scope in objects(first(batch, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
-                spans += [_span(span, service, line) for span in objects(scope.get("spans"))]
+                for span in objects(scope.get("spans")):
+                    attributes = _attributes(span.get("attributes"))
+                    if own := carried_row(attributes):  # settled before it was exported
+                        yield own | {"call_key": f"{span.get('traceId')} {span.get('spanId')}", "source_line": line}
+                    else:
+                        spans.append(_span(span, attributes, service, line))
     yield from settle(spans)
 
 
-def _span(span: Record, service: str | None, line: int) -> Row:
-    attributes, status = _attributes(span.get("attributes")), mapping(span, "status")
+def _span(span: Record, attributes: Record, service: str | None, line: int) -> Row:
+    status = mapping(span, "status")
     events = [(str(event.get("name")), _attributes(event.get("attributes"))) for event in objects(span.get("events"))]
     failed = status.get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR")
     start, end = (first(span, f"{edge}TimeUnixNano", f"{edge}_time_unix_nano") for edge in ("start", "end"))

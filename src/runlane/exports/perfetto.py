@@ -1,0 +1,117 @@
+"""Chrome's JSON trace format, which Perfetto and DevTools open.
+
+A viewer takes a slice inside another on the same track for its child, and drops one that only partly overlaps. So a
+step shares its parent's track only where it fits there, and otherwise gets a track that is free at the time.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import islice
+from typing import Any
+
+from runlane.exports.timeline import Placed
+from runlane.model import jsontext, rules
+from runlane.model.columns import TOKEN_COUNTS
+from runlane.views.view import event_data, event_label
+
+_EVENTS_PER_WRITE = 2000
+# Times and durations are rounded apart, so a step may stick out of its parent by this many microseconds, and fit.
+_LEAST_SLACK, _MOST_SLACK = 2, 1000
+
+
+class _Slice:
+    """An interval in microseconds on one track, and the room that is left inside it."""
+
+    __slots__ = ("end", "free_from", "last_point", "start", "track")
+
+    def __init__(self, track: int, start: int, end: int) -> None:
+        self.track, self.start, self.end = track, start, end
+        self.free_from, self.last_point = start, -1
+
+    def fit(self, start: int, end: int) -> "_Slice | None":
+        if start == end:
+            first = last = min(max(start, self.free_from), self.end - 1)
+            fits = first >= self.free_from
+        else:
+            first, last = max(start, self.free_from, self.last_point + 1), min(end, self.end)
+            fits = first < last
+        if not fits or abs(first - start) + abs(end - last) > min(_MOST_SLACK, _LEAST_SLACK + (end - start) // 10):
+            return None
+        self.free_from, self.last_point = last, last if first == last else self.last_point
+        return _Slice(self.track, first, last)
+
+
+class _Lane:
+    def __init__(self) -> None:
+        self.tracks: list[_Slice] = []
+        self._busy: list[tuple[int, int]] = []
+        self._free: list[int] = []
+
+    def place(self, start: int, end: int) -> _Slice:
+        """On the first track that is free. Steps must come in the order of their starts."""
+        while self._busy and self._busy[0][0] <= start:
+            heappush(self._free, heappop(self._busy)[1])
+        placed = self.tracks[self._free[0]].fit(start, end) if self._free else None
+        if placed:
+            heappop(self._free)
+        else:
+            self.tracks.append(_Slice(len(self.tracks), start, 2**63))
+            placed = self.tracks[-1].fit(start, end)
+            assert placed
+        heappush(self._busy, (placed.end, placed.track))
+        return placed
+
+
+def trace_chunks(steps: Sequence[Placed]) -> Iterator[bytes]:
+    yield b'{"displayTimeUnit":"ms","traceEvents":['
+    lines, separator = map(jsontext.encode, _trace_events(steps)), b"\n"
+    while batch := list(islice(lines, _EVENTS_PER_WRITE)):
+        yield separator + b",\n".join(batch)
+        separator = b",\n"
+    yield b"\n]}\n"
+
+
+def _trace_events(steps: Sequence[Placed]) -> Iterator[dict[str, Any]]:
+    lanes: dict[str, _Lane] = defaultdict(_Lane)
+    slices: dict[Placed, _Slice] = {}
+    # For each parent, the children that are not drawn inside it, and get an arrow instead.
+    apart: dict[Placed | None, dict[Placed, None]] = defaultdict(dict)
+    for step in sorted(steps, key=lambda step: (step.start_ns // 1000, step.depth, -step.end_ns)):
+        start, end, parent, lane = step.start_ns // 1000, step.end_ns // 1000, step.parent, step.event.lane
+        inside = slices[parent].fit(start, end) if parent in slices and parent.event.lane == lane else None
+        slices[step] = inside or lanes[lane].place(start, end)
+        if parent and not inside:
+            apart[parent][step] = None
+
+    # A thread's id is unique in the whole trace, as on a real machine.
+    threads: dict[tuple[str, int], dict[str, int]] = {}
+    for name, each in lanes.items():
+        pid = len(threads) + 1
+        yield {"ph": "M", "name": "process_name", "pid": pid, "tid": pid, "ts": 0, "args": {"name": name}}
+        for track in range(len(each.tracks)):
+            thread = threads[name, track] = {"pid": pid, "tid": pid + track}
+            title = f"{name} ({track + 1})" if track else name
+            yield {"ph": "M", "name": "thread_name", **thread, "ts": 0, "args": {"name": title}}
+
+    for step, drawn in slices.items():
+        where = {"ts": drawn.start, **threads[step.event.lane, drawn.track]}
+        shape = {"ph": "X", "dur": drawn.end - drawn.start} if drawn.end > drawn.start else {"ph": "I", "s": "t"}
+        yield {"name": _title(step), "cat": "runlane", **shape, **where, "args": _details(step)}
+        arrow = {"name": "child", "cat": "runlane"}
+        if step in apart.get(step.parent, ()):
+            yield {**arrow, "ph": "f", "bp": "e", "id": step.number, **where}
+        for child in apart.get(step, ()):
+            yield {**arrow, "ph": "s", "id": child.number, **where}
+
+
+def _title(step: Placed) -> str:
+    label, status = event_label(step.event), step.event.status
+    return label if status == rules.kind_status(step.event.kind) else f"{label} [{status}]"
+
+
+def _details(step: Placed) -> dict[str, Any]:
+    event = step.event
+    details = {"step": step.number, "parent_step": step.parent and step.parent.number, **event_data(event)}
+    details |= {name: getattr(event, name) for name in TOKEN_COUNTS}
+    return {key: value for key, value in details.items() if value is not None} | {"row": event.row}
