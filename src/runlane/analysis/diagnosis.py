@@ -83,8 +83,8 @@ def diagnose(query: Query, thorough: bool = False) -> Diagnosis:
     """If `thorough`, no damaged line goes uncounted."""
     with no_collections():
         table = Table(query, thorough)
-        resumed = attempts(table)
-        runs = [Run(table, strands) for strands in runs_of(table, resumed)]
+        resumed, running = attempts(table), table.in_time_order(open_rows(table))
+        runs = [Run(table, each) for each in runs_of(table, resumed, {table.strand_of[row] for row in running})]
         run_of = {strand: run for run in runs for strand in run.strands}
         found = list(Failures(table, {earlier for _, earlier in resumed}).findings())
         found += (loop for strand in table.strands for loop in loops(table, strand))
@@ -92,7 +92,7 @@ def diagnose(query: Query, thorough: bool = False) -> Diagnosis:
         for finding in found:
             if finding.fatal or not table.traits[finding.row].unselected:
                 run_of[table.strand_of[finding.row]].findings.append(finding)
-        for row in table.in_time_order(open_rows(table)):
+        for row in running:
             run_of[table.strand_of[row]].running.append(Step(table, row))
         runs = [run for run in runs if any(not trait.unselected for each in run.strands for trait in each.traits)]
         return Diagnosis(sorted(runs, key=lambda run: (bool(run.running), run.end_ns or 0))[::-1])

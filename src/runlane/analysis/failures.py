@@ -1,7 +1,6 @@
 """What became of each failure. Nothing here recurses, as a chain can be 100,000 deep."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, compress
@@ -22,8 +21,7 @@ class Failures:
         """`superseded` are the sessions that a resumed job has taken over from."""
         self._table, self._superseded = table, superseded
         self._broken = [row for row in table.troubled if table.traits[row].status in (ERROR, INTERRUPTED)]
-        self._last_work: dict[Strand, dict[int | None, Moment]] = {}
-        self._last_calls: dict[Strand, Moment] = defaultdict(lambda: _NEVER)
+        self._last_work: dict[tuple[Strand, int | None, bool], Moment] = {}
         self._last_rows: dict[Strand, int] = {}
         self._callers: dict[Strand, int | None] = {}
 
@@ -79,7 +77,7 @@ class Failures:
         if holder is not None and (table.strand_of[holder] is strand or table.traits[holder].status == OK):
             return HANDLED
         # After a fatal line a program still logs that it is shutting down, so only a call shows that it went on.
-        if not self._carried_on(row) or (row in table.grave and self._last_calls[strand] <= self._over(row)):
+        if not self._carried_on(row, by_a_call=row in table.grave):
             return FAILED
         # A session that never closed ends as its last row does.
         last = self._last_row(strand)
@@ -108,19 +106,22 @@ class Failures:
         start = table.starts[row]
         return max(start, table.ends[row] - ROUNDING_NS) if table.traits[row].is_step or table.id(row) else start, row
 
-    def _carried_on(self, row: int) -> bool:
+    def _carried_on(self, row: int, by_a_call: bool = False) -> bool:
         """Whether other work began beside it, in its own session, once it was over."""
+        strand = self._table.strand_of[row]
+        if (key := (strand, self._home(row), by_a_call)) not in self._last_work:
+            self._last_work[key] = self._find_last_work(*key)
+        return row != strand.ending and self._last_work[key] > self._over(row)
+
+    def _find_last_work(self, strand: Strand, home: int | None, by_a_call: bool) -> Moment:
         table = self._table
-        strand = table.strand_of[row]
-        if strand not in self._last_work:
-            latest = self._last_work[strand] = {}
-            for each in table.in_time_order(strand.rows):
-                trait = table.traits[each]
-                if trait.kind not in ENDINGS and (trait.status != ERROR or table.calls[each] or trait.is_step):
-                    latest[self._home(each)] = table.starts[each], each
-                    if table.calls[each]:
-                        self._last_calls[strand] = table.starts[each], each
-        return row != strand.ending and self._last_work[strand].get(self._home(row), _NEVER) > self._over(row)
+        for row in reversed(table.in_time_order(strand.rows if home is None else sorted(table.children[home]))):
+            trait = table.traits[row]
+            # One more error line is no sign of going on.
+            is_work = table.calls[row] or trait.is_step or not (by_a_call or trait.status == ERROR)
+            if is_work and trait.kind not in ENDINGS and table.strand_of[row] is strand and self._home(row) == home:
+                return table.starts[row], row
+        return _NEVER
 
     def _home(self, row: int) -> int | None:
         """Its parent, if that is in the same session."""

@@ -14,7 +14,7 @@ def attempts(table: Table) -> list[tuple[Strand, Strand]]:
     return [(strand, earlier) for strand, earlier in pairs if earlier and earlier is not strand]
 
 
-def runs_of(table: Table, resumed: Iterable[tuple[Strand, Strand]]) -> list[list[Strand]]:
+def runs_of(table: Table, resumed: Iterable[tuple[Strand, Strand]], running: set[Strand]) -> list[list[Strand]]:
     """The sessions that parents link, that overlap in time within one folder, or that are attempts at one job."""
     leaders = {strand: strand for strand in table.strands}
 
@@ -25,7 +25,7 @@ def runs_of(table: Table, resumed: Iterable[tuple[Strand, Strand]]) -> list[list
 
     owner = table.strand_of.__getitem__
     linked = set(zip(map(owner, table.parents), map(owner, table.parents.values())))
-    for one, other in (*linked, *resumed, *_overlapping(table)):
+    for one, other in (*linked, *resumed, *_overlapping(table, running)):
         leaders[leader(one)] = leader(other)
     runs: dict[Strand, list[Strand]] = {}
     for strand in table.strands:
@@ -33,12 +33,15 @@ def runs_of(table: Table, resumed: Iterable[tuple[Strand, Strand]]) -> list[list
     return list(runs.values())
 
 
-def _overlapping(table: Table) -> Iterator[tuple[Strand, Strand]]:
-    reaching: dict[str, Strand] = {}
+def _overlapping(table: Table, running: set[Strand]) -> Iterator[tuple[Strand, Strand]]:
+    # Each running session ends at the moment when its file was read, and those moments differ a little.
+    now = max((strand.end for strand in running), default=0)
+    reaching: dict[str, tuple[Strand, int]] = {}
     for strand in sorted((each for each in table.strands if each.is_timed), key=lambda each: each.start):
         folder = os.path.dirname(table.file(strand.rows[0]))
-        last = reaching.setdefault(folder, strand)
-        if strand.start < last.end or (strand.start == last.end and strand.lane != last.lane):
+        end = now if strand in running else strand.end
+        last, reached = reaching.setdefault(folder, (strand, end))
+        if strand.start < reached or (strand.start == reached and strand.lane != last.lane):
             yield strand, last
-        if strand.end >= last.end:
-            reaching[folder] = strand
+        if end >= reached:
+            reaching[folder] = strand, end

@@ -15,6 +15,7 @@ from runlane.engine.outline import Outline, Trait, outline
 from runlane.engine.query import Query
 from runlane.engine.scan import Scan
 from runlane.model import rules
+from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 from runlane.model.values import pick
@@ -94,8 +95,10 @@ class Table:
         """The whole row, for which its block is read again."""
         at = self._block_of(row)
         if at not in self._read:
-            log, block, _ = self._blocks[at]
+            log, block, places = self._blocks[at]
             rows, _ = Scan(_whole, self._inputs.reading, None, False, b"").one(block, Plan())
+            if rows is None or rows.count != len(places):
+                raise RunlaneError("this log was rewritten while it was being read", log.name, hint="read it again")
             rows.origin.locate = partial(log.line, block.number)
             self._read = {at: rows}
         return Event(self._read[at], row - self._firsts[at])

@@ -27,7 +27,7 @@ def ask_model(log: runlane.StepLogger, purpose: str, prompt: str, reply: str, us
 
 def supervisor(log: runlane.StepLogger) -> None:
     with log.step("answer", question=QUESTION):
-        ask_model(log, "plan", QUESTION, "Search the web, read the tickets, query the database.", usd=0.02)
+        ask_model(log, "plan", QUESTION, "Search the web, read the tickets, query the database.", usd=0.01)
         with log.step("delegate", workers=list(WORKERS)) as step:
             command = [sys.executable, "-m", "runlane.demo.job"]
             workers = {name: subprocess.Popen([*command, name], env=step.env()) for name in WORKERS}
@@ -41,7 +41,7 @@ def research(log: runlane.StepLogger) -> None:
     async def search(query: str, seconds: float) -> None:
         async with log.step("search", query=query) as step:
             await asyncio.sleep(seconds)
-            step.output, step.cost_usd = "10 results", 0.005
+            step.output, step.cost_usd = "10 results", 0.01
 
     async def search_all() -> None:
         await asyncio.gather(search("May outage", 0.15), search("rival launch", 0.35), search("price change", 0.25))
@@ -72,7 +72,7 @@ def read_tickets(log: runlane.StepLogger) -> None:
 def analyse(log: runlane.StepLogger) -> None:
     """Is killed in the middle of a query, as if the machine had run out of memory."""
     with log.step("analyse"):
-        sql = ask_model(log, "write_sql", "Query the sign-ups.", "SELECT * FROM signups CROSS JOIN events", usd=0.025)
+        sql = ask_model(log, "write_sql", "Query the sign-ups.", "SELECT * FROM signups CROSS JOIN events", usd=0.02)
         with log.step("crunch"), log.step("run_sql", sql=sql):
             time.sleep(0.7)
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -10,7 +10,7 @@ import msgspec
 
 from runlane.engine.conditions import Condition
 from runlane.engine.order import carried
-from runlane.engine.signatures import signatures
+from runlane.engine.signatures import Stems, signatures
 from runlane.model import aliases, rules
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
@@ -49,7 +49,7 @@ class Outline(msgspec.Struct):
     amounts: "array[float] | None"
     estimates: "array[float] | None"
     calls: "array[int]"
-    stems: "tuple[array[int], array[int]]"
+    stems: Stems
     ids: Column | None
     parents: Column | None
     #: The rows whose status is not ok, and the error of each.

@@ -45,7 +45,7 @@ class StepGantt(View):
 
     def _chart(self, run: Run, style: Style) -> Iterator[str]:
         table, steps = run.table, list(self._steps(run))
-        critical = {leg[0] for leg in run.critical_path.legs}
+        critical = set(run.critical_path.rows)
         lanes = {lane: style.cut(lane, max(8, style.width // 8)) for lane in run.lanes}
         lane_width = max(map(cells, lanes.values())) + 2 if len(lanes) > 1 else 0
         names = ["  " * min(depth, _DEEPEST_INDENT) + table.label(row) for row, depth in steps]
@@ -67,8 +67,9 @@ class StepGantt(View):
             yield f"{label}{took:>{_DURATION_WIDTH}} |{' ' * first}{bar}{' ' * (scale.width - last - 1)}|"
         yield from (style.paint(" " * margin + line, "dim") for line in scale.axis())
         statuses = Counter(table.traits[row].status for row, _ in steps)
-        marks = legend({status: statuses[status] for status in MARKS}, style)
-        yield f"{style.paint(on_path, 'blue')} critical path   {marks}".rstrip()
+        yield f"{style.paint(on_path, 'blue')} critical path"
+        for status in filter(statuses.get, MARKS):
+            yield legend({status: statuses[status]}, style)
 
     def _steps(self, run: Run) -> Iterator[tuple[int, int]]:
         """Each selected row that has a time, and its depth."""
@@ -86,7 +87,7 @@ class StepGantt(View):
     def data(self) -> dict[str, Any]:
         steps = []
         for number, run in enumerate(self.runs):
-            critical = {leg[0] for leg in run.critical_path.legs}
+            critical = set(run.critical_path.rows)
             for row, depth in self._steps(run):
                 step = Step(run.table, row)
                 facts = {name: getattr(step, name) for name in ("lane", "name", "id", "status", "file", "line")}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -18,12 +19,13 @@ from runlane.model.totals import Totals
 from runlane.views import figures
 from runlane.views import summary_text as text
 from runlane.views.summary_next import next_commands
-from runlane.views.summary_time import time_lines
+from runlane.views.summary_time import gantt_lines, time_lines
 from runlane.views.summary_trouble import apart_lines, cause_lines, open_lines
 from runlane.views.text import Style, cells, printable
 from runlane.views.view import View
 
 _MOST_RUNS = 5
+_SCREEN_LINES = 48
 
 
 def summarize(query: Query, paths: Sequence[str]) -> "Summary":
@@ -60,20 +62,28 @@ class Summary(View):
             return ["no rows are selected"]
         style = msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
         with no_collections():
+            gantt, runs = list(gantt_lines(run, style)), list(self._run_lines(style))
             sections = {
-                "Open now": open_lines(run, style),
-                "What went wrong": cause_lines(run, style),
-                "Apart from that" if run.cause else "Along the way": apart_lines(run, style),
-                "Time": time_lines(run, style),
-                "Money, in USD": self._money_lines(run, style),
-                f"All {len(self.diagnosis.runs):,} runs, newest first": self._run_lines(style),
-                "Next": (f"  {printable(command)}" for command in self.next_commands),
+                "Open now": [list(open_lines(run, style))],
+                "What went wrong": [list(cause_lines(run, style))],
+                "Apart from that" if run.cause else "Along the way": [list(apart_lines(run, style))],
+                "Time": [list(time_lines(run, style)), gantt],
+                "Money, in USD": [list(self._money_lines(run, style))],
+                f"All {len(self.diagnosis.runs):,} runs, newest first": [runs],
+                "Next": [[f"  {printable(command)}" for command in self.next_commands]],
             }
+
+        def assembled() -> list[str]:
             lines = list(self._verdict_lines(run, style))
-            for title, section in sections.items():
-                if body := list(section):
-                    lines += ["", style.paint(style.cut(title, style.width), "bold"), *body]
-        return lines
+            for title, parts in sections.items():
+                if any(parts):
+                    lines += ["", style.paint(style.cut(title, style.width), "bold"), *chain.from_iterable(parts)]
+            return lines
+
+        for dispensable in (gantt, runs):
+            if len(assembled()) > _SCREEN_LINES:
+                dispensable.clear()
+        return assembled()
 
     def _verdict_lines(self, run: Run, style: Style) -> Iterator[str]:
         total, word = self.spending.total, "STILL RUNNING" if run.running else run.verdict.upper()
@@ -89,7 +99,7 @@ class Summary(View):
         said = style.cut(", ".join(facts), style.width - len(word) - 2)
         yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}"
         if not (run.cause or run.running) and (calls := self.spending.calls):
-            called = [f"{name}{text.times(number, style)}" for name, number in calls.most_common()]
+            called = [f"{name}{text.times(number)}" for name, number in calls.most_common()]
             yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")
         if len(runs := self.diagnosis.runs) > 1:
             others = Counter(each.verdict for each in runs[1:])

@@ -20,8 +20,8 @@ def lasted(ns: int) -> str:
     return figures.duration(ns / MS)
 
 
-def times(number: int, style: Style) -> str:
-    return f" {style.sign('×', 'x')}{number:,}" if number > 1 else ""
+def times(number: int) -> str:
+    return f" x{number:,}" if number > 1 else ""
 
 
 def money(totals: Totals) -> list[str]:

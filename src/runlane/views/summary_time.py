@@ -1,16 +1,18 @@
 """The part of a summary about where the time went."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from heapq import nlargest
-from operator import attrgetter
 
 import msgspec
 
+from runlane.analysis.critical_path import CriticalPath
 from runlane.analysis.diagnosis import Run
 from runlane.analysis.findings import Step
 from runlane.analysis.table import Table
 from runlane.engine.activity import Activity
+from runlane.engine.cells import grouped
+from runlane.model.values import pick
 from runlane.views import summary_text as text
 from runlane.views.gantt import Gantt
 from runlane.views.text import Style
@@ -54,36 +56,55 @@ def time_lines(run: Run, style: Style) -> Iterator[str]:
     largest = sorted(_shares(run), key=lambda share: -share.self_ns)
     if largest and largest[0].self_ns < _LEAST_LARGEST_SHARE * wall:
         largest = sorted(_across_lanes(run.table, largest), key=lambda share: -share.self_ns)
-    shown = [share for at, share in enumerate(largest[:_MOST_SHARES]) if share.self_ns > _LEAST_SHARE * wall * bool(at)]
+    shown = [share for share in largest[:_MOST_SHARES] if share.self_ns >= _LEAST_SHARE * wall]
     yield from _share_lines(run, shown, wall, style)
-    yield from _gantt_lines(run, style)
 
 
 def _shares(run: Run) -> list[Share]:
     table, path = run.table, run.critical_path
-    alike: dict[object, Share] = {}
-    for row, _, self_ns, waiting_ns in path.legs:
-        share = alike.get(trait := table.traits[row]) or alike.setdefault(trait, Share(row, False))
-        share.count += 1
-        share.self_ns += self_ns
-        share.waiting_ns += waiting_ns
-    unnamed = []
-    for gap in path.gaps:
-        if table.label(gap.row) == Table.UNNAMED:
-            unnamed += [] if table.traits[gap.row].unselected else [gap]
-            continue
-        share = alike.get(key := (table.traits[gap.row],)) or alike.setdefault(key, Share(gap.row, True))
-        share.count += 1
-        share.self_ns += gap.ns
     shares: dict[tuple[str, str, bool], Share] = {}
-    for each in alike.values():
-        if not (trait := table.traits[each.row]).unselected:
-            name = _row_name(table, each.row) if each.is_gap else table.label(each.row)
-            if (share := shares.setdefault((trait.lane, name, each.is_gap), each)) is not each:
-                share.add(each)
+    steps = _alike(table, path.rows, path.self_ns, _waiting_once(table, path), is_gap=False)
+    for each in (*steps, *_alike(table, path.gap_rows, path.gap_ns, (), is_gap=True)):
+        name = _row_name(table, each.row) if each.is_gap else table.label(each.row)
+        if (share := shares.setdefault((table.traits[each.row].lane, name, each.is_gap), each)) is not each:
+            share.add(each)
+    named = [share for (_, name, is_gap), share in shares.items() if not (is_gap and name == Table.UNNAMED)]
+    if len(named) == len(shares):
+        return named
     # A plain logger's lines differ only in their text, so each of its longest gaps stands alone.
-    longest = nlargest(_MOST_SHARES, unnamed, key=attrgetter("ns"))
-    return [*shares.values(), *(Share(gap.row, True, 1, gap.ns) for gap in longest)]
+    longest = nlargest(_MOST_SHARES, range(len(path.gap_rows)), key=path.gap_ns.__getitem__)
+    gaps = (Share(path.gap_rows[at], True, 1, path.gap_ns[at]) for at in longest)
+    return named + [
+        gap for gap in gaps if table.label(gap.row) == Table.UNNAMED and not table.traits[gap.row].unselected
+    ]
+
+
+def _waiting_once(table: Table, path: CriticalPath) -> list[int]:
+    """Each leg's waiting, such that it adds up rightly where a step lies inside another of its own name."""
+    if not any(path.waiting_ns):
+        return path.waiting_ns
+    waiting = path.waiting_ns.copy()
+    above: list[tuple[str, str]] = []
+    depths: dict[tuple[str, str], int] = {}
+    for at, (row, depth) in enumerate(zip(path.rows, path.depths)):
+        above[depth:] = [name := (table.traits[row].lane, table.label(row))]
+        if (outer := depths.get(name, depth)) < depth and above[outer] == name:
+            waiting[at] = -path.self_ns[at]
+        else:
+            depths[name] = depth
+    return waiting
+
+
+def _alike(
+    table: Table, rows: list[int], self_ns: Sequence[int], waiting_ns: Sequence[int], is_gap: bool
+) -> list[Share]:
+    """A share for the selected rows of each trait."""
+    traits = pick(table.traits, rows)
+    return [
+        Share(rows[at[0]], is_gap, len(at), sum(pick(self_ns, at)), sum(pick(waiting_ns, at)) if waiting_ns else 0)
+        for at in grouped([list(traits)])
+        if not traits[at[0]].unselected
+    ]
 
 
 def _across_lanes(table: Table, shares: list[Share]) -> list[Share]:
@@ -106,13 +127,13 @@ def _row_name(table: Table, row: int) -> str:
 def _share_lines(run: Run, shares: list[Share], wall: int, style: Style) -> Iterator[str]:
     if not shares:
         return
-    has_waiting = any(share.waiting_ns for share in shares)
+    has_waiting = any(share.waiting_ns > 0 for share in shares)
     head = f"  {'self':>8}{'':5}{'  waiting' * has_waiting}  "
     yield style.paint(style.cut(f"{head}most on the critical path", style.width), "dim")
     room = max(8, style.width - len(head))
     for share in shares:
         step, with_lane = Step(run.table, share.row), len(run.lanes) > 1 and share.is_one_lane
-        times = text.times(share.count, style)
+        times = text.times(share.count)
         if share.is_gap:
             name = _row_name(run.table, share.row)
             name = text.route(step, style, room, with_lane=False) if name == Table.UNNAMED else name
@@ -121,14 +142,14 @@ def _share_lines(run: Run, shares: list[Share], wall: int, style: Style) -> Iter
             said = f"{step.lane}: " * with_lane + step.name
         else:
             said = text.route(step, style, room, with_lane)
-        waiting = f"{text.lasted(share.waiting_ns) if share.waiting_ns else '':>9}" * has_waiting
+        waiting = f"{text.lasted(share.waiting_ns) if share.waiting_ns > 0 else '':>9}" * has_waiting
         figures = f"{text.lasted(share.self_ns):>8}{share.self_ns / wall:>5.0%}{waiting}"
         yield f"  {figures}  {style.cut(said, room - len(times))}{times}"
 
 
-def _gantt_lines(run: Run, style: Style) -> Iterator[str]:
+def gantt_lines(run: Run, style: Style) -> Iterator[str]:
     lanes = _activities(run)
-    if len(lanes) < 2:
+    if len(lanes) < 2 or not run.wall_ms:
         return
     first = {step.lane for step in (*run.findings[:1], *run.running[:1])}
     kept = set(sorted(lanes, key=lambda name: (name not in first, -(lanes[name].end_ns or 0)))[:_MOST_LANES])

@@ -131,13 +131,15 @@ def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, 
     times = sum(len(each.repeats) or 1 for each in group)
     ns, totals = took(table, group)
     cost = ", ".join([*([text.lasted(ns)] if ns else []), *text.money(totals)])
-    tail = text.times(times, style) + (f" ({cost})" if cost else "")
+    tail = text.times(times) + (f" ({cost})" if cost else "")
     names: Counter[tuple[str, str]] = Counter()
     for alike in _grouped(group, lambda each: _TRAIT(table.traits[each.row])):
         names[alike[0].lane, alike[0].name] += sum(len(each.repeats) or 1 for each in alike)
     if len(names) == 1:
         said = route(first, style, max(room // 2, room - len(tail)), with_lane=len(run.lanes) > 1) + tail
         detail = _detail(first)
+        if detail and len(group) > 1 and (first.kind == LOOP or any(each.error != first.error for each in group)):
+            detail = f"first: {detail}"
     else:
         said = figures.count(times, "time") + (f" ({cost})" if cost else "")
         said = f"{said}, first {route(first, style, room // 2)}" if brief else said
@@ -161,7 +163,7 @@ def _commonest(names: Counter[tuple[str, str]], style: Style, room: int) -> str:
         by_name[name] += times
     if len(by_name) == 1:
         by_name = Counter({f"{lane}: {name}": times for (lane, name), times in names.items()})
-    return text.as_many_as_fit([name + text.times(times, style) for name, times in by_name.most_common()], room, style)
+    return text.as_many_as_fit([name + text.times(times) for name, times in by_name.most_common()], room, style)
 
 
 def _is_about_session(step: Step) -> bool:
