@@ -265,7 +265,8 @@ def _events(recorder: Recorder) -> Iterator[Event]:
 def open_own_log(path: str, quiet: bool) -> Query | None:
     """A recorder's log, or None if it has no whole row yet, which for such a log is no error."""
     try:
-        return Query.open([path], format="jsonl", quiet=quiet)
+        query = Query.open([path], format="jsonl", quiet=quiet)
+        return query if query.inputs.logs else None
     except RunlaneError:
         with suppress(OSError), open(path, "rb") as file:
             if all(line.startswith(b"{") and not line.rstrip().endswith(b"}") for line in file):

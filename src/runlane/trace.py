@@ -221,6 +221,14 @@ class Trace:
 
         return summarize(self.query, self.paths)
 
+    def watch(self) -> "Iterator[Summary | None]":
+        """A new summary whenever the logs have grown or a step is open, for ever. None until there is a row."""
+        from runlane.engine.watch import frames
+        from runlane.views.summary import summarize
+
+        for inputs in frames(self.paths, self._logs.options):
+            yield summarize(Query(inputs, self._selections), self.paths) if inputs.logs else None
+
     def gantt(self, steps: bool = False, **options: Any) -> "View":
         """Who was busy when: a bar for each lane or, with `steps`, for each step."""
         if steps:

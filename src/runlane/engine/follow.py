@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from runlane.engine.blocks import Content, Log
 from runlane.engine.inputs import Inputs
 from runlane.engine.options import Options
-from runlane.engine.prepare import EMPTY, spooled
+from runlane.engine.prepare import EMPTY, Calls, spooled
 from runlane.sources.find import Source
 from runlane.sources.follow import Tail, find_now
 from runlane.sources.lanes import lane_names
@@ -25,9 +25,10 @@ class Followed:
 
     def __init__(self, source: Source) -> None:
         self.tail, self.lane = Tail(source), ""
-        self.is_plain = False
+        self.is_plain, self.is_present = False, True
         #: The last whole reading of a file that is not plain.
         self.content: Content | None = None
+        self.calls: Calls | None = None
 
 
 class Follower:
@@ -55,7 +56,10 @@ class Follower:
                 known = self._files[source.identity] = Followed(source)
                 if self._has_polled:
                     known.tail.skip_copied([file.tail for file in self.logs])
-        changed = [file for file in self._files.values() if file.tail.has_changed(file.tail.source.identity in present)]
+            known.tail.source.hidden = source.hidden
+        for identity, file in self._files.items():
+            file.is_present = identity in present
+        changed = [file for file in self._files.values() if file.tail.has_changed(file.is_present)]
         if not changed:
             self._idle_seconds = time.monotonic() - began
         changed = [file for file in changed if file.is_plain or self._recognise(file)]
@@ -87,7 +91,9 @@ class Follower:
         file.is_plain = prepared.content is not None and prepared.content.store == source.path
         if file.content:
             self.inputs.scratch.discard(file.content.store)
-        file.content = None if file.is_plain else prepared.content
+        file.content, file.calls = None if file.is_plain else prepared.content, prepared.calls
+        if prepared.damage:
+            self.inputs.notices.damage(source.name, *prepared.damage)
         return prepared.content is not None or prepared.unfit == EMPTY
 
     def _name_lanes(self, new: list[Followed]) -> None:

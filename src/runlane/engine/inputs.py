@@ -16,7 +16,7 @@ from runlane.engine.notices import Notices
 from runlane.engine.opening import open_logs, overwrites, survey
 from runlane.engine.options import Options
 from runlane.engine.pool import batches, run_tasks
-from runlane.engine.scan import Scan
+from runlane.engine.scan import Report, Scan
 from runlane.sources.find import Source, identity
 from runlane.sources.spool import Scratch
 
@@ -93,8 +93,7 @@ class Inputs:
             plan = Plan()
             results: Iterator[Any] = (scan.one(block, plan) for _, block in todo)
         else:
-            tasks = batches([block for _, block in todo], [block.end - block.start for _, block in todo])
-            results = chain.from_iterable(run_tasks(scan, map(self.shipped, tasks), large, self.options.executor))
+            results = self.results(scan, [block for _, block in todo])
         for found, (log, block) in zip(results, todo):
             result, report = memo.exchange(log, block, *found) if memo else found
             self.notices.take(log, block.number, report)
@@ -102,6 +101,11 @@ class Inputs:
             self.options.tick(done, total)
             yield log, block, result
         self.notices.flush(self.reading.zone)
+
+    def results(self, scan: Scan, todo: list[Block]) -> Iterator[tuple[Any, Report]]:
+        sizes = [block.end - block.start for block in todo]
+        tasks = map(self.shipped, batches(todo, sizes))
+        return chain.from_iterable(run_tasks(scan, tasks, sum(sizes) >= blocks.LARGE_BYTES, self.options.executor))
 
     def shipped(self, task: list[Block]) -> list[Block]:
         """The blocks as a worker can read them. One on another machine cannot see our temporary files."""
