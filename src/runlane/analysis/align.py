@@ -7,17 +7,18 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from heapq import heappop, heappush
-from itertools import accumulate, compress, pairwise
+from itertools import accumulate, chain, compress, pairwise
 from operator import attrgetter
 
-from runlane.analysis.likeness import Likeness, best_pairs, best_pairs_in_order
+from runlane.analysis.likeness import Likeness, best_pairs, best_pairs_in_order, kin
 from runlane.analysis.outline import Step, by_content, settled
 from runlane.analysis.sequences import common, numbered
 
 Key = Callable[[Step], Hashable]
 
 _whole, _own, _name = attrgetter("whole"), attrgetter("name", "content"), attrgetter("name")
-_place, _reach = attrgetter("place"), attrgetter("reach")
+_place, _reach, _size, _identity = map(attrgetter, ("place", "reach", "size", "identity"))
+_MOST_TO_TRY_TWICE, _FEW = 10_000, 60
 
 
 class Alignment:
@@ -32,15 +33,19 @@ class Alignment:
         taken = set(self.partner.values())
         return [step for step in self.old if step not in self.partner], [s for s in self.new if s not in taken]
 
-    def edits(self) -> int:
-        """About how many changes this alignment will report."""
-        alone = sum(len(step.walk()) for side in self.left() for step in side)
-        return alone + len(self.moved) + sum(_distance(a, b) for a, b in self.partner.items() if a.whole != b.whole)
+    def edits(self, likeness: Likeness, strict: bool) -> float:
+        """About how many changes it reports. If `strict`, a step changed beyond recognition counts as two."""
+        changed = [(old, new) for old, new in self.partner.items() if old.whole != new.whole]
+        alone = sum(step.size for side in self.left() for step in side)
+        strangers = sum(likeness(*pair) < 0.5 for pair in changed) if strict else 0
+        return alone + len(self.moved) + strangers + sum(likeness.edits(*pair) for pair in changed)
 
 
 def align(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> Alignment:
-    if not (old and new):
-        return Alignment(old, new)
+    if len(old) * len(new) < 2:
+        plain = Alignment(old, new)
+        plain.partner = dict(best_pairs_in_order(old, new, likeness))
+        return plain
     if len(old) == len(new) and (same := _unchanged(old, new)):
         return same
     batches = _batches(old), _batches(new)
@@ -48,12 +53,27 @@ def align(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> Align
     for steps, side in zip(ordered, batches):
         for start, batch in side.items():
             steps[start : start + len(batch)] = batch
-    best = _Aligner(*ordered, likeness).by_identity()
-    if best.is_doubtful():
-        rival = _Aligner(*ordered, likeness).by_position()
-        best = min(best, rival, key=Alignment.edits)
-    best.repartner(batches[0].values(), batches[1].values())
-    return best
+    repeats = sum(len(side) - len(set(map(_whole, side))) for side in ordered)
+    total = len(old) + len(new)
+
+    def attempt(way: Callable[[_Aligner], _Aligner]) -> _Aligner:
+        found = way(_Aligner(*ordered, likeness))
+        found.repartner(batches[0].values(), batches[1].values())
+        return found
+
+    # The shortest list of edits with moves is a hard problem, so a few ways are tried where that is cheap.
+    ways = [_Aligner.by_position, _Aligner.by_identity]
+    if 2 * repeats < total:
+        ways.reverse()
+    related = kin(old, new, likeness) if max(map(_size, chain(old, new))) > 1 else []
+    rivals = [attempt(_Aligner.by_position)] if related and total <= _MOST_TO_TRY_TWICE else []
+    for one, other in related:
+        other.identity = one.identity
+    best = attempt(ways[0])
+    if total > _MOST_TO_TRY_TWICE or not (best.moved or any(best.left())):
+        return best
+    rivals = [attempt(ways[1]), *rivals, *([attempt(_Aligner.by_likeness)] if repeats and total <= _FEW else [])]
+    return min(best, *rivals, key=lambda each: each.edits(likeness, strict=not repeats))
 
 
 def _unchanged(old: Sequence[Step], new: Sequence[Step]) -> Alignment | None:
@@ -75,32 +95,33 @@ class _Aligner(Alignment):
 
     def by_identity(self) -> "_Aligner":
         """Pair equal steps wherever they are, and only then those that changed."""
-        shared = set(map(_whole, self.old)).intersection(map(_whole, self.new))
-        old, new = (list(compress(side, map(shared.__contains__, map(_whole, side)))) for side in (self.old, self.new))
-        self.partner = {old[a]: new[b] for a, b in common(*numbered(list(map(_whole, old)), list(map(_whole, new))))}
-        self._pair_overlapping(_whole)
-        self._pair_moved(_whole)
+        shared = set(map(_identity, self.old)).intersection(map(_identity, self.new))
+        old, new = (
+            list(compress(side, map(shared.__contains__, map(_identity, side)))) for side in (self.old, self.new)
+        )
+        self.partner = {
+            old[a]: new[b] for a, b in common(*numbered(list(map(_identity, old)), list(map(_identity, new))))
+        }
+        self._pair_overlapping(_identity)
+        self._pair_moved(_identity)
         self._pair_changed()
         return self._finished()
 
     def by_position(self) -> "_Aligner":
         """Where calls repeat, one that is equal to a far-off call is more likely changed than moved."""
         # With each step as its name and then its content, a change costs as much as an addition or a removal.
-        old, new = ([part for step in side for part in (step.name, step.whole)] for side in (self.old, self.new))
+        old, new = ([part for step in side for part in (step.name, step.identity)] for side in (self.old, self.new))
         self.partner = {self.old[a // 2]: self.new[b // 2] for a, b in common(*numbered(old, new)) if a % 2}
-        self._pair_overlapping(_whole)
+        self._pair_overlapping(_identity)
         self._pair_changed()
-        self._pair_moved(_whole)
+        self._pair_moved(_identity)
         return self._finished()
 
-    def is_doubtful(self) -> bool:
-        """Whether a step that was edited has an equal, so that another answer could be shorter."""
-        edited = [*self.moved, *(step for side in self.left() for step in side)]
-        if len(edited) < 2:
-            return False
-        wholes = set(map(_whole, edited))
-        counts = (Counter(filter(wholes.__contains__, map(_whole, side))) for side in (self.old, self.new))
-        return any(count > 1 for side in counts for count in side.values())
+    def by_likeness(self) -> "_Aligner":
+        """Where steps nest, two that are equal may be a worse pair than two large ones that nearly are."""
+        self._pair_changed()
+        self._pair_moved(_identity)
+        return self._finished()
 
     def repartner(self, old_batches: Iterable[list[Step]], new_batches: Iterable[list[Step]]) -> None:
         """Among steps that ran together, order says nothing of which became which. Likeness does."""
@@ -114,7 +135,7 @@ class _Aligner(Alignment):
         self, partner: dict[Step, Step], batches: Iterable[list[Step]], moved: set[Step]
     ) -> dict[Step, Step]:
         for batch in batches:
-            loose = [s for s in batch if s not in moved and (s not in partner or partner[s].whole != s.whole)]
+            loose = [s for s in batch if s not in moved and (s not in partner or partner[s].identity != s.identity)]
             for steps in _by(_name, loose).values():
                 partner.update(best_pairs(steps, [partner.pop(s) for s in steps if s in partner], self._likeness))
         return partner
@@ -181,8 +202,10 @@ class _Aligner(Alignment):
 
     def _untangle(self) -> None:
         """Equal steps that overlap can be paired crosswise, which looks like a move. Try them in turn instead."""
-        equal = {old: new for old, new in self.partner.items() if old.whole == new.whole}
-        retried = self.partner | dict(_in_turn(sorted(equal, key=_place), sorted(equal.values(), key=_place), _whole))
+        equal = {old: new for old, new in self.partner.items() if old.identity == new.identity}
+        retried = self.partner | dict(
+            _in_turn(sorted(equal, key=_place), sorted(equal.values(), key=_place), _identity)
+        )
         if len(moved := _out_of_order(retried)) < len(self.moved):
             self.partner, self.moved = retried, moved
 
@@ -247,10 +270,3 @@ def _in_turn(old: Iterable[Step], new: Sequence[Step], key: Key) -> list[tuple[S
     """The first of each key with the first, the second with the second."""
     waiting = _by(key, reversed(new))
     return [(step, found.pop()) for step in old if (found := waiting.get(key(step)))]
-
-
-def _distance(old: Step, new: Step) -> int:
-    if not (old.children or new.children):
-        return 1
-    before, after = (Counter(map(_own, step.walk())) for step in (old, new))
-    return max(1, (before - after).total(), (after - before).total())

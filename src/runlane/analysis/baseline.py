@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.analysis.facts import FACTS, Terms
+from runlane.analysis.facts import FACTS, Terms, is_telling
 from runlane.analysis.outline import MAIN, Step, by_content, groups
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
@@ -23,6 +23,8 @@ class Header(msgspec.Struct):
     runlane_snapshot: int
     ignore: list[str] = []
     outputs: bool = False
+    #: How many lines of the logs could not be read.
+    damaged_lines: int = 0
 
 
 class _Place(msgspec.Struct):
@@ -36,10 +38,11 @@ class _Place(msgspec.Struct):
     spans: int = 0
 
 
-def snapshot_rows(run: Step, terms: Terms) -> Iterator[dict[str, Any]]:
+def snapshot_rows(run: Step, terms: Terms, damaged_lines: int) -> Iterator[dict[str, Any]]:
     """A header, then each step before those under it. The run must be masked and digested."""
     header: dict[str, Any] = {"lane": min((lane.name for lane in run.lanes), default=MAIN), "kind": "snapshot"}
-    yield header | {MARK: _VERSION, "ignore": terms.ignore, "outputs": terms.outputs}
+    header |= {MARK: _VERSION, "ignore": terms.ignore, "outputs": terms.outputs}
+    yield header | ({"damaged_lines": damaged_lines} if damaged_lines else {})
     waiting = list(_below(run, "", -1))[::-1]
     while waiting:
         step, lane, depth, marks = waiting.pop()
@@ -73,8 +76,11 @@ def _described(step: Step) -> dict[str, Any]:
     """The step in the words of an ordinary log, so that selections and counts of calls work on a snapshot."""
     assert step.event is not None
     facts = jsontext.parse(step.content)
-    is_span = step.event.kind == "span"
-    row = {"kind": "span"} if is_span and (step.event.tool or step.event.model) else {}
+    kind = step.event.kind or step.name
+    if "kind" not in facts and is_telling(kind, step.name):
+        kind = "span"
+    # Without a kind or a tool, a row that quotes a conversation would be taken for another format.
+    row = {} if kind == step.event.tool else {"kind": kind}
     row["tool" if step.event.tool else "name"] = step.name
     return row | {key: facts[key] for key in FACTS if key in facts}
 
@@ -118,7 +124,7 @@ def restore(events: Sequence[Event], terms: Terms) -> Step:
         if name is not None:
             del path[place.depth + 1 :]
             facts = {key: row[key] for key in FACTS if key in row and (key != "output" or terms.outputs)}
-            if facts.get("kind") == "span":
+            if "kind" in facts and not is_telling(facts["kind"], name):
                 del facts["kind"]
             hang(Step(name, terms.content(facts), event), place, *path[-1])
     for parent, found in siblings.items():
@@ -128,6 +134,37 @@ def restore(events: Sequence[Event], terms: Terms) -> Step:
             step.place, step.reach = index, group_end + max(0, place.spans)
             group_end = group_end if place.parallel else index - 1
     return run
+
+
+def timed_rows(run: Step) -> Iterator[tuple[Event, dict[str, Any]]]:
+    """A restored run as the rows of an ordinary log, with made-up ids and times that keep its shape."""
+    rows: dict[Step, dict[str, Any]] = {}
+    starts: dict[Step, int] = {}
+    ends: dict[Step, int] = {}
+    waiting = [(run, run, run)]
+    while waiting:
+        step, parent, session = waiting[-1]
+        if step in starts:
+            ends[waiting.pop()[0]] = len(starts) + len(ends)
+            continue
+        starts[step] = len(starts) + len(ends)
+        if step.event is not None:
+            row = step.event.row
+            fields = row.pop("fields", None)
+            rows[step] = (fields if isinstance(fields, dict) else {}) | row
+            rows[step] |= {"run_id": starts[session], "span_id": starts[step]}
+            rows[step] |= {"parent_span_id": starts[parent]} if parent.event else {}
+        elif not step.name:
+            session = step
+        holder = parent if step.name and step.event is None else step
+        waiting += [(child, holder, session) for child in reversed((*step.children, *step.lanes))]
+    for holder in run.walk():
+        for step in holder.children:
+            if step.event is not None:
+                end = ends[holder.children[min(step.reach, len(holder.children) - 1)]]
+                rows[step] |= {"name": step.name, "started_at": starts[step]}
+                rows[step] |= {"duration_ms": 1000 * (end - starts[step])} if step.event.tool else {}
+    return ((step.event, row) for step, row in rows.items() if step.event)
 
 
 def _place_of(event: Event, row: dict[str, Any], deepest: int) -> _Place:

@@ -26,6 +26,8 @@ class Expense(msgspec.Struct):
     #: For a run, from its first start to its last end. For a step, the time that no step under it covers.
     time_ms: float | None = None
     unpriced_calls: int = 0
+    #: The sum of the steps' own times, which exceeds the wall time where they overlap.
+    steps_ms: float | None = None
 
 
 class Share(msgspec.Struct):
@@ -58,6 +60,7 @@ def expenses(side: Side, run: Step) -> tuple[Expense, dict[str, Expense]]:
     for name, ms in covered.items():
         by_name[name].time_ms = (by_name[name].time_ms or 0) - ms
     total.cost_usd, total.estimated_usd = (usd and money(usd) for usd in (total.cost_usd, total.estimated_usd))
+    total.steps_ms = total.time_ms and total.time_ms - fsum(covered.values())
     total.time_ms = wall_ms(side)
     return total, by_name
 

@@ -20,7 +20,8 @@ FACTS = ("kind", "model", "status", "error", "args", "url", "msg", "fields", "ou
 READ = ("kind", "tool", "name", "model", "status", "error", "text", "url", "is_step")
 MODEL_CALL = "model_call"
 
-_PLAIN_KINDS = frozenset(("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL))
+_PLAIN_KINDS = ("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL)
+_SESSION_MARKS = (rules.OPENING, rules.CLOSING)
 _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
 # On a recorded step, its own name, start and span id outrank these, which leaves them as the user's fields.
 _OUTRANKED = frozenset(("id", "step_id", "type", "event", "step", "level", "severity", "time"))
@@ -32,7 +33,9 @@ _INCIDENTAL = re.compile(
     re.IGNORECASE,
 )
 # What translators note beside a call: the raw record, and ids.
-_TRANSLATORS_OWN = frozenset(("record", "attributes", "agent"))
+_TRANSLATORS_OWN = frozenset(
+    ("record", "attributes", "agent", "subagents", "reasoning_content", "reasoning_message_id")
+)
 _IDS_AND_TIMES = r"\b0x[0-9a-f]{8,}|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+"
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -92,7 +95,10 @@ class Terms:
 
     def masked(self, content: bytes) -> bytes:
         if content not in self._masked:
-            self._masked[content] = content_of(self.masker.mask(jsontext.parse(content)))
+            facts = self.masker.mask(jsontext.parse(content))
+            if isinstance(facts.get("error"), str):
+                facts["error"] = self.masker.mask_error(facts["error"])
+            self._masked[content] = content_of(facts)
         return self._masked[content]
 
     def _kept(self, value: Any, path: str) -> Any:
@@ -107,7 +113,9 @@ class Terms:
         return kept
 
 
-_SESSION_MARKS = (rules.OPENING, rules.CLOSING)
+def is_telling(kind: object, name: str) -> bool:
+    """Whether a row's kind says more than its name and status do."""
+    return kind not in (*_PLAIN_KINDS, name, f"{name}_ok")
 
 
 @lru_cache(maxsize=4096)
@@ -121,7 +129,7 @@ def _identity(
     else:
         label = MODEL_CALL if model else re.sub("_(ok|denied|error|failed)$", "", kind or "row")
     facts = {}
-    if kind and kind not in _PLAIN_KINDS and kind not in (label, f"{label}_ok"):
+    if kind and is_telling(kind, label):
         facts["kind"] = kind
     if model:
         facts["model"] = model

@@ -1,86 +1,146 @@
 """Pairing steps that are not equal by how alike they are."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain, islice, pairwise, product
+from operator import attrgetter
+from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
 
 from runlane.analysis.outline import Step
 from runlane.analysis.sequences import common, numbered
 
-_MOST_PAIRS = 2500
+_ALWAYS_AFFORDED, _MOST_PAIRS = 25, 50_000
+#: How far a long stretch of changed steps may drift, beyond the difference in its lengths.
+_DRIFT = 25
 # Beyond this many comparisons in one diff, steps pair by position, so that two unrelated runs still finish.
 _BUDGET = 300_000
 _MOST_BYTES = 2000
 _MOST_BELOW = 200
 
+_own = attrgetter("name", "content")
+
+
+class _Sample(NamedTuple):
+    """The first steps under a step, level by level."""
+
+    steps: set[object]
+    #: With their names alone, and each with its neighbour.
+    features: set[object]
+
 
 class Likeness:
     def __init__(self) -> None:
         self._budget = _BUDGET
-        self._below: dict[Step, set[tuple[str, bytes]]] = {}
+        self._sample, self._values = cache(_sample), cache(_values)
 
     def affords(self, pairs: int) -> bool:
-        if pairs > min(_MOST_PAIRS, self._budget):
+        if pairs > max(_ALWAYS_AFFORDED, min(_MOST_PAIRS, self._budget)):
             return False
         self._budget -= pairs
         return True
 
     def __call__(self, old: Step, new: Step) -> float:
-        """From 0 to 1: half for the steps themselves, and half for what is under them."""
-        own = Indel.normalized_similarity(old.content[:_MOST_BYTES], new.content[:_MOST_BYTES])
-        return (own + self.below(old, new)) / 2
+        """From 0 to 1: for the steps themselves, and for what is under them."""
+        own = Indel.normalized_similarity(self._values(old.content), self._values(new.content))
+        return own if old.size == new.size == 1 and old.event else (own + 2 * self.below(old, new)) / 3
 
     def below(self, old: Step, new: Step) -> float:
-        if not (old.children or old.lanes or new.children or new.lanes):
+        before, after = self._sample(old).features, self._sample(new).features
+        shared = len(before & after)
+        return shared / (len(before) + len(after) - shared or 1)
+
+    def edits(self, old: Step, new: Step) -> float:
+        """About how many changes lie between two steps of one name."""
+        if old.whole == new.whole:
+            return 0
+        if old.size == new.size == 1:
             return 1
-        before, after = self._sample(old), self._sample(new)
-        return len(before & after) / (len(before | after) or 1)
-
-    def _sample(self, step: Step) -> set[tuple[str, bytes]]:
-        if step not in self._below:
-            found = [step]
-            for each in found:
-                found += (*each.children[:_MOST_BELOW], *each.lanes[:_MOST_BELOW])[: _MOST_BELOW - len(found)]
-            rows = [each for each in found[1:] if each.event]
-            self._below[step] = {(each.name, content) for each in rows for content in (each.content, b"")}
-        return self._below[step]
+        before, after = self._sample(old).steps, self._sample(new).steps
+        differing = 1 - len(before & after) / max(len(before), len(after), 1)
+        return max(1, (old.content != new.content) + differing * (max(old.size, new.size) - (old.event is not None)))
 
 
-def best_pairs(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
-    """As many pairs as there can be, the most alike first."""
-    if len(old) * len(new) < 2 or not likeness.affords(len(old) * len(new)):
-        return list(zip(old, new))
+def _values(content: bytes) -> bytes:
+    """Without the keys and punctuation, which would make any two short rows look alike."""
+    return re.sub(rb'"\w+":|[]{}",[]', b"", content[:_MOST_BYTES])
+
+
+def _sample(step: Step) -> _Sample:
+    found = [(step, 0)]
+    for each, depth in found:
+        room = _MOST_BELOW - len(found)
+        found += [(below, depth + 1) for below in islice(chain(each.children, each.lanes), room)]
+    rows = [(depth, each.name, hash(each.content)) for each, depth in found[1:] if each.event]
+    steps: set[object] = {(row, copy) for row, count in Counter(rows).items() for copy in range(count)}
+    return _Sample(steps, {*steps, *(name for _, name, _ in rows), *pairwise(rows)})
+
+
+def kin(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
+    """Pairs of steps that differ, and yet have so much in common under them that they are one wherever they stand."""
+    old, new = _unmatched(old, new), _unmatched(new, old)
+    if not likeness.affords(len(old) * len(new)):
+        counts = Counter(map(_own, old)), Counter(map(_own, new))
+        sole = {_own(step): step for step in new if counts[0][_own(step)] == counts[1][_own(step)] == 1}
+        return [(step, sole[_own(step)]) for step in old if _own(step) in sole]
+    scored = []
+    for one, other in product(old, new):
+        if one.name == other.name and (one.size > 1 or other.size > 1):
+            edits = likeness.edits(one, other)
+            if edits + 1 < one.size + other.size and (one.content == other.content or 2 * edits <= one.size + 1):
+                scored.append((edits - one.size - other.size, abs(one.place - other.place), one, other))
+    return _first_come((one, other) for _, _, one, other in sorted(scored, key=lambda score: score[:2]))
+
+
+def _unmatched(steps: Sequence[Step], others: Sequence[Step]) -> list[Step]:
+    wholes = set(map(attrgetter("whole"), others))
+    return [step for step in steps if step.whole not in wholes]
+
+
+def _first_come(wanted: Iterable[tuple[Step, Step]]) -> list[tuple[Step, Step]]:
     pairs, taken = [], set()
-    for one, other in sorted(((a, b) for a in old for b in new), key=lambda pair: -likeness(*pair)):
+    for one, other in wanted:
         if one not in taken and other not in taken:
             taken |= {one, other}
             pairs.append((one, other))
     return pairs
 
 
+def best_pairs(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
+    """As many pairs as there can be, the most alike first."""
+    if len(old) * len(new) < 2 or not likeness.affords(len(old) * len(new)):
+        return list(zip(old, new))
+    return _first_come(sorted(product(old, new), key=lambda pair: -likeness(*pair)))
+
+
 def best_pairs_in_order(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
-    """As many pairs of one name as keep the order and, of the ways to have that many, the most alike."""
+    """The pairs of one name that keep the order and leave the fewest edits; of several such ways, the most alike."""
     if len(old) * len(new) < 2:
         return [(one, other) for one, other in zip(old, new) if one.name == other.name]
-    if not likeness.affords(len(old) * len(new)):
+    behind, ahead = _DRIFT + max(0, len(old) - len(new)), _DRIFT + max(0, len(new) - len(old))
+    if not likeness.affords(len(old) * min(len(new), behind + ahead)):
         return [(old[a], new[b]) for a, b in common(*numbered([s.name for s in old], [s.name for s in new]))]
-    # scores[a][b] is the best for old[a:] and new[b:].
-    scores = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
+    # scores[a, b] is the best for old[a:] and new[b:].
+    scores: dict[tuple[int, int], float] = defaultdict(float)
     paired = set()
     for a in reversed(range(len(old))):
-        for b in reversed(range(len(new))):
-            scores[a][b] = max(scores[a + 1][b], scores[a][b + 1])
+        for b in reversed(range(max(0, a - behind), min(len(new), a + ahead))):
+            scores[a, b] = max(scores[a + 1, b], scores[a, b + 1])
             if old[a].name == new[b].name:
-                score = scores[a + 1][b + 1] + _MOST_PAIRS + likeness(old[a], new[b])
-                if score >= scores[a][b]:
-                    scores[a][b] = score
+                saved = old[a].size + new[b].size - likeness.edits(old[a], new[b])
+                score = scores[a + 1, b + 1] + saved + likeness(old[a], new[b]) / (len(old) + 1)
+                if score >= scores[a, b]:
+                    scores[a, b] = score
                     paired.add((a, b))
     pairs, a, b = [], 0, 0
     while a < len(old) and b < len(new):
         if (a, b) in paired:
             pairs.append((old[a], new[b]))
             a, b = a + 1, b + 1
-        elif scores[a + 1][b] >= scores[a][b + 1]:
+        elif scores[a + 1, b] >= scores[a, b + 1]:
             a += 1
         else:
             b += 1

@@ -44,6 +44,10 @@ class Step(msgspec.Struct, eq=False, gc=False):
     #: Digests of it and everything under it: whatever the order, and in the order of `settled`.
     whole: int = 0
     arranged: int = 0
+    #: How many rows it stands for, with those under it.
+    size: int = 1
+    #: What alignment takes it for: `whole`, or that of a step in the other run which it is clearly a version of.
+    identity: int = 0
     #: The part of its duration that its children cover.
     covered_ms: float = 0.0
 
@@ -166,10 +170,11 @@ def digest(steps: list[Step]) -> None:
     """Fill in the digests of a run's `walk`."""
     seed = cache(lambda name: xxh3_64_intdigest(name.encode(errors="replace")))
     for step in reversed(steps):
-        step.whole = step.arranged = own = xxh3_64_intdigest(step.content, seed(step.name))
+        step.whole = step.identity = step.arranged = own = xxh3_64_intdigest(step.content, seed(step.name))
         if step.children or step.lanes:
-            below = sum(map(attrgetter("whole"), (*step.children, *step.lanes)))
-            step.whole = xxh3_64_intdigest(b"%d" % below, own)
+            below = (*step.children, *step.lanes)
+            step.whole = step.identity = xxh3_64_intdigest(b"%d" % sum(map(attrgetter("whole"), below)), own)
+            step.size = (step.event is not None) + sum(map(attrgetter("size"), below))
             order = [each.arranged for each in (*settled(step.children), *sorted(step.lanes, key=by_content))]
             step.arranged = xxh3_64_intdigest(msgspec.json.encode(order), own)
 

@@ -9,26 +9,48 @@ from runlane.analysis.baseline import MARK, header_of, restore
 from runlane.analysis.facts import READ, Terms
 from runlane.analysis.outline import Step, digest, keep_only, outline
 from runlane.analysis.tree import NESTED
+from runlane.engine.blocks import Log
+from runlane.engine.inputs import Inputs
+from runlane.engine.notices import listed
 from runlane.engine.query import Query
 from runlane.model.errors import RunlaneError
 
 
-def snapshot_in(query: Query) -> str | None:
-    """The name of a snapshot among the inputs."""
-    return next((log.name for log in query.inputs.logs if MARK in log.content.keys), None)
+def is_snapshot(query: Query) -> bool:
+    return any(MARK in log.content.keys for log in query.inputs.logs)
+
+
+def without_stray_snapshots(query: Query) -> Query:
+    """A snapshot is a whole run. One that lies in a folder of logs is not a part of theirs."""
+    logs = query.inputs.logs
+    snapshots = [log for log in logs if MARK in log.content.keys]
+    if not snapshots or len(logs) == 1:
+        return query
+    if len(snapshots) == len(logs) or any(log.source.named for log in snapshots):
+        raise RunlaneError("a snapshot is a whole run", snapshots[0].name, hint="give it alone, with no other log")
+    query.inputs.notices.say(f"left out the snapshot {listed([log.name for log in snapshots])}")
+    return with_logs(query, [log for log in logs if log not in snapshots])
+
+
+def with_logs(query: Query, logs: list[Log]) -> Query:
+    inputs = Inputs(query.inputs.options, logs, query.inputs.notices)
+    inputs.scratch = query.inputs.scratch
+    return Query(inputs, query.selections)
 
 
 class Side:
     def __init__(self, query: Query) -> None:
-        self.query, logs = query, query.inputs.logs
-        if (snapshot := snapshot_in(query)) and len(logs) > 1:
-            hint = "keep snapshots outside the folder of logs, or name the logs with a glob"
-            raise RunlaneError("a snapshot is a whole run, and cannot be read with other logs", snapshot, hint=hint)
+        self.query = query = without_stray_snapshots(query)
         self.everything = query.load((*NESTED, *READ, "duration_ms"), everything=True)
         if not self.everything:
-            raise RunlaneError("no rows to compare", logs[0].name)
-        self.header = header_of(self.everything) if snapshot else None
+            raise RunlaneError("no rows to compare", self.name)
+        self.header = header_of(self.everything) if is_snapshot(query) else None
         self.selected = query.matches(self.everything)
+        damaged = query.inputs.notices.damaged
+        if self.header and self.name in damaged:
+            hint = "resolve any merge conflict in it, or write it again with `runlane snapshot`"
+            raise RunlaneError("a damaged snapshot", self.name, damaged[self.name][1], hint)
+        self.damaged_lines = self.header.damaged_lines if self.header else sum(n for n, _, _ in damaged.values())
 
     @cached_property
     def name(self) -> str:

@@ -73,9 +73,9 @@ def compared(args: Namespace) -> "Diff":
 
 
 def status(diff: "Diff") -> int:
-    if diff.same and diff.damaged:
-        hint = "repair the file, or keep its whole rows with `runlane filter`"
-        raise RunlaneError("has damaged lines, so the runs cannot be called the same", diff.damaged[0], hint=hint)
+    if not (diff.same or diff.changes):
+        hint = "repair the damaged file, or keep its whole rows with `runlane filter`"
+        raise RunlaneError("the rows that could be read are the same, but some could not be read", hint=hint)
     return 0 if diff.same else 1
 
 

@@ -17,5 +17,7 @@ def write_snapshot(
 ) -> None:
     """`ignore` and `outputs` are as for a diff, and hold for every later diff against this snapshot."""
     with no_collections():
-        [run], terms = outlines([Side(query)], ignore, outputs)
-        write_chunks(target, [b"".join(jsontext.encode(row) + b"\n" for row in snapshot_rows(run, terms))])
+        side = Side(query)
+        [run], terms = outlines([side], ignore, outputs)
+        rows = snapshot_rows(run, terms, side.damaged_lines)
+        write_chunks(target, [b"".join(jsontext.encode(row) + b"\n" for row in rows)])

@@ -13,6 +13,7 @@ from runlane.analysis.sides import Side, outlines
 from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
 from runlane.model.event import Event
+from runlane.views.ci_text import inert
 from runlane.views.diff_text import DiffText, Figure, figure_rows, headline
 from runlane.views.text import Style
 from runlane.views.view import View
@@ -37,15 +38,15 @@ class Diff(View):
         self.entries: list[Entry] = listing(runs[0], runs[1], self.terms)
         #: The entries that are added, removed, moved or changed.
         self.changes = [entry for entry in self.entries if entry.op != "equal"]
-        #: The files with lines that could not be read, and so were not compared.
-        self.damaged = [file for side in (old, new) for file in side.query.inputs.notices.damaged]
+        #: How many lines of each run could not be read, and so were not compared.
+        self.damaged_lines = old.damaged_lines, new.damaged_lines
         #: Each run's cost, tokens, calls and wall time.
         (self.old, self._old_steps), (self.new, self._new_steps) = expenses(old, runs[0]), expenses(new, runs[1])
 
     @property
     def same(self) -> bool:
-        """Whether the runs behaved alike. Cost and time do not count."""
-        return not self.changes
+        """Whether the runs behaved alike. Cost and time do not count; a line lost from only one of them does."""
+        return not self.changes and self.damaged_lines[0] == self.damaged_lines[1]
 
     @cached_property
     def first(self) -> Entry | None:
@@ -61,6 +62,8 @@ class Diff(View):
 
     @property
     def headline(self) -> str:
+        if not (self.changes or self.same):
+            return "Cannot tell: damaged lines went from {:,} to {:,}".format(*self.damaged_lines)
         return headline(self.counts)
 
     @cached_property
@@ -77,15 +80,15 @@ class Diff(View):
     def lines(self, style: Style) -> Iterator[str]:
         yield from self.change_lines(style)
         yield ""
-        yield from DiffText(style, self._all).footer(self.figures)
+        yield from map(inert, DiffText(style, self._all).footer(self.figures))
 
     def change_lines(self, style: Style) -> Iterator[str]:
         """The text without its totals."""
         text = DiffText(style, self._all)
-        yield from text.heading(self.old_name, self.new_name, self.headline, self.first)
+        yield from map(inert, text.heading(self.old_name, self.new_name, self.headline, self.same, self.first))
         if self.changes or self._all:
             yield ""
-            yield from text.listing(self.entries)
+            yield from map(inert, text.listing(self.entries))
 
     def data(self) -> dict[str, Any]:
         return {
@@ -97,7 +100,7 @@ class Diff(View):
             "new": _run_data(self.new_name, self.new),
             "shares": msgspec.to_builtins(self.shares),
             "ignored": self.terms.ignore,
-            "damaged": self.damaged,
+            "damaged_lines": dict(zip(("old", "new"), self.damaged_lines)),
         }
 
 

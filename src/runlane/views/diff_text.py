@@ -83,11 +83,11 @@ class DiffText:
         self._style, self._all = style, all
         self._more = style.sign("…", "...")
 
-    def heading(self, old_name: str, new_name: str, headline: str, first: Entry | None) -> Iterator[str]:
+    def heading(self, old_name: str, new_name: str, headline: str, same: bool, first: Entry | None) -> Iterator[str]:
         paint = self._style.paint
         yield paint(f"--- {printable(old_name)}", "dim")
         yield paint(f"+++ {printable(new_name)}", "dim")
-        yield paint(headline, "bold yellow" if first else "bold green")
+        yield paint(headline, "bold green" if same else "bold yellow")
         if first is not None:
             event = first.new or first.old
             where = f" at {event.file}:{event.line}" if event else ""
