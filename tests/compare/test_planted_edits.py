@@ -136,3 +136,36 @@ def test_ids_times_costs_and_parallel_order_change_neither_diff_nor_snapshot(dis
         assert runlane.diff(one, other).same, seed
         assert snapshot(one) == snapshot(other), seed
         assert runlane.diff(from_rows(snapshot(one).splitlines()), other).same, seed
+
+
+def test_steps_are_out_of_order_only_if_neither_run_let_them_overlap():
+    outcomes = Counter()
+    for seed in range(400):
+        rng = random.Random(seed)
+        starts = [[place + rng.uniform(0, 2.5) for place in range(6)] for _ in "ab"]
+        old, new = ([(start, start + rng.choice([0.1, 0.1, 1, 4])) for start in side] for side in starts)
+        pairs = itertools.permutations(range(6), 2)
+        is_reversed = any(old[a][1] <= old[b][0] and new[b][1] <= new[a][0] for a, b in pairs)
+        rows = (
+            [
+                {"ts": start, "tool": "t", "args": n, "latency_ms": 1000 * (end - start)}
+                for n, (start, end) in enumerate(side)
+            ]
+            for side in (old, new)
+        )
+        found = runlane.diff(*map(from_rows, rows))
+        assert {change.op for change in found.changes} == ({"moved"} if is_reversed else set()), seed
+        outcomes[is_reversed] += 1
+    assert min(outcomes.values()) > 10
+
+
+@pytest.mark.parametrize("distinct", [1, 50, 10**9])
+def test_long_runs_are_aligned_exactly_however_few_calls_are_distinct(distinct):
+    rng = random.Random(distinct)
+    old = [rng.randrange(distinct) for _ in range(6000)]
+    new = [-number - 1 if place % 200 == 100 else number for place, number in enumerate(old) if place % 200]
+    rows = ([{"tool": "search", "args": {"n": number}} for number in run] for run in (old, new))
+
+    counts = runlane.diff(*map(from_rows, rows)).counts
+
+    assert counts == {"changed": 30, "added": 0, "removed": 30, "moved": 0, "equal": 5940, "new_denials": 0}

@@ -79,8 +79,7 @@ def _described(step: Step) -> dict[str, Any]:
     kind = step.event.kind or step.name
     if "kind" not in facts and is_telling(kind, step.name):
         kind = "span"
-    # Without a kind or a tool, a row that quotes a conversation would be taken for another format.
-    row = {} if kind == step.event.tool else {"kind": kind}
+    row = {} if kind in (step.event.tool, "row") else {"kind": kind}
     row["tool" if step.event.tool else "name"] = step.name
     return row | {key: facts[key] for key in FACTS if key in facts}
 

@@ -1,7 +1,9 @@
 """What each of two runs took in money, tokens, calls and time, and which steps account for the difference."""
 
 from collections import defaultdict
+from itertools import chain
 from math import fsum
+from operator import attrgetter
 
 import msgspec
 
@@ -11,6 +13,7 @@ from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
 from runlane.model.times import MS
 from runlane.model.totals import money
+from runlane.model.values import pick
 
 MEASURES = ("cost_usd", "estimated_usd", "tokens", "calls", "time_ms")
 _MOST_NAMED = 5
@@ -53,7 +56,7 @@ def expenses(side: Side, run: Step) -> tuple[Expense, dict[str, Expense]]:
         for measure, concept in _SOURCES:
             if (column := getattr(rows, concept)) is rows.nothing or (side.header and measure != "calls"):
                 continue
-            if stated := [value for value in map(column.__getitem__, indices) if value is not None]:
+            if stated := [value for value in pick(column, indices) if value is not None]:
                 amount = fsum(stated) if measure.endswith(("usd", "ms")) else sum(stated)
                 for expense in (by_name[name], total):
                     setattr(expense, measure, (getattr(expense, measure) or 0) + amount)
@@ -73,12 +76,12 @@ _SOURCES = (
 
 def wall_ms(side: Side) -> float | None:
     if side.selected is None:
-        blocks = {event.rows for event in side.everything}
-        starts, ends = ([t for rows in blocks for t in getattr(rows, edge)] for edge in ("start_ns", "end_ns"))
+        starts, ends = (list(chain(*map(attrgetter(edge), side.blocks))) for edge in ("start_ns", "end_ns"))
     else:
         starts, ends = [event.start_ns for event in side.selected], [event.end_ns for event in side.selected]
-    first = min((time for time in starts if time is not None), default=None)
-    return None if first is None else (max(time for time in ends if time is not None) - first) / MS
+    if None in starts:
+        starts, ends = ([time for time in times if time is not None] for times in (starts, ends))
+    return (max(ends) - min(starts)) / MS if starts else None
 
 
 def shares(measure: str, old: dict[str, Expense], new: dict[str, Expense]) -> list[Share]:

@@ -1,10 +1,12 @@
 """What a row says about behaviour, as opposed to when it happened, what it cost and what its id was."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import translate
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -58,35 +60,35 @@ class Terms:
         self.masker = Masker()
         self._ignored = re.compile("|".join(rf"(?:.*\.)?{translate(name)}" for name in self.ignore) or "(?!)")
         self._masked: dict[bytes, bytes] = {}
+        # One copy of each content, as two runs share most of their prompts.
+        self._held: dict[bytes, bytes] = {}
 
-    def read(self, rows: Rows) -> Iterator[tuple[str, bytes]]:
+    def read(self, rows: Rows) -> tuple[list[str], list[bytes]]:
         """Each row's name and content. Rows of one name are the same step, changed or not."""
-        columns = (getattr(rows, concept) for concept in READ)
-        for index, (line, kind, tool, name, model, status, error, text, url, is_step) in enumerate(
-            zip(rows.lines, *columns)
-        ):
-            if len(line) > jsontext.NESTING_LIMIT and jsontext.is_too_deep(line):
-                raise jsontext.row_too_deep(rows.origin.file, rows.line_number(index))
-            row = jsontext.parse(line)
-            label, facts = _identity(kind, tool, name, model, status)
-            facts = facts.copy()
-            argument_key, field_keys, output_keys = _roles(tuple(row), bool(is_step), kind in _SESSION_MARKS)
-            if argument_key and (args := row[argument_key]) is not None:
+        parsed = list(map(jsontext.parse, rows.lines))
+        traits = (rows.kind, rows.tool, rows.name, rows.model, rows.status, rows.is_step)
+        shapes = list(map(_shape, map(tuple, parsed), *traits))
+        found = list(map(dict.copy, map(attrgetter("facts"), shapes)))
+        for facts, row, shape in zip(found, parsed, shapes):
+            if shape.args and (args := row[shape.args]) is not None:
                 facts["args"] = _decoded(args) if type(args) is str else args
-            if field_keys and (fields := _fields(row, field_keys)):
+            if shape.fields and (fields := _fields(row, shape.fields)):
                 facts["fields"] = fields
-            if error:
-                facts["error"] = re.sub(_IDS_AND_TIMES, "*", error)
-            if url:
-                facts["url"] = url
-            is_reply = text and (kind == MODEL_CALL or (kind == "message" and name in ("assistant", "tool result")))
-            if text and not is_reply and text != error:
+        for facts, error in compress(zip(found, rows.error), rows.error):
+            facts["error"] = re.sub(_IDS_AND_TIMES, "*", error)
+        for facts, url in compress(zip(found, rows.url), rows.url):
+            facts["url"] = url
+        for facts, text, error, shape in compress(zip(found, rows.text, rows.error, shapes), rows.text):
+            if text != error and not shape.is_reply:
                 facts["msg"] = text
-            if self.outputs:
-                outputs = {key: row[key] for key in output_keys if row[key] is not None}
-                if outputs := outputs | ({"msg": text} if is_reply else {}):
-                    facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
-            yield label, self.content(facts) if self.ignore else content_of(facts)
+        for facts, row, text, shape in zip(found, parsed, rows.text, shapes) if self.outputs else ():
+            outputs = {key: row[key] for key in shape.outputs if row[key] is not None}
+            if outputs := outputs | ({"msg": text} if text and shape.is_reply else {}):
+                facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+        mask = cache(self.masker.mask_text)
+        names = list(map(mask, map(attrgetter("name"), shapes)))
+        contents = list(map(self.content if self.ignore else content_of, found))
+        return names, list(map(self._held.setdefault, contents, contents))
 
     def content(self, facts: Facts) -> bytes:
         """The content of `facts`, less what is ignored."""
@@ -118,29 +120,40 @@ def is_telling(kind: object, name: str) -> bool:
     return kind not in (*_PLAIN_KINDS, name, f"{name}_ok")
 
 
-@lru_cache(maxsize=4096)
-def _identity(
-    kind: str | None, tool: str | None, name: str | None, model: str | None, status: str
-) -> tuple[str, Facts]:
-    if tool:
-        label = tool
-    elif name and name != model:
-        label = name
-    else:
-        label = MODEL_CALL if model else re.sub("_(ok|denied|error|failed)$", "", kind or "row")
-    facts = {}
-    if kind and is_telling(kind, label):
-        facts["kind"] = kind
-    if model:
-        facts["model"] = model
-    if status != rules.OK:
-        facts["status"] = status
-    return label, facts
+class _Shape(msgspec.Struct):
+    """What rows with the same keys, kind, tool, name, model and status have in common."""
+
+    name: str
+    facts: Facts
+    #: Its text is what a model or a tool answered.
+    is_reply: bool
+    #: The keys of its arguments, its other fields and its outputs.
+    args: str | None
+    fields: list[str]
+    outputs: list[str]
 
 
 @lru_cache(maxsize=4096)
-def _roles(keys: tuple[str, ...], is_step: bool, marks_session: bool) -> tuple[str | None, list[str], list[str]]:
-    """Of a row's keys: the one with its arguments, those of its other fields, and those of its outputs."""
+def _shape(
+    keys: tuple[str, ...],
+    kind: str | None,
+    tool: str | None,
+    name: str | None,
+    model: str | None,
+    status: str,
+    is_step: bool | None,
+) -> _Shape:
+    label = tool or (name if name != model else None)
+    label = label or (MODEL_CALL if model else re.sub("_(ok|denied|error|failed)$", "", kind or "row"))
+    stated = {"kind": is_telling(kind, label) and kind, "model": model, "status": status != rules.OK and status}
+    is_reply = kind == MODEL_CALL or (kind == "message" and name in ("assistant", "tool result"))
+    args, fields, outputs = _roles(keys, bool(is_step))
+    facts = {key: value for key, value in stated.items() if value}
+    return _Shape(label, facts, is_reply, args, [] if kind in _SESSION_MARKS else fields, outputs)
+
+
+@lru_cache(maxsize=4096)
+def _roles(keys: tuple[str, ...], is_step: bool) -> tuple[str | None, list[str], list[str]]:
     arguments = [key for key in aliases.ARGS if key in keys]
     translated = "source_line" in keys
     outranked = _OUTRANKED if is_step and "span_id" in keys and not translated else ()
@@ -150,7 +163,7 @@ def _roles(keys: tuple[str, ...], is_step: bool, marks_session: bool) -> tuple[s
         if (key not in aliases.KNOWN or key in outranked or key in arguments[1:] or key == "extra")
         and not (key in _OUTPUTS or _INCIDENTAL.fullmatch(key) or (translated and key in _TRANSLATORS_OWN))
     ]
-    return next(iter(arguments), None), [] if marks_session else fields, [key for key in _OUTPUTS if key in keys]
+    return next(iter(arguments), None), fields, [key for key in _OUTPUTS if key in keys]
 
 
 def _fields(row: dict[str, Any], keys: list[str]) -> dict[str, Any]:

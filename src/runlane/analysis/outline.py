@@ -4,13 +4,16 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
-from operator import attrgetter
+from itertools import accumulate, repeat
+from operator import attrgetter, eq
+from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
 from runlane.analysis.facts import Terms
 from runlane.analysis.tree import Forest, Node, self_time_ns
+from runlane.engine.order import NEVER
 from runlane.model import rules
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
@@ -68,10 +71,10 @@ def stable_name(lane: str, translated: bool = False) -> str:
     return _TRANSLATORS_TAG.sub("*", name) if translated else name
 
 
-def outline(events: Sequence[Event], terms: Terms, translated: set[str]) -> Step:
+def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translated: set[str]) -> Step:
     """The run that `events` tell of. `translated` names the files that another tool wrote."""
-    read = {rows: list(terms.read(rows)) for rows in dict.fromkeys(map(attrgetter("rows"), events))}
-    name_of = _lane_namer(list(read), translated)
+    steps = {rows: list(map(Step, *terms.read(rows), repeat(None), rows.start_ns, rows.end_ns)) for rows in blocks}
+    name_of = _lane_namer(blocks, translated)
     mask = cache(terms.masker.mask_text)
     sessions: dict[str, list[Step]] = {}
     waiting: list[tuple[Step, str, list[Node]]] = []
@@ -84,22 +87,22 @@ def outline(events: Sequence[Event], terms: Terms, translated: set[str]) -> Step
         for node in _without_stand_ins(nodes):
             event = node.event
             assert event is not None
-            rows, index = event.rows, event.index
-            name, content = read[rows][index]
-            if rows.kind[index] in _SILENT and not node.children and _is_silent(event):
+            if event.rows.kind[event.index] in _SILENT and not node.children and _is_silent(event):
                 continue
-            step = Step(mask(name), content, event, rows.start_ns[index], rows.end_ns[index])
+            step = steps[event.rows][event.index]
+            step.event = event
             own_lane = node.session.lane
             if own_lane not in by_lane:
                 by_lane[own_lane] = []
             by_lane[own_lane].append(step)
             if node.children:
                 waiting.append((step, own_lane, node.children))
-                if (own := self_time_ns(node)) is not None:
-                    step.covered_ms = (event.duration_ms or 0) - own / MS
+                if (own_ns := self_time_ns(node)) is not None:
+                    step.covered_ms = (event.duration_ms or 0) - own_ns / MS
+        nodes.clear()  # with no cycle left, they are freed at once and their memory serves the other run
         parent.children = _placed(by_lane.pop(lane))
         if by_lane:
-            parent.lanes = [Step(mask(name_of(name)), children=_placed(steps)) for name, steps in by_lane.items()]
+            parent.lanes = [Step(mask(name_of(name)), children=_placed(own)) for name, own in by_lane.items()]
         if parent.event is None:
             parent.start_ns = parent.children[0].start_ns if parent.children else None
             parent.end_ns = max(filter(None, map(attrgetter("end_ns"), parent.children)), default=None)
@@ -137,12 +140,10 @@ def _lane_namer(blocks: list[Rows], translated: set[str]) -> Callable[[str], str
 
 def _placed(steps: list[Step]) -> list[Step]:
     """Note which of some siblings overlap. One with no time overlaps nothing that follows it."""
-    starts, latest = [], -(10**22)
-    for step in steps:
-        if step.start_ns is not None and step.start_ns > latest:
-            latest = step.start_ns
-        starts.append(latest)
-    for place, (step, following) in enumerate(zip(steps, [*starts[1:], 10**22])):
+    starts: list[Any] = list(map(attrgetter("start_ns"), steps))
+    if None in starts:
+        starts = list(accumulate((-NEVER if start is None else start for start in starts), max))
+    for place, (step, following) in enumerate(zip(steps, [*starts[1:], NEVER])):
         step.place = step.reach = place
         if step.start_ns is not None and step.end_ns is not None and step.end_ns > following:
             # A rounded duration can reach a little way into the step that came next.
@@ -168,9 +169,9 @@ def keep_only(run: Step, selected: Sequence[Event]) -> None:
 
 def digest(steps: list[Step]) -> None:
     """Fill in the digests of a run's `walk`."""
-    seed = cache(lambda name: xxh3_64_intdigest(name.encode(errors="replace")))
+    seeds = {name: xxh3_64_intdigest(name.encode(errors="replace")) for name in set(map(attrgetter("name"), steps))}
     for step in reversed(steps):
-        step.whole = step.identity = step.arranged = own = xxh3_64_intdigest(step.content, seed(step.name))
+        step.whole = step.identity = step.arranged = own = xxh3_64_intdigest(step.content, seeds[step.name])
         if step.children or step.lanes:
             below = (*step.children, *step.lanes)
             step.whole = step.identity = xxh3_64_intdigest(b"%d" % sum(map(attrgetter("whole"), below)), own)
@@ -184,9 +185,12 @@ by_content = attrgetter("name", "content", "whole", "arranged")
 
 def settled(siblings: Sequence[Step]) -> Sequence[Step]:
     """Siblings in an order that does not depend on which of two parallel steps happened to start first."""
-    if list(map(attrgetter("place"), siblings)) == list(map(attrgetter("reach"), siblings)):
-        return siblings
-    return [step for group, _ in groups(siblings) for step in group]
+    return siblings if in_series(siblings) else [step for group, _ in groups(siblings) for step in group]
+
+
+def in_series(siblings: Sequence[Step]) -> bool:
+    """Whether none of them overlaps another."""
+    return all(map(eq, map(attrgetter("place"), siblings), map(attrgetter("reach"), siblings)))
 
 
 def groups(siblings: Sequence[Step], may_span: bool = True) -> Iterator[tuple[list[Step], int]]:

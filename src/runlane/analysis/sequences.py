@@ -1,7 +1,8 @@
 """What two sequences of numbers have in common, quickly and in little memory at any length."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 
 from rapidfuzz.distance import Indel, Levenshtein
 
@@ -46,5 +47,5 @@ def _evenly(start: Match, end: Match) -> Iterator[Match]:
 
 def numbered(old: Sequence[object], new: Sequence[object]) -> tuple[list[int], list[int]]:
     """Small numbers for the items, as rapidfuzz would compare their hashes."""
-    numbers = {item: number for number, item in enumerate(dict.fromkeys((*old, *new)))}
+    numbers: dict[object, int] = defaultdict(count().__next__)
     return list(map(numbers.__getitem__, old)), list(map(numbers.__getitem__, new))

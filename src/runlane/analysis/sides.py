@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import compress, takewhile
 from operator import attrgetter
 
 from runlane.analysis.baseline import MARK, header_of, restore
 from runlane.analysis.facts import READ, Terms
 from runlane.analysis.outline import Step, digest, keep_only, outline
-from runlane.analysis.tree import NESTED
 from runlane.engine.blocks import Log
 from runlane.engine.inputs import Inputs
 from runlane.engine.notices import listed
 from runlane.engine.query import Query
+from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import RunlaneError
+from runlane.model.event import Rows
+from runlane.model.jsontext import row_too_deep
+
+_PLACED = ("lane", "session", "id", "parent", "start_ns", "end_ns")
+#: The concepts that a run's totals come from.
+COUNTED = ("cost_usd", "estimated_usd", "unpriced", "is_call", "duration_ms", *TOKEN_COUNTS)
 
 
 def is_snapshot(query: Query) -> bool:
@@ -41,7 +47,8 @@ def with_logs(query: Query, logs: list[Log]) -> Query:
 class Side:
     def __init__(self, query: Query) -> None:
         self.query = query = without_stray_snapshots(query)
-        self.everything = query.load((*NESTED, *READ, "duration_ms"), everything=True)
+        self.everything = query.load((*_PLACED, *READ, *COUNTED), everything=True)
+        self.blocks: list[Rows] = list(dict.fromkeys(map(attrgetter("rows"), self.everything)))
         if not self.everything:
             raise RunlaneError("no rows to compare", self.name)
         self.header = header_of(self.everything) if is_snapshot(query) else None
@@ -61,7 +68,7 @@ class Side:
     def outline(self, terms: Terms) -> Step:
         if self.header is None:
             translated = {log.name for log in self.query.inputs.logs if log.content.format}
-            run = outline(self.everything, terms, translated)
+            run = outline(self.everything, self.blocks, terms, translated)
         elif terms.outputs and not self.header.outputs:
             raise RunlaneError("this snapshot holds no outputs", self.name, hint="write it again with --outputs")
         else:
@@ -80,17 +87,22 @@ def outlines(sides: Sequence[Side], ignore: str | Iterable[str], outputs: bool) 
     headers = [side.header for side in sides if side.header]
     ignored = [*([ignore] if isinstance(ignore, str) else ignore), *(name for each in headers for name in each.ignore)]
     terms = Terms(ignored, outputs or (bool(headers) and all(header.outputs for header in headers)))
-    runs = [side.outline(terms) for side in sides]
+    try:
+        return _digested([side.outline(terms) for side in sides], terms, sides[0].selected is not None), terms
+    except RecursionError:
+        raise row_too_deep() from None
+
+
+def _digested(runs: list[Step], terms: Terms, is_selection: bool) -> list[Step]:
     if not any(run.lanes for run in runs):
-        cause = "the selection matches no step" if sides[0].selected is not None else "the logs hold no step"
+        cause = "the selection matches no step" if is_selection else "the logs hold no step"
         raise RunlaneError(f"{cause}, so there is nothing to compare")
     walks = [run.walk() for run in runs]
     # Masking is slow, and what both runs hold is equal anyway. It is masked if it comes to be shown.
-    contents = [set(map(attrgetter("content"), steps)) for steps in walks]
-    shared = contents[0] & contents[1] if len(runs) > 1 else set()
-    for steps in walks:
-        for step in steps:
-            if step.content not in shared:
-                step.content = terms.masked(step.content)
+    contents = [list(map(attrgetter("content"), steps)) for steps in walks]
+    unshared = set(contents[0]).symmetric_difference(contents[1] if len(runs) > 1 else ())
+    for steps, own in zip(walks, contents):
+        for step in compress(steps, map(unshared.__contains__, own)):
+            step.content = terms.masked(step.content)
         digest(steps)
-    return runs, terms
+    return runs

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import runlane
 from runlane.cli import arguments, console
+from runlane.engine.pool import no_collections
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
 
@@ -68,6 +69,7 @@ def compared(args: Namespace) -> "Diff":
         raise RunlaneError(f"diff takes two runs, OLD and NEW, and was given {len(paths)}", hint=hint)
     if paths == ["-", "-"]:
         raise RunlaneError("only one of the runs can come from standard input")
+    args.resources.enter_context(no_collections())
     old, new = (arguments.open_trace(args, [path]) for path in paths)
     return runlane.diff(old, new, ignore=args.ignore, outputs=args.outputs, all=args.all)
 

@@ -40,6 +40,7 @@ class Diff(View):
         self.changes = [entry for entry in self.entries if entry.op != "equal"]
         #: How many lines of each run could not be read, and so were not compared.
         self.damaged_lines = old.damaged_lines, new.damaged_lines
+        self.damaged = [file for side in (old, new) for file in side.query.inputs.notices.damaged]
         #: Each run's cost, tokens, calls and wall time.
         (self.old, self._old_steps), (self.new, self._new_steps) = expenses(old, runs[0]), expenses(new, runs[1])
 
