@@ -79,6 +79,12 @@ def test_a_child_that_sticks_out_by_rounding_stays_under_its_parent(write_log, d
     assert devtools(write_log("a.jsonl", [child, parent]))[2]["under"] == 1
 
 
+def test_an_export_left_among_the_logs_is_not_taken_for_one(cli, run):
+    cli("export", run, "--to", "perfetto", "-o", run / "trace.json")
+
+    assert cli("stats", run, "--json").json["total"]["events"] == 16
+
+
 @pytest.mark.parametrize("to", ["perfetto", "otlp"])
 def test_a_log_with_no_times_is_refused_with_a_way_out(cli, write_log, to):
     done = cli("export", write_log("a.jsonl", [{"kind": "k", "when": 5}]), "--to", to)

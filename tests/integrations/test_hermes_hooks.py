@@ -116,7 +116,7 @@ def test_a_turn_that_reported_no_end_is_closed_by_the_next(plugin, tmp_path):
     fire("on_session_end", turn_id="t2", completed=True)
 
     rows = [(event.kind, event.status) for event in runlane.load(tmp_path / "runlane")]
-    assert rows == [("model_call", "cancelled"), ("message", "ok")]
+    assert rows == [("model_call", "cancelled"), ("span", "error"), ("message", "ok")]
 
 
 @pytest.mark.parametrize(("told", "status"), [("completed", "ok"), ("interrupted", "cancelled"), ("timeout", "error")])
@@ -132,6 +132,27 @@ def test_a_background_subagent_outlives_its_parents_turn(plugin, tmp_path, told,
 
     spawner, subagent = runlane.load(tmp_path / "runlane")
     assert (subagent.parent, subagent.status) == (spawner.id, status)
+
+
+def test_a_subagent_that_ends_on_an_api_error_has_failed(plugin, tmp_path):
+    fire, child = plugin(), {"session_id": "kid1", "turn_id": "t2"}
+    fire("subagent_start", parent_turn_id="t1", child_session_id="kid1")
+    fire("pre_api_request", **child)
+    fire("api_request_error", **child, error={"type": "BadRequest", "message": "no"})
+
+    fire("subagent_stop", child_session_id="kid1", child_status="completed")
+
+    assert [event.error for event in runlane.load(tmp_path / "runlane", lane="*kid1")] == ["BadRequest: no"] * 2
+
+
+@pytest.mark.parametrize(("reason", "status"), [(None, "cancelled"), ("keyboard_interrupt", "interrupted")])
+def test_stopping_hermes_is_told_apart_from_cancelling_a_turn(plugin, tmp_path, reason, status):
+    fire = plugin()
+    fire("pre_llm_call")
+
+    fire("on_session_end", completed=False, interrupted=True, reason=reason)
+
+    assert [event.status for event in runlane.load(tmp_path / "runlane")] == ["ok", status]
 
 
 def test_a_session_id_cannot_choose_the_folder(plugin, tmp_path):

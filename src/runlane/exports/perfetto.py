@@ -64,12 +64,13 @@ class _Lane:
 
 
 def trace_chunks(steps: Sequence[Placed]) -> Iterator[bytes]:
+    """All on one line: with an event on each, the file would pass for a log if it were left among logs."""
     yield b'{"displayTimeUnit":"ms","traceEvents":['
-    lines, separator = map(jsontext.encode, _trace_events(steps)), b"\n"
-    while batch := list(islice(lines, _EVENTS_PER_WRITE)):
-        yield separator + b",\n".join(batch)
-        separator = b",\n"
-    yield b"\n]}\n"
+    events, separator = map(jsontext.encode, _trace_events(steps)), b""
+    while batch := list(islice(events, _EVENTS_PER_WRITE)):
+        yield separator + b",".join(batch)
+        separator = b","
+    yield b"]}\n"
 
 
 def _trace_events(steps: Sequence[Placed]) -> Iterator[dict[str, Any]]:

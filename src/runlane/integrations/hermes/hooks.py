@@ -41,8 +41,10 @@ class Hooks:
 
     def close(self) -> None:
         """Mark a clean exit. A step that is still open stays behind as interrupted."""
-        for turn in (*self._turns.copy().values(), *self._subagents.copy().values()):
-            turn.request.log.close()
+        with self._lock:
+            self._sweep(_has_returned)
+            for turn in (*self._turns.values(), *self._subagents.values()):
+                turn.request.log.close()
 
     def pre_llm_call(self, told: Row) -> None:
         self._turn(told).hear(told.get("user_message"))
@@ -75,12 +77,13 @@ class Hooks:
         """Comes when a whole batch is over, so it ends only a subagent whose own turn reported no end."""
         if child := self._subagents.get(str(told.get("child_session_id"))):
             status = told.get("child_status")
-            self._end(child, completed=status == "completed", interrupted=status == "interrupted")
+            self._end(child, status == "completed", rules.CANCELLED if status == "interrupted" else None)
 
     def on_session_end(self, told: Row) -> None:
-        """Despite its name, this ends a turn."""
+        """Despite its name, this ends a turn. It gives a reason only if Hermes itself is being stopped."""
         if turn := self._known_turn(told):
-            self._end(turn, bool(told.get("completed")), bool(told.get("interrupted")))
+            stopped = rules.INTERRUPTED if told.get("reason") else rules.CANCELLED
+            self._end(turn, bool(told.get("completed")), stopped if told.get("interrupted") else None)
 
     def on_session_finalize(self, told: Row) -> None:
         self._sweep(lambda turn: turn.place["run_id"] == told.get("session_id"))
@@ -100,7 +103,7 @@ class Hooks:
         session, task = string(told.get("session_id")) or "no-session", string(told.get("task_id"))
         turn = self._subagents.get(task or session) or self._subagents.get(session)
         if turn is None:
-            self._sweep(lambda old: old.thread is threading.current_thread() or not old.thread.is_alive())
+            self._sweep(_has_returned)
             turn = self._turns.get(session) or Turn(self._request(session, told), {"run_id": session})
         turn.task_id = task
         self._turns[told.get("turn_id") or session] = turn
@@ -116,12 +119,14 @@ class Hooks:
     def _sweep(self, is_over: Callable[[Turn], bool]) -> None:
         """Hermes reports no end for a turn that gives up, as on an API error that lasts."""
         for turn in [turn for turn in self._turns.values() if not (turn.span or turn.calls) and is_over(turn)]:
-            self._end(turn, completed=True, interrupted=False)
+            self._end(turn, completed=False)
 
-    def _end(self, turn: Turn, completed: bool, interrupted: bool) -> None:
+    def _end(self, turn: Turn, completed: bool, status: str | None = None) -> None:
         self._turns = {key: each for key, each in self._turns.items() if each is not turn}
         self._subagents = {key: each for key, each in self._subagents.items() if each is not turn}
-        if interrupted:
-            turn.end(status=rules.CANCELLED)
-        else:
-            turn.end(error=None if completed else "the agent stopped before it had finished")
+        turn.end(completed, status)
+
+
+def _has_returned(turn: Turn) -> bool:
+    """Its thread is gone, or is here with other work."""
+    return turn.thread is threading.current_thread() or not turn.thread.is_alive()

@@ -32,7 +32,9 @@ class Turn:
         self._model_call: Step | None = None
         #: The ids of the calls that hooks have told of since the last response. None once they are all accounted for.
         self._told: set[str] | None = None
-        self._ended = False
+        self._ended = self._has_asked = False
+        #: The error of the latest model call.
+        self._api_error: str | None = None
         request.agents += 1
 
     def hear(self, message: object) -> None:
@@ -41,6 +43,7 @@ class Turn:
     def begin_model_call(self, model: str, provider: object, history: object) -> None:
         self._abandon_model_call()
         self._record_untold_calls(history)
+        self._has_asked, self._api_error = True, None
         fields = known(kind="model_call", model=model, provider=string(provider))
         self._model_call = self.request.log.begin(model, **fields, **self.place)
 
@@ -49,7 +52,8 @@ class Turn:
         if step is None:
             return
         if "error" in told:
-            step.end(error=error_text(told["error"]) or "the request failed")
+            self._api_error = error_text(told["error"]) or "the request failed"
+            step.end(error=self._api_error)
             return
         usage = mapping(told, "usage")
         used = tokens(*(usage.get(f"{kind}_tokens") for kind in ("input", "output", "cache_read", "cache_write")))
@@ -97,7 +101,7 @@ class Turn:
         span = self.request.log.begin("subagent", kind="span", parent_span_id=parent_id, **place)
         return Turn(self.request, place | {"parent_span_id": span.span_id}, span)
 
-    def end(self, status: str | None = None, error: str | None = None) -> None:
+    def end(self, completed: bool, status: str | None = None) -> None:
         if self._ended:
             return
         self._ended = True
@@ -106,8 +110,12 @@ class Turn:
             if call.step:
                 call.step.end(status=rules.CANCELLED)
         self.calls = []
-        if self.span or status or error:
-            (self.span or self.request.log.begin("turn", kind="span", **self.place)).end(status=status, error=error)
+        # Hermes may call a subagent completed whose last word was an API error.
+        error = None if status else self._api_error or (None if completed else "the agent stopped before it was done")
+        if self.span:
+            self.span.end(status=status, error=error)
+        elif status or (error and self._has_asked and not self._api_error):
+            self.request.log.begin("turn", kind="span", **self.place).end(status=status, error=error)
         self.request.agents -= 1
         if not self.request.agents:
             self.request.log.close()
