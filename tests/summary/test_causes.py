@@ -264,7 +264,9 @@ with log.step("job", attempt=os.getpid()):
 def test_a_resumed_job_has_the_verdict_of_its_last_attempt(cli, tmp_path):
     def attempt(*how):
         subprocess.run([sys.executable, "-c", JOB, *how], cwd=tmp_path, capture_output=True)
-        data = cli("job.jsonl", "--json").json
+        done = cli("job.jsonl", "--json")
+        assert done.returncode == 0, done.stderr
+        data = done.json
         return data["worst_verdict"], len(data["runs"]), [each["kind"] for each in data["findings"]]
 
     assert attempt("1", "dies") == ("interrupted", 1, ["interrupted"])
