@@ -21,6 +21,12 @@ def test_the_headline_and_each_parent_add_up_what_was_spent(run):
     assert parents == {"session-r": ("1.00 USD", ""), "job": ("1.00 USD", "1 s"), "work": ("0.75 USD", "0 ms")}
 
 
+def test_a_step_shows_when_it_started_in_the_chosen_zone():
+    html = from_rows([step("a", 0.042, 1), step("b", 38.5, 1)], tz="Asia/Kolkata").report().html()
+
+    assert packs(html)[1]["facts"]["Started"] == [None, "2026-05-24 21:33:21.042 IST", "2026-05-24 21:33:59.500 IST"]
+
+
 def test_an_unknown_cost_never_reads_as_zero():
     html = from_rows([step("ask", 0, 1, model="no-such-model", input_tokens=5)]).report().html()
 
@@ -113,11 +119,16 @@ def test_workers_make_the_same_page(write_log, as_if_large):
     assert runlane.load(log).report().html() == alone
 
 
-def test_a_very_deep_chain_and_an_empty_selection_both_make_a_page():
+def test_a_very_deep_chain_makes_a_page():
     trace = from_rows([step("s", n, 6000 - 2 * n, f"s{n}", f"s{n - 1}" if n else None) for n in range(3000)])
 
     assert steps_in(trace.report().html())[-1]["track"] == 2999
-    assert steps_in(trace.filter(tool="other").report().html()) == []
+
+
+def test_an_empty_selection_is_refused_rather_than_called_ok(cli, run):
+    refused = cli("report", run, "--grep", "walrus")
+
+    assert (refused.returncode, refused.stdout) == (2, "") and "no step is selected" in refused.stderr
 
 
 def test_the_page_never_replaces_a_log(run):

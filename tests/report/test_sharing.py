@@ -80,7 +80,7 @@ def test_no_folder_of_this_machine_is_added(cli, write_log, tmp_path):
 
     assert tmp_path.name not in everything_in(report) + everything_in(diff)
     assert {each["file"] for each in steps_in(report)} == {"", "a/w.jsonl", "b/w.jsonl"}
-    assert any(note.startswith("a/w.jsonl:2: a torn row") for note in packs(report)[0]["notes"])
+    assert "Damaged lines were skipped in 2 files: a/w.jsonl, b/w.jsonl." in packs(report)[0]["notes"]
 
 
 def test_the_command_says_how_many_secrets_it_masked(cli, write_log):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 from functools import cache, partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from runlane.model import aliases, jsontext
 from runlane.model.columns import TOKEN_COUNTS, Columns, Reading
 from runlane.model.fields import ObjectFields
 from runlane.model.secrets import Masker
+from runlane.model.times import MS, SECOND
 from runlane.views import figures
 from runlane.views.html.fitting import Fitter
 from runlane.views.html.masking import PageMasker
@@ -88,7 +90,7 @@ def _chunk_details(reading: Reading, content: bool, chunk: Chunk) -> Details:
         contents.append(fitter.fit(sections, room))
         cut_steps += fitter.cuts > cuts
     facts = {
-        "Started": [None if time is None else figures.moment(time, reading.zone) for time in columns.start_ns],
+        "Started": _moments(columns.start_ns, reading.zone),
         "Tokens": list(map(_tokens, *(getattr(columns, name) for name in TOKEN_COUNTS))),
         "Id": [each and fitter.cut(masker.mask_text(each), 200) for each in columns.id],
     }
@@ -99,6 +101,18 @@ def _masked(sections: dict[str, Any], masker: Masker) -> dict[str, Any]:
     """Plain text comes last, as it can repeat a value that only its name elsewhere shows to be a secret."""
     named = {title: masker.mask(value) for title, value in sections.items() if not isinstance(value, str)}
     return {title: named[title] if title in named else masker.mask_error(value) for title, value in sections.items()}
+
+
+def _moments(times: list[int | None], zone: tzinfo | None) -> list[str | None]:
+    """`figures.moment` of each time. That is slow, so it is asked once a minute, and the seconds are filled in."""
+    around = cache(lambda minute: figures.moment(minute * 60 * SECOND, zone).partition(":00.000"))
+
+    def spelled(time: int) -> str:
+        minute, rest = divmod(time, 60 * SECOND)
+        before, in_calendar, after = around(minute)
+        return f"{before}:{rest // SECOND:02}.{rest // MS % 1000:03}{after}" if in_calendar else figures.moment(time)
+
+    return [None if time is None else spelled(time) for time in times]
 
 
 def _tokens(*counts: int | None) -> str | None:

@@ -7,11 +7,11 @@ MOST_STEPS = 250_000
 PAGE_ROOM, STEP_ROOM = 40_000_000, 200_000
 
 
-class TooManySteps(RunlaneError):
-    pass
+class NoPage(RunlaneError):
+    """There are too many steps for a page, or none."""
 
 
 def refuse_too_many(steps: int) -> None:
     if steps > MOST_STEPS:
         hint = "select fewer with --lane, --session, --errors, --since and --until, or in Python with trace.filter()"
-        raise TooManySteps(f"there are more steps than the {MOST_STEPS:,} that a page can hold", hint=hint)
+        raise NoPage(f"there are more steps than the {MOST_STEPS:,} that a page can hold", hint=hint)

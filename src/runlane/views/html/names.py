@@ -15,7 +15,6 @@ from runlane.views.text import printable
 
 _LONGEST_NAME = 200
 _ONE_WORD = re.compile(r"[A-Za-z_][\w.:-]{0,63}", re.ASCII)
-_ABSOLUTE_FOLDERS = re.compile(r"(?<![\w.:/])(?:[A-Za-z]:)?[\\/](?:[^\s\\/]+[\\/])+")
 
 
 class Names:
@@ -64,12 +63,6 @@ class Files:
         shared = [same[0] for same in takewhile(_agree, zip(*(each[:-1] for each in parts.values())))]
         self.relative = {file: "/".join(_below(each, len(shared))) for file, each in parts.items()}
         self.title = shared[-1] if len(parts) > 1 and any(shared) else ", ".join(list(self.relative.values())[:3])
-
-    def within(self, text: str) -> str:
-        """A notice without the folders that it names."""
-        for file in sorted(self.relative, key=len, reverse=True):
-            text = text.replace(file, self.relative[file])
-        return _ABSOLUTE_FOLDERS.sub("", text)
 
 
 def _agree(names: tuple[str, ...]) -> bool:

@@ -19,7 +19,7 @@ from runlane.views.html.charts import Groups, charts_data
 from runlane.views.html.details import STEPS_PER_CHUNK, details
 from runlane.views.html.findings import critical_data, findings_data
 from runlane.views.html.fitting import fair_share
-from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, TooManySteps
+from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, NoPage
 from runlane.views.html.masking import PageMasker
 from runlane.views.html.names import Names
 from runlane.views.html.step_columns import StepColumns
@@ -30,7 +30,7 @@ _SCRIPTS = (
     *("dom", "packs", "theme", "marks", "values", "run", "tree", "detail", "filters"),
     *("bars", "axis", "painter", "timeline", "summary", "charts", "links", "keys", "report"),
 )
-_MOST_NOTICES = 3
+_MOST_NAMED = 3
 
 
 class _Made(NamedTuple):
@@ -66,7 +66,7 @@ class Report:
     def _repr_html_(self) -> str:
         try:
             return page.framed(self.html(), "runlane report")
-        except TooManySteps as error:
+        except NoPage as error:
             return f"<pre>{escape(str(error))}</pre>"
 
     @cached_property
@@ -82,9 +82,9 @@ class Report:
                 if finding and "step" in finding:
                     rooms[finding["step"]] = STEP_ROOM
             chunks = list(details(lines, rooms, self._query.inputs, self._content))
-        notices = self._notices(steps, names)
+        damage = self._damage(steps, names)
         masked, cut = masker.count + sum(each.masked for each in chunks), sum(each.cut_steps for each in chunks)
-        data["notes"] = [*self._notes(steps, masked, cut), *notices]
+        data["notes"] = [*self._notes(steps, masked, cut), *damage]
         packs = [page.packed(data), *(chunk.packed for chunk in chunks)]
         return _Made(page.page("report", data["title"], _STYLES, _SCRIPTS, packs), masked, cut)
 
@@ -93,7 +93,7 @@ class Report:
         statuses = Counter(steps.column("status"))
         span_ms = None if steps.start_ns is None or steps.end_ns is None else (steps.end_ns - steps.start_ns) / MS
         return {
-            "title": names.name(self._title or steps.files.title or "No steps"),
+            "title": names.name(self._title or steps.files.title),
             "content": self._content,
             "headline": _headline(groups.total, len(columns.lanes), len(diagnosis.runs), span_ms),
             "span_ms": span_ms or 0,
@@ -115,17 +115,16 @@ class Report:
             notes.append("Prompts, arguments, outputs, messages and errors are left out.")
         if cut:
             notes.append(f"Long content is cut in {figures.count(cut, 'step')}, and search does not find what was cut.")
-        if steps.nodes and (untimed := sum(event.time_ns is None for event in steps.selected)):
+        if untimed := sum(event.time_ns is None for event in steps.selected):
             notes.append(f"Not on the timeline: {figures.count(untimed, 'step')} with no time.")
         return notes
 
-    def _notices(self, steps: Steps, names: Names) -> list[str]:
-        """A notice can quote a row, so a page without content only counts them."""
-        said = list(self._query.inputs.notices.said)
-        shown = [names.quote(steps.files.within(each), 300) for each in said[: _MOST_NOTICES * self._content]]
-        if hidden := len(said) - len(shown):
-            shown.append(f"Reading the logs gave {figures.count(hidden, 'more notice' if shown else 'notice')}.")
-        return shown
+    def _damage(self, steps: Steps, names: Names) -> list[str]:
+        """The reader's own notices can quote rows and name folders, so they are not copied."""
+        damaged = self._query.inputs.notices.damaged
+        named = [names.name(steps.files.relative[file]) for file in damaged if file in steps.files.relative]
+        listed = f": {', '.join(named)}" if len(named) == len(damaged) <= _MOST_NAMED else ""
+        return [f"Damaged lines were skipped in {figures.count(len(damaged), 'file')}{listed}."] if damaged else []
 
 
 def _headline(total: Totals, lanes: int, runs: int, span_ms: float | None) -> list[tuple[str, str | None]]:

@@ -13,7 +13,7 @@ from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 from runlane.model.totals import Totals, money
 from runlane.model.values import pick
-from runlane.views.html.limits import refuse_too_many
+from runlane.views.html.limits import NoPage, refuse_too_many
 from runlane.views.html.names import Files
 from runlane.views.html.tracks import Span
 
@@ -97,4 +97,6 @@ def _blocks(query: Query) -> list[Rows]:
         selected += rows.count if query.condition is None else sum(map(bool, query.condition.test(rows)))
         refuse_too_many(selected)
         blocks.append(rows)
+    if not selected:
+        raise NoPage("no step is selected, so there is nothing to show", hint="widen the selection")
     return blocks

@@ -109,7 +109,7 @@ export class Painter {
     const room = x + size - start - 5;
     const used = this.#label(text, status === "ok" ? "text" : tone, start, y, room);
     const took = run.word("took", bar.step);
-    if (room - used > 70) this.#label(took, "muted", start + used + 7, y, room - used - 7);
+    if (room - used > 56) this.#label(took, "muted", start + used + 7, y, room - used - 7);
   }
 
   /** A moment, or a step too short for a bar. Its name goes beside it if there is room. */

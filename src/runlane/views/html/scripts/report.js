@@ -35,7 +35,7 @@ function startReport(run) {
   showDetails(run);
   watchTheme(() => timeline.recolour());
   listenToKeys(run, tree, timeline);
-  if (!keepAddress(run) && run.count) run.select(run.data.cause?.step ?? run.steps.line.findIndex(Boolean));
+  if (!keepAddress(run)) run.select(run.data.cause?.step ?? run.steps.line.findIndex(Boolean));
 }
 
 startReport(new Run(await unpack(0)));

@@ -16,7 +16,11 @@ export function showSummary(run, goTo) {
     cause && causeCard(cause, goTo),
     others.length > 0 && el("ul.panel.others", others, more_findings && el("li.more", more_findings)),
   );
-  const used = new Set([...new Set(run.steps.role)].map((word) => run.data.words[word]));
+  const used = new Set(
+    [...new Set(run.steps.role.filter((_, step) => run.steps.start[step] !== null))].map(
+      (word) => run.data.words[word],
+    ),
+  );
   fill(
     byId("legend"),
     Object.entries(ROLES).map(([role, label]) => used.has(role) && el("li", el(`span.dot.role-${role}`), label)),

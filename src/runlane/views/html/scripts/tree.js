@@ -98,7 +98,9 @@ export class Tree {
     const top = this.#shown.indexOf(this.run.selected) * TREE_ROW;
     const { scrollTop, clientHeight } = this.#box;
     const beyond = Math.min(0, top - scrollTop) + Math.max(0, top + TREE_ROW - scrollTop - clientHeight);
-    if (top >= 0) this.#box.scrollTop = Math.abs(beyond) > TREE_ROW ? top - clientHeight / 2 : scrollTop + beyond;
+    if (top >= 0)
+      this.#box.scrollTop =
+        Math.abs(beyond) > TREE_ROW ? top - TREE_ROW * Math.floor(clientHeight / 2 / TREE_ROW) : scrollTop + beyond;
     this.#draw();
   }
 
@@ -136,12 +138,13 @@ export class Tree {
     if (this.#hasChildren(step)) row.ariaExpanded = !this.#folded.has(step);
     row.classList.toggle("context", Boolean(run.matches) && !run.matches[step]);
     row.style.setProperty("--depth", Math.min(run.depth[step], DEEPEST_INDENT));
-    run.load(step).then(() => (preview.textContent = previewOf(run.details(step).content)));
+    run.load(step).then(() => (preview.textContent = previewOf(run.details(step).content, run.word("role", step))));
     return row;
   }
 }
 
-function previewOf(content) {
-  const told = content.Error ?? content.Text ?? content.Arguments ?? content.Fields ?? content.Output ?? "";
+function previewOf(content, role) {
+  const reply = role === "model" ? content.Output : null;
+  const told = content.Error ?? content.Text ?? reply ?? content.Arguments ?? content.Fields ?? content.Output ?? "";
   return gist(told).slice(0, LONGEST_PREVIEW);
 }
