@@ -50,6 +50,7 @@ def point(page, share, y):
 def test_the_page_opens_on_the_cause_and_a_finding_leads_to_its_step(page):
     expect(page.locator("#verdict")).to_contain_text("interrupted")
     expect(page.locator(".cause")).to_contain_text("w1: work › run_sql")
+    expect(page.locator(".finding")).to_contain_text("over budget")
     expect_chosen(page, "run_sql")
     expect(page.locator(".detail")).to_contain_text("w1.jsonl:4")
 

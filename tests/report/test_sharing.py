@@ -37,6 +37,8 @@ def test_planted_secrets_are_nowhere_in_the_page(shared_page, monkeypatch):
         step("nested", 3, 1, output=json.dumps({"auth": {"secret": "Zq7-inner"}}).replace("secret", "s\\u0065cret")),
         {"ts": START, "kind": "env", "name": "DB_PASSWORD", "value": "Zq7-pair"},
         {"ts": START, "kind": "odd", "usd": KEY},
+        step("outer", 5, 3, "outer", args={"password": "Zq7-from-above"}, error="Wrapped: Zq7-from-below"),
+        step("inner", 6, 1, "inner", "outer", args={"password": "Zq7-from-below"}, error="Zq7-from-above is wrong"),
     ]
 
     page = shared_page(rows, name=f"{KEY}.jsonl")

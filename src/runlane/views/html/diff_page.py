@@ -13,7 +13,7 @@ from runlane.views.diff_text import summary
 from runlane.views.html import page
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
-from runlane.views.html.masking import PageMasker, masked_beside
+from runlane.views.html.masking import PageMasker
 from runlane.views.html.names import Files, Names
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _STYLES = ("base", "values", "diff")
 _SCRIPTS = ("dom", "packs", "theme", "marks", "values", "diff-rows", "diff")
 _LONGEST_PREVIEW = 120
+_NEAREST_PARENTS = 4
 
 
 class DiffPage:
@@ -30,7 +31,8 @@ class DiffPage:
     def __init__(self, diff: "Diff", content: bool = True) -> None:
         refuse_too_many(len(diff.entries))
         self._diff, self._content, self._masker = diff, content, PageMasker()
-        self._fitter = Fitter(self._masker)
+        self._fitter, self._error_masker = Fitter(self._masker), PageMasker()
+        self._error_secrets = 0
         events = [entry.old for entry in diff.entries], [entry.new for entry in diff.entries]
         origins = [{event.rows.origin for event in side if event} for side in events]
         self._files = [Files({origin.file for origin in side}) for side in origins]
@@ -47,7 +49,7 @@ class DiffPage:
         return self._masked_so_far()
 
     def _masked_so_far(self) -> int:
-        return self._masker.count + self._diff.terms.masker.count * self._content
+        return self._masker.count + self._error_secrets + self._diff.terms.masker.count * self._content
 
     @cached_property
     def _html(self) -> str:
@@ -55,7 +57,8 @@ class DiffPage:
         runs = Files([diff.old_name, diff.new_name]).relative
         old, new = names.name(runs[diff.old_name]), names.name(runs[diff.new_name])
         with no_collections():
-            rows = list(map(self._row, diff.entries))
+            # Children first, as a parent's error can quote a secret that only a child's arguments name.
+            rows = list(map(self._row, reversed(diff.entries)))[::-1]
         data = {
             "old": old,
             "new": new,
@@ -83,6 +86,8 @@ class DiffPage:
 
     def _row(self, entry: Entry) -> dict[str, Any]:
         event = entry.new or entry.old
+        if self._content and any(each and each.error for each in (entry.old, entry.new)):
+            self._learn_secrets(entry)
         row: dict[str, Any] = {
             "op": entry.op,
             "depth": entry.depth,
@@ -108,6 +113,13 @@ class DiffPage:
                 row["preview"] = self._fitter.cut(summary(same), _LONGEST_PREVIEW)
         return row
 
+    def _learn_secrets(self, entry: Entry) -> None:
+        """Show the masker the rows whose values an error may quote: its own, and those of its nearest parents."""
+        holder: Entry | None = entry
+        while holder and entry.depth - holder.depth <= _NEAREST_PARENTS:
+            self._error_masker.mask([event.row for event in (holder.old, holder.new) if event])
+            holder = holder.parent
+
     def _facts(self, entry: Entry, event: Event) -> Facts:
         facts = entry.facts
         facts.pop("status", None)
@@ -117,8 +129,10 @@ class DiffPage:
 
     def _masked(self, field: str, value: Any, event: Event | None) -> Any:
         """A comparison masks its facts alone, but the rest of their row can show more of them to be secrets."""
-        if event and field == "error" and isinstance(value, str):
-            return masked_beside(value, event)
+        if field == "error" and isinstance(value, str):
+            before = self._error_masker.count
+            value = self._error_masker.mask_error(value)
+            self._error_secrets += self._error_masker.count - before
         if event and field == "value":
             return self._masker.mask({"name": event.name, "value": value})["value"]
         return self._masker.mask(value)

@@ -1,4 +1,4 @@
-"""The diagnosis, as the top of a report tells it."""
+"""The diagnosis, as the top of a report tells it. The page takes each error from its step's details."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,14 +10,12 @@ from runlane.analysis.table import ENDINGS
 from runlane.model import rules
 from runlane.model.times import MS
 from runlane.views import figures
-from runlane.views.html.masking import masked_beside
 from runlane.views.html.names import Names
 from runlane.views.html.steps import Steps
 from runlane.views.html.tracks import Span
 
 _MOST_FINDINGS = 100
 _LONGEST_PATH = 4
-_LONGEST_ERROR = 300
 _LEAST_PAUSE = 0.01
 
 
@@ -51,16 +49,12 @@ def _told(finding: Finding, steps: Steps, names: Names) -> dict[str, Any]:
             path.append("…")
             break
         path.append(names.event(above.event))
-    error = None
-    if names.content and event.error:
-        error = " ".join(names.quote(masked_beside(event.error, event), _LONGEST_ERROR).split())
     took = None if event.duration_ms is None else figures.duration(event.duration_ms)
     notes = [figures.count(len(finding.repeats), "time")] if finding.repeats else [took, *figures.event_money(event)]
     return {
         "step": step,
         "kind": finding.kind,
         "path": f"{names.lane(event.lane)}: {' › '.join(reversed(path))}",
-        "error": error,
         "note": ", ".join(filter(None, notes)),
         "place": f"{names.name(steps.files.relative[event.file])}:{event.line}",
     }

@@ -2,7 +2,6 @@
 
 import re
 
-from runlane.model.event import Event
 from runlane.model.secrets import Masker
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
@@ -13,10 +12,3 @@ class PageMasker(Masker):
 
     def mask_text(self, text: str) -> str:
         return Masker.mask_text(self, _COLOUR_CODES.sub("", text) if "\x1b" in text else text)
-
-
-def masked_beside(error: str, event: Event) -> str:
-    """An error, which may quote a value that only its name in the row shows to be a secret."""
-    masker = PageMasker()
-    masker.mask(event.row)
-    return masker.mask_error(error)

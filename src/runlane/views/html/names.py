@@ -26,11 +26,8 @@ class Names:
 
     def name(self, text: str) -> str:
         if text not in self._shown:
-            self._shown[text] = printable(self.quote(text, _LONGEST_NAME))
+            self._shown[text] = printable(self._fitter.cut(self._masker.mask_text(text), _LONGEST_NAME))
         return self._shown[text]
-
-    def quote(self, text: str, room: int) -> str:
-        return self._fitter.cut(self._masker.mask_text(text), room)
 
     def lane(self, lane: str) -> str:
         """A lane that is not named for its file may be named for the first words of a subagent's task."""

@@ -1,7 +1,7 @@
 // The top and the foot of the page: the verdict, the figures, the findings, the legend and the notes.
 import { button, byId, el, fill, pairs } from "./dom.js";
 import { badge } from "./marks.js";
-import { marked } from "./values.js";
+import { gist } from "./values.js";
 
 const ROLES = { model: "model call", tool: "tool call", other: "other" };
 
@@ -10,10 +10,10 @@ export function showSummary(run, goTo) {
   fill(byId("title"), title);
   fill(byId("verdict"), badge(verdict));
   fill(byId("headline"), pairs(headline));
-  const others = findings.map((finding) => el("li", findingLine(finding, goTo)));
+  const others = findings.map((finding) => el("li", findingLine(run, finding, goTo)));
   fill(
     byId("findings"),
-    cause && causeCard(cause, goTo),
+    cause && causeCard(run, cause, goTo),
     others.length > 0 && el("ul.panel.others", others, more_findings && el("li.more", more_findings)),
   );
   const used = new Set(
@@ -32,24 +32,35 @@ export function showSummary(run, goTo) {
   );
 }
 
-function causeCard(cause, goTo) {
+function causeCard(run, cause, goTo) {
   return button(
     `cause.is-${cause.kind}`,
     () => cause.step >= 0 && goTo(cause.step),
     el("span.eyebrow", "Cause", el("code", cause.place)),
     el("strong", cause.path),
-    cause.error && el("span.told", marked(cause.error)),
+    cause.step >= 0 && errorLine(run, cause.step, "span.told"),
     cause.note && el("span.muted", cause.note),
   );
 }
 
-function findingLine(finding, goTo) {
+function findingLine(run, finding, goTo) {
   return button(
     "finding",
     () => goTo(finding.step),
     el("span.kind", badge(finding.kind)),
     el("span.name", finding.path),
-    el("span.preview", finding.error),
+    errorLine(run, finding.step, "span.preview"),
     el("span.figure", finding.note),
   );
+}
+
+/** Filled in once it is in view, as each may have to unpack another part of a large run. */
+function errorLine(run, step, spec) {
+  const line = el(spec);
+  new IntersectionObserver(async (changes) => {
+    if (!changes.some((change) => change.isIntersecting)) return;
+    await run.load(step);
+    line.textContent = gist(run.details(step).content.Error ?? "");
+  }).observe(line);
+  return line;
 }

@@ -6,7 +6,6 @@ import { gist } from "./values.js";
 const TREE_ROW = 28;
 const SPARE_ROWS = 6;
 const DEEPEST_INDENT = 14;
-const LONGEST_PREVIEW = 240;
 
 export class Tree {
   #box = byId("tree");
@@ -146,5 +145,5 @@ export class Tree {
 function previewOf(content, role) {
   const reply = role === "model" ? content.Output : null;
   const told = content.Error ?? content.Text ?? reply ?? content.Arguments ?? content.Fields ?? content.Output ?? "";
-  return gist(told).slice(0, LONGEST_PREVIEW);
+  return gist(told);
 }

@@ -3,6 +3,7 @@ import { el } from "./dom.js";
 
 const MARKS = /(\[masked\]|\[cut: [\d,]+ more \w+\])/;
 const LONGEST_INLINE = 60;
+const LONGEST_GIST = 500;
 
 const isNested = (value) => value !== null && typeof value === "object" && Object.keys(value).length > 0;
 const isTurn = (value) => typeof value?.role === "string" && isNested(value);
@@ -45,7 +46,7 @@ function partsOf({ content, parts }) {
 /** A value in brief. Of a conversation, only the last message is news. */
 export function gist(value) {
   const last = Array.isArray(value) ? value.at(-1) : value;
-  return flatText(isTurn(last) ? partsOf(last) : value);
+  return flatText(isTurn(last) ? partsOf(last) : value).slice(0, LONGEST_GIST);
 }
 
 /** The keys and values within a value, on one line. */
