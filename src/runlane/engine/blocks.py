@@ -10,12 +10,12 @@ from runlane.model import jsontext
 from runlane.sources.find import Source
 from runlane.sources.storage import Store, is_url, read_range
 
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 1 << 20
 #: Inputs from this size on are worth a pool of workers and the import of numpy.
 LARGE_BYTES = 8 << 20
 
-_REMOTE_BLOCKS = 16  # a request costs as much as several blocks of transfer
-_OVERREAD_BYTES = 1 << 14
+_REMOTE_BLOCKS = 8  # a request costs as much as several blocks of transfer
+_FIRST_LOOK_BYTES = 1 << 13
 
 
 class Block(msgspec.Struct):
@@ -38,34 +38,29 @@ class Block(msgspec.Struct):
 
     def read(self) -> tuple[int, bytes]:
         """The offset of the block's first line, and its lines."""
-        base = max(0, self.start - 1)
-        data = read_range(self.store, base, min(self.size, self.end + _OVERREAD_BYTES))
-        first = data.find(b"\n", 0, self.end - 1 - base) + 1 if self.start else 0
-        if self.start and not first:
-            return self.end, b""
-        if last := data.find(b"\n", self.end - 1 - base) + 1:
-            return base + first, data[first:last]
-        rest = base + len(data)
-        return base + first, data[first:] + read_range(self.store, rest, self._end_of_long_line(data, rest))
+        first = self._next_line(self.start, self.end) if self.start else 0
+        if first == self.end:
+            return first, b""
+        last = self._next_line(self.end, min(self.size, self.end + jsontext.ROW_LIMIT + 1))
+        if last - first > jsontext.ROW_LIMIT:
+            head = read_range(self.store, first, self.end - 1)
+            if last - (first + head.rfind(b"\n") + 1) > jsontext.ROW_LIMIT + 1:
+                raise jsontext.row_too_large(line=head.count(b"\n"))
+        return first, read_range(self.store, first, last)
 
     def loaded(self) -> "Block":
         """The same block, carrying its bytes."""
         data = self.read()[1]
         return msgspec.structs.replace(self, store=data, start=0, end=len(data), size=len(data))
 
-    def _end_of_long_line(self, data: bytes, at: int) -> int:
-        line_start = at - len(data) + data.rfind(b"\n") + 1
-        step = _OVERREAD_BYTES
-        while at < self.size and at - line_start <= jsontext.ROW_LIMIT:
-            step = min(4 * step, 16 << 20)
-            more = read_range(self.store, at, min(self.size, at + step))
-            if newline := more.find(b"\n") + 1:
-                at += newline
-                break
-            at += len(more)
-        if at - line_start > jsontext.ROW_LIMIT + 1:
-            raise jsontext.row_too_large(line=data.count(b"\n") - (self.start > 0))
-        return at
+    def _next_line(self, at: int, limit: int) -> int:
+        """The first offset from `at` at which a line begins, or else `limit`."""
+        step = _FIRST_LOOK_BYTES
+        while at < limit:
+            if (newline := read_range(self.store, at - 1, min(limit, at + step) - 1).find(b"\n")) >= 0:
+                return at + newline
+            at, step = at + step, min(4 * step, 16 << 20)
+        return limit
 
 
 class Content(msgspec.Struct):

@@ -1,9 +1,8 @@
 """Sums over the rows that are alike in every way that a question tells apart."""
 
-import math
-from array import array
 from collections import defaultdict, deque
 from collections.abc import Sequence
+import struct
 from typing import Any
 
 import msgspec
@@ -42,19 +41,19 @@ def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
     tokens = [getattr(rows, name) for name in TOKEN_COUNTS]
     has_tokens = any(column is not rows.nothing for column in tokens)
 
-    def total(column: Column, members: list[int], add: Any = sum) -> Any:
-        return add(()) if column is rows.nothing else add(filter(None, pick(column, members)))
+    def total(column: Column, members: list[int]) -> Any:
+        return 0 if column is rows.nothing else sum(filter(None, pick(column, members)))
 
     cells = []
     for members in grouped(varying):
         key = tuple([column[members[0]] for column in columns])
-        cell = Cell(key, len(members), total(rows.amount_usd, members, math.fsum))
+        cell = Cell(key, len(members), total(rows.amount_usd, members))
         if rules.is_call(*key[1:5]):
             cell.durations = _packed(pick(rows.duration_ms, members))
             cell.unpriced_calls = total(rows.unpriced, members)
         if has_tokens:
             cell.tokens = tuple([total(column, members) for column in tokens])
-            cell.estimated_usd = total(rows.estimated_usd, members, math.fsum)
+            cell.estimated_usd = total(rows.estimated_usd, members)
             cell.priced_today = bool(cell.estimated_usd) and not all(pick(rows.time_ns, members))
         cells.append(cell)
     return cells
@@ -81,6 +80,6 @@ def _hashable(column: Column, name: str) -> Column:
 
 def _packed(durations: Sequence[float | None]) -> bytes:
     try:
-        return array("d", durations).tobytes()  # type: ignore[type-var]
-    except TypeError:
-        return array("d", [ms for ms in durations if ms is not None]).tobytes()
+        return struct.pack(f"{len(durations)}d", *durations)
+    except struct.error:
+        return _packed([ms for ms in durations if ms is not None])

@@ -1,14 +1,15 @@
 """From a block's lines to its rows. Only a line that fails is given a closer look."""
 
 from collections.abc import Sequence
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import msgspec
 
-from runlane.engine.layout import Layout, Plan
+from runlane.engine.layout import Layout, Plan, getter
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
+from runlane.model.fields import Fields, ObjectFields
 from runlane.model.values import Column
 
 _SAMPLE_LINES = 8
@@ -33,22 +34,37 @@ class DecodedLines:
         self.damage.sort()
 
     def column(self, key: str) -> Column | None:
-        if key in self._columns:
-            return self._columns[key]
-        if not self._plan.ask(key):
-            return None
-        if self._records is None or not (key in self._layout.attributes or self._layout.closed):
-            self._decode(complete=True)
-        if key in self._layout.absent or key not in self._layout.attributes:
-            return None
-        column = list(map(attrgetter(self._layout.attributes[key]), self._records or ()))
-        self._columns[key] = column if key in self._layout.decoded else _values(column)
+        if key not in self._columns:
+            if not (self._plan.ask(key) and self._holds(key, whole=True)):
+                return None
+            column = getter(self._layout.attributes[key])(self._records)
+            self._columns[key] = column if key in self._layout.decoded else _values(column)
         return self._columns[key]
+
+    def within(self, key: str) -> Fields | None:
+        self._plan.enter(key)
+        if not self._holds(key, whole=False):
+            return None
+        if key in self._layout.members:
+            return _Members(self._records, self._layout.members[key])
+        column = getter(self._layout.attributes[key])(self._records)
+        return ObjectFields(column if key in self._layout.decoded else _values(column))
 
     def release(self) -> None:
         """Free the decoded rows. They are decoded again if another key is asked for."""
         self._records = None
         self._columns.clear()
+
+    def _holds(self, key: str, whole: bool) -> bool:
+        """Whether some row may have `key`, having decoded again if the records cannot tell."""
+        layout = self._layout
+        if (
+            self._records is None
+            or not (key in layout.attributes or layout.closed)
+            or (whole and key in layout.members)
+        ):
+            self._decode(complete=True)
+        return key in self._layout.attributes and key not in self._layout.absent
 
     def _tidy(self) -> None:
         given, places = self.lines, self.places
@@ -113,6 +129,20 @@ class DecodedLines:
             here = slice(index, index + 1)
             lines[here], strict[here], places[here] = whole, strict_rows, [places[index]] * len(rows)
         self.lines, self._strict, self.places = lines, strict, places
+
+
+class _Members:
+    """The fields of a nested object that the layout decoded as a record of its own."""
+
+    def __init__(self, records: list[Any] | None, attributes: dict[str, str]) -> None:
+        self._records, self._attributes = records, attributes
+
+    def column(self, key: str) -> Column | None:
+        return getter(self._attributes[key])(self._records) if key in self._attributes else None
+
+    def within(self, key: str) -> Fields | None:
+        column = self.column(key)
+        return None if column is None else ObjectFields(column)
 
 
 def _are_tidy(lines: list[bytes]) -> bool:

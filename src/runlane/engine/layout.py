@@ -5,38 +5,57 @@ so far, and built to fail on any row that would prove it wrong. That row's keys 
 """
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import msgspec
 
 _MOST_KEYS = 256
+_MOST_MEMBERS = 24
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')  # msgspec cannot name a field so
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
 _NO_VALUE = Literal["\0no value fits"]
 
+Keys = tuple[str, ...]
+
 
 class Layout:
-    """A decoder that gives `decoded` keys as values and `deferred` ones as bytes.
+    """A decoder that gives `decoded` keys as values, `nested` ones as records, and its other `keys` as bytes.
 
     It refuses a row with an `absent` key or, if `closed`, with any key that it does not know.
     """
 
-    def __init__(self, keys: tuple[str, ...], decoded: frozenset[str], absent: frozenset[str], closed: bool) -> None:
+    def __init__(
+        self, keys: Keys, decoded: Keys, nested: tuple[tuple[str, Keys], ...], absent: Keys, closed: bool
+    ) -> None:
         self.decoded, self.absent, self.closed = decoded, absent, closed
-        self.attributes = {key: f"f{index}" for index, key in enumerate([*keys, *sorted(absent)])}
-        fields = [
-            (attribute, Any, None)
-            if key in decoded
-            else (attribute, _NO_VALUE if key in absent else msgspec.Raw, _NULL)
-            for key, attribute in self.attributes.items()
-        ]
-        names = {attribute: key for key, attribute in self.attributes.items()}
-        record = msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=closed, gc=False)
-        self.decode = msgspec.json.Decoder(record).decode
+        self.attributes = _attributes((*keys, *absent))
+        #: For each nested key, the attribute path of each of its members.
+        self.members = {key: _attributes(members, f"{self.attributes[key]}.") for key, members in nested}
+        types: dict[str, tuple[Any, Any]] = dict.fromkeys(keys, (msgspec.Raw, _NULL))
+        types |= dict.fromkeys(decoded, (Any, None)) | dict.fromkeys(absent, (_NO_VALUE, None))
+        for key, members in nested:
+            record = _record(dict.fromkeys(members, (Any, None)), closed=True)
+            types[key] = record, record()
+        self.decode = msgspec.json.Decoder(_record(types, closed)).decode
+
+
+def _attributes(keys: Iterable[str], prefix: str = "") -> dict[str, str]:
+    return {key: f"{prefix}f{index}" for index, key in enumerate(keys)}
+
+
+def _record(types: dict[str, tuple[Any, Any]], closed: bool) -> Any:
+    names = {attribute: key for key, attribute in _attributes(types).items()}
+    fields = [(attribute, *types[key]) for attribute, key in names.items()]
+    return msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=closed, frozen=True, gc=False)
+
+
+@cache
+def getter(attribute: str) -> Callable[[Any], list[Any]]:
+    """Takes one attribute from each record, twice as fast as `attrgetter`. The name is ours, never a log's."""
+    return eval(f"lambda records: [record.{attribute} for record in records]")  # type: ignore[no-any-return]
 
 
 _layout = lru_cache(maxsize=256)(Layout)
@@ -46,38 +65,72 @@ class Plan:
     """What one job has learned: the keys that it reads, and the keys that the current file has."""
 
     def __init__(self) -> None:
-        self.asked: set[str] = set()
+        self._asked: set[str] = set()
+        self._entered: set[str] = set()
         self._present: dict[str, None] = {}
+        #: The keys inside each entered key; None once that has held something other than a small object.
+        self._members: dict[str, dict[str, None] | None] = {}
         self._closable = True
         self._file: str | None = None
 
     def begin(self, file: str, sample: Iterable[bytes]) -> None:
         if file != self._file:
-            self._file, self._present, self._closable = file, {}, True
+            self._file, self._present, self._members, self._closable = file, {}, {}, True
             self.learn(sample)
 
     def ask(self, key: str) -> bool:
         """Note that the job reads `key`. False if no decoder could give it."""
-        if key not in self.asked and not _UNNAMEABLE.search(key):
-            self.asked.add(key)
-        return key in self.asked
+        if key not in self._asked and not _UNNAMEABLE.search(key):
+            self._asked.add(key)
+        return key in self._asked
+
+    def enter(self, key: str) -> None:
+        """Note that the job reads keys inside `key`."""
+        self._entered.add(key)
 
     def learn(self, lines: Iterable[bytes]) -> None:
         for line in lines:
-            with suppress(ValueError, RecursionError):
-                for key in _KEYS.decode(line):
-                    if key in self._present:
-                        continue
-                    if key in self.asked or (len(self._present) < _MOST_KEYS and not _UNNAMEABLE.search(key)):
-                        self._present[key] = None
-                    else:
-                        self._closable = False
+            for key, value in (_keys(line) or {}).items():
+                if key in self._entered:
+                    self._learn_members(key, _keys(value))
+                if key in self._present:
+                    continue
+                if key in self._asked or key in self._entered or _has_room(self._present, key, _MOST_KEYS):
+                    self._present[key] = None
+                else:
+                    self._closable = False
 
     def layout(self, complete: bool = False) -> Layout:
         """The cheapest layout for the job; if `complete`, one that can give any key, where there is such a one."""
-        decoded = frozenset(self.asked.intersection(self._present))
-        absent = frozenset(self.asked - decoded)
+        wanted = self._asked | self._entered
+        read = tuple(key for key in self._present if key in wanted)
+        members = {key: self._members.get(key, {}) for key in read if key not in self._asked}
+        nested = tuple((key, tuple(keys)) for key, keys in members.items() if keys is not None)
+        decoded = tuple(key for key in read if members.get(key) is None)
+        absent = tuple(sorted(wanted.difference(read)))
         # Measured: holding a key's bytes costs about twice as much as watching for a key that never comes.
-        if self._closable and (complete or not self.asked or len(absent) > 2 * (len(self._present) - len(decoded))):
-            return _layout(tuple(self._present), decoded, frozenset(), True)
-        return _layout(tuple(key for key in self._present if key in decoded), decoded, absent, False)
+        if self._closable and (complete or not wanted or len(absent) > 2 * (len(self._present) - len(read))):
+            return _layout(tuple(self._present), decoded, nested, (), True)
+        return _layout(read, decoded, nested, absent, False)
+
+    def _learn_members(self, key: str, found: Iterable[str] | None) -> None:
+        members = self._members.setdefault(key, {})
+        if members is None or found is None:
+            self._members[key] = None
+            return
+        for member in found:
+            if member not in members and not _has_room(members, member, _MOST_MEMBERS):
+                self._members[key] = None
+                return
+            members[member] = None
+
+
+def _keys(text: bytes | msgspec.Raw) -> dict[str, msgspec.Raw] | None:
+    try:
+        return _KEYS.decode(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _has_room(keys: dict[str, None], key: str, most: int) -> bool:
+    return len(keys) < most and not _UNNAMEABLE.search(key)

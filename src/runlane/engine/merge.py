@@ -1,6 +1,5 @@
 """Many logs as one stream in time order: index each block, sort the index, copy the lines."""
 
-from array import array
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby
@@ -131,4 +130,4 @@ def _packed(block: Timed, lines: bytes | int, opening: bytes | None) -> Index:
         times = pack(f"{len(times)}q", *times)
     except PackError:
         times = list(times)
-    return Index(untimed, times, array("I", map(len, block.lines)).tobytes(), block.edges, lines, opening)
+    return Index(untimed, times, pack(f"{len(block.lines)}I", *map(len, block.lines)), block.edges, lines, opening)

@@ -1,8 +1,8 @@
 """Skipping, by a byte search, the lines that cannot match a selection."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -45,24 +45,22 @@ class LinePlaces(Sequence[int]):
 
 def skim(data: bytes, needles: Sequence[bytes]) -> tuple[list[bytes], LinePlaces] | None:
     """The lines that may hold one of `needles`, or None if the search is no short cut."""
-    most, starts = len(data) // _BYTES_PER_HIT + 8, set()
-    for hit in _hits(data, needles):
-        starts.add(data.rfind(b"\n", 0, hit) + 1)
-        if len(starts) > most:
-            return None
-    offsets = sorted(starts)
-    lines = [data[start : data.find(b"\n", start) + 1 or None] for start in offsets]
+    most = len(data) // _BYTES_PER_HIT + 8
+    searches: list[Callable[[int], int]] = [partial(data.find, each) for each in needles]
+    if b"\\" in data:
+        escapes = hiding_escapes(needles)
+        searches.append(lambda start: escape.start() if (escape := escapes.search(data, start)) else -1)
+    found: dict[int, bytes] = {}
+    for search in searches:
+        end = 0
+        while (hit := search(end)) >= 0:
+            start, end = data.rfind(b"\n", 0, hit) + 1, data.find(b"\n", hit) + 1 or len(data)
+            found[start] = data[start:end]
+            if len(found) > most:
+                return None
+    offsets = sorted(found)
+    lines = list(map(found.__getitem__, offsets))
     # Any other line may be part of an object that spans several, which only a full read can put together.
     if lines and not (min(lines).startswith(b"{") and max(lines).startswith(b"{")):
         return None
     return lines, LinePlaces(data, offsets)
-
-
-def _hits(data: bytes, needles: Sequence[bytes]) -> Iterator[int]:
-    for each in needles:
-        hit = data.find(each)
-        while hit >= 0:
-            yield hit
-            hit = data.find(each, data.find(b"\n", hit) + 1 or len(data))
-    if b"\\" in data:
-        yield from map(re.Match.start, hiding_escapes(needles).finditer(data))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from runlane.model import aliases, rules, values
-from runlane.model.fields import Fields, ObjectFields, lookup, splits
+from runlane.model.fields import Fields, lookup, splits
 from runlane.model.prices import Prices
 from runlane.model.times import MS, Clock, days
 from runlane.model.values import Column, Usable, overlay
@@ -39,7 +39,9 @@ class Columns:
         #: Per concept, the rows that spell it in a way we cannot use: index -> (key, value).
         self.unusable: dict[str, dict[int, tuple[str, Any]]] = {}
         self._columns: dict[str, Column] = {}
-        self._nested: dict[str, Fields] = {}
+        self._nested: dict[str, Fields | None] = {"": fields}
+        #: The keys whose every value was usable.
+        self._sound: set[str] = set()
 
     def __len__(self) -> int:
         return self.count
@@ -283,20 +285,25 @@ class Columns:
     def _key(self, alias: str) -> Column:
         if alias not in self._columns:
             parent, _, key = alias.rpartition(".")
-            if parent and self._key(parent) is self.nothing:
-                return self.nothing
-            if parent and parent not in self._nested:
-                self._nested[parent] = ObjectFields(self._key(parent))
-            column = (self._nested[parent] if parent else self.fields).column(key)
-            self._columns[alias] = self.nothing if column is None else column
+            fields = self._within(parent)
+            self._columns[alias] = (fields and fields.column(key)) or self.nothing
         return self._columns[alias]
+
+    def _within(self, path: str) -> Fields | None:
+        if path not in self._nested:
+            parent, _, key = path.rpartition(".")
+            fields = self._within(parent)
+            self._nested[path] = fields and fields.within(key)
+        return self._nested[path]
 
     def _first(self, keys: Sequence[str], usable: Usable = values.names) -> Column:
         """Each row's first usable value. A key is not even decoded once every row has one."""
         found = self.nothing
-        for column in map(self._key, keys):
-            if column is not self.nothing:
-                found = self._filled(found, usable(column))
+        for key in keys:
+            if (column := self._key(key)) is not self.nothing:
+                if (checked := usable(column)) is column:
+                    self._sound.add(key)
+                found = self._filled(found, checked)
                 if all(found):
                     break
         return found
@@ -308,7 +315,7 @@ class Columns:
         """On a step row `key` outranks its aliases, which are just fields that the user set."""
         if self.is_step is self.nothing:
             return otherwise()
-        own = usable(self._key(key))
+        own = self._first([key], usable)
         if not all(self.is_step):
             own = [value if step else None for value, step in zip(own, self.is_step)]
         return own if all(own) or None not in own else overlay(own, otherwise())
@@ -335,7 +342,7 @@ class Columns:
             return found
         for key in keys:
             column = self._key(key)
-            if column is not self.nothing:
+            if column is not self.nothing and key not in self._sound:
                 lost = {i: (key, raw) for i, raw in enumerate(column) if found[i] is None and raw not in (None, "")}
                 if lost:
                     self.unusable[concept] = lost | self.unusable.get(concept, {})

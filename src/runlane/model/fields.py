@@ -12,16 +12,25 @@ class Fields(Protocol):
     def column(self, key: str) -> Column | None:
         """Each row's value for a top-level key. None means that no row has the key."""
 
+    def within(self, key: str) -> "Fields | None":
+        """The fields of the objects under a key."""
+
 
 class ObjectFields:
     """The fields of a column of objects. Anything else in that column has none."""
 
     def __init__(self, objects: Column) -> None:
         self._objects = [each if type(each) is dict else _NO_FIELDS for each in objects]
-        self._keys = set().union(*self._objects)
+        self._columns: dict[str, Column | None] = dict.fromkeys(set().union(*self._objects))
 
     def column(self, key: str) -> Column | None:
-        return [each.get(key) for each in self._objects] if key in self._keys else None
+        if key in self._columns and self._columns[key] is None:
+            self._columns[key] = [each.get(key) for each in self._objects]
+        return self._columns.get(key)
+
+    def within(self, key: str) -> Fields | None:
+        column = self.column(key)
+        return None if column is None else ObjectFields(column)
 
 
 class PickedFields:
@@ -31,6 +40,10 @@ class PickedFields:
     def column(self, key: str) -> Column | None:
         column = self._fields.column(key)
         return None if column is None else list(pick(column, self._indices))
+
+    def within(self, key: str) -> Fields | None:
+        fields = self._fields.within(key)
+        return fields and PickedFields(fields, self._indices)
 
 
 def splits(path: str) -> list[tuple[str, str]]:

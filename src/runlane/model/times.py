@@ -4,8 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta, timezone, tzinfo
-from itertools import repeat
-from operator import mul
 from typing import Annotated, Any
 
 import msgspec
@@ -105,8 +103,8 @@ def _scaled(column: Column) -> Column | None:
 
 def _rounded(floats: Iterable[float], unit: int) -> Column:
     # A float holds no more than microseconds, so rounding lets one instant tie however it was spelled.
-    to_micro = unit / 1000
-    return list(map(mul, map(float.__round__, [value * to_micro for value in floats]), repeat(1000)))
+    to_micro, nearest = unit / 1000, float.__round__
+    return [nearest(value * to_micro) * 1000 for value in floats]
 
 
 def _shape(value: object) -> Hashable:

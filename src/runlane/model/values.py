@@ -20,6 +20,7 @@ NUMERAL = re.compile(r"\s*[+-]?(?:\d{1,40}(\.\d*)?|(\.\d+))([eE][+-]?\d+)?\s*", 
 # Far beyond any real figure, yet small enough that no sum of them overflows.
 _LARGEST = math.sqrt(sys.float_info.max)
 _Name = Annotated[str, Meta(min_length=1)]
+_Count = Annotated[int, Meta(ge=0, le=sys.maxsize)]
 
 
 def pick(column: Sequence[T], indices: Sequence[int]) -> Sequence[T]:
@@ -56,7 +57,7 @@ def error_text(error: object) -> str:
 
 
 def _usable(wanted: Any, coerce: Callable[[Any], Any]) -> Usable:
-    """Keep the values of type `wanted`, and those that `coerce` can bring to it."""
+    """Keep the values of type `wanted`, and those that `coerce` can bring to it. A sound column is not copied."""
     column_type = list[wanted | None]
 
     def one(value: Any) -> Any:
@@ -67,10 +68,10 @@ def _usable(wanted: Any, coerce: Callable[[Any], Any]) -> Usable:
 
     def usable(column: Column) -> Column:
         try:
-            checked: Column = msgspec.convert(column, column_type)
+            msgspec.convert(column, column_type)
         except msgspec.ValidationError:
             return [None if value is None else one(value) for value in column]
-        return checked
+        return column
 
     return usable
 
@@ -83,8 +84,8 @@ def _whole(value: object) -> object:
 names = _usable(_Name, lambda value: value)
 identifiers = _usable(_Name, lambda value: str(value) if type(value) is int else value)
 amounts = _usable(Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)], number)
-durations = _usable(Annotated[float, Meta(ge=0, le=_LARGEST)], number)
-counts = _usable(Annotated[int, Meta(ge=0, le=sys.maxsize)], _whole)
+durations = _usable(_Count | Annotated[float, Meta(ge=0, le=_LARGEST)], number)
+counts = _usable(_Count, _whole)
 
 
 def anything(column: Column) -> Column:

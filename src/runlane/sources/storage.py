@@ -59,7 +59,7 @@ def read_range(store: Store, start: int, end: int) -> bytes:
         from runlane.sources.remote import read_url_range
 
         return read_url_range(store, start, end)
-    with os_errors(store), open(store, "rb") as file:
+    with os_errors(store), io.FileIO(store) as file:
         file.seek(start)
         data = file.read(end - start)
     if len(data) < end - start:

@@ -43,15 +43,8 @@ _SHOWN_AS = {
     }.items()
     for key in keys
 }
-_BOOKKEEPING = {"source_line", "call_key", "priced_in_total", "cache_write_1h_tokens", "_resume", "guarded"}
+_BOOKKEEPING = {*aliases.INTERNAL, "cache_write_1h_tokens"}
 _FOLDERS = re.compile(r"^.*[\\/]")
-
-
-class _Fields:
-    """Works out each key's column once."""
-
-    def __init__(self, rows: list[dict[str, Any]]) -> None:
-        self.column = cache(ObjectFields(rows).column)
 
 
 class Chunk(msgspec.Struct):
@@ -76,7 +69,7 @@ def details(lines: Sequence[bytes], rooms: Sequence[int], inputs: Inputs, conten
 
 def _chunk_details(reading: Reading, content: bool, chunk: Chunk) -> Details:
     rows = list(map(jsontext.parse, chunk.lines))
-    columns = Columns(_Fields(rows), len(rows), reading, "")
+    columns = Columns(ObjectFields(rows), len(rows), reading, "")
     masker = PageMasker()
     fitter = Fitter(masker)
     contents: list[Any] = []

@@ -8,7 +8,7 @@ _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 class PageMasker(Masker):
-    """Drops colour codes first, as one that touches a secret would hide its shape."""
+    """Also drops colour codes."""
 
     def mask_text(self, text: str) -> str:
         return Masker.mask_text(self, _COLOUR_CODES.sub("", text) if "\x1b" in text else text)
