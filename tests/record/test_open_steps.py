@@ -83,6 +83,11 @@ def test_deleting_the_log_starts_afresh(run, path, rows):
             1,
             [None, "process_failed"],
         ),
+        (
+            "try:\n with log.step('x'): 1 / 0\nfinally:\n with log.step('clean up'): pass",
+            1,
+            [None, None, "process_failed"],
+        ),
         ("raise KeyboardInterrupt", -2, ["process_interrupted"]),
     ],
 )

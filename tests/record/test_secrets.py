@@ -33,6 +33,8 @@ TEXTS = [
     f"tool --token {FAKE} --verbose",
     f"tool --password='two words {FAKE}'",
     f"password: {FAKE}",
+    f"\x1b[32msk-{LONG}\x1b[0m",
+    f"\x1b[36mapi_key\x1b[0m=\x1b[1;35m{FAKE}\x1b[0m",
     f"Server=db;Pwd={FAKE};",
     f"Client(api_key='{FAKE}', retries=2)",
     f"{{'clientSecret': b'{FAKE}'}}",

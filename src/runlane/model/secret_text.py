@@ -5,8 +5,10 @@ whole step may cost. So each search begins with one, or runs only where a byte s
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 
 from runlane.model.secret_names import STEMS, Secrecy, has_digit, is_secret, secrecy
 
@@ -27,6 +29,7 @@ _SHAPES = (
     r"|(?<![_-])(?:SG\.[\w-]{16,}\.[\w-]{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
     r")"
 )
+_COLOUR = r"(?:\x1b|\\(?:u001b|x1b))\[[\d;]{0,40}[mK]"
 _BEARER = r"(?:earer|EARER) +([\w.~+/=-]{6,})"
 _URL_LOGIN = r":\\?/\\?/(?:[^\s/:@\"']*:([^\s/\"']+)|([\w-]{20,}))@"
 _WEBHOOK = r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
@@ -52,6 +55,23 @@ _NOT_VALUES = frozenset(("none", "null", "true", "false", "str", "string", "requ
 
 def find_secrets(text: str) -> list[Span]:
     """Where the secrets are, in no order and perhaps overlapping."""
+    if ("\x1b" in text or ("\\" in text and "1b[" in text)) and (codes := list(_compiled(_COLOUR).finditer(text))):
+        return _between_colours(text, codes)
+    return _in_plain_text(text)
+
+
+def _between_colours(text: str, codes: list[re.Match[str]]) -> list[Span]:
+    """A terminal's colour codes can stand before a token, or between a name and its value."""
+    removed = list(accumulate((len(code[0]) for code in codes), initial=0))
+    places = [code.start() - before for code, before in zip(codes, removed)]
+    return [
+        (start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)])
+        for start, end in _in_plain_text(_compiled(_COLOUR).sub("", text))
+        if start < end
+    ]
+
+
+def _in_plain_text(text: str) -> list[Span]:
     spans: list[Span] = []
     raw = text.encode("ascii", "replace")  # one byte for each character, so positions carry over
     runs = raw.translate(_TOKEN_BYTES)

@@ -99,6 +99,8 @@ class Recorder:
                     return  # it ended already, or is the parent process's to end
                 slot = self.open_steps.pop(step)
             self.has_written = True
+            if "error" not in row:
+                self.last_error = ""  # the log now reads as if that error was handled
             try:
                 for watcher in self.watchers:
                     watcher(row)
