@@ -27,7 +27,7 @@ class RunDiff:
         self.changed_args = [(change.old, change.new) for change in changes if change.fields and change.new]
         self.reordered = [(change.old, change.new) for change in changes if change.moved]
         self.tool_sequence_match = not (self.added_calls or self.removed_calls or self.reordered)
-        self.steps_delta = new.calls - old.calls
+        self.steps_delta = None if old.calls is None or new.calls is None else new.calls - old.calls
         self.cost_delta_usd = _delta(old.cost_usd, new.cost_usd)
         latency = _delta(old.steps_ms, new.steps_ms)
         self.latency_delta_ms = None if latency is None else round(latency)

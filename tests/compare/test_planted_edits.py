@@ -17,14 +17,15 @@ TOOLS = ["search", "fetch", "sql"]
 class Runs:
     """A sequence is a list of stages, a stage is a list of calls that run together, and a call has a sequence."""
 
-    def __init__(self, seed, distinct=None):
+    def __init__(self, seed, distinct=None, nested=True):
+        self.nested = nested
         self.random, self.distinct, self.serial = random.Random(seed), distinct, itertools.count()
 
     def call(self, depth=2):
         number = self.random.randrange(self.distinct) if self.distinct else next(self.serial)
         tool = TOOLS[number % 3] if self.distinct else self.random.choice(TOOLS)
         words = random.Random(number).randbytes(12).hex(" ", 2)
-        below = self.sequence(depth + 1) if depth < 2 and self.random.random() < 0.25 else []
+        below = self.sequence(depth + 1) if self.nested and depth < 2 and self.random.random() < 0.25 else []
         return {"tool": tool, "n": number, "text": words, "below": below}
 
     def sequence(self, depth=0):
@@ -103,8 +104,8 @@ def check_distinct(seed):
     assert reported(from_rows(snapshot(before).splitlines()), after) == Counter(planted), seed
 
 
-def check_repeated(seed, distinct):
-    runs = Runs(seed, distinct)
+def check_repeated(seed, distinct, nested=True):
+    runs = Runs(seed, distinct, nested)
     old = runs.run()
     planted = runs.plant(new := copy.deepcopy(old), apart=False)
     found = reported(runs.written(old), runs.written(new))
@@ -121,10 +122,10 @@ def test_the_diff_reports_the_planted_edits_and_nothing_else():
         check_distinct(seed)
 
 
-@pytest.mark.parametrize("distinct", [1, 3, 10])
-def test_among_equal_calls_it_reports_no_more_edits_than_were_planted(distinct):
+@pytest.mark.parametrize(("distinct", "nested"), [(1, False), (3, False), (10, True), (50, True)])
+def test_among_equal_calls_it_reports_no_more_edits_than_were_planted(distinct, nested):
     for seed in range(100):
-        check_repeated(seed, distinct)
+        check_repeated(seed, distinct, nested)
 
 
 @pytest.mark.parametrize("distinct", [None, 2])

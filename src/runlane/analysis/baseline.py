@@ -77,7 +77,7 @@ def _described(step: Step) -> dict[str, Any]:
     assert step.event is not None
     facts = jsontext.parse(step.content)
     kind = step.event.kind or step.name
-    if "kind" not in facts and is_telling(kind, step.name):
+    if not step.is_selected or ("kind" not in facts and is_telling(kind, step.name)):
         kind = "span"
     row = {} if kind in (step.event.tool, "row") else {"kind": kind}
     row["tool" if step.event.tool else "name"] = step.name

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import msgspec
 
+from runlane.analysis.facts import Terms
 from runlane.analysis.outline import Step
 from runlane.analysis.sides import Side
 from runlane.model.columns import TOKEN_COUNTS
@@ -25,7 +26,7 @@ class Expense(msgspec.Struct):
     cost_usd: float | None = None
     estimated_usd: float | None = None
     tokens: int | None = None
-    calls: int = 0
+    calls: int | None = 0
     #: For a run, from its first start to its last end. For a step, the time that no step under it covers.
     time_ms: float | None = None
     unpriced_calls: int = 0
@@ -42,11 +43,10 @@ class Share(msgspec.Struct):
 
 def expenses(side: Side, run: Step) -> tuple[Expense, dict[str, Expense]]:
     """The run's, and that of the steps of each name."""
-    selected = None if side.selected is None else set(side.selected)
     members: dict[tuple[str, Rows], list[int]] = defaultdict(list)
     covered: dict[str, float] = defaultdict(float)
     for step in run.walk():
-        if (event := step.event) is not None and (selected is None or event in selected):
+        if (event := step.event) is not None and step.is_selected:
             members[step.name, event.rows].append(event.index)
             if step.covered_ms:
                 covered[step.name] += step.covered_ms
@@ -65,6 +65,9 @@ def expenses(side: Side, run: Step) -> tuple[Expense, dict[str, Expense]]:
     total.cost_usd, total.estimated_usd = (usd and money(usd) for usd in (total.cost_usd, total.estimated_usd))
     total.steps_ms = total.time_ms and total.time_ms - fsum(covered.values())
     total.time_ms = wall_ms(side)
+    # These decide whether a row is a call.
+    if side.header and any(map(Terms(side.header.ignore).ignores, ("kind", "model", "status"))):
+        total.calls = None
     return total, by_name
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import translate
 from functools import cache, lru_cache
 from itertools import compress
 from operator import attrgetter
@@ -28,10 +27,10 @@ _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
 # On a recorded step, its own name, start and span id outrank these, which leaves them as the user's fields.
 _OUTRANKED = frozenset(("id", "step_id", "type", "event", "step", "level", "severity", "time"))
 _INCIDENTAL = re.compile(
-    r"_resume|resumed_from|guarded|url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
+    r"url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
     r"|(process|thread)(_?(id|name))?|(request|response|call|tool_call|tool_use|message|event|correlation|turn)_id"
-    r"|(ended|finished|completed|updated)_at|end_time|(duration|elapsed|latency)(_\w+)?|cache_write_1h_tokens"
-    r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)|priced_in_total",
+    r"|(ended|finished|completed|updated)_at|end_time|(duration|elapsed|latency)(_\w+)?"
+    r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)",
     re.IGNORECASE,
 )
 # What translators note beside a call: the raw record, and ids.
@@ -58,7 +57,7 @@ class Terms:
         self.ignore = sorted({ignore} if isinstance(ignore, str) else set(ignore))
         self.outputs = outputs
         self.masker = Masker()
-        self._ignored = re.compile("|".join(rf"(?:.*\.)?{translate(name)}" for name in self.ignore) or "(?!)")
+        self.ignores = re.compile("|".join(map(_path_pattern, self.ignore)) or "(?!)", re.DOTALL).fullmatch
         self._masked: dict[bytes, bytes] = {}
         # One copy of each content, as two runs share most of their prompts.
         self._held: dict[bytes, bytes] = {}
@@ -80,7 +79,8 @@ class Terms:
             facts["url"] = url
         for facts, text, error, shape in compress(zip(found, rows.text, rows.error, shapes), rows.text):
             if text != error and not shape.is_reply:
-                facts["msg"] = text
+                is_log_line = type(text) is str and facts.get("kind") != "message"
+                facts["msg"] = re.sub(_IDS_AND_TIMES, "*", text) if is_log_line else text
         for facts, row, text, shape in zip(found, parsed, rows.text, shapes) if self.outputs else ():
             outputs = {key: row[key] for key in shape.outputs if row[key] is not None}
             if outputs := outputs | ({"msg": text} if text and shape.is_reply else {}):
@@ -105,14 +105,22 @@ class Terms:
 
     def _kept(self, value: Any, path: str) -> Any:
         if isinstance(value, list):
-            return list(map(self._kept, value, [path] * len(value)))
+            return list(self._kept(dict(enumerate(value)), path).values())
         if not isinstance(value, dict):
             return value
         kept = {}
         for key, item in value.items():
-            if not self._ignored.match(path + key):
+            if not self.ignores(f"{path}{key}"):
                 kept[key] = self._kept(item, f"{path}{key}.")
+            elif isinstance(key, int):
+                kept[key] = None
         return kept
+
+
+def _path_pattern(name: str) -> str:
+    """Matches the end of a dotted path. `*` stands for anything, and the indices of lists may be left out."""
+    parts = (re.escape(part).replace(r"\*", ".*") for part in name.split("."))
+    return r"(?:.*\.)?" + r"(?:\.\d+)*\.".join(parts)
 
 
 def is_telling(kind: object, name: str) -> bool:

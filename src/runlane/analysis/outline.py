@@ -53,6 +53,8 @@ class Step(msgspec.Struct, eq=False, gc=False):
     identity: int = 0
     #: The part of its duration that its children cover.
     covered_ms: float = 0.0
+    #: False for a step that is here only because a selected one lies under it.
+    is_selected: bool = True
 
     def walk(self) -> "list[Step]":
         """This step and all below it, level by level."""
@@ -164,7 +166,7 @@ def keep_only(run: Step, selected: Sequence[Event]) -> None:
         if step.event in wanted or step.children or step.lanes:
             kept.add(step)
         if step.event not in wanted:
-            step.content = NO_FACTS
+            step.content, step.is_selected = NO_FACTS, False
 
 
 def digest(steps: list[Step]) -> None:

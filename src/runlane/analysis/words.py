@@ -15,6 +15,7 @@ from runlane.model.values import as_text
 Words = list[tuple[Literal["equal", "removed", "added"], str]]
 
 _ABSENT: Any = msgspec.UNSET
+_SECRET = r"[\w.~+/=!@#$%^*-]{8,}"
 _WORD = r"\[masked\]|[\u2e80-\ud7ff]|\d+(?:\.\d+)+|[^\W\u2e80-\ud7ff]+|\s+|."
 
 
@@ -84,7 +85,7 @@ def _word_could_hide(masked: str, word: str) -> bool:
     if not mask or masked == word:
         return masked == word
     secret = word[len(before) : len(word) - len(after)]
-    return word.startswith(before) and word.endswith(after) and bool(re.fullmatch(r"[^&;|,\"'<>]{8,}", secret))
+    return word.startswith(before) and word.endswith(after) and bool(re.fullmatch(_SECRET, secret))
 
 
 def word_diff(old: str, new: str) -> Words:

@@ -1,5 +1,7 @@
 """The `runlane_log` fixture. Every test run loads this module, so it imports the rest only when a test asks."""
 
+from __future__ import annotations  # pytest 6 lacks some of these types, and loads the plugin all the same
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -8,7 +10,7 @@ import pytest
 if TYPE_CHECKING:
     from runlane.record.logger import StepLogger
 
-_LOGGER = pytest.StashKey["StepLogger"]()
+_loggers: dict[pytest.Item, StepLogger] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,20 +23,20 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture
-def runlane_log(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator["StepLogger"]:
+def runlane_log(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[StepLogger]:
     """A StepLogger. When the test has passed, its run is compared with the stored snapshot."""
     from runlane.record.logger import StepLogger
 
-    logger = request.node.stash[_LOGGER] = StepLogger(tmp_path_factory.mktemp("runlane") / "main.jsonl")
+    logger = _loggers[request.node] = StepLogger(tmp_path_factory.mktemp("runlane") / "main.jsonl")
     yield logger
-    logger.close()
+    _loggers.pop(request.node).close()
 
 
 # Running last, and so only after a test that passed, makes a difference the test's failure and not its teardown's.
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    if _LOGGER in item.stash:
+    if item in _loggers:
         from runlane.integrations.pytest_snapshots import verify
 
-        if complaint := verify(item, item.stash[_LOGGER]):
+        if complaint := verify(item, _loggers[item]):
             pytest.fail(complaint, pytrace=False)

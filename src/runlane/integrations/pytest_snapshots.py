@@ -1,6 +1,5 @@
 """Keeping a test's run and its snapshot in step."""
 
-import io
 import os
 import re
 import warnings
@@ -9,10 +8,11 @@ from pathlib import Path
 import pytest
 from xxhash import xxh32_hexdigest
 
+from runlane.engine.query import Query
+from runlane.exports.snapshot import write_snapshot
 from runlane.model.errors import RunlaneError, RunlaneWarning
 from runlane.record.logger import StepLogger
-from runlane.sources.output import write_chunks
-from runlane.trace import diff, load
+from runlane.views.diff import compare
 
 _UPDATE = "pytest --runlane-update"
 _LONGEST_NAME = 80
@@ -30,16 +30,15 @@ def verify(item: pytest.Item, logger: StepLogger) -> str | None:
     if not any(file.is_file() and file.stat().st_size for file in folder.rglob("*")):
         return "the test logged no step through runlane_log"
     try:
-        run, updating = load(folder), item.config.getoption("runlane_update")
+        run, updating = Query.open([str(folder)]), item.config.getoption("runlane_update")
         if snapshot.exists() and not updating:
-            found = diff(snapshot, run, **terms)
+            found = compare(Query.open([str(snapshot)]), run, **terms)
             advice = f"If that is intended, run: {_UPDATE}"
             return None if found.same else f"the run differs from {shown}\n{found.render()}\n\n{advice}"
         if not updating and os.environ.get("CI", "").lower() not in ("", "0", "false"):
             return f"there is no snapshot {shown}; run `{_UPDATE}` and commit it"
-        run.write_snapshot(written := io.BytesIO(), **terms)
         snapshot.parent.mkdir(parents=True, exist_ok=True)
-        write_chunks(snapshot, [written.getvalue()])
+        write_snapshot(run, snapshot, **terms)
     except RunlaneError as error:
         return str(error)
     if not updating:

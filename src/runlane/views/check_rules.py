@@ -10,7 +10,7 @@ import msgspec
 
 from runlane.analysis import findings
 from runlane.analysis.baseline import restore, timed_rows
-from runlane.analysis.diagnosis import Diagnosis, Run, diagnose
+from runlane.analysis.diagnosis import Run, diagnose
 from runlane.analysis.facts import Terms
 from runlane.analysis.limits import Limits
 from runlane.analysis.sides import Side, is_snapshot, with_logs
@@ -55,9 +55,9 @@ class Outcome(msgspec.Struct):
 
 class Gate:
     def __init__(self, query: Query, limits: Limits) -> None:
-        self._query, self._limits, self._masker = query, limits, Masker()
-        self._is_snapshot = is_snapshot(query)
-        self._diagnosis: Diagnosis = diagnose(_as_log(query) if self._is_snapshot else query, thorough=True)
+        self._limits, self._masker, self._is_snapshot = limits, Masker(), is_snapshot(query)
+        self._query = query = _as_log(query) if self._is_snapshot else query
+        self._diagnosis = diagnose(query, thorough=True)
         self.total, self._groups = totals(query, ("lane", "session", "tool", "model", "status"))
 
     def outcomes(self) -> Iterator[Outcome]:

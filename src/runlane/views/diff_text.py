@@ -62,16 +62,31 @@ def _signed(change: float, spell: Callable[[float], str]) -> str:
 
 def summary(facts: Facts) -> str:
     """A step's facts on one line, the outcome first."""
-    parts = [
-        facts[key] for key in ("status", "kind", "model") if key in facts and (key != "kind" or "status" not in facts)
-    ]
+    kind = None if "status" in facts or facts.get("kind") == "message" else facts.get("kind")
     args = facts.get("args", {})
-    named = {
-        **({"error": facts["error"]} if "error" in facts else {}),
-        **(args if isinstance(args, dict) else {"args": args}),
-    }
-    named |= {key: facts[key] for key in ("url", "msg") if key in facts} | facts.get("fields", {})
-    return " ".join([*map(as_text, parts), *(f"{key}={_quoted(value)}" for key, value in named.items())])
+    named = [("error", facts["error"])] if "error" in facts else []
+    named += args.items() if isinstance(args, dict) else [("args", args)]
+    named += [(key, facts[key]) for key in ("url", "msg") if key in facts]
+    fields = facts.get("fields", {})
+    named += fields.items() if isinstance(fields, dict) else [("fields", fields)]
+    words = map(as_text, filter(None, (facts.get("status"), kind, facts.get("model"))))
+    return " ".join([*words, *(f"{key}={_quoted(value)}" for key, value in named)])
+
+
+def _unchanged(entry: Entry) -> Facts:
+    """The facts that tell a changed call from its neighbours, as its changes have lines of their own."""
+    facts = entry.facts
+    for change in entry.fields:
+        top, _, rest = change.field.partition(".")
+        if top == "args" and rest and isinstance(facts.get(top), dict):
+            facts[top].pop(rest.partition(".")[0], None)
+        elif top in facts:
+            del facts[top]
+        elif isinstance(facts.get("fields"), dict):
+            facts["fields"].pop(top, None)
+        if top == "status":
+            facts.pop("kind", None)
+    return facts
 
 
 def _quoted(value: object) -> str:
@@ -120,9 +135,8 @@ class DiffText:
     def footer(self, rows: Sequence[Figure]) -> Iterator[str]:
         widths = [max(map(cells, column)) for column in zip(*rows)]
         for row in rows:
-            label, old, new, change = (
-                pad(text, width, right=at > 0) for at, (text, width) in enumerate(zip(row[:4], widths))
-            )
+            label = pad(row.label, widths[0])
+            old, new, change = (pad(text, width, right=True) for text, width in zip(row[1:4], widths[1:]))
             line = f"{label}  {old} {self._style.sign('→', '->')} {new}  {change}"
             steps = self._style.cut(row.steps, max(24, self._style.width - len(line) - 2))
             yield f"{line}  {self._style.paint(steps, 'dim')}".rstrip()
@@ -144,27 +158,14 @@ class DiffText:
             notes.append("moved" if places[0] == places[1] else "moved from place {:,} to {:,}".format(*places))
         head += f" ({', '.join(notes)})" if notes else ""
         room = max(24, style.width - cells(head) - 2)
-        told = self._cut(one_line(summary(entry.facts), None if self._all else room), room)
-        if entry.fields:
-            yield (
-                f"{style.paint(head, _LOOKS[entry.op])}  {style.paint(told, 'dim')}"
-                if self._needs_context(entry) and told
-                else style.paint(head, _LOOKS[entry.op])
-            )
-        else:
-            yield style.paint(f"{head}  {told}".rstrip(), _LOOKS[entry.op])
+        told = self._cut(one_line(summary(_unchanged(entry)), None if self._all else room), room)
+        look = _LOOKS[entry.op]
+        yield f"{style.paint(head, look)}  {style.paint(told, 'dim' if entry.fields else look)}".rstrip()
         fields = entry.fields if self._all else entry.fields[:_MOST_FIELDS]
         for change in fields:
             yield f"  {indent}    {self._cut(change.field, 60)}: {self._words(change)}"
         if hidden := len(entry.fields) - len(fields):
             yield f"  {indent}    {self._more} and {figures.count(hidden, 'more field')}"
-
-    @staticmethod
-    def _needs_context(entry: Entry) -> bool:
-        """A change of outcome alone does not say which of several calls it befell."""
-        return all(
-            change.field in ("status", "error", "model") or change.field.startswith("output") for change in entry.fields
-        )
 
     def _words(self, change: FieldChange) -> str:
         words, parts, edits = change.words, [], 0
