@@ -278,6 +278,38 @@ class TestNothingCountsTwice:
         cli("merge", "own", "-o", "own/all.jsonl")
         assert cli("stats", "own", "--json").json["total"]["cost_usd"] == 2
 
+    @pytest.mark.parametrize("making", [["snapshot"], ["export", "--to", "otlp"]], ids=" ".join)
+    def test_a_result_left_in_the_folder(self, cli, write_log, making):
+        write_log("runs/c.jsonl", [{"ts": 4, "tool": "t"}])
+        before = cli("stats", "runs", "--json").json
+        for _ in range(2):
+            assert cli(*making, "runs", "-o", "runs/made.json").returncode == 0
+
+        done = cli("stats", "runs", "--json")
+
+        assert done.json == before
+        assert "made.json (made from other logs)" in done.stderr
+
+    def test_a_session_that_was_both_recorded_and_exported(self, cli, write_log):
+        def span(trace):
+            attributes = [{"key": "gen_ai.tool.name", "value": {"stringValue": "t"}}]
+            return {
+                "traceId": trace,
+                "spanId": trace[:16],
+                "name": "t",
+                "startTimeUnixNano": 10**18,
+                "attributes": attributes,
+            }
+
+        write_log(
+            "otel/spans.jsonl", [{"resourceSpans": [{"scopeSpans": [{"spans": [span("a" * 32), span("b" * 32)]}]}]}]
+        )
+        write_log(
+            "otel/ours.jsonl", [{"name": "t", "started_at": 1, "duration_ms": 1, "run_id": "a" * 32, "span_id": "s"}]
+        )
+
+        assert [(e.lane, e.session[0]) for e in runlane.load("otel", quiet=True)] == [("ours", "a"), ("spans", "b")]
+
     def test_a_file_given_twice(self, cli):
         assert cli("stats", "runs", "runs/a.jsonl", "--json").json["total"]["cost_usd"] == 9
 

@@ -114,6 +114,8 @@ def test_a_run_with_subagents_is_recorded_as_state_db_has_it(hermes):
     assert recorded == stored and stored[root.session.id] == [5, 4, 3500, 100, 1500, 0]
     translated = runlane.load(hermes.home / "state.db")
     assert {(e.lane, e.tool, e.status) for e in translated} == {(e.lane, e.tool, e.status) for e in trace}
+    both = runlane.load(hermes.logs, hermes.home / "state.db", quiet=True)
+    assert both.stats().total == trace.stats().total
 
 
 def test_a_limit_blocks_the_call_and_the_model_is_told_why(hermes):

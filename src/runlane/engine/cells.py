@@ -1,8 +1,8 @@
 """Sums over the rows that are alike in every way that a question tells apart."""
 
+import struct
 from collections import defaultdict, deque
 from collections.abc import Sequence
-import struct
 from typing import Any
 
 import msgspec

@@ -51,11 +51,15 @@ class Inputs:
             from runlane.engine.repeats import drop_repeats
 
             logs, calls = open_logs(self.sources, self.options, self.notices, self.scratch)
-            staged = Inputs(self.options, logs, self.notices)
-            staged.scratch = self.scratch
-            drop_repeats(staged, calls)
+            drop_repeats(self.only(logs), calls)
             self._logs = logs
         return self._logs
+
+    def only(self, logs: Sequence[Log]) -> "Inputs":
+        """Some logs, read in the same way."""
+        part = Inputs(self.options, logs, self.notices)
+        part.scratch = self.scratch
+        return part
 
     @property
     def size(self) -> int:

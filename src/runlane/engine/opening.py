@@ -46,7 +46,12 @@ def open_logs(
 ) -> tuple[list[Log], dict[str, Calls]]:
     """The sources that are logs, with their lanes, and by path the calls that another file may repeat."""
     logs, skipped, calls = [], [], {}
-    for source, each in zip(sources, _prepared(sources, options, options.preparer(scratch))):
+    prepared = _prepared(sources, options, options.preparer(scratch))
+    has_originals = any(each.content and not each.is_result for each in prepared)
+    for source, each in zip(sources, prepared):
+        if each.is_result and has_originals and not source.named:
+            skipped.append(f"{source.name} (made from other logs)")
+            continue
         if each.content is None and not source.open_rows:
             if source.named:
                 raise RunlaneError(each.unfit, source.name, hint=WHAT_A_LOG_IS)
@@ -84,8 +89,8 @@ def _without_output(sources: list[Source], output: str, options: Options, notice
 
 def _is_original(source: Source, options: Options) -> bool:
     """A log that no earlier run of this command can have written."""
-    content = options.preparer(Scratch()).prepare(source).content
-    return content is not None and content.format != "otlp" and "lane" not in content.keys
+    found = options.preparer(Scratch()).prepare(source)
+    return found.content is not None and not found.is_result and "lane" not in found.content.keys
 
 
 def _measure(source: Source, notices: Notices) -> None:

@@ -45,6 +45,8 @@ class Prepared(msgspec.Struct):
     calls: Calls | None = None
     #: Lines that were lost before the content was spooled.
     damage: Damage | None = None
+    #: runlane made it from other logs.
+    is_result: bool = False
 
 
 class Opened:
@@ -161,13 +163,14 @@ class Preparer(msgspec.Struct):
                 return Prepared(unfit=opened.unfit)
             if not (source.named or opened.looks_like_log):
                 return Prepared(unfit="not a log: no time or kind key")
+            is_result = formats.is_result(opened.sample[0])
             if opened.is_verbatim and source.size is not None:
-                return Prepared(Content(source.path, source.size, keys=tuple(opened.sample[0])))
+                return Prepared(Content(source.path, source.size, keys=tuple(opened.sample[0])), is_result=is_result)
             if not may_spool:
                 return None
             content = spooled(opened.pieces(), Spool(self.scratch, self.on_disk), tick)
         content.format, content.keys = opened.format, () if opened.format else tuple(opened.sample[0])
-        return Prepared(content, calls=opened.calls, damage=opened.lost)
+        return Prepared(content, calls=opened.calls, damage=opened.lost, is_result=is_result)
 
     def _database(self, source: Source) -> Prepared:
         if source.size is None or is_url(source.path):

@@ -1,8 +1,9 @@
-"""Nothing counts twice: neither a call that a resumed session repeats, nor a row that a merged file repeats."""
+"""Nothing counts twice: a call that a resumed session repeats, a session logged two ways, a merged file's rows."""
 
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import chain, compress, islice
 from operator import eq
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 #: By a line's position in its log: None to leave it out, or the fields to change in it.
 Edits = dict[int, dict[str, object] | None]
 
+_RECORDED_TOO = ("hermes", "otlp", "otel-console")
+
 
 class _Copy(NamedTuple):
     log: Log
@@ -31,6 +34,9 @@ class _Copy(NamedTuple):
 
 def drop_repeats(inputs: "Inputs", calls: Mapping[str, Calls]) -> None:
     for log, edits in _repeated_calls([(log, calls.get(log.source.path, Calls())) for log in inputs.logs]).items():
+        _edit(inputs, log, edits)
+    for log, edits in _recorded_sessions(inputs):
+        inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
         _edit(inputs, log, edits)
     if len(inputs.logs) > 1 and any("lane" in log.content.keys for log in inputs.logs):
         for log, edits in _merged_rows(inputs):
@@ -59,6 +65,28 @@ def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
             elif copy.time != earliest:
                 edits[copy.log][copy.position] = {"started_at": earliest}
     return edits
+
+
+def _recorded_sessions(inputs: "Inputs") -> Iterator[tuple[Log, Edits]]:
+    """An agent with our plugin or span processor keeps its own log of the same session, which says less."""
+    recorded = [log for log in inputs.logs if not log.content.format and {"run_id", "span_id"} <= set(log.content.keys)]
+    foreign = [log for log in inputs.logs if log.content.format in _RECORDED_TOO]
+    if not (recorded and foreign):
+        return
+    sessions = {session for _, _, rows in inputs.only(recorded).scan(_recorders_sessions) for session in rows}
+    edits: dict[Log, Edits] = defaultdict(dict)
+    for log, block, places in inputs.only(foreign).scan(partial(_places_in, sessions)):
+        edits[log].update((log.position(block.number, place), None) for place in places)
+    yield from ((log, each) for log, each in edits.items() if each)
+
+
+def _recorders_sessions(rows: Rows) -> set[str]:
+    # A merged file of translated rows has those keys too.
+    return {session for session, line in zip(rows.session, rows.field("source_line")) if session and line is None}
+
+
+def _places_in(sessions: set[str], rows: Rows) -> list[int]:
+    return [place for place, session in zip(rows.places, rows.session) if session in sessions]
 
 
 def _fingerprints(rows: Rows) -> list[tuple[int, int, str]]:

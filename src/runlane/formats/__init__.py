@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from runlane.formats.signs import SIGNS, recognise
+from runlane.formats.signs import SIGNS, is_result, recognise
 
-__all__ = ["NAMES", "recognise", "record_type", "translate", "translate_database"]
+__all__ = ["NAMES", "is_result", "recognise", "record_type", "translate", "translate_database"]
 
 NAMES = tuple(sorted(SIGNS))
 

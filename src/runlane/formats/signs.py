@@ -22,6 +22,14 @@ def recognise(records: Sequence[Record]) -> str | None:
     return None
 
 
+def is_result(record: Record) -> bool:
+    """Whether a file that begins so is a snapshot or an export that runlane made from other logs."""
+    try:
+        return "runlane_snapshot" in record or record["resourceSpans"][0]["scopeSpans"][0]["scope"]["name"] == "runlane"
+    except (LookupError, TypeError):
+        return False
+
+
 def is_ours(record: Record) -> bool:
     """Whether this is a recorded step, an audit row or a translated row, whatever other fields it has."""
     return (

@@ -46,9 +46,9 @@ def settle(spans: list[Row]) -> Iterator[Row]:
                 in_agent.add(id(child))
             downwards.append(child)
 
-    inner: dict[int, _Inside] = {}
+    inner: dict[int, Inside] = {}
     for span in reversed(downwards):
-        inner[id(span)] = _count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
+        inner[id(span)] = count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
 
     has_tools = any(span["kind"] == "tool_call" for span in spans)
     for span in spans:
@@ -57,7 +57,7 @@ def settle(spans: list[Row]) -> Iterator[Row]:
             yield from _requested(span)
 
 
-class _Inside(Struct):
+class Inside(Struct):
     """What a span and those below it have counted."""
 
     tokens: bool
@@ -67,7 +67,7 @@ class _Inside(Struct):
     tool: str | None
 
 
-def _count_once(span: Row, below: list[_Inside]) -> _Inside:
+def count_once(span: Row, below: list[Inside]) -> Inside:
     """Stacked instrumentations report one call on nested spans, and a parent may restate its children's total."""
     calls = [call for inside in below for call in inside.model_calls]
     tokens_below, cost_below = any(inside.tokens for inside in below), any(inside.cost for inside in below)
@@ -87,7 +87,7 @@ def _count_once(span: Row, below: list[_Inside]) -> _Inside:
     for key in (*(_TOKENS if tokens_below else ()), *(["cost_usd"] if cost_below else ())):
         if key in span:
             span[f"total_{key}"] = span.pop(key)
-    return _Inside(
+    return Inside(
         tokens=_has_tokens(span) or any(inside.tokens for inside in below),
         cost=any("cost_usd" in row for row in (span, *calls[:1])) or any(inside.cost for inside in below),
         model_calls=[] if "tool" in span else calls,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from runlane.formats.otel_attributes import span_error, span_fields
 from runlane.formats.rows import Row, known
-from runlane.formats.spans import _count_once, _Inside
+from runlane.formats.spans import Inside, count_once
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import import_extra
 from runlane.model.times import SECOND
@@ -38,7 +38,7 @@ class _Open:
         if parent and fields["kind"] != "tool_call":
             self.wrapper = parent.wrapper or (parent if parent.is_model_call else None)
         self.is_model_call: bool = fields["kind"] == "model_call"
-        self.below: list[_Inside] = []
+        self.below: list[Inside] = []
         #: Model calls that wait for this one, as it may turn out to be the same call. None once it has ended.
         self.held: list[tuple[Step, Row]] | None = []
 
@@ -100,15 +100,14 @@ class RunlaneSpanProcessor(SpanProcessor):
             finished = self._settle(this, row)
         for step, fields in finished:
             vars(step).clear()  # most attributes come after the start, and can change what the span is
-            step._name = fields["name"]
-            step.end(**{key: value for key, value in fields.items() if key != "name"})
+            step.end(**fields)
 
     def _settle(self, this: _Open, row: Row) -> list[tuple[Step, Row]]:
         """Count the span's usage once, and give the steps that can now be written."""
         finished, this.held = this.held or [], None
         calls = [call for inside in this.below for call in inside.model_calls]
         costless = [call for call in calls if "written" in call and "cost_usd" not in call]
-        inside, this.below = _count_once(row, this.below), []
+        inside, this.below = count_once(row, this.below), []
         for call in costless:
             if "cost_usd" in call:  # handed down too late
                 row["cost_usd"] = call.pop("cost_usd")

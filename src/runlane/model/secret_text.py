@@ -29,7 +29,7 @@ _SHAPES = (
     r"|(?<![_-])(?:SG\.[\w-]{16,}\.[\w-]{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
     r")"
 )
-_COLOUR = r"(?:\x1b|\\(?:u001b|x1b))\[[\d;]{0,40}[mK]"
+_COLOUR = r"(?:\x1b|\\{1,8}(?:u001b|x1b))\[[\d;]{0,40}[mK]"
 _BEARER = r"(?:earer|EARER) +([\w.~+/=-]{6,})"
 _URL_LOGIN = r":\\?/\\?/(?:[^\s/:@\"']*:([^\s/\"']+)|([\w-]{20,}))@"
 _WEBHOOK = r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"

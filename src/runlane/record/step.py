@@ -132,12 +132,15 @@ class Step(Nested):
     def end(
         self,
         *,
+        name: str | None = None,
         ended_at: float | None = None,
         error: str | BaseException | None = None,
         status: str | None = None,
         **fields: Any,
     ) -> None:
-        """End a step from `StepLogger.begin`, on any thread. Only the first call counts."""
+        """End a step from `StepLogger.begin`, on any thread, perhaps under a new name. Only the first call counts."""
+        if name is not None:
+            self._name = as_name(name)
         self.__dict__.update(fields)
         cleaner = self._log._recorder.cleaner
         outcome = {}
