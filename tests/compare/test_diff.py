@@ -144,6 +144,16 @@ def test_lanes_with_generated_names_pair_by_what_they_did(cli, changes, write_ru
     assert changes("old", "new") == [("added", "retry")]
 
 
+def test_hundreds_of_changed_subagents_each_find_their_own_partner(changes, write_log):
+    def run(name, order):
+        calls = [(task, q) for task in order for q in (f"task {task}", name)]
+        return write_log(name, [search(q, lane=f"agent-{order.index(task) + 1000}") for task, q in calls])
+
+    tasks = list(range(300))
+
+    assert changes(run("a.jsonl", tasks), run("b.jsonl", tasks[::-1])) == [("changed", "search")] * 300
+
+
 def test_another_agent_doing_the_same_work_is_one_change(changes, write_run):
     write_run("old/triage.jsonl", "route"), write_run("old/support.jsonl", "read", "reply")
     write_run("new/triage.jsonl", "route"), write_run("new/billing.jsonl", "read", "reply")

@@ -26,12 +26,11 @@ _SESSION_MARKS = (rules.OPENING, rules.CLOSING)
 _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
 # On a recorded step, its own name, start and span id outrank these, which leaves them as the user's fields.
 _OUTRANKED = frozenset(("id", "step_id", "type", "event", "step", "level", "severity", "time"))
-_INCIDENTAL = re.compile(
+_INCIDENTAL = (
     r"url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
     r"|(process|thread)(_?(id|name))?|(request|response|call|tool_call|tool_use|message|event|correlation|turn)_id"
     r"|(ended|finished|completed|updated)_at|end_time|(duration|elapsed|latency)(_\w+)?"
-    r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)",
-    re.IGNORECASE,
+    r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)"
 )
 # What translators note beside a call: the raw record, and ids.
 _TRANSLATORS_OWN = frozenset(
@@ -169,7 +168,7 @@ def _roles(keys: tuple[str, ...], is_step: bool) -> tuple[str | None, list[str],
         key
         for key in keys
         if (key not in aliases.KNOWN or key in outranked or key in arguments[1:] or key == "extra")
-        and not (key in _OUTPUTS or _INCIDENTAL.fullmatch(key) or (translated and key in _TRANSLATORS_OWN))
+        and not (key in _OUTPUTS or re.fullmatch(_INCIDENTAL, key.lower()) or (translated and key in _TRANSLATORS_OWN))
     ]
     return next(iter(arguments), None), fields, [key for key in _OUTPUTS if key in keys]
 
@@ -190,7 +189,9 @@ def _fields(row: dict[str, Any], keys: list[str]) -> dict[str, Any]:
 
 @lru_cache(maxsize=4096)
 def _is_own_extra(key: str) -> bool:
-    return not (_INCIDENTAL.fullmatch(key) or key in (*aliases.ERROR, *aliases.TIME, *aliases.SESSION, "span_id"))
+    return not (
+        re.fullmatch(_INCIDENTAL, key.lower()) or key in (*aliases.ERROR, *aliases.TIME, *aliases.SESSION, "span_id")
+    )
 
 
 def _decoded(args: str) -> Any:

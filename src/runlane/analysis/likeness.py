@@ -4,14 +4,13 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain, islice, pairwise, product
+from itertools import chain, filterfalse, islice, pairwise, product
 from operator import attrgetter
-from typing import NamedTuple
 
-from rapidfuzz.distance import Indel
+import msgspec
 
 from runlane.analysis.outline import Step
-from runlane.analysis.sequences import common, numbered
+from runlane.analysis.sequences import common, distances, numbered
 
 _ALWAYS_AFFORDED, _MOST_PAIRS = 25, 50_000
 #: How far a long stretch of changed steps may drift, beyond the difference in its lengths.
@@ -24,7 +23,7 @@ _MOST_BELOW = 200
 _own = attrgetter("name", "content")
 
 
-class _Sample(NamedTuple):
+class _Sample(msgspec.Struct):
     """The first steps under a step, level by level."""
 
     steps: set[object]
@@ -45,13 +44,19 @@ class Likeness:
 
     def __call__(self, old: Step, new: Step) -> float:
         """From 0 to 1: for the steps themselves, and for what is under them."""
-        own = Indel.normalized_similarity(self._values(old.content), self._values(new.content))
+        own: float = distances().Indel.normalized_similarity(self._values(old.content), self._values(new.content))
         return own if old.size == new.size == 1 and old.event else (own + 2 * self.below(old, new)) / 3
 
     def below(self, old: Step, new: Step) -> float:
         before, after = self._sample(old).features, self._sample(new).features
         shared = len(before & after)
         return shared / (len(before) + len(after) - shared or 1)
+
+    def telltales(self, steps: Sequence[Step]) -> dict[object, Step]:
+        """What lies under only one of `steps`."""
+        signs = [(sign, step) for step in steps if step.children or step.lanes for sign in self._sample(step).steps]
+        counts = Counter(sign for sign, _ in signs)
+        return {sign: step for sign, step in signs if counts[sign] == 1}
 
     def edits(self, old: Step, new: Step) -> float:
         """About how many changes lie between two steps of one name."""
@@ -74,7 +79,7 @@ def _sample(step: Step) -> _Sample:
     for each, depth in found:
         room = _MOST_BELOW - len(found)
         found += [(below, depth + 1) for below in islice(chain(each.children, each.lanes), room)]
-    rows = [(depth, each.name, hash(each.content)) for each, depth in found[1:] if each.event]
+    rows = [(depth, each.name, each.content) for each, depth in found[1:] if each.event]
     steps: set[object] = {(row, copy) for row, count in Counter(rows).items() for copy in range(count)}
     return _Sample(steps, {*steps, *(name for _, name, _ in rows), *pairwise(rows)})
 
@@ -111,9 +116,15 @@ def _first_come(wanted: Iterable[tuple[Step, Step]]) -> list[tuple[Step, Step]]:
 
 def best_pairs(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
     """As many pairs as there can be, the most alike first."""
-    if len(old) * len(new) < 2 or not likeness.affords(len(old) * len(new)):
+    if len(old) * len(new) < 2:
         return list(zip(old, new))
-    return _first_come(sorted(product(old, new), key=lambda pair: -likeness(*pair)))
+    if likeness.affords(len(old) * len(new)):
+        return _first_come(sorted(product(old, new), key=lambda pair: -likeness(*pair)))
+    before, after = likeness.telltales(old), likeness.telltales(new)
+    votes = Counter((step, after[sign]) for sign, step in before.items() if sign in after)
+    pairs = _first_come(pair for pair, _ in votes.most_common())
+    taken = set(chain.from_iterable(pairs))
+    return [*pairs, *zip(filterfalse(taken.__contains__, old), filterfalse(taken.__contains__, new))]
 
 
 def best_pairs_in_order(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:

@@ -22,12 +22,11 @@ from runlane.model.times import MS
 MAIN = "main"
 NO_FACTS = b"{}"
 
-_GENERATED = re.compile(
-    r"(?<![^\W_])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:[T_-]\d\d[-:]\d\d[-:]\d\d)?"
-    r"|(?=[a-f]*\d)[0-9a-f]{4,}|(?=[a-z]*\d+[a-z]+\d)[0-9a-z]{5,})(?![^\W_])",
-    re.IGNORECASE,
+_GENERATED = (
+    r"(?i)(?<![^\W_])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d(?:[T_-]\d\d[-:]\d\d[-:]\d\d)?"
+    r"|(?=[a-f]*\d)[0-9a-f]{4,}|(?=[a-z]*\d+[a-z]+\d)[0-9a-z]{5,})(?![^\W_])"
 )
-_TRANSLATORS_TAG = re.compile(r"(?<=-)[0-9a-f]{4,6}$")
+_TRANSLATORS_TAG = r"(?<=-)[0-9a-f]{4,6}$"
 
 
 class Step(msgspec.Struct, eq=False, gc=False):
@@ -69,8 +68,8 @@ class Step(msgspec.Struct, eq=False, gc=False):
 @lru_cache(maxsize=4096)
 def stable_name(lane: str, translated: bool = False) -> str:
     """A lane's name with `*` for the ids, process numbers and dates in it."""
-    name = _GENERATED.sub("*", lane)
-    return _TRANSLATORS_TAG.sub("*", name) if translated else name
+    name = re.sub(_GENERATED, "*", lane)
+    return re.sub(_TRANSLATORS_TAG, "*", name) if translated else name
 
 
 def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translated: set[str]) -> Step:
