@@ -93,7 +93,9 @@ def test_a_folder_with_a_log_that_is_empty_or_damaged_fails(cli, broken, write_r
 
 def test_other_files_in_a_folder_do_not_fail_it(broken, write_run, write_log):
     write_run("runs/w1.jsonl", WORKS)
-    write_log("runs/notes.txt", ["hello"]), write_log("runs/stderr.log", [])
+    write_log("runs/stderr.log", [])
+    for number in range(8):
+        write_log(f"runs/note{number}.txt", ["hello"])
     write_log("runs/dataset.jsonl", [{"question": "why"}]), write_log("runs/settings.json", [{"retries": 3}])
 
     assert broken("runs") == []

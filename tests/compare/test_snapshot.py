@@ -55,6 +55,7 @@ def test_a_snapshot_can_be_kept_and_rewritten_beside_its_logs(cli, changes, writ
     assert [cli("snapshot", "runs", "-o", "runs/base.jsonl").returncode for _ in range(2)] == [0, 0]
     assert changes("runs/base.jsonl", "runs") == []
     assert cli("check", "runs", "--baseline", "runs/base.jsonl", "--max-calls", 2).returncode == 0
+    assert "a snapshot is a whole run" in cli("check", "runs/base.jsonl", "runs/w1.jsonl").stderr
 
 
 def test_sessions_that_ran_together_give_one_snapshot_in_any_order(cli, changes, write_run):

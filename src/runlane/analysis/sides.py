@@ -8,9 +8,6 @@ from operator import attrgetter
 from runlane.analysis.baseline import MARK, header_of, restore
 from runlane.analysis.facts import READ, Terms
 from runlane.analysis.outline import Step, digest, keep_only, outline
-from runlane.engine.blocks import Log
-from runlane.engine.inputs import Inputs
-from runlane.engine.notices import listed
 from runlane.engine.query import Query
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import RunlaneError
@@ -23,30 +20,16 @@ COUNTED = ("cost_usd", "estimated_usd", "unpriced", "is_call", "duration_ms", *T
 
 
 def is_snapshot(query: Query) -> bool:
-    return any(MARK in log.content.keys for log in query.inputs.logs)
-
-
-def without_stray_snapshots(query: Query) -> Query:
-    """A snapshot is a whole run. One that lies in a folder of logs is not a part of theirs."""
     logs = query.inputs.logs
     snapshots = [log for log in logs if MARK in log.content.keys]
-    if not snapshots or len(logs) == 1:
-        return query
-    if len(snapshots) == len(logs) or any(log.source.named for log in snapshots):
+    if snapshots and len(logs) > 1:
         raise RunlaneError("a snapshot is a whole run", snapshots[0].name, hint="give it alone, with no other log")
-    query.inputs.notices.say(f"left out the snapshot {listed([log.name for log in snapshots])}")
-    return with_logs(query, [log for log in logs if log not in snapshots])
-
-
-def with_logs(query: Query, logs: list[Log]) -> Query:
-    inputs = Inputs(query.inputs.options, logs, query.inputs.notices)
-    inputs.scratch = query.inputs.scratch
-    return Query(inputs, query.selections)
+    return bool(snapshots)
 
 
 class Side:
     def __init__(self, query: Query) -> None:
-        self.query = query = without_stray_snapshots(query)
+        self.query = query
         self.everything = query.load((*_PLACED, *READ, *COUNTED), everything=True)
         self.blocks: list[Rows] = list(dict.fromkeys(map(attrgetter("rows"), self.everything)))
         if not self.everything:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from runlane.analysis.limits import Limits
-from runlane.analysis.sides import without_stray_snapshots
 from runlane.engine.inputs import Inputs
 from runlane.engine.query import Query
 from runlane.views import figures
@@ -25,7 +24,7 @@ _LONGEST_MARKDOWN_LINE = 1000
 
 def check(query: Query, **limits: Any) -> "Checked":
     """The limits are the fields of `Limits`."""
-    wanted, query = Limits.of(limits), without_stray_snapshots(query)
+    wanted = Limits.of(limits)
     gate = Gate(query, wanted)
     outcomes = list(gate.outcomes())
     if wanted.baseline is None or not gate.total.events:

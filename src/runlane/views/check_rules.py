@@ -13,7 +13,7 @@ from runlane.analysis.baseline import restore, timed_rows
 from runlane.analysis.diagnosis import Run, diagnose
 from runlane.analysis.facts import Terms
 from runlane.analysis.limits import Limits
-from runlane.analysis.sides import Side, is_snapshot, with_logs
+from runlane.analysis.sides import Side, is_snapshot
 from runlane.analysis.unread import unread_logs
 from runlane.engine.blocks import Content, Log
 from runlane.engine.conditions import Like
@@ -242,4 +242,6 @@ def _as_log(query: Query) -> Query:
     data = b"".join(jsontext.encode(row) + b"\n" for _, row in rows)
     content = Content(data, len(data), source_lines=array("q", [event.line or 0 for event, _ in rows]))
     [log] = query.inputs.logs
-    return with_logs(query, [Log(log.source, content, log.lane, log.renamed)])
+    inputs = query.inputs.only([Log(log.source, content, log.lane, log.renamed)])
+    inputs.sources = query.inputs.sources
+    return Query(inputs, query.selections)
