@@ -11,7 +11,7 @@ from typing import Any
 from runlane.engine.cells import Cell
 
 #: From this many durations on, numpy saves more than its import costs.
-MANY = 200_000
+MANY = 150_000
 
 
 def histogram(cells: Sequence[Cell], many: bool) -> tuple[bytes, bytes]:

@@ -8,11 +8,11 @@ from typing import Any
 from runlane.engine.blocks import Block, Log
 from runlane.engine.inputs import Inputs
 from runlane.engine.merge import Index, starting_times
-from runlane.engine.pool import cores, run_tasks
+from runlane.engine.pool import cores, keep_freed_memory, run_tasks
 from runlane.sources.spool import Spool
 from runlane.sources.storage import Store, read_into
 
-_CHUNK_BYTES = 2 << 20
+_CHUNK_BYTES = 4 << 20
 _MOST_THREADS = 4
 
 Array = Any
@@ -38,6 +38,7 @@ def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterat
     spooled = spool.finish()
     lines = _Lines(indexes, [(spooled if store is None else store, offset) for store, offset in homes])
     # Reading and numpy's copying let go of the GIL, so threads serve, and no chunk has to cross between processes.
+    keep_freed_memory()
     threads = min(cores(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         yield from run_tasks(lines.joined, lines.chunks(_order(indexes, starts)), True, pool, 2 * threads)
@@ -64,8 +65,8 @@ class _Lines:
         import numpy as np
 
         self._lengths = np.frombuffer(b"".join(index.lengths for index in indexes), np.uint32)
-        self._starts = np.zeros(len(self._lengths) + 1, np.int64)
-        np.cumsum(self._lengths, out=self._starts[1:])
+        self._starts = np.concatenate([[0], self._lengths], dtype=np.int64)
+        np.cumsum(self._starts, out=self._starts)
         self._first_lines = np.cumsum([0, *(len(index.lengths) // 4 for index in indexes[:-1])])
         self._stores = [store for store, _ in homes]
         self._shifts = np.array([offset for _, offset in homes]) - self._starts[self._first_lines]
@@ -81,7 +82,8 @@ class _Lines:
     def chunks(self, order: Array) -> Iterator[Array]:
         import numpy as np
 
-        ends = np.cumsum(self._lengths[order], dtype=np.int64)
+        ends = self._lengths[order].astype(np.int64)
+        np.cumsum(ends, out=ends)
         cuts = np.searchsorted(ends, np.arange(0, self._starts[-1], _CHUNK_BYTES), side="right")
         return (order[start:end] for start, end in pairwise([*cuts.tolist(), len(order)]) if start < end)
 
@@ -123,17 +125,20 @@ class _Lines:
 def _copy(source: Array, source_starts: Array, target: Array, target_starts: Array, lengths: Array) -> None:
     """Copy many spans of bytes without a Python step for each.
 
-    numpy moves items of one width at a time, and a span is covered by two, overlapping, of a power of two.
+    numpy moves items of one width at a time. Spans within a factor of two of each other are each covered by two
+    overlapping items as wide as the shortest.
     """
     import numpy as np
 
     def items(buffer: Array, width: int) -> Array:
         return np.ndarray((len(buffer) - width + 1,), f"V{width}", buffer, strides=(1,))
 
-    bits = np.frexp(lengths)[1]
-    for bit in np.flatnonzero(np.bincount(bits)[1:]).tolist():
-        chosen, width = np.flatnonzero(bits == bit + 1), 1 << bit
-        origin, destination, beyond = source_starts[chosen], target_starts[chosen], lengths[chosen] - width
-        taken, put = items(source, width), items(target, width)
-        put[destination] = taken[origin]
-        put[destination + beyond] = taken[origin + beyond]
+    sizes = np.frexp(lengths)[1]
+    for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1:
+        chosen = np.flatnonzero(sizes == size)
+        origins, destinations, spans = source_starts[chosen], target_starts[chosen], lengths[chosen]
+        width = spans.min()
+        taken, put, beyond = items(source, width), items(target, width), spans - width
+        put[destinations] = taken[origins]
+        if beyond.any():
+            put[destinations + beyond] = taken[origins + beyond]

@@ -13,7 +13,8 @@ import msgspec
 
 _MOST_KEYS = 256
 _MOST_MEMBERS = 24
-_UNNAMEABLE = re.compile(r'["\\\x00-\x1f\ud800-\udfff]')  # msgspec cannot name a field so
+_SHORT_BYTES = 24
+_UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')  # msgspec cannot name a field so
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
 _NO_VALUE = Literal["\0no value fits"]
@@ -67,7 +68,8 @@ class Plan:
     def __init__(self) -> None:
         self._asked: set[str] = set()
         self._entered: set[str] = set()
-        self._present: dict[str, None] = {}
+        #: Each key, and whether its first value was so short that decoding it costs less than holding its bytes.
+        self._present: dict[str, bool] = {}
         #: The keys inside each entered key; None once that has held something other than a small object.
         self._members: dict[str, dict[str, None] | None] = {}
         self._closable = True
@@ -80,7 +82,7 @@ class Plan:
 
     def ask(self, key: str) -> bool:
         """Note that the job reads `key`. False if no decoder could give it."""
-        if key not in self._asked and not _UNNAMEABLE.search(key):
+        if key not in self._asked and not _UNNAMEABLE.search(key) and key.encode(errors="ignore").decode() == key:
             self._asked.add(key)
         return key in self._asked
 
@@ -96,7 +98,7 @@ class Plan:
                 if key in self._present:
                     continue
                 if key in self._asked or key in self._entered or _has_room(self._present, key, _MOST_KEYS):
-                    self._present[key] = None
+                    self._present[key] = len(value) <= _SHORT_BYTES
                 else:
                     self._closable = False
 
@@ -110,7 +112,8 @@ class Plan:
         absent = tuple(sorted(wanted.difference(read)))
         # Measured: holding a key's bytes costs about twice as much as watching for a key that never comes.
         if self._closable and (complete or not wanted or len(absent) > 2 * (len(self._present) - len(read))):
-            return _layout(tuple(self._present), decoded, nested, (), True)
+            short = tuple(key for key, is_short in self._present.items() if is_short and key not in wanted)
+            return _layout(tuple(self._present), decoded + short, nested, (), True)
         return _layout(read, decoded, nested, absent, False)
 
     def _learn_members(self, key: str, found: Iterable[str] | None) -> None:
@@ -132,5 +135,5 @@ def _keys(text: bytes | msgspec.Raw) -> dict[str, msgspec.Raw] | None:
         return None
 
 
-def _has_room(keys: dict[str, None], key: str, most: int) -> bool:
+def _has_room(keys: dict[str, Any], key: str, most: int) -> bool:
     return len(keys) < most and not _UNNAMEABLE.search(key)

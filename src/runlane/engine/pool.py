@@ -9,7 +9,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from runlane.model.errors import RunlaneError
 
@@ -39,11 +40,17 @@ def run_tasks(
         finally:
             for future in waiting:
                 future.cancel()
-    elif parallel and cores() > 1 and _may_have_children():
-        with _processes() as pool:
-            yield from _in_order(pool, task, items, 4 * cores(), deque())
-    else:
+    elif not parallel or cores() == 1:
         yield from map(task, items)
+    elif _may_fork():
+        from runlane.engine.forked import forked_map
+
+        try:
+            yield from forked_map(task, list(items), cores(), partial(_start_worker, os.getpid()))
+        except EOFError as error:
+            raise _worker_killed() from error
+    else:
+        yield from _spawned_map(task, items)
 
 
 def _in_order(
@@ -58,50 +65,38 @@ def _in_order(
         yield waiting.popleft().result()
 
 
-def _may_have_children() -> bool:
+def _may_fork() -> bool:
+    """A fork starts in a millisecond, but is safe only on Linux and with no other thread."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    chosen = multiprocessing and multiprocessing.get_start_method(allow_none=True)
+    return sys.platform == "linux" and threading.active_count() == 1 and chosen in (None, "fork")
+
+
+def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """The standard library's fresh workers run the caller's script again. loky's do not."""
     import multiprocessing
 
-    return not multiprocessing.current_process().daemon
+    import loky
 
-
-@contextmanager
-def _processes() -> "Iterator[Executor]":
-    import multiprocessing
-    from concurrent.futures import BrokenExecutor
-
-    pool = _new_pool(multiprocessing.get_start_method(allow_none=True))
+    if multiprocessing.current_process().daemon:  # such a process may have no children
+        yield from map(task, items)
+        return
+    pool = loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),))
     try:
-        yield pool
-    except BaseException as error:
-        _abort(pool)
-        if isinstance(error, BrokenExecutor):
-            raise RunlaneError("a worker process was killed", hint="check that there is free memory") from error
+        yield from _in_order(pool, task, items, 2 * cores(), deque())
+    except loky.BrokenProcessPool as error:
+        raise _worker_killed() from error
+    except (KeyboardInterrupt, SystemExit):
+        # A worker may die halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
+        pool._result_queue._writer.close()
+        pool.shutdown(kill_workers=True)
         raise
     finally:
         pool.shutdown()
 
 
-def _abort(pool: Any) -> None:
-    """Stop the tasks that have begun. Before Python 3.14 there is no public way to."""
-    for worker in list(pool._processes.values()):
-        worker.terminate()
-    # A worker may have died halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
-    pool._result_queue._writer.close()
-    pool._call_queue._reader.close()
-
-
-def _new_pool(start_method: str | None) -> "Executor":
-    # A fork starts in a millisecond, but is safe only on Linux and with no other thread. The standard library's
-    # other ways run the caller's script again, which loky's does not.
-    if sys.platform == "linux" and threading.active_count() == 1 and start_method in (None, "fork"):
-        from concurrent.futures import ProcessPoolExecutor
-        from multiprocessing import get_context
-
-        return ProcessPoolExecutor(cores(), get_context("fork"), _start_worker, (os.getpid(),))
-    import loky
-
-    pool: Executor = loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),))
-    return pool
+def _worker_killed() -> RunlaneError:
+    return RunlaneError("a worker process was killed", hint="check that there is free memory")
 
 
 def _start_worker(parent: int) -> None:
@@ -115,6 +110,13 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=leave_with_parent, daemon=True).start()
     gc.freeze()
     gc.set_threshold(100_000)
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a freed block's memory back to the system, only to fault it in again for the next block. Once it has
+    seen a larger allocation freed, it keeps that much."""
+    bytes(16 << 20)
 
 
 @contextmanager

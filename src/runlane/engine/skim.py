@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-#: Characters that JSON has a short escape for, and the one that stands in for bytes that are not UTF-8.
-_SPELLED_MANY_WAYS = re.compile('["\\\\/\x00-\x1f\ufffd\ud800-\udfff]')
+#: Characters that JSON has a short escape for. U+FFFD, which stands for any stray byte, is treated as one.
+_SPELLED_MANY_WAYS = re.compile(r'["\\/\x00-\x1f]')
 _ESCAPED_ASCII = re.compile(rb"\\u00[2-7]")
 _ESCAPED_ANYTHING = re.compile(rb"\\u")
 _SHORTEST_NEEDLE = 3
@@ -17,7 +17,7 @@ _BYTES_PER_HIT = 1000
 
 def needle(text: str) -> bytes | None:
     """Bytes that every JSON spelling of `text` holds, unless it uses a \\u escape."""
-    longest = max(_SPELLED_MANY_WAYS.split(text), key=len).encode()
+    longest = max(_SPELLED_MANY_WAYS.split(text.replace("\ufffd", "\0")), key=len).encode(errors="surrogatepass")
     return longest if len(longest) >= _SHORTEST_NEEDLE else None
 
 

@@ -15,7 +15,7 @@ NESTING_LIMIT = 500
 
 _BLANK = b" \t\r\n"
 _BOM = b"\xef\xbb\xbf"
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = "[\ud800-\udfff]"  # slow to compile, and seldom needed
 _ROW_START = re.compile(r'\{\s*"')
 _BETWEEN_ROWS = re.compile(r"[ \t\r,]*(?:\xef\xbb\xbf)?")
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?')
@@ -68,7 +68,7 @@ def parse(text: bytes) -> Any:
 def strict_form(text: bytes) -> bytes:
     """The same value for a strict parser: NaN and out-of-range numbers become text, broken characters U+FFFD."""
     value = json.loads(text.decode(errors="replace"), parse_int=_integer, parse_float=_finite, parse_constant=str)
-    return _SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)).encode()
+    return re.sub(_SURROGATE, "\ufffd", json.dumps(value, ensure_ascii=False)).encode()
 
 
 def encode(value: Any) -> bytes:
@@ -87,7 +87,7 @@ def _without_surrogates(value: Any) -> Any:
         return dict(zip(map(_without_surrogates, value), map(_without_surrogates, value.values())))
     if isinstance(value, (list, tuple)):
         return list(map(_without_surrogates, value))
-    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
+    return re.sub(_SURROGATE, "\ufffd", value) if isinstance(value, str) else value
 
 
 def without_key(line: bytes, key: str) -> bytes:

@@ -11,7 +11,7 @@ from runlane.model import rules
 from runlane.model.values import as_text
 
 # Control characters, the marks that reverse a line's direction, and halves of characters.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _SHORT_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 _PIPE_WIDTH = 120
@@ -69,7 +69,7 @@ class Style(msgspec.Struct, frozen=True):
 
 def printable(text: str) -> str:
     """`text` with everything that a terminal would obey, or that would break a line, spelled as an escape."""
-    return text if text.isprintable() else _UNSAFE.sub(_escape, text)
+    return text if text.isprintable() else re.sub(_UNSAFE, _escape, text)
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -83,7 +83,7 @@ def printable_json(data: bytes) -> bytes:
     def escape(match: re.Match[str]) -> str:
         return match[0] if match[0] == "\n" else " " if match[0] in "\t\r" else f"\\u{ord(match[0]):04x}"
 
-    return _UNSAFE.sub(escape, data.decode(errors="replace")).encode()
+    return re.sub(_UNSAFE, escape, data.decode(errors="replace")).encode()
 
 
 def one_line(value: object, most: int | None = None) -> str:
