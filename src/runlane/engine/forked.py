@@ -50,7 +50,9 @@ def forked_map(task: Callable[[T], R], items: Sequence[T], workers: int, prepare
             yield result
 
 
-def _work(task: Callable[[T], Any], items: Sequence[T], todo: BinaryIO, replies: BinaryIO, prepare: Callable[[], None]) -> NoReturn:
+def _work(
+    task: Callable[[T], Any], items: Sequence[T], todo: BinaryIO, replies: BinaryIO, prepare: Callable[[], None]
+) -> NoReturn:
     try:
         prepare()
         with open(replies.fileno(), "wb") as out:

@@ -15,28 +15,31 @@ _MOST_KEYS = 256
 _MOST_MEMBERS = 24
 _SHORT_BYTES = 24
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')  # msgspec cannot name a field so
+_WORD = re.compile(rb'"([ !#-\[\]-~]{0,60})"')
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
-_NO_VALUE = Literal["\0no value fits"]
+_NO_VALUE = "\0no value fits"
 
 Keys = tuple[str, ...]
+Lists = tuple[tuple[str, Keys], ...]
 
 
 class Layout:
     """A decoder that gives `decoded` keys as values, `nested` ones as records, and its other `keys` as bytes.
 
-    It refuses a row with an `absent` key or, if `closed`, with any key that it does not know.
+    It refuses a row with an `absent` key, with a value that is not among its key's `choices` or, if `closed`, with any
+    key that it does not know.
     """
 
-    def __init__(
-        self, keys: Keys, decoded: Keys, nested: tuple[tuple[str, Keys], ...], absent: Keys, closed: bool
-    ) -> None:
+    def __init__(self, keys: Keys, decoded: Keys, choices: Lists, nested: Lists, absent: Keys, closed: bool) -> None:
         self.decoded, self.absent, self.closed = decoded, absent, closed
         self.attributes = _attributes((*keys, *absent))
         #: For each nested key, the attribute path of each of its members.
         self.members = {key: _attributes(members, f"{self.attributes[key]}.") for key, members in nested}
         types: dict[str, tuple[Any, Any]] = dict.fromkeys(keys, (msgspec.Raw, _NULL))
-        types |= dict.fromkeys(decoded, (Any, None)) | dict.fromkeys(absent, (_NO_VALUE, None))
+        types |= dict.fromkeys(decoded, (Any, None)) | dict.fromkeys(absent, (Literal[_NO_VALUE], None))
+        # Rows then share one string for each choice, which is neither allocated nor hashed again.
+        types |= {key: (Literal[(None, *values)], None) for key, values in choices}
         for key, members in nested:
             record = _record(dict.fromkeys(members, (Any, None)), closed=True)
             types[key] = record, record()
@@ -72,6 +75,8 @@ class Plan:
         self._present: dict[str, bool] = {}
         #: The keys inside each entered key; None once that has held something other than a small object.
         self._members: dict[str, dict[str, None] | None] = {}
+        #: The words that each asked key has held; None once that was anything else, or too many.
+        self._choices: dict[str, set[str] | None] = {}
         self._closable = True
         self._file: str | None = None
 
@@ -95,6 +100,8 @@ class Plan:
             for key, value in (_keys(line) or {}).items():
                 if key in self._entered:
                     self._learn_members(key, _keys(value))
+                if key in self._asked:
+                    self._learn_choice(key, value)
                 if key in self._present:
                     continue
                 if key in self._asked or key in self._entered or _has_room(self._present, key, _MOST_KEYS):
@@ -109,12 +116,19 @@ class Plan:
         members = {key: self._members.get(key, {}) for key in read if key not in self._asked}
         nested = tuple((key, tuple(keys)) for key, keys in members.items() if keys is not None)
         decoded = tuple(key for key in read if members.get(key) is None)
+        words = {key: self._choices.get(key, ()) for key in decoded if key in self._asked}
+        choices = tuple((key, tuple(sorted(values))) for key, values in words.items() if values is not None)
         absent = tuple(sorted(wanted.difference(read)))
         # Measured: holding a key's bytes costs about twice as much as watching for a key that never comes.
         if self._closable and (complete or not wanted or len(absent) > 2 * (len(self._present) - len(read))):
             short = tuple(key for key, is_short in self._present.items() if is_short and key not in wanted)
-            return _layout(tuple(self._present), decoded + short, nested, (), True)
-        return _layout(read, decoded, nested, absent, False)
+            return _layout(tuple(self._present), decoded + short, choices, nested, (), True)
+        return _layout(read, decoded, choices, nested, absent, False)
+
+    def _learn_choice(self, key: str, value: msgspec.Raw) -> None:
+        if (choices := self._choices.setdefault(key, set())) is not None and value != _NULL:
+            word = _WORD.fullmatch(value)  # type: ignore[call-overload,unused-ignore]
+            self._choices[key] = choices | {word[1].decode()} if word and len(choices) < _MOST_MEMBERS else None
 
     def _learn_members(self, key: str, found: Iterable[str] | None) -> None:
         members = self._members.setdefault(key, {})

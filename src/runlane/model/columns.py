@@ -220,9 +220,9 @@ class Columns:
         if self.model is self.nothing:
             return self.nothing
         priced = self._filled(self.amount_usd, self.estimated_usd)
-        costless = [model is not None and usd is None for model, usd in zip(self.model, priced)]
-        if not any(costless):
+        if None not in compress(priced, self.model):
             return self.nothing
+        costless = [model is not None and usd is None for model, usd in zip(self.model, priced)]
         # A step that a resumed job took from its log ran no model.
         # Hermes and SWE-agent log one cost for all of a session's calls.
         covered = self._first(("reused", "priced_in_total"), values.truthy)
