@@ -13,6 +13,7 @@ from runlane.sources.spool import Spool
 from runlane.sources.storage import Store, read_into
 
 _CHUNK_BYTES = 4 << 20
+_LOGS_PER_CHUNK = 128
 _MOST_THREADS = 4
 
 Array = Any
@@ -39,9 +40,12 @@ def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterat
     lines = _Lines(indexes, [(spooled if store is None else store, offset) for store, offset in homes])
     # Reading and numpy's copying let go of the GIL, so threads serve, and no chunk has to cross between processes.
     keep_freed_memory()
-    threads = min(cores(), _MOST_THREADS)
+    # A chunk takes a read from each log, so with many logs it is larger, and one thread does those small reads best.
+    chunk_bytes = _CHUNK_BYTES * min(1 + len(inputs.logs) // _LOGS_PER_CHUNK, 4)
+    threads = min(cores(), _MOST_THREADS) if chunk_bytes == _CHUNK_BYTES else 1
     with ThreadPoolExecutor(threads) as pool:
-        yield from run_tasks(lines.joined, lines.chunks(_order(indexes, starts)), True, pool, 2 * threads)
+        chunks = lines.chunks(_order(indexes, starts), chunk_bytes)
+        yield from run_tasks(lines.joined, chunks, True, pool, 2 * threads)
 
 
 def _order(indexes: list[Index], starts: list[int]) -> Array:
@@ -79,12 +83,12 @@ class _Lines:
         self._opening_starts = np.array([places[opening] for opening in openings])
         self._opening_lengths = np.array(list(map(len, openings)))
 
-    def chunks(self, order: Array) -> Iterator[Array]:
+    def chunks(self, order: Array, chunk_bytes: int) -> Iterator[Array]:
         import numpy as np
 
         ends = self._lengths[order].astype(np.int64)
         np.cumsum(ends, out=ends)
-        cuts = np.searchsorted(ends, np.arange(0, self._starts[-1], _CHUNK_BYTES), side="right")
+        cuts = np.searchsorted(ends, np.arange(0, self._starts[-1], chunk_bytes), side="right")
         return (order[start:end] for start, end in pairwise([*cuts.tolist(), len(order)]) if start < end)
 
     def joined(self, wanted: Array) -> bytes:
