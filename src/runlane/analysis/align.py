@@ -8,11 +8,11 @@ from itertools import chain, compress, count, filterfalse
 from operator import attrgetter
 
 from runlane.analysis.likeness import Likeness, best_pairs, best_pairs_in_order, kin
-from runlane.analysis.outline import Step, settled
+from runlane.analysis.outline import Item, settled
 from runlane.analysis.precedence import batches_of, fitting, out_of_order, rising
 from runlane.analysis.sequences import common, numbered
 
-Key = Callable[[Step], Hashable]
+Key = Callable[[Item], Hashable]
 
 _whole, _own, _name = attrgetter("whole"), attrgetter("name", "content"), attrgetter("name")
 _place, _size, _identity = attrgetter("place"), attrgetter("size"), attrgetter("identity")
@@ -21,14 +21,14 @@ _MOST_TO_TRY_TWICE, _FEW = 10_000, 60
 
 
 class Alignment:
-    def __init__(self, old: Sequence[Step], new: Sequence[Step]) -> None:
+    def __init__(self, old: Sequence[Item], new: Sequence[Item]) -> None:
         self.old, self.new = old, new
         #: The new step for each old one that has one.
-        self.partner: dict[Step, Step] = {}
+        self.partner: dict[Item, Item] = {}
         #: The old steps whose partners stand elsewhere in the order.
-        self.moved: set[Step] = set()
+        self.moved: set[Item] = set()
 
-    def left(self) -> tuple[list[Step], list[Step]]:
+    def left(self) -> tuple[list[Item], list[Item]]:
         """The steps of each side that have no partner."""
         return _unpaired(self.old, self.new, self.partner)
 
@@ -40,7 +40,7 @@ class Alignment:
         return alone + len(self.moved) + strangers + sum(likeness.edits(*pair) for pair in changed)
 
 
-def align(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> Alignment:
+def align(old: Sequence[Item], new: Sequence[Item], likeness: Likeness) -> Alignment:
     if len(old) * len(new) < 2:
         plain = Alignment(old, new)
         plain.partner = dict(best_pairs_in_order(old, new, likeness))
@@ -78,7 +78,7 @@ def align(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> Align
     return min(best, *rivals, key=lambda each: each.edits(likeness, strict=not repeats))
 
 
-def _unchanged(old: Sequence[Step], new: Sequence[Step]) -> Alignment | None:
+def _unchanged(old: Sequence[Item], new: Sequence[Item]) -> Alignment | None:
     """The same steps in an order that both runs allow."""
     if sum(map(_whole, old)) != sum(map(_whole, new)):
         return None
@@ -90,10 +90,10 @@ def _unchanged(old: Sequence[Step], new: Sequence[Step]) -> Alignment | None:
 
 
 class _Aligner(Alignment):
-    def __init__(self, old: Sequence[Step], new: Sequence[Step], likeness: Likeness, is_parallel: bool) -> None:
+    def __init__(self, old: Sequence[Item], new: Sequence[Item], likeness: Likeness, is_parallel: bool) -> None:
         super().__init__(old, new)
         self._likeness, self._is_parallel = likeness, is_parallel
-        self._waiting: tuple[Sequence[Step], Sequence[Step]] = old, new
+        self._waiting: tuple[Sequence[Item], Sequence[Item]] = old, new
 
     def by_identity(self) -> "_Aligner":
         """Pair equal steps wherever they are, and only then those that changed."""
@@ -124,7 +124,7 @@ class _Aligner(Alignment):
         self._pair_moved()
         return self._finished()
 
-    def repartner(self, old_batches: Iterable[list[Step]], new_batches: Iterable[list[Step]]) -> None:
+    def repartner(self, old_batches: Iterable[list[Item]], new_batches: Iterable[list[Item]]) -> None:
         """Among steps that ran together, order says nothing of which became which. Likeness does."""
         if self._is_parallel:
             self.partner = self._rematched(self.partner, old_batches, self.moved)
@@ -134,8 +134,8 @@ class _Aligner(Alignment):
             self.moved |= out_of_order(self._in_place())
 
     def _rematched(
-        self, partner: dict[Step, Step], batches: Iterable[list[Step]], moved: set[Step]
-    ) -> dict[Step, Step]:
+        self, partner: dict[Item, Item], batches: Iterable[list[Item]], moved: set[Item]
+    ) -> dict[Item, Item]:
         for batch in batches:
             loose = [s for s in batch if s not in moved and (s not in partner or partner[s].identity != s.identity)]
             for steps in _by(_name, loose).values():
@@ -153,12 +153,12 @@ class _Aligner(Alignment):
             self._untangle()
         return self
 
-    def _pair(self, pairs: dict[Step, Step], moved: bool = False) -> None:
+    def _pair(self, pairs: dict[Item, Item], moved: bool = False) -> None:
         self.partner |= pairs
         self.moved.update(pairs if moved else ())
         self._waiting = _unpaired(*self._waiting, pairs)
 
-    def _in_place(self) -> dict[Step, Step]:
+    def _in_place(self) -> dict[Item, Item]:
         return {old: new for old, new in self.partner.items() if old not in self.moved} if self.moved else self.partner
 
     def _pair_moved(self) -> None:
@@ -199,22 +199,22 @@ class _Aligner(Alignment):
             self.partner, self.moved = retried, moved
 
 
-def _unpaired(old: Iterable[Step], new: Iterable[Step], pairs: dict[Step, Step]) -> tuple[list[Step], list[Step]]:
+def _unpaired(old: Iterable[Item], new: Iterable[Item], pairs: dict[Item, Item]) -> tuple[list[Item], list[Item]]:
     return list(filterfalse(pairs.__contains__, old)), list(filterfalse(set(pairs.values()).__contains__, new))
 
 
-def _gap(position: Callable[[Step], int], edges: list[int], step: Step) -> int:
+def _gap(position: Callable[[Item], int], edges: list[int], step: Item) -> int:
     return bisect_left(edges, position(step))
 
 
-def _by(key: Key, steps: Iterable[Step]) -> dict[Hashable, list[Step]]:
+def _by(key: Key, steps: Iterable[Item]) -> dict[Hashable, list[Item]]:
     found = defaultdict(list)
     for step in steps:
         found[key(step)].append(step)
     return found
 
 
-def _in_turn(old: Iterable[Step], new: Sequence[Step], key: Key) -> list[tuple[Step, Step]]:
+def _in_turn(old: Iterable[Item], new: Sequence[Item], key: Key) -> list[tuple[Item, Item]]:
     """The first of each key with the first, the second with the second."""
     waiting = _by(key, reversed(new))
     return [(step, found.pop()) for step in old if (found := waiting.get(key(step)))]

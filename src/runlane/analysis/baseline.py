@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from runlane.analysis.facts import FACTS, Terms, is_telling
-from runlane.analysis.outline import MAIN, Step, by_content, groups
+from runlane.analysis.outline import MAIN, Item, by_content, groups
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
@@ -38,7 +38,7 @@ class _Place(msgspec.Struct):
     spans: int = 0
 
 
-def snapshot_rows(run: Step, terms: Terms, damaged_lines: int) -> Iterator[dict[str, Any]]:
+def snapshot_rows(run: Item, terms: Terms, damaged_lines: int) -> Iterator[dict[str, Any]]:
     """A header, then each step before those under it. The run must be masked and digested."""
     header: dict[str, Any] = {"lane": min((lane.name for lane in run.lanes), default=MAIN), "kind": "snapshot"}
     header |= {MARK: _VERSION, "ignore": terms.ignore, "outputs": terms.outputs}
@@ -53,7 +53,7 @@ def snapshot_rows(run: Step, terms: Terms, damaged_lines: int) -> Iterator[dict[
         waiting += reversed(list(_below(step, lane, depth)))
 
 
-def _below(step: Step, lane: str, depth: int) -> Iterator[tuple[Step, str, int, dict[str, Any]]]:
+def _below(step: Item, lane: str, depth: int) -> Iterator[tuple[Item, str, int, dict[str, Any]]]:
     sequences, seen = [(lane, step.children)], Counter([lane])
     for other in sorted(step.lanes, key=by_content):
         name = other.name
@@ -72,7 +72,7 @@ def _below(step: Step, lane: str, depth: int) -> Iterator[tuple[Step, str, int, 
                     yield child, name, depth + 1, marks
 
 
-def _described(step: Step) -> dict[str, Any]:
+def _described(step: Item) -> dict[str, Any]:
     """The step in the words of an ordinary log, so that selections and counts of calls work on a snapshot."""
     assert step.event is not None
     facts = jsontext.parse(step.content)
@@ -95,19 +95,19 @@ def header_of(events: Sequence[Event]) -> Header:
     return header
 
 
-def restore(events: Sequence[Event], terms: Terms) -> Step:
+def restore(events: Sequence[Event], terms: Terms) -> Item:
     """The outline that a snapshot's rows, header first, were written from."""
-    run = Step()
+    run = Item()
     # The open session, then the open step at each depth, with their lanes.
-    path: list[tuple[Step, str]] = []
-    lanes: dict[tuple[Step, str], Step] = {}
-    siblings: dict[Step, list[tuple[Step, _Place]]] = {}
+    path: list[tuple[Item, str]] = []
+    lanes: dict[tuple[Item, str], Item] = {}
+    siblings: dict[Item, list[tuple[Item, _Place]]] = {}
 
-    def hang(step: Step, place: _Place, parent: Step, parents_lane: str | None) -> None:
+    def hang(step: Item, place: _Place, parent: Item, parents_lane: str | None) -> None:
         if place.lane != parents_lane:
             if (parent, place.lane) not in lanes:
                 name, _, number = place.lane.rpartition(" #")
-                lanes[parent, place.lane] = Step(name if name and number.isdecimal() else place.lane)
+                lanes[parent, place.lane] = Item(name if name and number.isdecimal() else place.lane)
                 parent.lanes = [*parent.lanes, lanes[parent, place.lane]]
             parent = lanes[parent, place.lane]
         siblings.setdefault(parent, []).append((step, place))
@@ -119,13 +119,13 @@ def restore(events: Sequence[Event], terms: Terms) -> Step:
         name = place.tool or place.name
         if name is None or not path or (place.depth == 0 and place.lane != path[0][1]):
             path.clear()
-            hang(Step(), place if name is None else _Place(place.lane), run, None)
+            hang(Item(), place if name is None else _Place(place.lane), run, None)
         if name is not None:
             del path[place.depth + 1 :]
             facts = {key: row[key] for key in FACTS if key in row and (key != "output" or terms.outputs)}
             if "kind" in facts and not is_telling(facts["kind"], name):
                 del facts["kind"]
-            hang(Step(name, terms.content(facts), event), place, *path[-1])
+            hang(Item(name, terms.content(facts), event), place, *path[-1])
     for parent, found in siblings.items():
         parent.children = [step for step, _ in found]
         group_end = len(found) - 1
@@ -135,11 +135,11 @@ def restore(events: Sequence[Event], terms: Terms) -> Step:
     return run
 
 
-def timed_rows(run: Step) -> Iterator[tuple[Event, dict[str, Any]]]:
+def timed_rows(run: Item) -> Iterator[tuple[Event, dict[str, Any]]]:
     """A restored run as the rows of an ordinary log, with made-up ids and times that keep its shape."""
-    rows: dict[Step, dict[str, Any]] = {}
-    starts: dict[Step, int] = {}
-    ends: dict[Step, int] = {}
+    rows: dict[Item, dict[str, Any]] = {}
+    starts: dict[Item, int] = {}
+    ends: dict[Item, int] = {}
     waiting = [(run, run, run)]
     while waiting:
         step, parent, session = waiting[-1]

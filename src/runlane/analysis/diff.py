@@ -9,13 +9,13 @@ import msgspec
 from runlane.analysis.align import align
 from runlane.analysis.facts import Facts, Terms
 from runlane.analysis.likeness import Likeness, best_pairs
-from runlane.analysis.outline import MAIN, Step, by_content
+from runlane.analysis.outline import MAIN, Item, by_content
 from runlane.analysis.words import FieldChange, field_changes
 from runlane.model import jsontext, rules
 from runlane.model.event import Event
 
 Op = Literal["equal", "added", "removed", "moved", "changed"]
-_Pair = tuple[Step | None, Step | None, bool]
+_Pair = tuple[Item | None, Item | None, bool]
 
 _OUTCOMES = ("status", "error", "output")
 
@@ -31,8 +31,8 @@ class Entry(msgspec.Struct, eq=False, gc=False):
     depth: int
     #: The entry of the step that it lies under.
     parent: "Entry | None"
-    before: Step | None
-    after: Step | None
+    before: Item | None
+    after: Item | None
     terms: Terms
     #: What differs, if `op` is `changed`.
     fields: Sequence[FieldChange] = ()
@@ -72,7 +72,7 @@ class Entry(msgspec.Struct, eq=False, gc=False):
         return f"Entry({self.op} {self.name!r} in lane {self.lane!r})"
 
 
-def listing(old: Step, new: Step, terms: Terms) -> list[Entry]:
+def listing(old: Item, new: Item, terms: Terms) -> list[Entry]:
     """Every step of two digested runs, each before those under it, in the new run's order."""
     likeness = Likeness()
     entries: list[Entry] = []
@@ -99,7 +99,7 @@ def listing(old: Step, new: Step, terms: Terms) -> list[Entry]:
                     entries.append(Entry("changed", "lane", lane, depth, parent, before, after, terms, renamed))
             if step.children or step.lanes or (before and (before.children or before.lanes)):
                 # A session has no line of its own, so its steps say that it moved.
-                below = _pairs_below(before or Step(), after or Step(), likeness, moved and step.event is None)
+                below = _pairs_below(before or Item(), after or Item(), likeness, moved and step.event is None)
                 levels.append((below, lane, entry))
                 break
         else:
@@ -107,12 +107,12 @@ def listing(old: Step, new: Step, terms: Terms) -> list[Entry]:
     return entries
 
 
-def _facts(step: Step, terms: Terms) -> Facts:
+def _facts(step: Item, terms: Terms) -> Facts:
     facts: Facts = jsontext.parse(terms.masked(step.content))
     return facts
 
 
-def _pairs_below(old: Step, new: Step, likeness: Likeness, all_moved: bool) -> Iterator[_Pair]:
+def _pairs_below(old: Item, new: Item, likeness: Likeness, all_moved: bool) -> Iterator[_Pair]:
     alignment = align(old.children, new.children, likeness)
     partner, moved = alignment.partner, alignment.moved
     origin = dict(zip(partner.values(), partner))
@@ -135,16 +135,16 @@ def _pairs_below(old: Step, new: Step, likeness: Likeness, all_moved: bool) -> I
         yield from _lane_pairs(old, new, likeness)
 
 
-def _lane_pairs(old: Step, new: Step, likeness: Likeness) -> Iterator[_Pair]:
+def _lane_pairs(old: Item, new: Item, likeness: Likeness) -> Iterator[_Pair]:
     """Lanes pair by name and, where several share one or none has it, by what they did."""
-    origin: dict[Step, Step] = {}
+    origin: dict[Item, Item] = {}
 
-    def left() -> tuple[list[Step], list[Step]]:
+    def left() -> tuple[list[Item], list[Item]]:
         taken = set(origin.values())
         return [lane for lane in old.lanes if lane not in taken], [lane for lane in new.lanes if lane not in origin]
 
     for fields in (4, 3, 1):
-        alike: dict[object, tuple[list[Step], list[Step]]] = defaultdict(lambda: ([], []))
+        alike: dict[object, tuple[list[Item], list[Item]]] = defaultdict(lambda: ([], []))
         for side, lanes in enumerate(left()):
             for lane in lanes:
                 alike[by_content(lane)[:fields]][side].append(lane)
@@ -160,7 +160,7 @@ def _is_renamed(old: str, new: str) -> bool:
     return old != new and MAIN not in (old, new) and "*" not in old + new
 
 
-def _shown_lane(before: Step | None, after: Step | None, terms: Terms) -> str:
+def _shown_lane(before: Item | None, after: Item | None, terms: Terms) -> str:
     """The lane as its log calls it."""
     step = after or before
     assert step is not None

@@ -8,7 +8,7 @@ from operator import attrgetter
 import msgspec
 
 from runlane.analysis.facts import Terms
-from runlane.analysis.outline import Step
+from runlane.analysis.outline import Item
 from runlane.analysis.sides import Side
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
@@ -41,7 +41,7 @@ class Share(msgspec.Struct):
     change: float
 
 
-def expenses(side: Side, run: Step) -> tuple[Expense, dict[str, Expense]]:
+def expenses(side: Side, run: Item) -> tuple[Expense, dict[str, Expense]]:
     """The run's, and that of the steps of each name."""
     members: dict[tuple[str, Rows], list[int]] = defaultdict(list)
     covered: dict[str, float] = defaultdict(float)

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 import msgspec
 
-from runlane.analysis.outline import Step
+from runlane.analysis.outline import Item
 from runlane.analysis.sequences import common, distances, numbered
 
 _ALWAYS_AFFORDED, _MOST_PAIRS = 25, 50_000
@@ -42,23 +42,23 @@ class Likeness:
         self._budget -= pairs
         return True
 
-    def __call__(self, old: Step, new: Step) -> float:
+    def __call__(self, old: Item, new: Item) -> float:
         """From 0 to 1: for the steps themselves, and for what is under them."""
         own: float = distances().Indel.normalized_similarity(self._values(old.content), self._values(new.content))
         return own if old.size == new.size == 1 and old.event else (own + 2 * self.below(old, new)) / 3
 
-    def below(self, old: Step, new: Step) -> float:
+    def below(self, old: Item, new: Item) -> float:
         before, after = self._sample(old).features, self._sample(new).features
         shared = len(before & after)
         return shared / (len(before) + len(after) - shared or 1)
 
-    def telltales(self, steps: Sequence[Step]) -> dict[object, Step]:
+    def telltales(self, steps: Sequence[Item]) -> dict[object, Item]:
         """What lies under only one of `steps`."""
         signs = [(sign, step) for step in steps if step.children or step.lanes for sign in self._sample(step).steps]
         counts = Counter(sign for sign, _ in signs)
         return {sign: step for sign, step in signs if counts[sign] == 1}
 
-    def edits(self, old: Step, new: Step) -> float:
+    def edits(self, old: Item, new: Item) -> float:
         """About how many changes lie between two steps of one name."""
         if old.whole == new.whole:
             return 0
@@ -74,7 +74,7 @@ def _values(content: bytes) -> bytes:
     return re.sub(rb'"\w+":|[]{}",[]', b"", content[:_MOST_BYTES])
 
 
-def _sample(step: Step) -> _Sample:
+def _sample(step: Item) -> _Sample:
     found = [(step, 0)]
     for each, depth in found:
         room = _MOST_BELOW - len(found)
@@ -84,7 +84,7 @@ def _sample(step: Step) -> _Sample:
     return _Sample(steps, {*steps, *(name for _, name, _ in rows), *pairwise(rows)})
 
 
-def kin(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
+def kin(old: Sequence[Item], new: Sequence[Item], likeness: Likeness) -> list[tuple[Item, Item]]:
     """Pairs of steps that differ, and yet have so much in common under them that they are one wherever they stand."""
     old, new = _unmatched(old, new), _unmatched(new, old)
     if not likeness.affords(len(old) * len(new)):
@@ -100,12 +100,12 @@ def kin(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tu
     return _first_come((one, other) for _, _, one, other in sorted(scored, key=lambda score: score[:2]))
 
 
-def _unmatched(steps: Sequence[Step], others: Sequence[Step]) -> list[Step]:
+def _unmatched(steps: Sequence[Item], others: Sequence[Item]) -> list[Item]:
     wholes = set(map(attrgetter("whole"), others))
     return [step for step in steps if step.whole not in wholes]
 
 
-def _first_come(wanted: Iterable[tuple[Step, Step]]) -> list[tuple[Step, Step]]:
+def _first_come(wanted: Iterable[tuple[Item, Item]]) -> list[tuple[Item, Item]]:
     pairs, taken = [], set()
     for one, other in wanted:
         if one not in taken and other not in taken:
@@ -114,7 +114,7 @@ def _first_come(wanted: Iterable[tuple[Step, Step]]) -> list[tuple[Step, Step]]:
     return pairs
 
 
-def best_pairs(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
+def best_pairs(old: Sequence[Item], new: Sequence[Item], likeness: Likeness) -> list[tuple[Item, Item]]:
     """As many pairs as there can be, the most alike first."""
     if len(old) * len(new) < 2:
         return list(zip(old, new))
@@ -127,7 +127,7 @@ def best_pairs(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> 
     return [*pairs, *zip(filterfalse(taken.__contains__, old), filterfalse(taken.__contains__, new))]
 
 
-def best_pairs_in_order(old: Sequence[Step], new: Sequence[Step], likeness: Likeness) -> list[tuple[Step, Step]]:
+def best_pairs_in_order(old: Sequence[Item], new: Sequence[Item], likeness: Likeness) -> list[tuple[Item, Item]]:
     """The pairs of one name that keep the order and leave the fewest edits; of several such ways, the most alike."""
     if len(old) * len(new) < 2:
         return [(one, other) for one, other in zip(old, new) if one.name == other.name]

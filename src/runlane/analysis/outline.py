@@ -29,7 +29,7 @@ _GENERATED = (
 _TRANSLATORS_TAG = r"(?<=-)[0-9a-f]{4,6}$"
 
 
-class Step(msgspec.Struct, eq=False, gc=False):
+class Item(msgspec.Struct, eq=False, gc=False):
     """A row or, with no `event`, a lane, a session or the whole run."""
 
     name: str = ""
@@ -37,9 +37,9 @@ class Step(msgspec.Struct, eq=False, gc=False):
     event: Event | None = None
     start_ns: int | None = None
     end_ns: int | None = None
-    children: "Sequence[Step]" = ()
+    children: "Sequence[Item]" = ()
     #: The other lanes that work under it. They run side by side, so they have no order.
-    lanes: "Sequence[Step]" = ()
+    lanes: "Sequence[Item]" = ()
     #: Its index among its siblings, and that of the last sibling to start before it ended.
     place: int = 0
     reach: int = 0
@@ -55,7 +55,7 @@ class Step(msgspec.Struct, eq=False, gc=False):
     #: False for a step that is here only because a selected one lies under it.
     is_selected: bool = True
 
-    def walk(self) -> "list[Step]":
+    def walk(self) -> "list[Item]":
         """This step and all below it, level by level."""
         found = [self]
         for step in found:
@@ -72,19 +72,19 @@ def stable_name(lane: str, translated: bool = False) -> str:
     return re.sub(_TRANSLATORS_TAG, "*", name) if translated else name
 
 
-def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translated: set[str]) -> Step:
+def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translated: set[str]) -> Item:
     """The run that `events` tell of. `translated` names the files that another tool wrote."""
-    steps = {rows: list(map(Step, *terms.read(rows), repeat(None), rows.start_ns, rows.end_ns)) for rows in blocks}
+    steps = {rows: list(map(Item, *terms.read(rows), repeat(None), rows.start_ns, rows.end_ns)) for rows in blocks}
     name_of = _lane_namer(blocks, translated)
     mask = cache(terms.masker.mask_text)
-    sessions: dict[str, list[Step]] = {}
-    waiting: list[tuple[Step, str, list[Node]]] = []
+    sessions: dict[str, list[Item]] = {}
+    waiting: list[tuple[Item, str, list[Node]]] = []
     for root in Forest(events).roots:
-        session, lane = Step(), root.session.lane
+        session, lane = Item(), root.session.lane
         sessions.setdefault(lane, []).append(session)
         waiting.append((session, lane, root.children))
     for parent, lane, nodes in waiting:
-        by_lane: dict[str, list[Step]] = {lane: []}
+        by_lane: dict[str, list[Item]] = {lane: []}
         for node in _without_stand_ins(nodes):
             event = node.event
             assert event is not None
@@ -103,12 +103,12 @@ def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translate
         nodes.clear()  # with no cycle left, they are freed at once and their memory serves the other run
         parent.children = _placed(by_lane.pop(lane))
         if by_lane:
-            parent.lanes = [Step(mask(name_of(name)), children=_placed(own)) for name, own in by_lane.items()]
+            parent.lanes = [Item(mask(name_of(name)), children=_placed(own)) for name, own in by_lane.items()]
         if parent.event is None:
             parent.start_ns = parent.children[0].start_ns if parent.children else None
             parent.end_ns = max(filter(None, map(attrgetter("end_ns"), parent.children)), default=None)
     busy = {lane: [each for each in found if each.children or each.lanes] for lane, found in sessions.items()}
-    return Step(lanes=[Step(mask(name_of(lane)), children=_placed(found)) for lane, found in busy.items() if found])
+    return Item(lanes=[Item(mask(name_of(lane)), children=_placed(found)) for lane, found in busy.items() if found])
 
 
 _SILENT = frozenset((rules.OPENING, rules.CLOSING, "other"))
@@ -139,7 +139,7 @@ def _lane_namer(blocks: list[Rows], translated: set[str]) -> Callable[[str], str
     return name_of
 
 
-def _placed(steps: list[Step]) -> list[Step]:
+def _placed(steps: list[Item]) -> list[Item]:
     """Note which of some siblings overlap. One with no time overlaps nothing that follows it."""
     starts: list[Any] = list(map(attrgetter("start_ns"), steps))
     if None in starts:
@@ -153,7 +153,7 @@ def _placed(steps: list[Step]) -> list[Step]:
     return steps
 
 
-def keep_only(run: Step, selected: Sequence[Event]) -> None:
+def keep_only(run: Item, selected: Sequence[Event]) -> None:
     """Drop the other rows. Those that hold a selected one stay, as bare names."""
     wanted, kept = set(selected), set()
     for step in reversed(run.walk()):
@@ -168,7 +168,7 @@ def keep_only(run: Step, selected: Sequence[Event]) -> None:
             step.content, step.is_selected = NO_FACTS, False
 
 
-def digest(steps: list[Step]) -> None:
+def digest(steps: list[Item]) -> None:
     """Fill in the digests of a run's `walk`."""
     seeds = {name: xxh3_64_intdigest(name.encode(errors="replace")) for name in set(map(attrgetter("name"), steps))}
     for step in reversed(steps):
@@ -184,17 +184,17 @@ def digest(steps: list[Step]) -> None:
 by_content = attrgetter("name", "content", "whole", "arranged")
 
 
-def settled(siblings: Sequence[Step]) -> Sequence[Step]:
+def settled(siblings: Sequence[Item]) -> Sequence[Item]:
     """Siblings in an order that does not depend on which of two parallel steps happened to start first."""
     return siblings if in_series(siblings) else [step for group, _ in groups(siblings) for step in group]
 
 
-def in_series(siblings: Sequence[Step]) -> bool:
+def in_series(siblings: Sequence[Item]) -> bool:
     """Whether none of them overlaps another."""
     return all(map(eq, map(attrgetter("place"), siblings), map(attrgetter("reach"), siblings)))
 
 
-def groups(siblings: Sequence[Step], may_span: bool = True) -> Iterator[tuple[list[Step], int]]:
+def groups(siblings: Sequence[Item], may_span: bool = True) -> Iterator[tuple[list[Item], int]]:
     """Runs of siblings that overlap one another, each sorted, and how many later siblings run behind the group.
 
     A step that lasts through a series of others, such as a server, would otherwise hide their order.
@@ -212,8 +212,8 @@ def groups(siblings: Sequence[Step], may_span: bool = True) -> Iterator[tuple[li
         yield sorted(chain, key=by_content), 0
 
 
-def _chains(siblings: Sequence[Step]) -> Iterator[list[Step]]:
-    chain: list[Step] = []
+def _chains(siblings: Sequence[Item]) -> Iterator[list[Item]]:
+    chain: list[Item] = []
     reach = -1
     for step in siblings:
         if chain and step.place > reach:

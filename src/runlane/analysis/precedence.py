@@ -11,7 +11,7 @@ from itertools import accumulate, compress, pairwise
 from operator import attrgetter, eq
 from sys import maxsize
 
-from runlane.analysis.outline import Step, by_content, in_series
+from runlane.analysis.outline import Item, by_content, in_series
 
 _place, _reach = attrgetter("place"), attrgetter("reach")
 
@@ -23,16 +23,16 @@ class _Finished:
         self._open: list[tuple[int, int]] = []
         self._latest = -1
 
-    def add(self, old: Step, new: Step) -> None:
+    def add(self, old: Item, new: Item) -> None:
         heappush(self._open, (old.reach, new.place))
 
-    def latest_before(self, old: Step) -> int:
+    def latest_before(self, old: Item) -> int:
         while self._open and self._open[0][0] < old.place:
             self._latest = max(self._latest, heappop(self._open)[1])
         return self._latest
 
 
-def out_of_order(partner: dict[Step, Step]) -> set[Step]:
+def out_of_order(partner: dict[Item, Item]) -> set[Item]:
     """Old steps without which the rest are in order."""
     if list(map(_place, partner)) == list(map(_place, partner.values())):
         return set()
@@ -45,7 +45,7 @@ def out_of_order(partner: dict[Step, Step]) -> set[Step]:
     return found
 
 
-def batches_of(siblings: Sequence[Step]) -> dict[int, list[Step]]:
+def batches_of(siblings: Sequence[Item]) -> dict[int, list[Item]]:
     """Runs of siblings in which every two overlap, each sorted, by the place where it starts."""
     if in_series(siblings):
         return {}
@@ -68,7 +68,7 @@ def rising(olds: list[int], news: list[int]) -> tuple[list[int], list[int]]:
     return list(compress(olds, uncrossed)), list(compress(news, uncrossed))
 
 
-def fitting(choices: Iterable[tuple[Step, deque[Step]]], fixed: dict[Step, Step]) -> dict[Step, Step]:
+def fitting(choices: Iterable[tuple[Item, deque[Item]]], fixed: dict[Item, Item]) -> dict[Item, Item]:
     """Give each old step the first of its candidates that is in order with the `fixed` pairs and with those before.
 
     Both the old steps and the candidates come in the order of their places. Candidates are used up.

@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from runlane.analysis.baseline import MARK, header_of, restore
 from runlane.analysis.facts import READ, Terms
-from runlane.analysis.outline import Step, digest, keep_only, outline
+from runlane.analysis.outline import Item, digest, keep_only, outline
 from runlane.engine.query import Query
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import RunlaneError
@@ -48,7 +48,7 @@ class Side:
         folder = "/".join(parts[0] for parts in takewhile(_agree, zip(*(name.split("/")[:-1] for name in names))))
         return names[0] if len(names) == 1 else f"{folder}/" if folder else f"{names[0]} and {len(names) - 1:,} more"
 
-    def outline(self, terms: Terms) -> Step:
+    def outline(self, terms: Terms) -> Item:
         if self.header is None:
             translated = {log.name for log in self.query.inputs.logs if log.content.format}
             run = outline(self.everything, self.blocks, terms, translated)
@@ -65,7 +65,7 @@ def _agree(parts: Sequence[str]) -> bool:
     return len(set(parts)) == 1
 
 
-def outlines(sides: Sequence[Side], ignore: str | Iterable[str], outputs: bool) -> tuple[list[Step], Terms]:
+def outlines(sides: Sequence[Side], ignore: str | Iterable[str], outputs: bool) -> tuple[list[Item], Terms]:
     """The runs, digested, and the terms on which they were read: those given, and those of any snapshot."""
     headers = [side.header for side in sides if side.header]
     ignored = [*([ignore] if isinstance(ignore, str) else ignore), *(name for each in headers for name in each.ignore)]
@@ -76,7 +76,7 @@ def outlines(sides: Sequence[Side], ignore: str | Iterable[str], outputs: bool) 
         raise row_too_deep() from None
 
 
-def _digested(runs: list[Step], terms: Terms, is_selection: bool) -> list[Step]:
+def _digested(runs: list[Item], terms: Terms, is_selection: bool) -> list[Item]:
     if not any(run.lanes for run in runs):
         cause = "the selection matches no step" if is_selection else "the logs hold no step"
         raise RunlaneError(f"{cause}, so there is nothing to compare")

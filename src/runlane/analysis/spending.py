@@ -11,7 +11,7 @@ import msgspec
 from runlane.analysis.findings import LOOP, Finding
 from runlane.analysis.sessions import CENT_DUST
 from runlane.analysis.table import Strand, Table, gather
-from runlane.engine.outline import Trait
+from runlane.engine.extract import Trait
 from runlane.model import rules
 from runlane.model.totals import MONEY, Totals, money
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from runlane.analysis.links import parents_of
 from runlane.engine.blocks import Block, Log
+from runlane.engine.extract import Extract, Trait, extract
 from runlane.engine.layout import Plan
-from runlane.engine.outline import Outline, Trait, outline
 from runlane.engine.query import Query
 from runlane.engine.scan import Scan
 from runlane.model import rules
@@ -72,7 +72,7 @@ class Table:
         self._blocks: list[tuple[Log, Block, Sequence[int]]] = []
         self._read: dict[int, Rows] = {}
         self._timeless_from: int | None = None
-        for log, block, found in query.inputs.scan(partial(outline, query.condition), None, thorough):
+        for log, block, found in query.inputs.scan(partial(extract, query.condition), None, thorough):
             if found.traits:
                 self._add(log, block, found)
         self._pad_sparse_columns()
@@ -145,7 +145,7 @@ class Table:
     def _block_of(self, row: int) -> int:
         return bisect_right(self._firsts, row) - 1
 
-    def _add(self, log: Log, block: Block, found: Outline) -> None:
+    def _add(self, log: Log, block: Block, found: Extract) -> None:
         first = len(self)
         self._fill_times(log, found)
         self._firsts.append(first)
@@ -170,7 +170,7 @@ class Table:
                 column.extend(repeat(blank, first - len(column)))
                 column += values
 
-    def _fill_times(self, log: Log, found: Outline) -> None:
+    def _fill_times(self, log: Log, found: Extract) -> None:
         """Rows with no time take that of the row before them or, at the start of a file, of its first timed row."""
         if not self._blocks or self._blocks[-1][0] is not log:
             self._timeless_from = len(self)

@@ -37,7 +37,7 @@ class Trait(msgspec.Struct, array_like=True, eq=False, gc=False):
     resumed_from: str | None
 
 
-class Outline(msgspec.Struct):
+class Extract(msgspec.Struct):
     """Each array has a value for every row. A row with no time has that of the row before it."""
 
     traits: list[tuple[Any, ...]]
@@ -60,7 +60,7 @@ class Outline(msgspec.Struct):
     places: Sequence[int]
 
 
-def outline(condition: Condition | None, rows: Rows) -> Outline:
+def extract(condition: Condition | None, rows: Rows) -> Extract:
     starts, ends, untimed, waiting = _times(rows)
     unselected = rows.nothing if condition is None else [not chosen for chosen in condition.test(rows)]
     earlier = rows.field("resumed_from")
@@ -71,7 +71,7 @@ def outline(condition: Condition | None, rows: Rows) -> Outline:
     troubled = list(compress(range(rows.count), map(rules.OK.__ne__, rows.status)))
     flawed = rows.take(troubled)
     calls, stems = signatures(rows)
-    return Outline(
+    return Extract(
         traits,
         codes,
         starts,
