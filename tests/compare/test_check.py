@@ -32,6 +32,9 @@ def broken(cli):
         ([FAILS, "fallback"], [], []),
         ([FAILS, WORKS], ["--no-errors"], ["no-errors"]),
         ([{"tool": "t", "status": "interrupted"}], [], ["finished"]),
+        ([{"tool": "t", "status": "running", "id": None}, "other"], [], ["finished"]),
+        ([{"tool": "t", "status": "running", "id": None}, "t"], [], []),
+        (["plan", {"tool": "t", "ts": None, "latency_ms": 900_000}], ["--max-duration", "10s"], ["max-duration"]),
         ([DENIED], ["--max-cost", 1], []),
         ([DENIED], ["--no-denials"], ["no-denials"]),
         ([DENIED], ["--forbid-tool", "payments.*"], ["forbid-tool"]),
@@ -184,3 +187,26 @@ def test_markdown_keeps_logged_text_in_code_blocks_and_secrets_out(cli, write_ru
     assert "<img" in text and "zq81" not in text
     assert [part.strip() for part in outside[1:]] == ["**Changes from the baseline**", ""]
     assert outside[0].strip() == "### ❌ runlane check: failed 2 of 4 rules"
+
+
+@pytest.mark.parametrize("is_control_flow", [True, False])
+def test_a_pause_for_approval_passes_the_gate(broken, tmp_path, is_control_flow):
+    class PauseError(Exception):
+        pass
+
+    with runlane.StepLogger(tmp_path / "w.jsonl", control_flow=[PauseError] * is_control_flow) as log:
+        with pytest.raises(PauseError), log.step("job"), log.step("ask_for_approval"):
+            raise PauseError
+        with log.step("job"), log.step("pay"):
+            pass
+
+    assert broken("w.jsonl") == []
+    assert broken("w.jsonl", "--no-errors") == ([] if is_control_flow else ["no-errors"])
+
+
+def test_one_time_among_untimed_rows_is_no_duration(cli, broken, write_log):
+    log = write_log("w.jsonl", [{"ts": 1779638601, "kind": "note"}, {"tool": "a"}, {"tool": "b"}])
+
+    assert cli(log).stdout.startswith("OK  w, 2 calls, duration unknown\n")
+    assert cli(log, "--json").json["wall_ms"] is cli("diff", log, log, "--json").json["new"]["time_ms"] is None
+    assert broken(log, "--max-duration", "1h") == ["max-duration"]

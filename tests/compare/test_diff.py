@@ -304,3 +304,16 @@ def test_many_blocks_give_the_same_answer(changes, write_run, as_if_large):
     as_if_large()
 
     assert changes(*runs) == [("removed", "search")]
+
+
+@pytest.mark.parametrize("key", ["name", "type", "event"])
+def test_a_field_counts_where_another_key_has_taken_its_meaning(write_run, changes, key):
+    old, new = (write_run(f"{who}.jsonl", {"kind": "tool_ok", "tool": "greet", key: who}) for who in ("ann", "bob"))
+    assert changes(old, new) == [("changed", "greet")]
+
+
+def test_a_log_that_only_one_run_has_and_that_cannot_be_read_is_trouble(cli, write_run, write_log):
+    write_run("old/a.jsonl", "plan")
+    write_run("new/a.jsonl", "plan")
+    write_log("new/b.jsonl", ['{"ts":1000,"tool":"rm'])
+    assert cli("diff", "old", "new").returncode == 2

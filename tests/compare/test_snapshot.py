@@ -3,6 +3,7 @@ import json
 import pytest
 
 import runlane
+from runlane.model.aliases import INTERNAL
 
 
 def test_a_snapshot_has_one_call_on_each_line_and_no_id_time_or_cost(cli, write_run):
@@ -91,3 +92,28 @@ def test_every_real_log_is_the_same_as_itself_and_as_its_snapshot(shared, tmp_pa
 
         assert found.same and runlane.diff(run, run).same, file
         assert found.old.calls == found.new.calls == run.stats().data()["total"]["calls"], file
+
+
+@pytest.mark.parametrize("flags", [[], ["--ignore", "name"], ["--ignore", "args"]])
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"kind": "env", "name": "DB_PASSWORD", "value": "plainpair"},
+        {"tool": "setenv", "name": "DB_PASSWORD", "value": "plainpair"},
+        {"tool": "login", "args": {"password": "plainpair"}, "error": "bad plainpair", "msg": "tried plainpair"},
+    ],
+)
+def test_a_secret_stays_masked_when_parted_from_its_name(cli, write_run, row, flags):
+    old, new = write_run("old.jsonl", "plan"), write_run("new.jsonl", "plan", row)
+    for done in (cli("snapshot", new, *flags), cli("diff", old, new, *flags), cli("diff", old, new, "--json", *flags)):
+        assert "[masked]" in done.stdout and "plainpair" not in done.stdout
+
+
+def test_runlanes_own_notes_never_reach_a_snapshot(cli, write_run):
+    notes = dict.fromkeys(INTERNAL, "noted")
+    step = {"name": "s", "started_at": 1001, "duration_ms": 1, "span_id": "a"}
+    calls = [{"tool": "t", key: "noted"} for key in notes] + [step | {key: "noted"} for key in notes]
+
+    written = cli("snapshot", write_run("a.jsonl", *calls), "--outputs")
+
+    assert len(written.rows) > len(notes) and "noted" not in written.stdout

@@ -289,3 +289,16 @@ def test_a_pause_for_approval_is_no_failure(cli, tmp_path):
         "ok",
         [("cancelled", ["turn", "pay"])],
     )
+
+
+@pytest.mark.parametrize("key", ["page", "id", "name", "type", "step", "message"])
+@pytest.mark.parametrize("common", [{}, {"url": "https://a.example"}])
+@pytest.mark.parametrize(("again", "kind"), [("a", "recovered"), ("b", "handled")])
+def test_a_steps_fields_are_its_arguments_whatever_they_are_called(tmp_path, key, common, again, kind):
+    with runlane.StepLogger(tmp_path / "w.jsonl") as log:
+        with pytest.raises(TimeoutError), log.step("fetch", **common, **{key: "a"}):
+            raise TimeoutError
+        with log.step("fetch", **common, **{key: again}):
+            pass
+
+    assert [finding.kind for finding in runlane.load(tmp_path).summary().findings] == [kind]

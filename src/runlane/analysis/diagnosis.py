@@ -8,11 +8,11 @@ from runlane.analysis.failures import Failures, open_rows
 from runlane.analysis.findings import FAILED, Finding, Step
 from runlane.analysis.loops import loops
 from runlane.analysis.runs import attempts, runs_of
+from runlane.analysis.sessions import span_ms
 from runlane.analysis.table import Strand, Table
 from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
 from runlane.model.rules import INTERRUPTED, OK, RUNNING
-from runlane.model.times import MS
 
 #: The first that applies is the verdict.
 VERDICTS = (RUNNING, INTERRUPTED, FAILED, OK)
@@ -46,7 +46,7 @@ class Run:
 
     @property
     def wall_ms(self) -> float | None:
-        return None if self.start_ns is None or self.end_ns is None else (self.end_ns - self.start_ns) / MS
+        return span_ms(self.start_ns, self.end_ns, (trait.untimed for each in self.strands for trait in each.traits))
 
     @property
     def unclosed(self) -> list[Step]:

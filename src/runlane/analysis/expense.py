@@ -9,10 +9,10 @@ import msgspec
 
 from runlane.analysis.facts import Terms
 from runlane.analysis.outline import Item
+from runlane.analysis.sessions import span_ms
 from runlane.analysis.sides import Side
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
-from runlane.model.times import MS
 from runlane.model.totals import money
 from runlane.model.values import pick
 
@@ -82,9 +82,9 @@ def wall_ms(side: Side) -> float | None:
         starts, ends = (list(chain(*map(attrgetter(edge), side.blocks))) for edge in ("start_ns", "end_ns"))
     else:
         starts, ends = [event.start_ns for event in side.selected], [event.end_ns for event in side.selected]
-    if None in starts:
+    if has_untimed := None in starts:
         starts, ends = ([time for time in times if time is not None] for times in (starts, ends))
-    return (max(ends) - min(starts)) / MS if starts else None
+    return span_ms(min(starts, default=None), max(ends, default=None), [has_untimed])
 
 
 def shares(measure: str, old: dict[str, Expense], new: dict[str, Expense]) -> list[Share]:

@@ -10,8 +10,10 @@ from typing import Any
 
 import msgspec
 
+from runlane.engine.signatures import outranked
 from runlane.model import aliases, jsontext, rules
 from runlane.model.event import Rows
+from runlane.model.secret_names import secrecy
 from runlane.model.secrets import Masker
 
 #: Any of `kind`, `model`, `status`, `error`, `args`, `url`, `msg`, `fields` and `output`.
@@ -24,8 +26,6 @@ MODEL_CALL = "model_call"
 _PLAIN_KINDS = ("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL)
 _SESSION_MARKS = (rules.OPENING, rules.CLOSING)
 _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
-# On a recorded step, its own name, start and span id outrank these, which leaves them as the user's fields.
-_OUTRANKED = frozenset(("id", "step_id", "type", "event", "step", "level", "severity", "time"))
 _INCIDENTAL = (
     r"url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
     r"|(process|thread)(_?(id|name))?|(request|response|call|tool_call|tool_use|message|event|correlation|turn)_id"
@@ -91,16 +91,20 @@ class Terms:
 
     def content(self, facts: Facts) -> bytes:
         """The content of `facts`, less what is ignored."""
+        if self.ignore and ("error" in facts or "msg" in facts or b'"value":' in content_of(facts)):
+            facts = self._mask(facts)  # what is ignored may be all that shows some other part to be a secret
         kept = self._kept(facts, "")
         return content_of({key: value for key, value in kept.items() if value != {} or key != "fields"})
 
     def masked(self, content: bytes) -> bytes:
         if content not in self._masked:
-            facts = self.masker.mask(jsontext.parse(content))
-            if isinstance(facts.get("error"), str):
-                facts["error"] = self.masker.mask_error(facts["error"])
-            self._masked[content] = content_of(facts)
+            self._masked[content] = content_of(self._mask(jsontext.parse(content)))
         return self._masked[content]
+
+    def _mask(self, facts: Facts) -> Facts:
+        masked: Facts = self.masker.mask(facts)
+        told = (key for key in ("error", "msg") if isinstance(masked.get(key), str))
+        return masked | {key: self.masker.mask_error(masked[key]) for key in told}
 
     def _kept(self, value: Any, path: str) -> Any:
         if isinstance(value, list):
@@ -155,6 +159,10 @@ def _shape(
     stated = {"kind": is_telling(kind, label) and kind, "model": model, "status": status != rules.OK and status}
     is_reply = kind == MODEL_CALL or (kind == "message" and name in ("assistant", "tool result"))
     args, fields, outputs = _roles(keys, bool(is_step))
+    is_untold = name not in (None, label, kind, model) and "source_line" not in keys
+    # Only the name beside it shows that a value is a secret.
+    if is_untold or (name and "value" in keys and secrecy(name)):
+        fields = [*fields, "name"]
     facts = {key: value for key, value in stated.items() if value}
     return _Shape(label, facts, is_reply, args, [] if kind in _SESSION_MARKS else fields, outputs)
 
@@ -163,11 +171,11 @@ def _shape(
 def _roles(keys: tuple[str, ...], is_step: bool) -> tuple[str | None, list[str], list[str]]:
     arguments = [key for key in aliases.ARGS if key in keys]
     translated = "source_line" in keys
-    outranked = _OUTRANKED if is_step and "span_id" in keys and not translated else ()
+    own = outranked(keys) if is_step else {"type", "event"} if "kind" in keys and not translated else ()
     fields = [
         key
         for key in keys
-        if (key not in aliases.KNOWN or key in outranked or key in arguments[1:] or key == "extra")
+        if (key not in aliases.KNOWN or key in own or key in arguments[1:] or key == "extra")
         and not (key in _OUTPUTS or re.fullmatch(_INCIDENTAL, key.lower()) or (translated and key in _TRANSLATORS_OWN))
     ]
     return next(iter(arguments), None), fields, [key for key in _OUTPUTS if key in keys]

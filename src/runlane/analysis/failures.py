@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, compress
 
 from runlane.analysis.findings import FAILED, HANDLED, RECOVERED, Finding
@@ -196,12 +196,19 @@ def open_rows(table: Table) -> list[int]:
     named = compress(range(len(table.ids)), map(wanted.__contains__, table.ids)) if wanted else ()
     ended = {(table.strand_of[row], table.ids[row]) for row in named if table.traits[row].status != RUNNING}
 
+    @cache
+    def last_of_tools(strand: Strand) -> dict[str | None, int]:
+        return {table.traits[row].tool: row for row in strand.rows}
+
     def is_open(row: int) -> bool:
         strand = table.strand_of[row]
         if table.id(row) is not None and table.traits[row].is_step:
             return (strand, table.id(row)) not in ended
         if strand.ending is not None and table.traits[strand.ending].status != RUNNING:
             return row > strand.ending
-        return (strand, table.id(row)) not in ended if table.id(row) is not None else row == strand.rows[-1]
+        if table.id(row) is not None:
+            return (strand, table.id(row)) not in ended
+        tool = table.traits[row].tool
+        return row == (last_of_tools(strand)[tool] if tool else strand.rows[-1])
 
     return list(filter(is_open, running))

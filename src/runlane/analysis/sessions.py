@@ -41,9 +41,7 @@ class Session:
         """Never a sum, as rows overlap and nest."""
         if self.closing and self.closing.duration_ms is not None:
             return self.closing.duration_ms
-        if self.start_ns == self.end_ns and any(event.start_ns is None for event in self.events):
-            return None  # one time among untimed rows says when, not how long
-        return None if self.start_ns is None or self.end_ns is None else (self.end_ns - self.start_ns) / MS
+        return span_ms(self.start_ns, self.end_ns, (event.start_ns is None for event in self.events))
 
     @cached_property
     def totals(self) -> Totals:
@@ -53,7 +51,23 @@ class Session:
     def disputed_usd(self) -> float | None:
         """The total that the closing row reports, if the rows add up to something else."""
         reported = self.closing.amount_usd if self.closing else None
-        return reported if reported is not None and abs(reported - self.totals.cost_usd) > CENT_DUST else None
+        return reported if reported is not None and disagree(reported, self.totals.cost_usd) else None
+
+
+def span_ms(start_ns: int | None, end_ns: int | None, untimed: Iterable[object]) -> float | None:
+    """How long some rows lasted. One time among rows that are `untimed` says when, and not how long."""
+    if start_ns is None or end_ns is None or (start_ns == end_ns and any(untimed)):
+        return None
+    return (end_ns - start_ns) / MS
+
+
+def disagree(reported_usd: float, added_usd: float) -> bool:
+    return abs(reported_usd - added_usd) > CENT_DUST
+
+
+def starts_session(session: str | None, kind: str | None) -> bool:
+    """Where rows name no session, each opening row starts one."""
+    return session is None and kind == rules.OPENING
 
 
 def sessions_of(events: Iterable[Event]) -> list[Session]:
@@ -64,7 +78,7 @@ def sessions_of(events: Iterable[Event]) -> list[Session]:
     for event in events:
         lane, name = key = event.lane, event.session
         session = current.get(key)
-        if session is None or (name is None and event.kind == rules.OPENING):
+        if session is None or starts_session(name, event.kind):
             unnamed[lane] += name is None
             session = current[key] = Session(lane, name, unnamed[lane])
         session.events.append(event)

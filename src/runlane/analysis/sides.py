@@ -8,6 +8,8 @@ from operator import attrgetter
 from runlane.analysis.baseline import MARK, header_of, restore
 from runlane.analysis.facts import READ, Terms
 from runlane.analysis.outline import Item, digest, keep_only, outline
+from runlane.analysis.unread import unread_logs
+from runlane.engine.prepare import EMPTY
 from runlane.engine.query import Query
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import RunlaneError
@@ -40,7 +42,9 @@ class Side:
         if self.header and self.name in damaged:
             hint = "resolve any merge conflict in it, or write it again with `runlane snapshot`"
             raise RunlaneError("a damaged snapshot", self.name, damaged[self.name][1], hint)
-        self.damaged_lines = self.header.damaged_lines if self.header else sum(n for n, _, _ in damaged.values())
+        # A log that could not be read at all has lost one line at least.
+        lost = sum(n for n, _, _ in damaged.values()) + sum(why != EMPTY for _, why in unread_logs(query.inputs))
+        self.damaged_lines = self.header.damaged_lines if self.header else lost
 
     @cached_property
     def name(self) -> str:

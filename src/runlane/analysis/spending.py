@@ -9,7 +9,7 @@ from operator import attrgetter
 import msgspec
 
 from runlane.analysis.findings import LOOP, Finding
-from runlane.analysis.sessions import CENT_DUST
+from runlane.analysis.sessions import disagree
 from runlane.analysis.table import Strand, Table, gather
 from runlane.engine.extract import Trait
 from runlane.model import rules
@@ -68,7 +68,7 @@ def disputed(table: Table, strands: Sequence[Strand]) -> Iterator[tuple[int, flo
             total = Totals()
             for trait, figures in _sums(table, [strand.rows]):
                 _add(total, trait, figures)
-            if table.traits[strand.ending].kind == rules.CLOSING and abs(reported - total.cost_usd) > CENT_DUST:
+            if table.traits[strand.ending].kind == rules.CLOSING and disagree(reported, total.cost_usd):
                 yield strand.ending, reported, money(total.cost_usd)
 
 

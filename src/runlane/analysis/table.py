@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from runlane.analysis.links import parents_of
+from runlane.analysis.sessions import starts_session
 from runlane.engine.blocks import Block, Log
 from runlane.engine.extract import Extract, Trait, extract
 from runlane.engine.layout import Plan
@@ -190,12 +191,11 @@ class Table:
         return strand
 
     def _split(self, strand: Strand) -> list[Strand]:
-        """Where rows name no session, each opening row starts one."""
-        if strand.id is not None or all(trait.kind != rules.OPENING for trait in strand.traits):
+        if not any(starts_session(strand.id, trait.kind) for trait in strand.traits):
             return [strand]
         parts: list[Strand] = []
         for row in self.in_time_order(strand.rows):
-            if not parts or self.traits[row].kind == rules.OPENING:
+            if not parts or starts_session(strand.id, self.traits[row].kind):
                 parts.append(Strand(strand.lane, None))
             parts[-1].rows.append(row)
             self.strand_of[row] = parts[-1]

@@ -1,7 +1,7 @@
 """Numbers that are equal for calls of the same tool with the same arguments, in whichever process they are made."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import compress, repeat
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -16,17 +16,26 @@ from runlane.model.values import overlay, pick
 
 #: Rows, and a signature for each.
 Stems: TypeAlias = "tuple[array[int], array[int]]"
-#: What the recorder adds to a step for its own use.
-_BOOKKEEPING = frozenset({"_resume", "resumed_from", "guarded"})
-_NO_ARGUMENTS = aliases.KNOWN | _BOOKKEEPING
+#: These can tell how a try went, as well as what it was given.
+_OUTCOMES = frozenset({"time", *aliases.LEVEL})
 _encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def outranked(keys: Container[str]) -> set[str]:
+    """The aliases that are just the user's fields on a step with these keys, as its name and span id come first."""
+    if "source_line" in keys:
+        return set()
+    return {"type", "event", "step", *(("id", "step_id", "extra", *_OUTCOMES) if "span_id" in keys else ())}
 
 
 def given_fields(row: dict[str, Any]) -> dict[str, Any]:
     """What stands for the arguments of a step that logs none: its own fields, in the order in which they were set."""
     if "source_line" in row or row.get("kind") == "model_call":
         return {}  # the fields of a translator or a plugin describe the call, and are not what it was given
-    return {key: value for key, value in row.items() if key not in _NO_ARGUMENTS}
+    own = outranked(row) - _OUTCOMES
+    if row.get("error") or rules.stated_status(row.get("status")) not in rules.FAILED:
+        own.update(aliases.TEXT)  # otherwise its message is its error
+    return {key: value for key, value in row.items() if key in own or key not in aliases.KNOWN}
 
 
 def signatures(rows: Rows) -> "tuple[array[int], Stems]":
@@ -42,15 +51,15 @@ def signatures(rows: Rows) -> "tuple[array[int], Stems]":
         return array("q", bytes(8 * rows.count)), stems
     args = rows.args if rows.url is rows.nothing or all(rows.args) else overlay(rows.args, rows.url)
     seeds = {name: xxh3_64_intdigest((name or "").encode()) for name in set(subjects)}
-    texts = [given.encode() if type(given) is str else _encode(given) for given in args]
+    texts = [each.encode() if type(each) is str else _encode(each) for each in args]
     calls = _digests(texts, map(seeds.__getitem__, subjects))
     if not (all(subjects) and all(args)):
         calls = [
             0 if name is None else -call if given is None else call for call, name, given in zip(calls, subjects, args)
         ]
-        _sign_by_fields(
-            rows, [row for row in compress(range(rows.count), rows.is_step) if calls[row] < 0], calls, stems
-        )
+    if not all(given := rows.args):
+        steps = compress(range(rows.count), rows.is_step)
+        _sign_by_fields(rows, [row for row in steps if calls[row] and given[row] is None], calls, stems)
     for row in compress(range(rows.count), rows.reused):
         calls[row] = -abs(calls[row])
     if others := {kind for kind in set(rows.kind) if not rules.is_call(kind, "any", None, rules.OK)}:

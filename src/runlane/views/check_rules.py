@@ -13,6 +13,7 @@ from runlane.analysis.baseline import restore, timed_rows
 from runlane.analysis.diagnosis import Run, diagnose
 from runlane.analysis.facts import Terms
 from runlane.analysis.limits import Limits
+from runlane.analysis.sessions import CENT_DUST
 from runlane.analysis.sides import Side, is_snapshot
 from runlane.analysis.unread import unread_logs
 from runlane.engine.blocks import Content, Log
@@ -30,7 +31,6 @@ from runlane.views.text import one_line
 
 _MOST_PLACES = 10
 _LONGEST_ERROR = 300
-_ROUNDING_USD = 1e-6
 
 
 class Place(msgspec.Struct, omit_defaults=True):
@@ -148,13 +148,14 @@ class Gate:
             uncounted += [Place(what, log.name, log.line(block.number, place)) for place, what in lost]
         for group in self._groups:
             excess[group.key["lane"], group.key["session"]] -= group.cost_usd + group.estimated_usd
-        return money(fsum(usd for usd in excess.values() if usd > _ROUNDING_USD)), uncounted
+        return money(fsum(usd for usd in excess.values() if usd > CENT_DUST)), uncounted
 
     def _duration(self, limit: float) -> Outcome:
         spans = [] if self._is_snapshot else list(map(_first_and_last, self._diagnosis.runs))
         if not spans or None in spans:
-            return Outcome("max-duration", False, "unknown: a run has no times", limit)
+            return Outcome("max-duration", False, "unknown: a run's rows lack times", limit)
         ms, last = max(filter(None, spans), key=lambda span: span[0])
+        ms = max(ms, self.total.max_ms or 0)  # a call may log how long it took, and not when
         over = ms - 1000 * limit
         message = _against(figures.duration(ms), figures.duration(1000 * limit), over > 0 and figures.duration(over))
         places = [self._place(last)] if over > 0 else []
@@ -230,7 +231,7 @@ def _first_and_last(run: Run) -> tuple[float, findings.Step] | None:
     table = run.table
     traits = table.traits
     rows = [row for each in run.strands for row in each.rows if not (traits[row].untimed or traits[row].unselected)]
-    if not rows:
+    if not rows or run.wall_ms is None:
         return None
     last = max(rows, key=table.ends.__getitem__)
     return (table.ends[last] - min(map(table.starts.__getitem__, rows))) / MS, findings.Step(table, last)

@@ -89,10 +89,11 @@ class Summary(View):
         total, word = self.spending.total, "STILL RUNNING" if run.running else run.verdict.upper()
         rows = sum(len(strand.rows) for strand in run.strands)
         size = figures.count(total.calls, "call") if total.calls else figures.count(rows, "row")
+        lacking = "no times" if run.start_ns is None else "duration unknown"
         facts = [
             figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut(run.lanes[0], 24),
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
-            "no times" if run.wall_ms is None else figures.duration(run.wall_ms),
+            lacking if run.wall_ms is None else figures.duration(run.wall_ms),
             *figures.spending(total),
             *(["resumed"] if any(strand.resumed_from for strand in run.strands) else []),
         ]
