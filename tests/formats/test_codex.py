@@ -104,3 +104,24 @@ def test_replayed_rows_stay_in_the_session_that_they_came_from(read):
     trace = read(fork=fork, first=[FIRST, *turn[0]])
 
     assert [(event.session, event.duration_ms) for event in trace] == [("first", None), ("first", 1000)]
+
+
+@pytest.mark.parametrize(
+    "outcome",
+    [
+        {"type": "mcp_tool_call_end", "call_id": "c", "result": {"Err": "boom"}},
+        {
+            "type": "mcp_tool_call_end",
+            "call_id": "c",
+            "result": {"Ok": {"isError": True, "content": [{"text": "boom"}]}},
+        },
+        {"type": "item_completed", "item": {"type": "McpToolCall", "id": "c", "error": {"message": "boom"}}},
+    ],
+)
+def test_an_mcp_call_fails_by_its_event_since_its_result_does_not_say(read, outcome):
+    call = codex_item(0, "function_call", name="search", call_id="c")
+    result = codex_item(1, "function_call_output", call_id="c", output="boom")
+
+    assert [event.error for event in read([call, codex(1, "event_msg", **outcome), result]).filter(tool="*")] == [
+        "boom"
+    ]

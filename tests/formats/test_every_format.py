@@ -48,9 +48,38 @@ def test_our_own_rows_are_never_claimed_whatever_fields_they_carry(name):
     assert formats.recognise([{"kind": "snapshot", "runlane_snapshot": 1}, *SAMPLES[name]]) is None
 
 
-def test_a_log_of_calls_that_quotes_its_messages_stays_a_plain_log():
-    assert formats.recognise([{"ts": NOON, "model": "gpt-5", "usd": 1, "messages": [chat_call("c")]}]) is None
-    assert formats.recognise([{"event": "reply", "role": "assistant", "content": "hi"}]) is None
+ASKED = [chat_call("c"), {"role": "user", "content": "go on"}]
+LOOKALIKES = [
+    [{"ts": NOON, "model": "gpt-5", "usd": 1, "messages": ASKED}],
+    [{"model": "gpt-5", "messages": ASKED, "response": "done", "cost": 1}],
+    [{"timestamp": NOON, "model": "gpt-5", "messages": ASKED}] * 2,
+    [{"event": "reply", "role": "assistant", "content": "hi"}],
+    [{"ts": NOON, "role": "user", "content": "hi"}],
+    [{"timestamp": NOON, "type": "llm_call", "role": "assistant", "content": "hi"}],
+    [{"timestamp": NOON, "role": "tool", "content": "3 hits", "tool": "search"}],
+    [{"timestamp": NOON, "role": "user", "content": "hi"}, {"timestamp": NOON, "kind": "tool_ok", "tool": "search"}],
+    [{"ts": NOON, "kind": "plan", "steps": [{"tool": "search"}]}],
+    [{"ts": NOON, "tool": "search", "usd": 1}, {"ts": NOON, "name": "recap", "steps": [{"tool": "search", "usd": 1}]}],
+    [{"time": NOON, "sessionId": "s", "uuid": "b", "parentUuid": "a", "type": "tool", "tool": "search"}],
+    [{"time": NOON, "sessionId": "s", "uuid": "b", "type": "user", "message": {"text": "hi"}}],
+    [{"ts": NOON, "sessionId": "s", "type": "user", "message": {"role": "user", "content": "hi"}}],
+    [{"ts": NOON, "type": "session", "id": "s", "cwd": "/", "timestamp": NOON}],
+    [{"name": "search", "start_time": NOON, "context": {"span_id": "a"}, "cost": 1}],
+    [{"time": NOON, "fingerprint": "9f", "tools": [{"name": "search"}]}],
+    [{"time": NOON, "tool": "get_trace", "result": {"resourceSpans": []}}],
+]
+
+
+@pytest.mark.parametrize("records", LOOKALIKES)
+def test_a_log_of_ones_own_that_shares_some_keys_with_a_format_is_left_as_it_is(read, records):
+    assert [event.row for event in read(records)] == records
+
+
+def test_a_conversation_with_no_tool_call_and_a_run_with_a_kind_are_still_recognised():
+    talk = [{"role": "user", "content": "hi"}, {"role": "assistant", "content": "hello"}]
+
+    assert formats.recognise(talk) == formats.recognise([{"messages": talk, "cost": 1}]) == "openai-chat"
+    assert formats.recognise([{"kind": "run", "steps": [{"tool": "search", "usd": 1}]}]) == "steps"
 
 
 @pytest.mark.parametrize("name", sorted(SAMPLES.keys() - {"steps", "openai-chat"}))

@@ -5,11 +5,11 @@ import runlane
 
 
 def test_steps_become_children_and_their_total_is_not_added(read):
-    trace = read([*OTHERS["steps"], {"kind": "note", "usd": 1}])
+    trace = read(OTHERS["steps"])
 
-    job, plan, work, fetch, _ = trace
+    job, plan, work, fetch = trace
     assert [event.parent for event in (job, plan, work, fetch)] == [None, job.id, job.id, work.id]
-    assert (trace.stats().total.calls, trace.stats().total.cost_usd) == (2, 1.75)
+    assert (trace.stats().total.calls, trace.stats().total.cost_usd) == (2, 0.75)
 
 
 def test_agenttraces_cost_of_zero_for_an_unknown_model_is_unpriced(read):
@@ -35,6 +35,20 @@ def test_atif_counts_neither_copied_context_nor_final_totals_and_nests_its_subag
     assert found.parent == call.id
 
 
+def test_atif_reads_the_extras_that_harbors_agents_write(read):
+    step = {
+        "source": "agent",
+        "tool_calls": [{"tool_call_id": "c", "function_name": "Bash"}],
+        "observation": {"results": [{"source_call_id": "c", "content": "no", "extra": {"tool_result_is_error": True}}]},
+        "metrics": {"prompt_tokens": 1000, "cached_tokens": 900, "extra": {"cache_write_tokens": 60}},
+    }
+    run = {"schema_version": "ATIF-v1.7", "agent": {"model_name": "gpt-5"}, "steps": [step]}
+
+    total = read([run]).stats().total
+
+    assert (total.errors, total.input_tokens, total.cache_write_tokens) == (1, 40, 60)
+
+
 def test_chat_calls_that_share_an_id_pair_with_results_in_order(read):
     messages = [chat_call("0", "a"), chat_call("0", "b"), chat_result("0", "first"), chat_result("0", "second")]
 
@@ -46,7 +60,7 @@ def test_chat_calls_that_share_an_id_pair_with_results_in_order(read):
 
 
 def test_fields_that_people_add_to_chat_messages_count(read):
-    [reply] = read([{"role": "assistant", "content": "hi", "cost_usd": 0.5, "latency_ms": 40, "session_id": "s"}])
+    reply, _ = read([chat_call("c") | {"cost_usd": 0.5, "latency_ms": 40, "session_id": "s"}])
 
     assert (reply.cost_usd, reply.duration_ms, reply.session) == (0.5, 40, "s")
 
@@ -73,6 +87,16 @@ def test_mini_swe_agents_commands_in_code_blocks_are_calls(read):
     assert (call.args, call.error) == ({"command": "ls nowhere"}, "exit code 2")
 
 
+def test_a_reply_that_mini_swe_agent_could_not_parse_is_still_paid_for(read):
+    billed = {"cost": 0.25, "response": {"model": "gpt-5", "usage": {"prompt_tokens": 70}}}
+    run = SAME_RUN["swe-agent"][0]
+    run = run | {"messages": [*run["messages"], {"role": "user", "content": "No tool calls found.", "extra": billed}]}
+
+    total = read([run]).stats().total
+
+    assert (total.calls, total.input_tokens, total.cost_usd) == (3, 170, 0.75)
+
+
 def test_a_gemini_command_that_exits_non_zero_fails_though_marked_a_success(read):
     def shell(id, output):
         result = [{"functionResponse": {"response": {"output": output}}}]
@@ -82,6 +106,44 @@ def test_a_gemini_command_that_exits_non_zero_fails_though_marked_a_success(read
     document = {"sessionId": "s", "projectHash": "p", "messages": [{"id": "m", "type": "gemini", "toolCalls": calls}]}
 
     assert [call.error for call in read([document]).filter(kind="tool_call")] == ["exit code 1: no", None]
+
+
+def gemini_response(id, output):
+    return {"functionResponse": {"id": id, "response": {"output": output}}}
+
+
+def test_gemini_rewriting_its_history_changes_no_call(read):
+    failed = "<untrusted_context>\nOutput: no\nExit Code: 1\n</untrusted_context>"
+    results = [gemini_response("a", "Output: fine"), gemini_response("b", failed)]
+    calls = [{"id": id, "name": "run_shell_command", "status": "success", "result": results} for id in "ab"]
+    reply = {"id": "m", "type": "gemini", "model": "gemini-2.5-pro", "content": "Running.", "toolCalls": calls}
+    trimmed = reply | {"toolCalls": [call | {"result": [gemini_response(call["id"], "masked")]} for call in calls]}
+    put_in = {"id": "n", "type": "gemini", "content": [{"text": "Got it."}], "tokens": None}
+
+    trace = read([SAME_RUN["gemini"][0], reply, {"$set": {"messages": [trimmed, put_in]}}])
+
+    assert [call.error for call in trace.filter(kind="tool_call")] == [None, "exit code 1: no"]
+    assert trace.stats().total.calls == 3
+
+
+def test_a_gemini_subagent_lies_under_the_call_that_started_it(read):
+    call = {"id": "c", "name": "invoke_agent", "status": "success", "agentId": "agent-1234"}
+    parent = [SAME_RUN["gemini"][0], {"id": "m", "type": "gemini", "timestamp": iso(0), "toolCalls": [call]}]
+    header = {"sessionId": "agent-1234", "projectHash": "p", "kind": "subagent"}
+    child = [header, {"id": "u", "type": "user", "timestamp": iso(1), "content": "Count files"}]
+
+    drawn = str(read(parent=parent, child=child).tree()).splitlines()
+
+    assert "invoke_agent" in drawn[-2]
+    assert drawn[-1].startswith("   └─ [count-files-1234]")
+
+
+def test_a_password_in_a_task_does_not_become_part_of_a_lanes_name(read):
+    header = {"sessionId": "agent-1234", "projectHash": "p", "kind": "subagent"}
+
+    [task] = read([header, {"id": "u", "type": "user", "content": "password: huntertwo"}])
+
+    assert task.lane == "password-1234"
 
 
 @pytest.mark.parametrize("name", ["pi", "gemini"])

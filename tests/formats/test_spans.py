@@ -77,6 +77,42 @@ def test_tempos_layout_base64_ids_and_named_statuses_are_read(read):
     assert (parent.status, parent.ts, parent.duration_ms, child.parent) == ("error", NOON, 1000, parent.id)
 
 
+def test_a_request_that_tempo_or_jaeger_wraps_is_read(read):
+    for wrapper in ("trace", "result"):
+        assert read([{wrapper: otlp(span(1, None, genai("chat", 10)))}]).stats().total.input_tokens == 10
+
+
+def test_a_response_that_two_unrelated_tracers_report_counts_once(read):
+    reply = genai("chat", 10) | {"gen_ai.response.id": "m"}
+    by_sdk = reply | {"server.port": 443}
+
+    def tokens(second, start):
+        return read([otlp(span(1, None, reply), span(2, None, second, start, start + 1))]).stats().total.input_tokens
+
+    assert (tokens(by_sdk, 0), tokens(by_sdk, 1), tokens(reply, 0)) == (10, 20, 20)
+
+
+def test_the_vercel_ai_sdks_spans_give_their_prompt_reply_cache_writes_and_embeddings(read):
+    usage = {
+        "ai.model.id": "gpt-5",
+        "ai.usage.inputTokens": 1000,
+        "ai.usage.inputTokenDetails.cacheReadTokens": 900,
+        "ai.usage.inputTokenDetails.cacheWriteTokens": 60,
+    }
+    exchange = {"ai.prompt.messages": '[{"role": "user"}]', "ai.response.text": "Sunny"}
+    spans = [
+        span(1, None, usage | {"ai.operationId": "ai.generateText"}),
+        span(2, 1, usage | exchange | {"ai.operationId": "ai.generateText.doGenerate"}),
+        span(3, None, {"ai.operationId": "ai.embed.doEmbed", "ai.model.id": "small", "ai.usage.tokens": 7}),
+    ]
+
+    outer, reply, _ = trace = read([otlp(*spans)])
+
+    total = trace.stats().total
+    assert (outer.name, outer.model, reply.args, reply.output) == ("span 1", None, [{"role": "user"}], "Sunny")
+    assert (total.calls, total.input_tokens, total.cache_write_tokens) == (2, 47, 60)
+
+
 def test_any_agents_integer_ids_and_costs_are_read(read):
     record = {
         "name": "call_llm",

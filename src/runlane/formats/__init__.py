@@ -10,11 +10,9 @@ from typing import Any
 
 import msgspec
 
-from runlane.formats.signs import SIGNS, is_result, recognise
+from runlane.formats.signs import NAMES, is_result, recognise
 
 __all__ = ["NAMES", "is_result", "recognise", "record_type", "translate", "translate_database"]
-
-NAMES = tuple(sorted(SIGNS))
 
 
 def record_type(name: str) -> type[msgspec.Struct] | None:

@@ -7,6 +7,14 @@ from runlane.formats.rows import Records, Row, inclusive_tokens, known, other
 from runlane.formats.transcript import Transcript, priced_in_total
 from runlane.formats.values import Record, first, identifier, instant, mapping, number, objects, string, text_of
 
+# The format has no field for these, so each of Harbor's agents has a name of its own for them.
+_CACHE_WRITES = (
+    "cache_creation_input_tokens",
+    "cache_write_tokens",
+    "cache_write_input_tokens",
+    "input_cache_creation",
+)
+
 
 def translate(records: Records, path: str) -> Iterator[Row]:
     for line, record in records:
@@ -22,7 +30,7 @@ def _trajectory(run: Record, transcript: Transcript, line: int) -> Iterator[Row]
     for step in steps:
         spawners |= _read_step(transcript, step, model, line)
     # The totals also hold earlier files and subagents, so they serve only where the steps have no figures.
-    if not any(step.get("metrics") for step in steps):
+    if not any(any(_spend(mapping(step, "metrics")).values()) for step in steps):
         totals = {key.removeprefix("total_"): value for key, value in mapping(run, "final_metrics").items()}
         if spend := _spend(totals):
             transcript.add(known(kind="span", name="total", msg="run total", model=model, **spend), line, None)
@@ -56,7 +64,7 @@ def _read_step(transcript: Transcript, step: Record, model: str | None, line: in
     spawners: dict[str | None, Row] = {}
     for result in objects(mapping(step, "observation").get("results")):
         row = transcript.answer(identifier(result.get("source_call_id")), text_of(result.get("content")), line, None)
-        if mapping(result, "extra").get("is_error"):
+        if first(mapping(result, "extra"), "is_error", "tool_result_is_error"):
             row["error"] = row.get("output", "the tool failed")
         if references := objects(result.get("subagent_trajectory_ref")):
             row["subagents"] = [first(ref, "trajectory_path", "trajectory_id", "session_id") for ref in references]
@@ -65,6 +73,7 @@ def _read_step(transcript: Transcript, step: Record, model: str | None, line: in
 
 
 def _spend(metrics: Record) -> Row:
-    written = mapping(metrics, "extra").get("cache_creation_input_tokens")
+    extra = {key.removeprefix("total_"): value for key, value in mapping(metrics, "extra").items()}
+    written = first(extra, *_CACHE_WRITES)
     prompt, output, cached = (metrics.get(f"{kind}_tokens") for kind in ("prompt", "completion", "cached"))
     return known(cost_usd=number(metrics.get("cost_usd")) or None) | inclusive_tokens(prompt, output, cached, written)

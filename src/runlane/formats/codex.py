@@ -8,7 +8,7 @@ from zlib import crc32
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
 from runlane.formats.transcript import Time, Transcript, extend
-from runlane.formats.values import Record, first, instant, mapping, parsed, string, text_of
+from runlane.formats.values import Record, error_text, first, instant, mapping, parsed, string, text_of
 
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _HOSTED_CALLS = ("web_search_call", "image_generation_call")
@@ -40,6 +40,7 @@ class _Rollout(Transcript):
         self.occurrences: Counter[str] = Counter()
         self.ancestors: set[str | None] = set()
         self.spawns: dict[str | None, Row] = {}
+        self.mcp_errors: dict[str | None, str] = {}
         # A fork replays its parent's records with new times, but under the same turn ids and first session id.
         self.scope: str | None = None
 
@@ -78,6 +79,8 @@ class _Rollout(Transcript):
                 self.spawns[call_id] = call
         elif kind in _RESULTS:
             self._read_result(call_id, first(item, "output", "tools"), line, time)
+        elif kind == "mcp_tool_call_end" or mapping(item, "item").get("type") == "McpToolCall":
+            self._read_mcp_outcome(mapping(item, "item") or item)
         elif kind == "token_count":
             self._read_totals(mapping(item, "info"), line, time)
         elif kind == "token_usage_record":
@@ -113,6 +116,14 @@ class _Rollout(Transcript):
         if call and (agent := string(first(activity, "new_thread_id", "agent_thread_id"))):
             call["span_id"] = spawn_id(agent)
 
+    def _read_mcp_outcome(self, outcome: Record) -> None:
+        """It comes before the call's result, which does not say whether it is a failure."""
+        result = mapping(outcome, "result", "Ok") or mapping(outcome, "result")
+        error = error_text(outcome.get("error") or result.get("Err"))
+        if error or result.get("isError") or outcome.get("status") == "failed":
+            call_id = string(first(outcome, "call_id", "id"))
+            self.mcp_errors[call_id] = error or text_of(result.get("content")) or "the tool failed"
+
     def _read_message(self, item: Record, line: int, time: Time) -> None:
         role, text = string(item.get("role")) or "user", text_of(item.get("content"))
         if role == "assistant":
@@ -141,7 +152,9 @@ class _Rollout(Transcript):
         elif text and (header := _EXIT_CODE.search(text[:400].partition("Output:\n")[0])):
             code, text = int(header[1]), text.partition("Output:\n")[2]
         call = self.answer(call_id, output if text is None else text, line, time)
-        if code is not None:
+        if call_id in self.mcp_errors:
+            call["error"] = self.mcp_errors.pop(call_id)
+        elif code is not None:
             call |= known(error=exit_error(code, text))
         elif text and _FAILURE.match(text):
             call["error"] = text.partition("Script error:\n")[2] or text

@@ -43,13 +43,14 @@ def translate(records: Records, path: str) -> Iterator[Row]:
 
 
 def _updated(earlier: Record, message: Record) -> Record:
-    calls = {string(call.get("id")) or index: call for index, call in enumerate(objects(earlier.get("toolCalls")))}
-    if not calls:
-        return earlier | {key: value for key, value in message.items() if value is not None}
-    for index, call in enumerate(objects(message.get("toolCalls"))):
-        key = string(call.get("id")) or index
-        calls[key] = calls.get(key, {}) | call
-    return _updated(earlier | {"toolCalls": None}, message) | {"toolCalls": list(calls.values())}
+    """The CLI later rewrites texts and results as it trims the model's context, so the first ones are what happened."""
+    calls: dict[object, Record] = {}
+    for version in (earlier, message):
+        for index, call in enumerate(objects(version.get("toolCalls"))):
+            key = string(call.get("id")) or index
+            calls[key] = calls.get(key, {}) | call | known(result=calls.get(key, {}).get("result"))
+    latest = earlier | {key: value for key, value in message.items() if value is not None}
+    return latest | known(content=earlier.get("content") or None, toolCalls=list(calls.values()) or None)
 
 
 def _session(header: Record, messages: Messages) -> list[Row]:
@@ -61,7 +62,9 @@ def _session(header: Record, messages: Messages) -> list[Row]:
     for line, message in messages.values():
         kind, time, text = message.get("type"), instant(message.get("timestamp")), text_of(message.get("content"))
         key = f"gemini {message.get('id')} {time}" if time else None
-        if kind == "gemini":
+        if kind == "gemini" and not any(message.get(part) for part in ("model", "tokens", "toolCalls")):
+            transcript.say("context", text, line, time, key)  # put in by the CLI, as when it compresses the history
+        elif kind == "gemini":
             used = mapping(message, "tokens")
             reply = transcript.reply(string(message.get("model")), line, time, key)
             reply |= known(msg=text) | (_tokens(used) if used else {})
@@ -92,8 +95,10 @@ def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key:
         row["span_id"] = spawn_id(agent)
     if status not in ("success", "error", "cancelled") and call.get("result") is None:
         return
-    parts = objects(call.get("result"))
-    response = mapping(parts[0], "functionResponse", "response") if parts else {}
+    # A rewritten result holds the responses to all the calls of its turn.
+    responses = [mapping(part, "functionResponse") for part in objects(call.get("result"))]
+    own = [response for response in responses if response.get("id") == call_id] or responses
+    response = mapping(own[0], "response") if own else {}
     output = response.get("output", response or call.get("result"))
     transcript.answer(call_id, output, line, ended)
     if ended == time:  # older versions write a call with no text before it only once it has ended
@@ -103,5 +108,6 @@ def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key:
     elif status == "error":
         row["error"] = error_text(response.get("error")) or "the tool failed"
     elif row["tool"] == "run_shell_command" and (report := _EXIT_CODE.match(string(output) or "")):
-        printed = report[1].removesuffix("\nError: (none)").removeprefix("Output: ").removesuffix("(empty)")
+        printed = report[1].removesuffix("\nError: (none)").removeprefix("<untrusted_context>\n")
+        printed = printed.removeprefix("Output: ").removesuffix("(empty)")
         row |= known(error=exit_error(int(report[2]), printed))

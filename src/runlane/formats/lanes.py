@@ -8,8 +8,12 @@ _FILLERS = frozenset({"the", "of", "all", "in", "to", "for", "and", "you", "are"
 
 def lane_name(about: str | None, tag: str) -> str:
     """The first words of a title or task, then a tag to tell like-named lanes apart: `count-go-files-a315`."""
+    from runlane.model.secret_text import find_secrets
+
     name = ""
-    for word in (about or "")[:200].lower().replace("-", " ").split():
+    about = (about or "")[:200]
+    about = about[: min((start for start, _ in find_secrets(about)), default=None)]
+    for word in about.lower().replace("-", " ").split():
         word = word.strip(".,:;!?()'\"`*#")
         # Plain words only: a key or a path in a prompt must not turn up in a name, where nothing masks it.
         if word.isalpha() and len(word) <= _LONGEST_WORD and word not in _FILLERS:

@@ -24,6 +24,9 @@ _ROLES = {
     **dict.fromkeys(("chat", "text_completion", "completion", "generate_content", "generation"), "model"),
     **dict.fromkeys(("llm", "call_llm", "embedding", "embeddings", "inference", "inference.framework"), "model"),
     **dict.fromkeys(("chain", "workflow", "task", "invoke_workflow", "create_agent"), "step"),
+    **dict.fromkeys(("ai.embed.doembed", "ai.embedmany.doembed"), "model"),
+    **dict.fromkeys(("ai.generatetext", "ai.streamtext", "ai.generateobject", "ai.streamobject"), "step"),
+    **dict.fromkeys(("ai.embed", "ai.embedmany"), "step"),
 }
 _TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _AGENT = ("gen_ai.agent.name", "agent.name", "agent_name")
@@ -34,6 +37,8 @@ _ARGS = (
     "gen_ai.tool.args",
     "tool_arguments",
     "ai.toolCall.args",
+    "ai.prompt.messages",
+    "ai.prompt",
     "gcp.vertex.agent.tool_call_args",
     "gen_ai.input.messages",
     "input.value",
@@ -44,9 +49,12 @@ _OUTPUT = (
     "gen_ai.tool.call.result",
     "tool_response",
     "ai.toolCall.result",
+    "ai.response.text",
+    "ai.response.object",
     "gcp.vertex.agent.tool_response",
     "gen_ai.output.messages",
     "gen_ai.output",
+    "genai.output",
     "output.value",
     "final_result",
     "traceloop.entity.output",
@@ -56,13 +64,16 @@ _INPUT_TOKENS = (
     "gen_ai.usage.input_tokens",
     "gen_ai.usage.prompt_tokens",
     "llm.token_count.prompt",
+    "ai.usage.inputTokens",
     "ai.usage.promptTokens",
+    "ai.usage.tokens",
     "metadata.prompt_tokens",
 )
 _OUTPUT_TOKENS = (
     "gen_ai.usage.output_tokens",
     "gen_ai.usage.completion_tokens",
     "llm.token_count.completion",
+    "ai.usage.outputTokens",
     "ai.usage.completionTokens",
     "metadata.completion_tokens",
 )
@@ -72,6 +83,7 @@ _CACHE_READ_TOKENS = (
     "gen_ai.usage.input_tokens.cached",
     "gen_ai.usage.details.cache_read_tokens",
     "llm.token_count.prompt_details.cache_read",
+    "ai.usage.inputTokenDetails.cacheReadTokens",
     "ai.usage.cachedInputTokens",
 )
 _CACHE_WRITE_TOKENS = (
@@ -81,6 +93,7 @@ _CACHE_WRITE_TOKENS = (
     "gen_ai.usage.cache_write_input_tokens",
     "gen_ai.usage.details.cache_write_tokens",
     "llm.token_count.prompt_details.cache_write",
+    "ai.usage.inputTokenDetails.cacheWriteTokens",
 )
 _COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total")
 _COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")

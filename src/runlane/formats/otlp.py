@@ -8,6 +8,7 @@ from typing import Any
 from runlane.formats.otel_attributes import span_error, span_fields
 from runlane.formats.otel_rows import carried_row
 from runlane.formats.rows import Records, Row, other
+from runlane.formats.signs import otlp_request
 from runlane.formats.spans import nanosecond_times, settle, span_row
 from runlane.formats.values import Record, first, mapping, objects, string
 
@@ -17,7 +18,7 @@ _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 def translate(records: Records, path: str) -> Iterator[Row]:
     spans = []
     for line, record in records:
-        batches = first(record, "resourceSpans", "resource_spans", "batches")
+        batches = first(otlp_request(record), "resourceSpans", "resource_spans", "batches")
         if not isinstance(batches, list):
             yield other(record, line)
         for batch in objects(batches):

@@ -3,11 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from runlane.model import aliases
+
 Record = dict[str, Any]
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_ITEM_TYPES = (None, "message", "reasoning", "function_call", "function_call_output")
 _EVENT_KEYS = frozenset({"kind", "event", "step", "level", "levelname"})
 _CALL_KEYS = _EVENT_KEYS | {"ts", "tool", "tool_name", "usd", "cost_usd", "latency_ms", "duration_ms", "elapsed_ms"}
+_TIME_KEYS = frozenset(aliases.TIME)
+_FIGURE_KEYS = _TIME_KEYS.union(aliases.COST, aliases.DURATION, ["usage"])
+_REPLY_KEYS = frozenset({"response", "completion", "output", "usage", "cost", "input_tokens", "prompt_tokens"})
 
 
 def recognise(records: Sequence[Record]) -> str | None:
@@ -17,9 +23,10 @@ def recognise(records: Sequence[Record]) -> str | None:
             return None
         if not is_ours(record):
             for name, shows in SIGNS.items():
-                if shows(record):
+                # Only Eliot writes the caller's fields beside its own.
+                if shows(record) and (name == "eliot" or ("ts" not in record and "event" not in record)):
                     return name
-    return None
+    return next((name for name, shows in SHAPES.items() if records and shows(records)), None)
 
 
 def is_result(record: Record) -> bool:
@@ -62,6 +69,40 @@ def is_chat(record: Record) -> bool:
     return _CALL_KEYS.isdisjoint(record) and chat_messages(record) is not None
 
 
+def _are_chat(records: Sequence[Record]) -> bool:
+    """A role and content do not make a conversation: people's own logs of events have them too."""
+    messages = [record for record in records if is_chat_message(record)]
+    if any(map(_asks_for_tools, messages)):
+        return all(_EVENT_KEYS.isdisjoint(message) and not is_ours(message) for message in messages)
+    if not all(_CALL_KEYS.isdisjoint(record) and record.get("type") in _ITEM_TYPES for record in records):
+        return False
+    # A log of requests quotes the same history again and again, and each row has the figures of one call.
+    marks = _REPLY_KEYS | _TIME_KEYS if len(records) > 1 else _REPLY_KEYS
+    held = [(record, history[-1]) for record in records if (history := chat_messages(record))]
+    requests = (not marks.isdisjoint(record) and not _is_reply(last) for record, last in held)
+    return bool(messages) or not all(requests)
+
+
+def _asks_for_tools(message: Record) -> bool:
+    if lists_objects(blocks := message.get("content", [])) and any(block.get("type") == "tool_use" for block in blocks):
+        return True
+    return lists_objects(calls := message.get("tool_calls", [])) and ("function" in calls[0] or "id" in calls[0])
+
+
+def _is_reply(message: object) -> bool:
+    return isinstance(message, dict) and message.get("role") == "assistant"
+
+
+def _are_runs(records: Sequence[Record]) -> bool:
+    return all(lists_objects(record.get("steps")) and not is_ours(record) and _took_steps(record) for record in records)
+
+
+def _took_steps(record: Record) -> bool:
+    """An event may list steps that it only plans. Those that were taken have times or costs."""
+    is_event = "ts" in record or "type" in record or not _EVENT_KEYS.isdisjoint(record)
+    return not is_event or any(not _FIGURE_KEYS.isdisjoint(step) for step in record["steps"])
+
+
 def _has(*keys: str) -> Callable[[Record], bool]:
     wanted = frozenset(keys)
     return lambda record: wanted <= record.keys()
@@ -78,8 +119,9 @@ def _is_hermes(record: Record) -> bool:
 
 def _is_claude_code(record: Record) -> bool:
     if "sessionId" in record:
-        spoken = record.get("type") in ("user", "assistant") and isinstance(record.get("message"), dict)
-        return spoken or ("uuid" in record and "parentUuid" in record) or record.get("type") == "queue-operation"
+        if record.get("type") in ("user", "assistant"):
+            return isinstance(message := record.get("message"), dict) and ("role" in message or "usage" in message)
+        return ("parentUuid" in record and "isSidechain" in record) or record.get("type") == "queue-operation"
     return "type" in record and ("leafUuid" in record or record["type"] == "file-history-snapshot")
 
 
@@ -93,7 +135,14 @@ def _is_pi(record: Record) -> bool:
     return record.get("type") == "session" and "id" in record and "cwd" in record and "timestamp" in record
 
 
+def otlp_request(record: Record) -> Record:
+    """The object that lists the spans. Tempo's newer API wraps it in `trace`, and Jaeger's in `result`."""
+    inner = record.get("trace") or record.get("result")
+    return inner if isinstance(inner, dict) and _TIME_KEYS.isdisjoint(record) else record
+
+
 def _is_otlp(record: Record) -> bool:
+    record = otlp_request(record)
     if "batches" in record:
         batches = record["batches"]
         return lists_objects(batches) and not {"scopeSpans", "instrumentationLibrarySpans"}.isdisjoint(batches[0])
@@ -103,7 +152,8 @@ def _is_otlp(record: Record) -> bool:
 def _is_console_span(record: Record) -> bool:
     if "spans" in record and lists_objects(record["spans"]):
         record = record["spans"][0]
-    return "start_time" in record and isinstance(context := record.get("context"), dict) and "span_id" in context
+    context = record.get("context")
+    return "start_time" in record and "attributes" in record and isinstance(context, dict) and "span_id" in context
 
 
 def _is_swe_agent(record: Record) -> bool:
@@ -112,11 +162,15 @@ def _is_swe_agent(record: Record) -> bool:
     return "info" in record and "history" in record and isinstance(record.get("trajectory"), list)
 
 
+def _is_agentsnap(record: Record) -> bool:
+    return isinstance(record.get("fingerprint"), dict) and isinstance(record.get("tools"), list)
+
+
 def _is_loguru(record: Record) -> bool:
     return "text" in record and isinstance(inner := record.get("record"), dict) and {"time", "level"} <= inner.keys()
 
 
-# The first sign that a record shows decides, so the loosest come last.
+# One record is enough, and the first sign that it shows decides.
 SIGNS: dict[str, Callable[[Record], bool]] = {
     "hermes": _is_hermes,
     "claude-code": _is_claude_code,
@@ -128,10 +182,11 @@ SIGNS: dict[str, Callable[[Record], bool]] = {
     "openai-agents": lambda record: record.get("object") in ("trace", "trace.span"),
     "atif": lambda record: isinstance(version := record.get("schema_version"), str) and version.startswith("ATIF"),
     "swe-agent": _is_swe_agent,
-    "agentsnap": lambda record: "fingerprint" in record and isinstance(record.get("tools"), list),
+    "agentsnap": _is_agentsnap,
     "agenttrace": _has("totalUsage", "latencyMs", "steps"),
     "eliot": _has("task_uuid", "task_level"),
     "loguru": _is_loguru,
-    "steps": lambda record: lists_objects(record.get("steps")),
-    "openai-chat": is_chat,
 }
+# Formats with no mark of their own, which are told from all the first records together.
+SHAPES: dict[str, Callable[[Sequence[Record]], bool]] = {"steps": _are_runs, "openai-chat": _are_chat}
+NAMES = tuple(sorted((*SIGNS, *SHAPES)))

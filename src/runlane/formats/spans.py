@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from runlane.formats.otel_attributes import requested_calls
 from runlane.formats.rows import Row, known, tool_call
-from runlane.formats.values import count
+from runlane.formats.values import count, elapsed_ms, string
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
@@ -50,11 +50,40 @@ def settle(spans: list[Row]) -> Iterator[Row]:
     for span in reversed(downwards):
         inner[id(span)] = count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
 
+    _count_each_response_once(spans)
     has_tools = any(span["kind"] == "tool_call" for span in spans)
     for span in spans:
         yield span
         if span["kind"] == "model_call" and not has_tools:  # where only the model is traced, its replies tell of tools
             yield from _requested(span)
+
+
+def _count_each_response_once(spans: list[Row]) -> None:
+    """An SDK's own span and an instrumentation's may both report a response, with neither the other's parent."""
+    latest: dict[str, Row] = {}
+    for span in spans:
+        response = string(span.get("attributes", {}).get("gen_ai.response.id"))
+        if response and span["kind"] == "model_call" and _has_tokens(span):
+            if (earlier := latest.get(response)) and _is_same_call(earlier, span):
+                span["kind"] = "span"
+                if "cost_usd" in span:
+                    earlier.setdefault("cost_usd", span.pop("cost_usd"))
+                span |= {f"total_{key}": span.pop(key) for key in _TOKENS if key in span}
+            else:
+                latest[response] = span
+
+
+def _is_same_call(one: Row, other: Row) -> bool:
+    """Mock servers and some proxies give every response one id, so the times and the tracers must bear it out."""
+    gaps = (
+        (elapsed_ms(first.get("started_at"), second.get("started_at")), first.get("duration_ms", 0))
+        for first, second in ((one, other), (other, one))
+    )
+    return (
+        one["attributes"].keys() != other["attributes"].keys()
+        and one.get("output_tokens") == other.get("output_tokens")
+        and any(gap is not None and gap < duration for gap, duration in gaps)
+    )
 
 
 class Inside(Struct):
@@ -87,6 +116,8 @@ def count_once(span: Row, below: list[Inside]) -> Inside:
     for key in (*(_TOKENS if tokens_below else ()), *(["cost_usd"] if cost_below else ())):
         if key in span:
             span[f"total_{key}"] = span.pop(key)
+    if span["kind"] == "span" and tokens_below:  # views would show the model in place of the span's own name
+        span.pop("model", None)
     return Inside(
         tokens=_has_tokens(span) or any(inside.tokens for inside in below),
         cost=any("cost_usd" in row for row in (span, *calls[:1])) or any(inside.cost for inside in below),

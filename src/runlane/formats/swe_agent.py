@@ -70,6 +70,8 @@ def _read_messages(transcript: Transcript, messages: list[Record], model: str | 
             if transcript.waiting():  # the command that submits is answered by the end of the run
                 transcript.answer(None, None, line, None)
         else:
+            if "response" in extra:  # a reply that could not be parsed is kept on the message that says so
+                _read_response(transcript, {"extra": extra}, model, line, time)
             if message.get("role") == "user" and transcript.waiting():
                 row: Row | None = transcript.answer(None, text, line, time)
             else:

@@ -42,7 +42,8 @@ class Names:
         if not self.content:
             # On an ordinary log's row, `name` is just one of its values.
             kind, name = self.kind(kind), self.kind(name) if kind in rules.NOT_TOOLS else None
-        return self.name(tool or model or name or kind or "row")
+        own_name = name if kind == "span" else None
+        return self.name(own_name or tool or model or name or kind or "row")
 
     def event(self, event: Event) -> str:
         return self.step(event.kind, event.tool, event.model, event.name)

@@ -59,7 +59,7 @@ class StepColumns:
             "name": self._spelled(names.step, kind, tool, model, name),
             "kind": self._spelled(lambda kind: names.name(names.kind(kind) or ""), kind),
             "model": self._spelled(lambda model: names.name(model or ""), model),
-            "role": self._spelled(_role, tool, model),
+            "role": self._spelled(_role, kind, tool, model),
             "status": self._spelled(lambda status: status or rules.OK, steps.column("status")),
             "took": self._spelled(_duration, steps.column("duration_ms")),
             "own": self._spelled(_duration, [event and steps.own_ms.get(event) for event in steps.events]),
@@ -93,7 +93,9 @@ class StepColumns:
         return {"name": self._names.session(session), "kind": "session", "took": _duration(session.duration_ms)}
 
 
-def _role(tool: str | None, model: str | None) -> str:
+def _role(kind: str | None, tool: str | None, model: str | None) -> str:
+    if kind == "span":  # it may name the model whose calls it totals
+        return "other"
     return "model" if model else "tool" if tool else "other"
 
 
