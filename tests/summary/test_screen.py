@@ -1,6 +1,8 @@
+import os
 import random
 import re
 import shlex
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +13,7 @@ from summary.planted import T0, PlantedRun, audit, step, summary_of
 
 import runlane
 from runlane.trace import from_rows
+from runlane.views.text import Style
 
 FANOUT = Path(__file__).parents[2] / "examples" / "fanout"
 
@@ -205,3 +208,30 @@ def test_a_log_that_is_emptied_under_a_summary_gets_a_plain_message(write_log):
 
     with pytest.raises(runlane.RunlaneError, match=r"w\.jsonl"):
         summary.render()
+
+
+@pytest.mark.parametrize("height", [8, 15, 23, 30])
+def test_the_verdict_and_the_cause_stay_in_sight_in_a_short_terminal(height):
+    rows = [step("fetch", 0, 1, lane=f"w{n}", n=n, error=f"E{n}", cost_usd=1, model="m") for n in range(5)]
+    rows += [step("write", 1, 2 + n, lane=f"w{n}", cost_usd=1) for n in range(5)]
+    summary = summary_of([*rows, step("load", 0, 3, lane="bad", table="users", error="KeyError")])
+
+    lines = summary.lines(Style(80), height)
+
+    assert len(lines) <= height < len(summary.lines(Style(80)))
+    assert lines[0].startswith("FAILED") and any("cause      bad: load" in line for line in lines)
+    assert any("cut to fit" in line for line in lines)
+    assert summary.lines(Style(80), 100) == summary.lines(Style(80))
+
+
+def test_the_command_asks_the_terminal_for_its_height():
+    pty, termios, fcntl = map(pytest.importorskip, ("pty", "termios", "fcntl"))
+    screen, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 12, 200, 0, 0))
+
+    subprocess.run([sys.executable, "-m", "runlane", FANOUT], stdout=terminal, check=True)
+    shown = os.read(screen, 10_000).decode()
+    os.close(terminal)
+    os.close(screen)
+
+    assert "cut to fit" in shown and shown.count("\n") < 12

@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
+from runlane.cli.summary import rows_in_sight
 from runlane.trace import load
 from runlane.views.text import printable
 
@@ -31,6 +32,7 @@ def run(args: Namespace) -> None:
     import shlex
 
     from runlane.demo import LOGS, run_demo
+    from runlane.views import summary_text
 
     print("Running a supervisor and three workers. Their model and its costs are scripted.", file=sys.stderr)
     folder = os.path.expanduser(args.folder)
@@ -47,4 +49,9 @@ def run(args: Namespace) -> None:
     commands = [printable(f"runlane {name} {shlex.join(paths)}{flags}") for name, flags, _ in _TOUR]
     width = max(map(len, commands))
     tour = (f"  {command:{width}}  {style.paint(f'# {what}', 'dim')}" for command, (*_, what) in zip(commands, _TOUR))
-    console.emit_lines(["", *summary.lines(style), *tour], args)
+    height = rows_in_sight(args)
+    lines = summary.lines(style, height)
+    for line in tour:
+        if height is None or summary_text.height([*lines, line], style.width) <= height:
+            lines.append(line)
+    console.emit_lines(["", *lines], args)

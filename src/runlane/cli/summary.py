@@ -1,5 +1,7 @@
 """What happened: the verdict, what broke first, and where the time and the money went."""
 
+import os
+import sys
 from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
@@ -15,4 +17,16 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    console.emit(arguments.open_trace(args).summary(), args)
+    summary = arguments.open_trace(args).summary()
+    if args.json:
+        console.emit(summary, args)
+    else:
+        console.emit_lines(summary.lines(console.style(args), rows_in_sight(args)), args)
+
+
+def rows_in_sight(args: Namespace) -> int | None:
+    """The terminal's rows above the next prompt, if the result goes to one that tells its size."""
+    if args.output or not sys.stdout.isatty():
+        return None
+    rows = os.get_terminal_size(sys.stdout.fileno()).lines
+    return rows - 1 if rows else None

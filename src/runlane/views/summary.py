@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import msgspec
@@ -19,13 +19,14 @@ from runlane.model.totals import Totals
 from runlane.views import figures
 from runlane.views import summary_text as text
 from runlane.views.summary_next import next_commands
-from runlane.views.summary_time import gantt_lines, time_lines
+from runlane.views.summary_time import gantt_lines, share_lines, wait_lines
 from runlane.views.summary_trouble import apart_lines, cause_lines, open_lines
 from runlane.views.text import Style, cells, printable
 from runlane.views.view import View
 
 _MOST_RUNS = 5
 _SCREEN_LINES = 48
+_SHORTENED = "(cut to fit this terminal; add `| less` for the rest)"
 
 
 def summarize(query: Query, paths: Sequence[str]) -> "Summary":
@@ -57,32 +58,48 @@ class Summary(View):
     def next_commands(self) -> list[str]:
         return list(next_commands(self.diagnosis.runs, self._inputs, self._paths)) if self.run else []
 
-    def lines(self, style: Style) -> list[str]:
+    def lines(self, style: Style, height: int | None = None) -> list[str]:
+        """Given a terminal's `height`, the lesser parts give way until the verdict stays in sight."""
         if (run := self.run) is None:
             return ["no rows are selected"]
-        style = msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
+        columns, style = style.width, msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
         with no_collections():
+            verdict, opened = list(self._verdict_lines(run, style)), list(open_lines(run, style))
+            cause, apart = list(cause_lines(run, style)), list(apart_lines(run, style))
+            waits, shares = list(wait_lines(run, style)), list(share_lines(run, style))
             gantt, runs = list(gantt_lines(run, style)), list(self._run_lines(style))
-            sections = {
-                "Open now": [list(open_lines(run, style))],
-                "What went wrong": [list(cause_lines(run, style))],
-                "Apart from that" if run.cause else "Along the way": [list(apart_lines(run, style))],
-                "Time": [list(time_lines(run, style)), gantt],
-                "Money, in USD": [list(self._money_lines(run, style))],
-                f"All {len(self.diagnosis.runs):,} runs, newest first": [runs],
-                "Next": [[f"  {printable(command)}" for command in self.next_commands]],
-            }
+            money = list(self._money_lines(run, style))
+        gap: list[str] = [""]
+        note: list[str] = []
+        commands = [f"  {printable(command)}" for command in self.next_commands]
+        sections = {
+            "Open now": [opened],
+            "What went wrong": [cause],
+            "Apart from that" if run.cause else "Along the way": [apart],
+            "Time": [waits, shares, gantt],
+            "Money, in USD": [money],
+            f"All {len(self.diagnosis.runs):,} runs, newest first": [runs],
+        }
+
+        def section(title: str, parts: list[list[str]]) -> list[str]:
+            heading = style.paint(style.cut(title, style.width), "bold")
+            return [*gap, heading, *chain.from_iterable(parts)] if any(parts) else []
 
         def assembled() -> list[str]:
-            lines = list(self._verdict_lines(run, style))
-            for title, parts in sections.items():
-                if any(parts):
-                    lines += ["", style.paint(style.cut(title, style.width), "bold"), *chain.from_iterable(parts)]
-            return lines
+            body = chain.from_iterable(starmap(section, sections.items()))
+            return [*verdict, *body, *note, *section("Next", [commands])]
 
-        for dispensable in (gantt, runs):
-            if len(assembled()) > _SCREEN_LINES:
-                dispensable.clear()
+        # Each part in turn, and how many of its lines stay.
+        cuts = [(gantt, 0), (runs, 0)]
+        if height is not None:
+            cuts += [(gap, 0), (shares, 2), (waits, 1), (money, 1), (shares, 0), (money, 0), (waits, 0)]
+            cuts += [(part, kept) for part in (apart, opened, cause) for kept in range(len(part))[:0:-1]]
+            cuts += [(apart, 0), (commands, 0)]
+        for part, kept in cuts:
+            if text.height(assembled(), columns) <= (_SCREEN_LINES if height is None else height):
+                break
+            del part[kept:]
+            note[:] = [] if height is None else [style.paint(style.cut(_SHORTENED, style.width), "dim")]
         return assembled()
 
     def _verdict_lines(self, run: Run, style: Style) -> Iterator[str]:

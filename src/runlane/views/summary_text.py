@@ -14,6 +14,7 @@ COLOURS = {**STATUS_COLOURS, FAILED: "red", HANDLED: "blue", RECOVERED: "green",
 #: Lines any longer are hard to read across.
 WIDEST = 110
 _LABEL_WIDTH = 11
+_COLOUR = r"\x1b\[[0-9;]*m"
 
 
 def lasted(ns: int) -> str:
@@ -58,7 +59,7 @@ def gist(error: str) -> str:
     """An error on one line, less its colours. A Python traceback keeps its point for its last line."""
     if error.startswith("Traceback (most recent call last)"):
         error = error.rstrip().rpartition("\n")[2]
-    return one_line(re.sub(r"\x1b\[[0-9;]*m", "", error[:4000]), 400)
+    return one_line(re.sub(_COLOUR, "", error[:4000]), 400)
 
 
 def labelled(label: str, text: str, style: Style, most: int = 1, look: str | None = "dim") -> Iterator[str]:
@@ -95,3 +96,8 @@ def as_many_as_fit(items: Sequence[str], width: int, style: Style) -> str:
 
     fitting = (count for count in range(min(len(items), 12), 0, -1) if cells(printable(joined(count))) <= width)
     return style.cut(joined(next(fitting, 1)), width)
+
+
+def height(lines: Sequence[str], columns: int) -> int:
+    """How many rows of a terminal some lines take. Those with a long file name in them wrap."""
+    return sum(1 + max(0, cells(re.sub(_COLOUR, "", line)) - 1) // columns for line in lines)

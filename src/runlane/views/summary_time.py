@@ -42,8 +42,8 @@ class Share(msgspec.Struct):
         self.waiting_ns += other.waiting_ns
 
 
-def time_lines(run: Run, style: Style) -> Iterator[str]:
-    if run.start_ns is None or run.end_ns is None or not (wall := run.end_ns - run.start_ns):
+def wait_lines(run: Run, style: Style) -> Iterator[str]:
+    if not (wall := _wall_ns(run)):
         return
     waited: Counter[tuple[str, str, bool]] = Counter()
     for wait in run.critical_path.waits:
@@ -53,11 +53,20 @@ def time_lines(run: Run, style: Style) -> Iterator[str]:
             lane, on = (style.cut(name, style.width // 4) for name in (lane, on))
             said = f"{lane} waited on {on} for {text.lasted(ns)} ({ns / wall:.0%}{', inferred' * inferred})"
             yield f"  {style.cut(said, style.width - 2)}"
+
+
+def share_lines(run: Run, style: Style) -> Iterator[str]:
+    if not (wall := _wall_ns(run)):
+        return
     largest = sorted(_shares(run), key=lambda share: -share.self_ns)
     if largest and largest[0].self_ns < _LEAST_LARGEST_SHARE * wall:
         largest = sorted(_across_lanes(run.table, largest), key=lambda share: -share.self_ns)
     shown = [share for share in largest[:_MOST_SHARES] if share.self_ns >= _LEAST_SHARE * wall]
-    yield from _share_lines(run, shown, wall, style)
+    yield from _table_lines(run, shown, wall, style)
+
+
+def _wall_ns(run: Run) -> int:
+    return (run.end_ns or 0) - (run.start_ns or 0)
 
 
 def _shares(run: Run) -> list[Share]:
@@ -124,7 +133,7 @@ def _row_name(table: Table, row: int) -> str:
     return label if trait.is_step or trait.kind in (None, label) else f"{trait.kind} {label}"
 
 
-def _share_lines(run: Run, shares: list[Share], wall: int, style: Style) -> Iterator[str]:
+def _table_lines(run: Run, shares: list[Share], wall: int, style: Style) -> Iterator[str]:
     if not shares:
         return
     has_waiting = any(share.waiting_ns > 0 for share in shares)
