@@ -317,3 +317,27 @@ def test_a_log_that_only_one_run_has_and_that_cannot_be_read_is_trouble(cli, wri
     write_run("new/a.jsonl", "plan")
     write_log("new/b.jsonl", ['{"ts":1000,"tool":"rm'])
     assert cli("diff", "old", "new").returncode == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--tool", "search"], ["--ignore", "n"], ["--html"]])
+def test_a_large_run_compares_as_a_small_one_does(cli, write_run, as_if_large, flags):
+    calls = [{"tool": "search" if n % 3 else "read", "args": {"n": n, "q": "x"}, "usd": n} for n in range(40)]
+    old = write_run("old.jsonl", {"kind": "session_open"}, *calls)
+    new = write_run("new.jsonl", *calls[:20], {"tool": "search", "error": "E"}, *calls[22:])
+    small = cli("diff", old, new, *flags)
+
+    as_if_large()
+
+    assert (small.returncode, small.stdout) == (1, cli("diff", old, new, *flags).stdout)
+
+
+def test_a_large_runs_rows_are_read_back_unless_its_log_was_rewritten(write_run, as_if_large):
+    as_if_large()
+    old, new = (write_run(f"{who}.jsonl", {"tool": "greet", "args": who}) for who in ("ann", "bob"))
+    [change] = runlane.diff(old, new).changes
+
+    write_run("bob.jsonl", {"tool": "greet", "args": "eve"})
+
+    assert change.old.args == change.old["args"] == "ann"
+    with pytest.raises(runlane.RunlaneError, match="rewritten"):
+        change.new["args"]

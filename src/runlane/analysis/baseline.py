@@ -84,14 +84,14 @@ def _described(step: Item) -> dict[str, Any]:
     return row | {key: facts[key] for key in FACTS if key in facts}
 
 
-def header_of(events: Sequence[Event]) -> Header:
-    """The header of the snapshot that `events` are the rows of."""
+def header_of(first: Event) -> Header:
+    """The header of the snapshot whose `first` row this is."""
     try:
-        header = msgspec.convert(events[0].row, Header)
+        header = msgspec.convert(first.row, Header)
     except msgspec.ValidationError as error:
-        raise RunlaneError(f"a damaged snapshot: {error}", events[0].file, events[0].line, _REWRITE) from None
+        raise RunlaneError(f"a damaged snapshot: {error}", first.file, first.line, _REWRITE) from None
     if header.runlane_snapshot != _VERSION:
-        raise RunlaneError("a snapshot from another version of runlane", events[0].file, hint=_REWRITE)
+        raise RunlaneError("a snapshot from another version of runlane", first.file, hint=_REWRITE)
     return header
 
 

@@ -8,7 +8,6 @@ from operator import attrgetter
 import msgspec
 
 from runlane.analysis.facts import Terms
-from runlane.analysis.outline import Item
 from runlane.analysis.sessions import span_ms
 from runlane.analysis.sides import Side
 from runlane.model.columns import TOKEN_COUNTS
@@ -41,11 +40,11 @@ class Share(msgspec.Struct):
     change: float
 
 
-def expenses(side: Side, run: Item) -> tuple[Expense, dict[str, Expense]]:
+def expenses(side: Side) -> tuple[Expense, dict[str, Expense]]:
     """The run's, and that of the steps of each name."""
     members: dict[tuple[str, Rows], list[int]] = defaultdict(list)
     covered: dict[str, float] = defaultdict(float)
-    for step in run.walk():
+    for step in side.run.walk():
         if (event := step.event) is not None and step.is_selected:
             members[step.name, event.rows].append(event.index)
             if step.covered_ms:

@@ -1,7 +1,7 @@
 """What a row says about behaviour, as opposed to when it happened, what it cost and what its id was."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import compress
@@ -19,12 +19,11 @@ from runlane.model.secrets import Masker
 #: Any of `kind`, `model`, `status`, `error`, `args`, `url`, `msg`, `fields` and `output`.
 Facts = dict[str, Any]
 FACTS = ("kind", "model", "status", "error", "args", "url", "msg", "fields", "output")
-#: The concepts that `Terms.read` reads.
-READ = ("kind", "tool", "name", "model", "status", "error", "text", "url", "is_step")
 MODEL_CALL = "model_call"
 
 _PLAIN_KINDS = ("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL)
 _SESSION_MARKS = (rules.OPENING, rules.CLOSING)
+_SILENT_KINDS = frozenset((*_SESSION_MARKS, "other"))
 _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
 _INCIDENTAL = (
     r"url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
@@ -49,6 +48,42 @@ def content_of(facts: Facts) -> bytes:
         return _encode_sorted(jsontext.parse(jsontext.encode(facts)))
 
 
+class Described(msgspec.Struct):
+    """A block's rows. Those of one name are the same step, changed or not."""
+
+    names: list[str]
+    contents: list[bytes]
+    #: The rows that tell of no behaviour, such as the plain opening of a session.
+    silent: set[int]
+
+
+def describe(rows: Rows, with_outputs: bool) -> Described:
+    parsed = list(map(jsontext.parse, rows.lines))
+    traits = (rows.kind, rows.tool, rows.name, rows.model, rows.status, rows.is_step)
+    shapes = list(map(_shape, map(tuple, parsed), *traits))
+    found = list(map(dict.copy, map(attrgetter("facts"), shapes)))
+    for facts, row, shape in zip(found, parsed, shapes):
+        if shape.args and (args := row[shape.args]) is not None:
+            facts["args"] = _decoded(args) if type(args) is str else args
+        if shape.fields and (fields := _fields(row, shape.fields)):
+            facts["fields"] = fields
+    for facts, error in compress(zip(found, rows.error), rows.error):
+        facts["error"] = re.sub(_IDS_AND_TIMES, "*", error)
+    for facts, url in compress(zip(found, rows.url), rows.url):
+        facts["url"] = url
+    for facts, text, error, shape in compress(zip(found, rows.text, rows.error, shapes), rows.text):
+        if text != error and not shape.is_reply:
+            is_log_line = type(text) is str and facts.get("kind") != "message"
+            facts["msg"] = re.sub(_IDS_AND_TIMES, "*", text) if is_log_line else text
+    for facts, row, text, shape in zip(found, parsed, rows.text, shapes) if with_outputs else ():
+        outputs = {key: row[key] for key in shape.outputs if row[key] is not None}
+        if outputs := outputs | ({"msg": text} if text and shape.is_reply else {}):
+            facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+    marks = compress(range(rows.count), map(_SILENT_KINDS.__contains__, rows.kind))
+    silent = {row for row in marks if found[row].keys().isdisjoint(("status", "args", "model"))}
+    return Described(list(map(attrgetter("name"), shapes)), list(map(content_of, found)), silent)
+
+
 class Terms:
     """What a comparison looks at."""
 
@@ -57,37 +92,17 @@ class Terms:
         self.outputs = outputs
         self.masker = Masker()
         self.ignores = re.compile("|".join(map(_path_pattern, self.ignore)) or "(?!)", re.DOTALL).fullmatch
+        self._mask_name = cache(self.masker.mask_text)
         self._masked: dict[bytes, bytes] = {}
         # One copy of each content, as two runs share most of their prompts.
         self._held: dict[bytes, bytes] = {}
 
-    def read(self, rows: Rows) -> tuple[list[str], list[bytes]]:
-        """Each row's name and content. Rows of one name are the same step, changed or not."""
-        parsed = list(map(jsontext.parse, rows.lines))
-        traits = (rows.kind, rows.tool, rows.name, rows.model, rows.status, rows.is_step)
-        shapes = list(map(_shape, map(tuple, parsed), *traits))
-        found = list(map(dict.copy, map(attrgetter("facts"), shapes)))
-        for facts, row, shape in zip(found, parsed, shapes):
-            if shape.args and (args := row[shape.args]) is not None:
-                facts["args"] = _decoded(args) if type(args) is str else args
-            if shape.fields and (fields := _fields(row, shape.fields)):
-                facts["fields"] = fields
-        for facts, error in compress(zip(found, rows.error), rows.error):
-            facts["error"] = re.sub(_IDS_AND_TIMES, "*", error)
-        for facts, url in compress(zip(found, rows.url), rows.url):
-            facts["url"] = url
-        for facts, text, error, shape in compress(zip(found, rows.text, rows.error, shapes), rows.text):
-            if text != error and not shape.is_reply:
-                is_log_line = type(text) is str and facts.get("kind") != "message"
-                facts["msg"] = re.sub(_IDS_AND_TIMES, "*", text) if is_log_line else text
-        for facts, row, text, shape in zip(found, parsed, rows.text, shapes) if self.outputs else ():
-            outputs = {key: row[key] for key in shape.outputs if row[key] is not None}
-            if outputs := outputs | ({"msg": text} if text and shape.is_reply else {}):
-                facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
-        mask = cache(self.masker.mask_text)
-        names = list(map(mask, map(attrgetter("name"), shapes)))
-        contents = list(map(self.content if self.ignore else content_of, found))
-        return names, list(map(self._held.setdefault, contents, contents))
+    def items(self, described: Described) -> tuple[Iterator[str], list[bytes]]:
+        """The rows' names, masked, and their contents, less what is ignored."""
+        contents = described.contents
+        if self.ignore:
+            contents = [self.content(jsontext.parse(content)) for content in contents]
+        return map(self._mask_name, described.names), list(map(self._held.setdefault, contents, contents))
 
     def content(self, facts: Facts) -> bytes:
         """The content of `facts`, less what is ignored."""

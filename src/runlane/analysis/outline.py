@@ -11,10 +11,9 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from runlane.analysis.facts import Terms
+from runlane.analysis.facts import Described, Terms
 from runlane.analysis.tree import Forest, Node, self_time_ns
 from runlane.engine.order import NEVER
-from runlane.model import rules
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 
@@ -72,10 +71,13 @@ def stable_name(lane: str, translated: bool = False) -> str:
     return re.sub(_TRANSLATORS_TAG, "*", name) if translated else name
 
 
-def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translated: set[str]) -> Item:
+def outline(events: Sequence[Event], blocks: dict[Rows, Described], terms: Terms, translated: set[str]) -> Item:
     """The run that `events` tell of. `translated` names the files that another tool wrote."""
-    steps = {rows: list(map(Item, *terms.read(rows), repeat(None), rows.start_ns, rows.end_ns)) for rows in blocks}
-    name_of = _lane_namer(blocks, translated)
+    steps = {
+        rows: list(map(Item, *terms.items(described), repeat(None), rows.start_ns, rows.end_ns))
+        for rows, described in blocks.items()
+    }
+    name_of = _lane_namer(list(blocks), translated)
     mask = cache(terms.masker.mask_text)
     sessions: dict[str, list[Item]] = {}
     waiting: list[tuple[Item, str, list[Node]]] = []
@@ -88,7 +90,7 @@ def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translate
         for node in _without_stand_ins(nodes):
             event = node.event
             assert event is not None
-            if event.rows.kind[event.index] in _SILENT and not node.children and _is_silent(event):
+            if event.index in blocks[event.rows].silent and not node.children:
                 continue
             step = steps[event.rows][event.index]
             step.event = event
@@ -109,13 +111,6 @@ def outline(events: Sequence[Event], blocks: list[Rows], terms: Terms, translate
             parent.end_ns = max(filter(None, map(attrgetter("end_ns"), parent.children)), default=None)
     busy = {lane: [each for each in found if each.children or each.lanes] for lane, found in sessions.items()}
     return Item(lanes=[Item(mask(name_of(lane)), children=_placed(found)) for lane, found in busy.items() if found])
-
-
-_SILENT = frozenset((rules.OPENING, rules.CLOSING, "other"))
-
-
-def _is_silent(event: Event) -> bool:
-    return event.status == rules.OK and event.args is None and event.model is None
 
 
 def _without_stand_ins(nodes: list[Node]) -> list[Node]:

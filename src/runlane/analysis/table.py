@@ -11,12 +11,10 @@ from typing import Any
 from runlane.analysis.links import parents_of
 from runlane.analysis.sessions import starts_session
 from runlane.engine.blocks import Block, Log
+from runlane.engine.distil import read_again
 from runlane.engine.extract import Extract, Trait, extract
-from runlane.engine.layout import Plan
 from runlane.engine.query import Query
-from runlane.engine.scan import Scan
 from runlane.model import rules
-from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 from runlane.model.values import pick
@@ -97,11 +95,7 @@ class Table:
         at = self._block_of(row)
         if at not in self._read:
             log, block, places = self._blocks[at]
-            rows, _ = Scan(_whole, self._inputs.reading, None, False, b"").one(block, Plan())
-            if rows is None or rows.count != len(places):
-                raise RunlaneError("this log was rewritten while it was being read", log.name, hint="read it again")
-            rows.origin.locate = partial(log.line, block.number)
-            self._read = {at: rows}
+            self._read = {at: read_again(self._inputs, log, block, len(places))}
         return Event(self._read[at], row - self._firsts[at])
 
     def id(self, row: int) -> str | None:
@@ -232,7 +226,3 @@ class Table:
 def gather(column: Sequence[Any], rows: Sequence[int]) -> Sequence[Any]:
     """A column's values for some rows in input order, which mostly lie side by side."""
     return column[rows[0] : rows[-1] + 1] if rows and rows[-1] - rows[0] + 1 == len(rows) else pick(column, rows)
-
-
-def _whole(rows: Rows) -> Rows:
-    return rows

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from runlane.analysis.baseline import snapshot_rows
-from runlane.analysis.sides import Side, outlines
+from runlane.analysis.sides import read_sides
 from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
 from runlane.model import jsontext
@@ -17,7 +17,6 @@ def write_snapshot(
 ) -> None:
     """`ignore` and `outputs` are as for a diff, and hold for every later diff against this snapshot."""
     with no_collections():
-        side = Side(query)
-        [run], terms = outlines([side], ignore, outputs)
-        rows = snapshot_rows(run, terms, side.damaged_lines)
+        [side], terms = read_sides([query], ignore, outputs)
+        rows = snapshot_rows(side.run, terms, side.damaged_lines)
         write_chunks(target, [b"".join(jsontext.encode(row) + b"\n" for row in rows)])

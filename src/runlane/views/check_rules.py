@@ -9,7 +9,7 @@ from math import fsum
 import msgspec
 
 from runlane.analysis import findings
-from runlane.analysis.baseline import restore, timed_rows
+from runlane.analysis.baseline import timed_rows
 from runlane.analysis.diagnosis import Run, diagnose
 from runlane.analysis.facts import Terms
 from runlane.analysis.limits import Limits
@@ -239,7 +239,7 @@ def _first_and_last(run: Run) -> tuple[float, findings.Step] | None:
 
 def _as_log(query: Query) -> Query:
     """A snapshot in the form that a diagnosis reads, still citing its own lines."""
-    rows = list(timed_rows(restore(Side(query).everything, Terms())))
+    rows = list(timed_rows(Side(Query(query.inputs), Terms()).run))
     data = b"".join(jsontext.encode(row) + b"\n" for _, row in rows)
     content = Content(data, len(data), source_lines=array("q", [event.line or 0 for event, _ in rows]))
     [log] = query.inputs.logs

@@ -9,7 +9,7 @@ import msgspec
 
 from runlane.analysis.diff import Entry, first_divergence, listing
 from runlane.analysis.expense import MEASURES, Expense, Share, expenses, shares
-from runlane.analysis.sides import Side, outlines
+from runlane.analysis.sides import read_sides
 from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
 from runlane.model.event import Event
@@ -24,25 +24,25 @@ def compare(
 ) -> "Diff":
     """`ignore` names fields to leave out, `outputs` compares results too, and `all` folds and cuts nothing."""
     with no_collections():
-        return Diff(Side(old), Side(new), ignore, outputs, all)
+        return Diff(old, new, ignore, outputs, all)
 
 
 class Diff(View):
     """Two runs, aligned. Every text here is masked, except what is read from an entry's `old` or `new` event."""
 
-    def __init__(self, old: Side, new: Side, ignore: str | Iterable[str], outputs: bool, all: bool) -> None:
-        runs, self.terms = outlines((old, new), ignore, outputs)
+    def __init__(self, before: Query, after: Query, ignore: str | Iterable[str], outputs: bool, all: bool) -> None:
+        (old, new), self.terms = read_sides((before, after), ignore, outputs)
         self._all = all
         self.old_name, self.new_name = old.name, new.name
         #: Every step of both runs, equal ones too, each before the steps under it.
-        self.entries: list[Entry] = listing(runs[0], runs[1], self.terms)
+        self.entries: list[Entry] = listing(old.run, new.run, self.terms)
         #: The entries that are added, removed, moved or changed.
         self.changes = [entry for entry in self.entries if entry.op != "equal"]
         #: How many lines of each run could not be read, and so were not compared.
         self.damaged_lines = old.damaged_lines, new.damaged_lines
         self.damaged = [file for side in (old, new) for file in side.query.inputs.notices.damaged]
         #: Each run's cost, tokens, calls and wall time.
-        (self.old, self._old_steps), (self.new, self._new_steps) = expenses(old, runs[0]), expenses(new, runs[1])
+        (self.old, self._old_steps), (self.new, self._new_steps) = expenses(old), expenses(new)
 
     @property
     def same(self) -> bool:
