@@ -1,5 +1,6 @@
 """Reading logs while they are written."""
 
+import gzip
 import json
 import os
 import queue
@@ -13,6 +14,12 @@ import pytest
 
 import runlane
 from runlane.engine import scan
+from runlane.engine.follow import batches
+from runlane.engine.options import Options
+from runlane.engine.prepare import Preparer
+from runlane.engine.query import Query
+from runlane.engine.watch import frames
+from runlane.sources.follow import find_now
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="renames open files and sends POSIX signals")
 
@@ -132,3 +139,112 @@ def test_following_refuses_an_output_file(tmp_path, cli):
     append(tmp_path / "a.jsonl", 1)
 
     assert "redirect" in cli("merge", "a.jsonl", "--follow", "-o", "out").stderr
+
+
+def compress_the_rotated_file(folder):
+    (folder / "a.jsonl").rename(folder / "a.jsonl.1")
+    (folder / "a.jsonl.1.gz").write_bytes(gzip.compress((folder / "a.jsonl.1").read_bytes()))
+    (folder / "a.jsonl.1").unlink()
+
+
+def save_again(folder):
+    shutil.copy(folder / "a.jsonl", folder / ".draft")
+    (folder / ".draft").replace(folder / "a.jsonl")
+
+
+COPIES = {
+    "compressed": compress_the_rotated_file,
+    "saved again": save_again,
+    "merged": lambda folder: runlane.load(folder).write_jsonl(folder / "all.jsonl"),
+    "snapshot": lambda folder: runlane.load(folder).write_snapshot(folder / "baseline.jsonl"),
+    "exported": lambda folder: runlane.load(folder).export("otlp", folder / "spans.json"),
+}
+
+
+class Live:
+    """A folder that is both followed and watched in this process."""
+
+    def __init__(self, folder):
+        self.folder, self.marks = folder, 0
+        self._batches, self._frames = batches([str(folder)], Options()), frames([str(folder)], Options())
+
+    def step(self):
+        """The numbers that following gives now, and all that watching holds. A mark keeps both from waiting."""
+        self.marks += 1
+        with open(self.folder / "marks.jsonl", "a") as log:
+            log.write(f'{{"ts":{self.marks},"kind":"mark"}}\n')
+        queries = Query(next(self._batches)), Query(next(self._frames))
+        return [[event.get("n") for event in query.events() if event.lane != "marks"] for query in queries]
+
+
+@pytest.mark.parametrize("copy", COPIES)
+def test_a_copy_that_turns_up_adds_no_row(tmp_path, copy):
+    (tmp_path / "a.jsonl").write_text('{"ts":1,"tool":"t","n":1}\n{"ts":2,"tool":"t","n":2}\n')
+    live = Live(tmp_path)
+    assert live.step() == [[1, 2], [1, 2]]
+
+    COPIES[copy](tmp_path)
+    assert live.step() == [[], [1, 2]]
+
+    append(tmp_path / "a.jsonl", 3)
+    assert live.step() == [[3], [1, 2, 3]]
+
+
+def test_a_file_that_is_written_again_from_its_start_gives_only_its_new_rows(tmp_path):
+    append(tmp_path / "a.jsonl", 1, 2)
+    live = Live(tmp_path)
+    live.step()
+    append(tmp_path / "a.jsonl", mode="w")
+    live.step()
+
+    append(tmp_path / "a.jsonl", 1, 2, 3, 3)
+
+    assert live.step() == [[3, 3], [1, 2, 3, 3]]
+
+
+def test_an_array_that_is_saved_whole_counts_once(tmp_path):
+    live = Live(tmp_path)
+    for count in (1, 2, 3):
+        (tmp_path / ".draft").write_text(json.dumps([{"ts": n, "n": n} for n in range(count)], indent=1))
+        (tmp_path / ".draft").replace(tmp_path / "a.json")
+
+        assert live.step() == [[count - 1], list(range(count))]
+
+
+@pytest.mark.parametrize("twin", ["w10.jsonl", "w1-2.jsonl", "other/w1.jsonl", "w1.jsonl"])
+def test_the_same_row_from_another_agent_or_written_twice_counts(tmp_path, twin):
+    append(tmp_path / "w1.jsonl", 1)
+    (tmp_path / "other").mkdir()
+    live = Live(tmp_path)
+    live.step()
+
+    append(tmp_path / twin, 1, 2)
+
+    assert live.step() == [[1, 2], [1, 1, 2]]
+
+
+def test_a_whole_row_needs_no_line_end(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"ts":1,"n":1}')
+    live = Live(tmp_path)
+    assert live.step() == [[1], [1]]
+
+    for more, expected in [('\n{"ts":2,"args":{}', [[], [1]]), (',"n":2}', [[2], [1, 2]]), ("\n", [[], [1, 2]])]:
+        with open(tmp_path / "a.jsonl", "a") as log:
+            log.write(more)
+        assert live.step() == expected
+
+
+def test_a_file_that_is_deleted_as_it_is_found_is_passed_over(tmp_path, monkeypatch):
+    def find_then_delete(*args):
+        append(tmp_path / "brief.jsonl", 9)
+        return find_now(*args)
+
+    def prepare(self, source, real=Preparer.prepare):
+        (tmp_path / "brief.jsonl").unlink(missing_ok=True)
+        return real(self, source)
+
+    monkeypatch.setattr("runlane.engine.follow.find_now", find_then_delete)
+    monkeypatch.setattr(Preparer, "prepare", prepare)
+    append(tmp_path / "a.jsonl", 1)
+
+    assert Live(tmp_path).step() == [[1], [1]]

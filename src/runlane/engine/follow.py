@@ -3,11 +3,14 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from runlane.engine.blocks import Content, Log
+from runlane.engine.echoes import History
 from runlane.engine.inputs import Inputs
 from runlane.engine.options import Options
 from runlane.engine.prepare import EMPTY, Calls, spooled
+from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.follow import Tail, find_now
 from runlane.sources.lanes import lane_names
@@ -25,10 +28,12 @@ class Followed:
 
     def __init__(self, source: Source) -> None:
         self.tail, self.lane = Tail(source), ""
-        self.is_plain, self.is_present = False, True
+        self.history = History(source.path)
+        self.is_plain, self.is_present, self.is_copy, self.is_result = False, True, False, False
         #: The last whole reading of a file that is not plain.
         self.content: Content | None = None
         self.calls: Calls | None = None
+        self.shown: Counter[int] = Counter()
 
 
 class Follower:
@@ -46,27 +51,19 @@ class Follower:
         return [file for file in self._files.values() if file.lane]
 
     def changes(self) -> Iterator[tuple[Followed, Iterator[Piece]]]:
-        """Each log that has changed, with its new lines if it is plain."""
+        """Each log that has changed, with its new lines."""
         began = time.monotonic()
-        sources = find_now(self._paths, not self._has_polled)
-        present = {source.identity for source in sources}
-        for source in sources:
-            known = self._files.get(source.identity)
-            if known is None or known.tail.is_stale_for(source):
-                known = self._files[source.identity] = Followed(source)
-                if self._has_polled:
-                    known.tail.skip_copied([file.tail for file in self.logs])
-            known.tail.source.hidden = source.hidden
-        for identity, file in self._files.items():
-            file.is_present = identity in present
+        self._look_around()
         changed = [file for file in self._files.values() if file.tail.has_changed(file.is_present)]
         if not changed:
             self._idle_seconds = time.monotonic() - began
         changed = [file for file in changed if file.is_plain or self._recognise(file)]
+        if changed and not all(file.is_result for file in [*changed, *self.logs]):
+            changed = [file for file in changed if file.tail.source.named or not file.is_result]
         self._name_lanes([file for file in changed if not file.lane])
-        self._has_polled = True
         for file in changed:
             yield file, self._new_lines(file)
+        self._has_polled = True
 
     def wait(self) -> None:
         time.sleep(max(_POLL_SECONDS, _REST * self._idle_seconds))
@@ -74,27 +71,65 @@ class Follower:
     def log(self, file: Followed, content: Content) -> Log:
         return Log(file.tail.source, content, file.lane, self._options.lane_names is not None)
 
+    def _look_around(self) -> None:
+        sources = find_now(self._paths, not self._has_polled)
+        present = {source.identity for source in sources}
+        for identity, file in list(self._files.items()):
+            file.is_present = identity in present
+            if not (file.is_present or file.lane):
+                del self._files[identity]
+            elif not file.is_present and file.history.originals:
+                file.history.start_again()
+        gone = {file.tail.source.path: key for key, file in self._files.items() if file.content and not file.is_present}
+        for source in sources:
+            known = self._files.get(identity := source.identity)
+            if known is None and source.path in gone:
+                # A document that is saved whole is often a new file each time.
+                known = self._files[identity] = self._files.pop(gone[source.path])
+                known.tail, known.is_present = Tail(source), True
+            elif known is None or known.tail.is_stale_for(source):
+                known = self._files[identity] = Followed(source)
+            known.tail.source.hidden = source.hidden
+
     def _new_lines(self, file: Followed) -> Iterator[Piece]:
-        if file.is_plain:
+        with _unless_deleted():
+            for piece in self._read(file):
+                # The files that are there at the start are compared whole, as any inputs are.
+                earlier = (each.history for each in self._files.values()) if self._has_polled else None
+                yield file.history.fresh(piece, earlier)
+                file.is_copy |= bool(file.history.originals)
+
+    def _read(self, file: Followed) -> Iterator[Piece]:
+        if file.content:
+            yield from _unseen(self.log(file, file.content), file.shown)
+        elif file.is_plain:
             self._recent.pop(file, None)
             self._recent[file] = None
             if len(self._recent) > _MOST_OPEN_FILES:
                 idlest = next(iter(self._recent))
                 idlest.tail.close()
                 del self._recent[idlest]
-            yield from file.tail.read()
+            yield from file.tail.read(on_emptied=file.history.start_again)
 
     def _recognise(self, file: Followed) -> bool:
         """Whether the file is a log yet. An empty one is, so that its open steps show."""
         source = file.tail.source
-        prepared = self._preparer.prepare(source)
-        file.is_plain = prepared.content is not None and prepared.content.store == source.path
-        if file.content:
-            self.inputs.scratch.discard(file.content.store)
-        file.content, file.calls = None if file.is_plain else prepared.content, prepared.calls
-        if prepared.damage:
-            self.inputs.notices.damage(source.name, *prepared.damage)
-        return prepared.content is not None or prepared.unfit == EMPTY
+        with _unless_deleted():
+            prepared = self._preparer.prepare(source)
+            if prepared.content is None and file.content:
+                return False  # it is halfway through being saved
+            file.is_plain = prepared.content is not None and prepared.content.store == source.path
+            file.is_result = prepared.is_result
+            if file.content:
+                self.inputs.scratch.discard(file.content.store)
+            file.content, file.calls = None if file.is_plain else prepared.content, prepared.calls
+            if prepared.damage:
+                self.inputs.notices.damage(source.name, *prepared.damage)
+            is_log = prepared.content is not None or prepared.unfit == EMPTY
+            if not (is_log or self._has_polled) and source.named:
+                self.inputs.notices.say(f"{source.name}: {prepared.unfit}; waiting for one")
+            return is_log
+        return False
 
     def _name_lanes(self, new: list[Followed]) -> None:
         # A file that takes the place of a rotated one carries on its lane.
@@ -111,12 +146,9 @@ class Follower:
 def batches(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
     """The rows there are now, and then, for ever, each lot of new ones."""
     follower = Follower(paths, options)
-    shown: dict[Followed, Counter[int]] = {}
     while True:
         batch = Inputs(options, notices=follower.inputs.notices)
         for file, pieces in follower.changes():
-            if file.content:
-                pieces = _unseen(follower.log(file, file.content), shown.setdefault(file, Counter()))
             content = spooled(pieces, Spool(batch.scratch))
             if content.size:
                 batch.logs.append(follower.log(file, content.with_keys()))
@@ -125,10 +157,22 @@ def batches(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
         follower.wait()
 
 
+@contextmanager
+def _unless_deleted() -> Iterator[None]:
+    """A file that goes between the look at its folder and its reading is no fault."""
+    try:
+        yield
+    except RunlaneError as error:
+        if not isinstance(error.__cause__, FileNotFoundError):
+            raise
+
+
 def _unseen(log: Log, shown: Counter[int]) -> Iterator[Piece]:
     counts: Counter[int] = Counter()
     for number, line in numbered(Piece(block.read()[1]) for block in log.blocks()):
-        counts[key := hash(line)] += 1
+        counts[key := hash(line.rstrip())] += 1
         if counts[key] > shown[key]:
             shown[key] += 1
-            yield Piece(line, [log.content.source_lines[number - 1] if log.content.source_lines else number])
+            yield Piece(
+                line.rstrip() + b"\n", [log.content.source_lines[number - 1] if log.content.source_lines else number]
+            )

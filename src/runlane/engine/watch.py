@@ -68,8 +68,10 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
         changed = frame is None
         for file, pieces in follower.changes():
             changed = True
-            if file.is_plain:
-                kept.setdefault(file, _Kept(follower.inputs.scratch.folder())).add(pieces)
+            # Any other file is taken whole, as its rows can change.
+            new = pieces if file.is_plain else list(pieces)
+            if file.is_plain or file.is_copy:
+                kept.setdefault(file, _Kept(follower.inputs.scratch.folder())).add(new)
         if changed or time.monotonic() - looked_at >= _OPEN_STEPS_SECONDS:
             before, unfinished = unfinished, {file: _open_steps(file) for file in follower.logs}
             looked_at = time.monotonic()
@@ -80,7 +82,8 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
                     log = follower.log(file, content)
                     log.open_rows = rows
                     frame.logs.extend([log] if log.size else [])
-                drop_repeats(frame, {file.tail.source.path: file.calls for file in follower.logs if file.calls})
+                whole = [file for file in follower.logs if file not in kept]
+                drop_repeats(frame, {file.tail.source.path: file.calls for file in whole if file.calls})
                 yield frame
                 time.sleep(_REST * (time.monotonic() - looked_at))
         follower.wait()

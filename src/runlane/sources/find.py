@@ -81,10 +81,14 @@ def _walk(folder: str) -> Iterator[Source]:
         path = entry.name if folder == "." else entry.path
         if entry.name.startswith("."):
             continue
-        if entry.is_dir(follow_symlinks=False):
-            yield from _walk(path)
-        elif entry.is_file():
-            yield _source(path, named=False, hidden=hidden)
+        try:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _walk(path)
+            elif entry.is_file():
+                yield _source(path, named=False, hidden=hidden)
+        except RunlaneError:
+            if os.path.exists(path):  # a running job's temporary files come and go
+                raise
 
 
 def _glob(pattern: str) -> Iterator[Source]:

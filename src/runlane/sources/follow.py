@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from runlane.model import jsontext
@@ -25,8 +25,6 @@ class Tail:
         self._unended = b""
         self._stamp: tuple[int, int] | None = None
         self._file: io.FileIO | None = None
-        #: Where it stood before it was last emptied, since a copy of those lines may turn up.
-        self._emptied_at: tuple[int, int, bytes] | None = None
 
     def is_stale_for(self, source: Source) -> bool:
         """Whether `source` is a new file that was given the number of this one, now deleted."""
@@ -43,31 +41,25 @@ class Tail:
         before, self._stamp = self._stamp, (status.st_size, status.st_mtime_ns)
         return before != self._stamp
 
-    def read(self) -> Iterator[Piece]:
+    def read(self, on_emptied: Callable[[], None]) -> Iterator[Piece]:
         """The lines that have been completed since the last read. The file stays open, to be followed if renamed."""
         with os_errors(self.source.name):
             file = self._file = self._file or io.FileIO(self.source.path)
             if not _holds(file, self._offset + len(self._unended), (self._mark + self._unended)[-_MARK_BYTES:]):
                 if not _holds(file, self._offset, self._mark):
-                    self._emptied_at = self._offset, self._lines, self._mark
+                    on_emptied()
                     self._offset, self._lines, self._mark = 0, 0, b""
                 self._unended = b""
             file.seek(self._offset + len(self._unended))
-            while data := file.read(max(_READ_BYTES, len(self._unended))):
+            while data := file.read(max(_READ_BYTES, len(self._unended) // 4)):
                 whole, newline, self._unended = (self._unended + data).rpartition(b"\n")
                 if len(self._unended) > jsontext.ROW_LIMIT:
                     raise jsontext.row_too_large(self.source.name, self._lines + 1)
                 if newline:
                     yield self._advance(whole + newline)
-
-    def skip_copied(self, others: "Sequence[Tail]") -> None:
-        """If this new file is a copy of one being followed, as log rotation makes, start where that one stood."""
-        with os_errors(self.source.name), io.FileIO(self.source.path) as file:
-            for other in others:
-                if os.path.basename(self.source.path).startswith(os.path.basename(other.source.path).partition(".")[0]):
-                    for place in filter(None, ((other._offset, other._lines, other._mark), other._emptied_at)):
-                        if place[0] > self._offset and _holds(file, place[0], place[2]):
-                            self._offset, self._lines, self._mark = place
+            if _is_whole_row(self._unended):
+                row, self._unended = self._unended, b""
+                yield Piece(self._advance(row).data + b"\n", [self._lines + 1])
 
     def close(self) -> None:
         if self._file:
@@ -87,6 +79,11 @@ class Tail:
         self._lines += data.count(b"\n")
         self._mark = (self._mark + data[-_MARK_BYTES:])[-_MARK_BYTES:]
         return Piece(data, range(first, self._lines + 1))
+
+
+def _is_whole_row(line: bytes) -> bool:
+    """Some writers end a line only when they begin the next."""
+    return line.rstrip().endswith(b"}") and jsontext.salvage(line)[1] is None
 
 
 def _holds(file: io.FileIO, offset: int, last_bytes: bytes) -> bool:
