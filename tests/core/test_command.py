@@ -129,7 +129,9 @@ def group_is_gone(leader):
 
 
 @posix
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL] if sys.platform != "win32" else [])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL] if sys.platform != "win32" else []
+)
 def test_a_stopped_job_leaves_no_worker_and_no_temporary_file(large_log, tmp_path, stop):
     with open(large_log, "rb") as source:
         process = subprocess.Popen(
@@ -238,3 +240,37 @@ def test_bash_completes_commands_and_flags(cli, tmp_path):
 
     assert completed("runlane", "ga") == ["gantt"]
     assert completed("runlane", "tree", "--max") == ["--max-depth"]
+
+
+@pytest.mark.parametrize(
+    ("argv", "told"), [(("tree", "-o", "new/"), "is a folder"), (("merge", "--summary", "--follow"), "runlane watch")]
+)
+def test_a_request_that_cannot_be_met_is_not_bent_into_another(cli, write_log, tmp_path, argv, told):
+    done = cli(*argv, write_log("a.jsonl", [{"ts": 1}]))
+
+    assert (done.returncode, os.listdir(tmp_path)) == (2, ["a.jsonl"])
+    assert told in done.stderr
+
+
+def test_help_is_also_a_word(cli):
+    assert cli("help", "tree").stdout == cli("tree", "--help").stdout != ""
+
+
+def test_a_closed_standard_input_gets_a_message(cli, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+
+    assert "standard input is closed" in cli("stats", "-").stderr
+
+
+@posix
+def test_no_progress_is_drawn_over_a_pager(large_log):
+    screen, terminal = os.openpty()
+    with subprocess.Popen(["runlane", "filter", large_log], stdout=subprocess.PIPE, stderr=terminal) as process:
+        process.stdout.readline()  # as a pager does, read a little and wait
+        if select.select([screen], [], [], 0)[0]:
+            os.read(screen, 1 << 16)
+
+        assert not select.select([screen], [], [], 1.3)[0]
+        process.terminate()
+    os.close(screen)
+    os.close(terminal)

@@ -266,3 +266,20 @@ def test_percentiles_of_many_calls_are_exact(write_log):
 
     assert total.p95_ms == pytest.approx(statistics.quantiles(took, n=20, method="inclusive")[18])
     assert (total.p50_ms, total.max_ms) == (statistics.median(took), max(took))
+
+
+def test_a_date_compares_with_a_time_however_that_is_spelled(cli, write_log):
+    times = [1779638600, 1779638602000, "2026-05-24T21:33:20+05:30", "2026-05-24T11:03:22-05:00", "soon", None]
+    log = write_log("a.jsonl", [{"ts": time, "n": n} for n, time in enumerate(times)])
+
+    def selected(where):
+        return [row["n"] for row in cli("filter", log, "--tz", "+01:00", "--where", where).rows]
+
+    assert selected("ts > 2026-05-24T17:03:21") == [1, 3]
+    assert selected("ts <= 2026-05-24T16:03:20Z") == [0, 2]
+
+
+def test_a_status_that_is_neither_ours_nor_a_field_gets_the_list(cli, write_log):
+    log = write_log("a.jsonl", [{"ts": 1, "error": "boom"}])
+
+    assert "the statuses are ok, error," in cli("filter", log, "--where", "status = failed").stderr

@@ -1,7 +1,6 @@
 """The flags that every reading command shares."""
 
 import os
-import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from typing import Any
@@ -80,7 +79,7 @@ def open_trace(args: Namespace, paths: Sequence[str] | None = None, **extra: Any
     paths = positionals(args) if paths is None else paths
     if not paths:
         raise RunlaneError("no logs were given", hint="name a file, a folder or a glob, or - for standard input")
-    if "-" not in paths or not sys.stdin.isatty():
+    if "-" not in paths or not os.isatty(0):
         console.PROGRESS.start()
     names = args.lane_names and [name for word in args.lane_names for name in word.split(",")]
     keywords = {name: getattr(args, name) for name in (*_READING, *Selection.__struct_fields__) if name != "where"}

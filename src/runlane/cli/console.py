@@ -67,11 +67,14 @@ PROGRESS = Progress()
 class _Stdout(io.RawIOBase):
     def __init__(self, is_json: bool) -> None:
         self._is_terminal, self._is_json = sys.stdout.isatty(), is_json
+        # What reads a pipe, such as a pager, is likely to draw on the terminal too.
+        self._is_seen = not sys.stdout.seekable() or self._is_terminal
 
     def write(self, data: Any) -> int:
-        if self._is_terminal and data:
+        if self._is_seen and data:
             PROGRESS.stop()
-            data = printable_json(bytes(data)) if self._is_json else data
+        if self._is_terminal and self._is_json:
+            data = printable_json(bytes(data))
         try:
             with os_errors("stdout", "write"):
                 # Under `python -u` a write is raw, and may take only a part.

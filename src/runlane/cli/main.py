@@ -68,7 +68,10 @@ def as_program(program: Callable[[Sequence[str]], int | None]) -> int:
     # We do no linear algebra, and numpy's import would start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # An exit removes temporary files and drafts, also when the terminal is closed. `nohup` still has its way.
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     status = guarded(program, sys.argv[1:])
     gc.freeze()
     return status
@@ -99,6 +102,8 @@ def guarded(program: Callable[[Sequence[str]], int | None], argv: Sequence[str])
 
 
 def main(argv: Sequence[str]) -> int | None:
+    if argv and argv[0] == "help" and not os.path.lexists("help"):
+        argv = [*argv[1:], "--help"]
     if not argv or argv[0] in ("-h", "--help", "--version", "--completion"):
         parser = whole_parser()
         parser.parse_args(argv)

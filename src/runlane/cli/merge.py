@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console, rows
+from runlane.model.errors import RunlaneError
 
 EXAMPLES = ("runlane merge runs/", "runlane merge sup.jsonl w1.jsonl --lane-names sup,w1 -o all.jsonl")
 
@@ -14,6 +15,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    if args.summary and args.follow:
+        raise RunlaneError("--summary cannot follow the logs", hint="`runlane watch` gives a live summary")
     if args.summary:
         console.emit(arguments.open_trace(args).lanes(), args)
     else:

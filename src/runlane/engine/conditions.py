@@ -14,6 +14,7 @@ from runlane.engine.names import MEASURES, values_of
 from runlane.engine.skim import hiding_escapes, needle
 from runlane.model import jsontext
 from runlane.model.event import Rows
+from runlane.model.times import Clock
 from runlane.model.values import Column, as_text, number
 
 #: Every matching line holds one of these, or an escape that could hide one. None: no such thing is known.
@@ -146,6 +147,18 @@ class Compare(OnName, frozen=True):
 
     def needles(self) -> Needles:
         return self._needles_for(self.value) if self.operator == "=" and isinstance(self.value, str) else None
+
+
+class CompareTime(OnName, frozen=True):
+    """Times compare as instants, however each is spelled."""
+
+    operator: str
+    spelling: str
+
+    def test(self, rows: Rows) -> Column:
+        read, compare = Clock(rows.reading.zone).read, _ORDERINGS[self.operator]
+        [instant] = read([self.spelling])
+        return [time is not None and compare(time, instant) for time in read(values_of(rows, self.name))]
 
 
 class Grep(Condition, frozen=True):

@@ -14,6 +14,7 @@ from runlane.model import aliases, jsontext
 from runlane.model.columns import Reading
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Rows
+from runlane.model.rules import STATUSES
 
 _SAMPLE_ROWS = 200
 
@@ -48,7 +49,9 @@ class Spelling:
         for name in sorted(self._fields):
             if name == self._ts_key:
                 raise RunlaneError(f'no row has the time key "{name}"', hint=_suggestion(name, self._known_fields))
-            notices.say(f'no row has the field "{name}"; {_suggestion(name, [*self._known_fields, *CONCEPTS])}')
+            known = [each for each in dict.fromkeys([*self._known_fields, *CONCEPTS]) if each != name]
+            advice = f"the statuses are {', '.join(STATUSES)}" if name == "status" else _suggestion(name, known)
+            notices.say(f'no row has the field "{name}"; {advice}')
 
     def _meet(self, fields: set[str], lanes: set[str]) -> bool:
         self._fields -= fields

@@ -4,9 +4,10 @@ import re
 import warnings
 from typing import NamedTuple, NoReturn
 
-from runlane.engine.conditions import All, Compare, Condition, Either, Not, OnName, Search, joined
+from runlane.engine.conditions import All, Compare, CompareTime, Condition, Either, Not, OnName, Search, joined
 from runlane.model.errors import RunlaneError
 from runlane.model.rules import STATUSES
+from runlane.model.times import Clock
 from runlane.model.values import number
 
 _TOKEN = re.compile(
@@ -17,6 +18,7 @@ _TOKEN = re.compile(
              | (?P<stray>.) )""",
     re.VERBOSE | re.DOTALL,
 )
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OPERATORS = ("=", "==", "!=", "<", "<=", ">", ">=", "~", "!~")
 _KEYWORDS = ("and", "or", "not")
 _CONSTANTS = {"true": True, "false": False, "null": None}
@@ -97,8 +99,10 @@ class _Parser:
             test = self._compare(name, "=" if sign in ("==", "!=") else sign, token)
         return Not(test) if sign.startswith("!") else test
 
-    def _compare(self, name: str, sign: str, token: _Token) -> Compare:
+    def _compare(self, name: str, sign: str, token: _Token) -> Condition:
         spelling = _unquoted(token)
+        if sign != "=" and name != "day" and _DATE.match(spelling) and Clock().read([spelling]) != [None]:
+            return CompareTime(name, sign, spelling)
         value: str | float | bool | None = spelling
         if token.sort == "word" and spelling in _CONSTANTS:
             value = _CONSTANTS[spelling]

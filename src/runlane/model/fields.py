@@ -58,7 +58,7 @@ def lookup(value: Any, path: str) -> Any:
         return value
     if isinstance(value, list):
         index, _, rest = path.partition(".")
-        return lookup(value[int(index)], rest) if index.isdecimal() and int(index[:18]) < len(value) else None
+        return lookup(value[int(index)], rest) if index.isdecimal() and float(index) < len(value) else None
     if isinstance(value, dict):
         if path in value:
             return value[path]

@@ -23,7 +23,7 @@ _MEMBER = re.compile(r'(?:[ \t\r]*,)?([ \t\r]*("[^"\\]*(?:\\.[^"\\]*)*"))[ \t\r]
 _MOST_GUESSES = 64
 
 #: Finds where a value ends, without converting its numbers.
-SCANNER = json.JSONDecoder(parse_int=len, parse_float=len)
+_SCANNER = json.JSONDecoder(parse_int=len, parse_float=len)
 
 
 def row_too_large(file: str | None = None, line: int | None = None) -> RunlaneError:
@@ -96,7 +96,7 @@ def without_key(line: bytes, key: str) -> bytes:
         return line
     text, at, kept = line.decode("latin-1"), 1, []
     while member := _MEMBER.match(text, at):
-        end = SCANNER.raw_decode(text, member.end())[1]
+        end = _SCANNER.raw_decode(text, member.end())[1]
         if json.loads(member[2]) != key:
             kept.append(text[member.start(1) : end])
         at = end
@@ -128,7 +128,7 @@ def _skip_gap(text: str, at: int) -> int:
 def _objects(text: str, at: int) -> Iterator[tuple[int, int, list[str]]]:
     while text.startswith("{", at):
         try:
-            row, end = SCANNER.raw_decode(text, at)
+            row, end = _SCANNER.raw_decode(text, at)
         except (ValueError, RecursionError):
             return
         yield at, end, list(row)

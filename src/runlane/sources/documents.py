@@ -11,35 +11,37 @@ _BETWEEN_OBJECTS = re.compile(r"(?:[ \t\r\n,\]]|\xef\xbb\xbf|\[(?=\s*(?:[{\]]|\Z
 # A string cannot hold a raw line end, so this touches only the space between values.
 _LINE_BREAK = re.compile(r"(,?)[ \t\r]*\n[ \t\r\n]*")
 _PATIENT_BYTES = 1 << 17
+#: Finds where a value ends, and keeps none of its objects.
+_SCANNER = json.JSONDecoder(parse_int=len, parse_float=len, object_pairs_hook=len)
 
 
 def one_per_line(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
     """Text that is no object passes through, a line each, to be reported as damage like any other."""
     splitter = _Splitter(name)
-    held: list[bytes] = []
+    held: list[str] = []
     size = wanted = 0
     for piece in pieces:
-        held.append(piece.data)
+        held.append(piece.data.decode("latin-1"))  # keeps each byte in its place
         size += len(piece.data)
         if size >= wanted:
-            done, rest = splitter.split(b"".join(held), final=False)
+            held = ["".join(held)]
+            done, rest = splitter.split(held.pop(), final=False)
             if done.data:
                 yield done
-            held, size = [rest], len(rest)
+            held, size, rest = [rest], len(rest), ""
             if size > jsontext.ROW_LIMIT:
                 raise jsontext.row_too_large(name, splitter.line)
             # Each try parses an unfinished object from its start, so a large one is tried ever more rarely.
             wanted = min(4 * size, jsontext.ROW_LIMIT) if size > _PATIENT_BYTES else 0
-    yield splitter.split(b"".join(held), final=True)[0]
+    yield splitter.split("".join(held), final=True)[0]
 
 
 class _Splitter:
     def __init__(self, name: str) -> None:
         self.name, self.line = name, 1
 
-    def split(self, data: bytes, final: bool) -> tuple[Piece, bytes]:
-        """The finished objects in `data`, and the bytes of an unfinished one."""
-        text = data.decode("latin-1")  # keeps each byte in its place
+    def split(self, text: str, final: bool) -> tuple[Piece, str]:
+        """The finished objects in `text`, and the start of an unfinished one."""
         lines: list[str] = []
         numbers: list[int] = []
         at = counted = 0
@@ -50,7 +52,7 @@ class _Splitter:
             counted = start
             end = self._end_of_item(text, start, final) if start < len(text) else None
             if end is None:
-                return Piece("".join(lines).encode("latin-1"), numbers), data[start:]
+                return Piece("".join(lines).encode("latin-1"), numbers), text[start:]
             lines.append(_LINE_BREAK.sub(lambda cut: cut[1] and ", ", text[start:end]) + "\n")
             numbers.append(self.line)
             at = end
@@ -59,7 +61,7 @@ class _Splitter:
         next_item = "\n"
         if text[start] == "{":
             try:
-                return jsontext.SCANNER.raw_decode(text, start)[1]
+                return _SCANNER.raw_decode(text, start)[1]
             except RecursionError:
                 raise jsontext.row_too_deep(self.name, self.line) from None
             except json.JSONDecodeError as error:

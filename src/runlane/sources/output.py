@@ -65,6 +65,8 @@ def folder_of_parts(folder: str, names: Sequence[str]) -> Iterator[list[str]]:
 
 @contextmanager
 def _open_whole(path: str) -> Iterator[BinaryIO]:
+    if names_folder(path):
+        raise RunlaneError("the output is a folder, and only `merge` writes to one", hint="name a file")
     if is_url(path):
         from runlane.sources.remote import create_url
 

@@ -40,6 +40,8 @@ def os_errors(name: str, doing: str = "read") -> Iterator[None]:
 @contextmanager
 def open_stream(path: str) -> Iterator[BinaryIO]:
     if path == STDIN:
+        if sys.stdin is None:
+            raise RunlaneError("standard input is closed", hint="pipe a log into this, or name a file")
         yield sys.stdin.buffer
     elif is_url(path):
         from runlane.sources.remote import open_url
