@@ -302,3 +302,9 @@ def test_a_steps_fields_are_its_arguments_whatever_they_are_called(tmp_path, key
             pass
 
     assert [finding.kind for finding in runlane.load(tmp_path).summary().findings] == [kind]
+
+
+def test_the_order_of_keys_inside_a_field_does_not_hide_a_retry():
+    failed = step("fetch", 0, 1, filters={"a": 1, "b": 2}, note="\ud83d", error="E")
+    again = step("fetch", 1, 2, filters={"b": 2, "a": 1}, note="\ud83d")
+    assert told([failed, again]) == ("ok", ["recovered w: fetch"])

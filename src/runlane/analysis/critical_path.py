@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress, repeat
-from operator import sub
+from operator import gt, sub
 
 import msgspec
 
@@ -118,11 +118,32 @@ class CriticalPath(Sequence[Leg]):
                     deeper.add(at)
         done = 0
         for at in sorted(deeper):
-            self._add(rows[done:at], depth, lengths[done:at])
-            # Of two workers, one often encloses the other by chance. So a guest has none of its own.
-            yield chosen[at], depth, held.get(at, ()) if rows[at] >= 0 else ()
+            if done < at:
+                self._add(rows[done:at], depth, lengths[done:at])
+            if rows[at] < 0 or at in held or not self._add_series(rows[at], chosen.starts[at], chosen.ends[at], depth):
+                # Of two workers, one often encloses the other by chance. So a guest has none of its own.
+                yield chosen[at], depth, held.get(at, ()) if rows[at] >= 0 else ()
             done = at + 1
         self._add(rows[done:], depth, lengths[done:])
+
+    def _add_series(self, row: int, start: int, end: int, depth: int) -> bool:
+        """Note a step if it just made calls one after another, as most do. There is then nothing to choose."""
+        starts, ends, strand_of = self._table.starts, self._table.ends, self._table.strand_of
+        calls, reached, lengths = self._children.get(row, ()), start, []
+        for call in calls:
+            began = starts[call]
+            if began < reached or call in self._children or strand_of[call] is not strand_of[row]:
+                return False
+            reached = ends[call]
+            lengths.append(reached - began)
+        if reached > end:
+            return False
+        waiting = sum(lengths)
+        self.rows += (row, *calls)
+        self.depths += [depth] + [depth + 1] * len(calls)
+        self.self_ns += (end - start - waiting, *lengths)
+        self.waiting_ns += [waiting] + [0] * len(calls)
+        return True
 
     def _spans(self, holder: Span, rows: Sequence[int], guests: Sequence[Span]) -> Spans:
         starts, ends = pick(self._table.starts, rows), pick(self._table.ends, rows)
@@ -152,8 +173,15 @@ class CriticalPath(Sequence[Leg]):
         if not table.parents:
             return
         sessions = {strand: ~number for number, strand in enumerate(self._strands)}
-        holders = {row: table.parents[row] for each in self._strands for row in each.rows if row in table.parents}
-        late = [row for row, parent in holders.items() if starts[row] + ends[row] > 2 * (ends[parent] + ROUNDING_NS)]
+        parents = table.parents
+        if len(self._strands) < len(table.strands):
+            parents = {row: parents[row] for each in self._strands for row in each.rows if row in parents}
+        outlasting = compress(parents, map(gt, pick(ends, list(parents)), pick(ends, list(parents.values()))))
+        late = [row for row in outlasting if starts[row] + ends[row] > 2 * (ends[parents[row]] + ROUNDING_NS)]
+        if parents is table.parents and not late:
+            self._children = table.children
+            return
+        holders = parents.copy()
         for row in table.in_time_order(late):
             elder = holders[row]
             while elder >= 0 and starts[row] + ends[row] > 2 * ends[elder]:

@@ -131,8 +131,8 @@ class Failures:
 
     def _last_row(self, strand: Strand) -> int:
         if strand not in self._last_rows:
-            tops = (row for row in reversed(strand.rows) if self._home(row) is None)
-            self._last_rows[strand] = max(tops, key=self._table.ends.__getitem__)
+            tops = [row for row in strand.rows if self._home(row) is None] if self._table.parents else strand.rows
+            self._last_rows[strand] = max(reversed(tops), key=self._table.ends.__getitem__)
         return self._last_rows[strand]
 
     def _ends_with_it(self, holder: int, row: int) -> bool:

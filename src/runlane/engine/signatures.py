@@ -1,7 +1,7 @@
 """Numbers that are equal for calls of the same tool with the same arguments, in whichever process they are made."""
 
 from array import array
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from itertools import compress, repeat
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -51,12 +51,13 @@ def signatures(rows: Rows) -> "tuple[array[int], Stems]":
         return array("q", bytes(8 * rows.count)), stems
     args = rows.args if rows.url is rows.nothing or all(rows.args) else overlay(rows.args, rows.url)
     seeds = {name: xxh3_64_intdigest((name or "").encode()) for name in set(subjects)}
-    texts = [each.encode() if type(each) is str else _encode(each) for each in args]
-    calls = _digests(texts, map(seeds.__getitem__, subjects))
-    if not (all(subjects) and all(args)):
-        calls = [
-            0 if name is None else -call if given is None else call for call, name, given in zip(calls, subjects, args)
-        ]
+    unargued = {name: -(seed >> 1) for name, seed in seeds.items()} | {None: 0}
+    calls = [
+        unargued[name]
+        if each is None or name is None
+        else xxh3_64_intdigest(each.encode() if type(each) is str else _encode(each), seeds[name]) >> 1
+        for name, each in zip(subjects, args)
+    ]
     if not all(given := rows.args):
         steps = compress(range(rows.count), rows.is_step)
         _sign_by_fields(rows, [row for row in steps if calls[row] and given[row] is None], calls, stems)
@@ -72,7 +73,10 @@ def _sign_by_fields(rows: Rows, steps: list[int], calls: list[int], stems: "Stem
     """Steps that have the same keys are signed together, a field at a time."""
     if not steps:
         return
-    parsed = list(map(jsontext.parse, pick(rows.lines, steps)))
+    try:
+        parsed = list(map(msgspec.json.decode, pick(rows.lines, steps)))
+    except ValueError:
+        parsed = [msgspec.json.decode(jsontext.strict_form(line)) for line in pick(rows.lines, steps)]
     for alike in grouped([list(map(tuple, parsed)), list(pick(rows.kind, steps)), list(pick(rows.status, steps))]):
         members, objects = pick(steps, alike), pick(parsed, alike)
         if not (keys := list(given_fields(objects[0]))):
@@ -84,10 +88,7 @@ def _sign_by_fields(rows: Rows, steps: list[int], calls: list[int], stems: "Stem
         for key in keys:
             stems[0].extend(members)
             stems[1].extend(signed)
-            signed = _digests(map(jsontext.encode, zip(repeat(key), map(itemgetter(key), objects))), signed)
+            texts = map(_encode, zip(repeat(key), map(itemgetter(key), objects)))
+            signed = [digest >> 1 for digest in map(xxh3_64_intdigest, texts, signed)]
         for row, call in zip(members, signed):
             calls[row] = call
-
-
-def _digests(texts: Iterable[bytes], seeds: Iterable[int]) -> list[int]:
-    return [digest >> 1 for digest in map(xxh3_64_intdigest, texts, seeds)]

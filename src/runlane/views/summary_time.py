@@ -92,6 +92,10 @@ def _waiting_once(table: Table, path: CriticalPath) -> list[int]:
     """Each leg's waiting, such that it adds up rightly where a step lies inside another of its own name."""
     if not any(path.waiting_ns):
         return path.waiting_ns
+    alike = dict(zip(zip(pick(table.traits, path.rows), path.depths), path.rows))
+    levels = {(trait.lane, table.label(row), depth) for (trait, depth), row in alike.items()}
+    if len(levels) == len({level[:2] for level in levels}):
+        return path.waiting_ns
     waiting = path.waiting_ns.copy()
     above: list[tuple[str, str]] = []
     depths: dict[tuple[str, str], int] = {}
