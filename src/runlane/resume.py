@@ -110,12 +110,12 @@ class History:
     def place(self, step: Step) -> None:
         """Give a beginning step its scope, and note what a later attempt needs to work that out."""
         if step.__dict__ and "call" not in _notes(step):
-            step._note_for_resume(given={plain(key): _digest(value) for key, value in step.__dict__.items()})
+            step._note_for_resume(given={plain(key): self._given(key, value) for key, value in step.__dict__.items()})
         step._scope = _scope_inside(_scope_of(step._parent), self._recorder.cleaner.value(step._name), _notes(step))
 
     def reuse(self, step: Step, decorated: Decorated) -> Any:
         """The recorded result of a decorated call, or RUN."""
-        notes, parent = _notes(step), find_parent()[1]
+        notes, parent, sealer = _notes(step), find_parent()[1], self._recorder.sealer
         name, receiver = self._recorder.cleaner.value(step._name), notes.get("receiver")
         with self._recorder.lock:
             calls = self._index(name, "call", lambda one: one.notes.get("call"))
@@ -131,6 +131,9 @@ class History:
                 hint = f'if the object does not decide the result, declare ignore_args="self"; or {_RERUN}'
                 raise self._error(doubt, "it ran on an object whose attributes differ from this one's", hint)
             if found is None:
+                unreadable = self._index(name, "foreign", lambda one: sealer.is_foreign(one.notes.get("call", "")))
+                for equal in unreadable.get(True, _Queue()).unclaimed(None):
+                    raise self._key_is_gone(equal.original)
                 return RUN
             earlier = found.original
             result = earlier.row.get("output")
@@ -152,7 +155,10 @@ class History:
             for found in self._candidates(alike.get(_digest(list(logged.values()))), parent):
                 earlier = found.original
                 given = earlier.notes.get("given", {})
-                if any(key in given and given[key] != _digest(fields[key]) for key in _altered(earlier) & set(fields)):
+                compared = _altered(earlier).intersection(fields, given)
+                if any(self._recorder.sealer.is_foreign(given[key]) for key in compared):
+                    raise self._key_is_gone(earlier)
+                if any(given[key] != self._given(key, fields[key]) for key in compared):
                     continue  # alike only once masked
                 if hidden := [key for key in fields if key not in given and MASK in str(logged.get(key))]:
                     hint = f"pass {hidden[0]} to log.step() as a keyword, or leave it out of log.done()"
@@ -160,6 +166,12 @@ class History:
                 self._hand_out(earlier, parent, root_id)
                 return FinishedStep(earlier, self._recorder.log.path)
         return None
+
+    def _given(self, key: str, value: Any) -> str:
+        try:
+            return self._recorder.digest(value, plain({key: value}))
+        except Incomparable:
+            return ""
 
     def _arrange(self, steps: list[_Earlier]) -> None:
         attempts = {run: number for number, run in enumerate(dict.fromkeys(step.run for step in steps))}
@@ -175,6 +187,8 @@ class History:
                 self._finished[step.name].append(step)
             self._receivers.add((step.run, step.notes.get("receiver")))
             self._scopes.add((step.run, ""))
+            for digest in (step.notes.get("call"), step.notes.get("receiver"), *step.notes.get("given", {}).values()):
+                self._recorder.sealer.remember(digest or "")
         while roots:
             step = roots.pop()
             inside = _scope_inside(step.scope, step.name, step.notes)
@@ -215,6 +229,10 @@ class History:
     def _error(self, earlier: _Earlier, cause: str, hint: str) -> ResumeError:
         message = f"step {earlier.name!r} finished before, but cannot be reused: {cause}"
         return ResumeError(message, self._recorder.log.path, earlier.line, hint)
+
+    def _key_is_gone(self, earlier: _Earlier) -> ResumeError:
+        hint = f"copy {self._recorder.sealer.path} from where the log was written; or {_RERUN}"
+        return self._error(earlier, "it was given a secret, which cannot be compared without the log's key", hint)
 
     def _warn_of_altered_output(self, row: Row) -> None:
         if "output" in row.get(RESUME_KEY, {}).get("altered", ()) and row["name"] not in self._warned:

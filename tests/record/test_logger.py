@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 import numpy
 import pytest
 
+import runlane
 from runlane import RunlaneError, StepLogger
 
 
@@ -254,3 +255,26 @@ def test_an_error_that_quotes_a_secret_argument_is_masked_in_every_step_it_passe
     with pytest.raises(ValueError), log.step("outer"):
         login("zq81fake")
     assert [row["error"] for row in rows()] == ["ValueError: [masked] was rejected"] * 2
+
+
+def test_a_step_that_is_open_cannot_be_entered_again(log, parents):
+    step = log.step("shared")
+    with step, pytest.raises(runlane.RunlaneError, match="already open"), step:
+        pass
+    with log.step("after"):
+        pass
+    assert parents() == [("after", ""), ("shared", "")]
+
+
+@pytest.mark.parametrize("time", ["soon", float("nan"), float("inf"), object()])
+def test_what_is_no_time_gives_way_to_the_clock(log, rows, time):
+    log.begin("callback", started_at=time).end(ended_at=time)
+    [row] = rows()
+    assert row["started_at"] > 1e9
+    assert 0 <= row["duration_ms"] < 60_000
+
+
+def test_an_input_can_be_deleted(log, rows):
+    with log.step("ask", input=["q"]) as step:
+        del step.input
+    assert "input" not in rows()[0]

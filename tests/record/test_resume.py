@@ -249,3 +249,22 @@ def test_a_log_with_only_a_torn_row_resumes_from_nothing(attempt, path):
     path.write_bytes(b'{"name":"wo')
     assert attempt().step("work")(lambda: 1)() == 1
     assert attempt().step("work")(lambda: 2)() == 1
+
+
+def test_closures_differ_by_what_they_hold_but_not_by_their_counters(attempt):
+    def adder(amount):
+        calls = 0
+
+        def add(x):
+            nonlocal calls
+            calls += 1
+            return x + amount
+
+        return add
+
+    ran = []
+    for amount in (1, 1, 2):
+        with attempt() as log:
+            apply, add = log.step("apply")(lambda function, x: ran.append(x) or function(x)), adder(amount)
+            assert [apply(add, 10), apply(add, 20)] == [10 + amount, 20 + amount]
+    assert ran == [10, 20, 10, 20]

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runlane import RunlaneError
+from runlane.model.secret_shapes import PREFIXES, TOKEN
+from runlane.model.secret_text import find_secrets
 from runlane.model.secrets import Masker
 
 FAKE = "zq81fake"
@@ -33,6 +35,11 @@ TEXTS = [
     f"tool --token {FAKE} --verbose",
     f"tool --password='two words {FAKE}'",
     f"password: {FAKE}",
+    f'stripe_key="see password={FAKE} there"',
+    f"cfg_key=a,DB_PASSWORD={FAKE}",
+    f"tool --stripe-key 'x --token {FAKE}",
+    f"CREDENTIALS={FAKE} JWT={FAKE} COOKIE={FAKE}",
+    f"tool --GITHUB-TOKEN {FAKE}",
     f"\x1b[32msk-{LONG}\x1b[0m",
     f"\x1b[36mapi_key\x1b[0m=\x1b[1;35m{FAKE}\x1b[0m",
     f"Server=db;Pwd={FAKE};",
@@ -92,6 +99,16 @@ def test_counts_ids_and_prose_are_left_alone(value):
     assert masker.count == 0
 
 
+@pytest.mark.parametrize("prefix", PREFIXES)
+@pytest.mark.parametrize("before", ["", "see ", "x\\n", "a%2C", "é "])
+def test_the_quick_search_misses_no_token_that_its_shape_matches(prefix, before):
+    tails = ["A1" * 8, "A1" * 15, "." + "A1" * 10, "." + "A1" * 8 + "." + "A1" * 8, "A1B2C3D4.A1B2C3D4."]
+    texts = [before + prefix + tail for tail in tails]
+    expected = [[match.span() for match in re.finditer(TOKEN, text)] for text in texts]
+    assert any(expected)
+    assert list(map(find_secrets, texts)) == expected
+
+
 def test_only_the_secret_goes():
     masker = Masker()
     assert masker.mask_text(f"GET /a?token={FAKE}&page=2 failed") == "GET /a?token=[masked]&page=2 failed"
@@ -108,11 +125,14 @@ def test_values_of_secret_variables_are_masked_even_if_set_later(monkeypatch):
     monkeypatch.setenv("ACME_TOKEN", "plainwords")
     monkeypatch.setenv("ACME_REGION", "northeast")
     assert masker.mask_text("plainwords in northeast") == "[masked] in northeast"
+    monkeypatch.setenv("ACME_TOKEN", "otherwords")
+    assert masker.mask_text("plainwords, otherwords") == "[masked], [masked]"
 
 
 def test_extra_patterns():
     masker = Masker([r"\d{3}-\d{4}", re.compile("ask"), "x*"])
     assert masker.mask(masker.mask({"tel": "call 555-0100"})) == {"tel": "call [masked]"}
+    assert Masker(re.compile("ask")).mask("task") == "t[masked]"
     with pytest.raises(RunlaneError, match="not a regular expression"):
         Masker(["("])
 
@@ -143,3 +163,22 @@ def test_masking_twice_changes_nothing_more(text):
     masker = Masker()
     once = masker.mask_text(text)
     assert masker.mask_text(once) == once
+
+
+def test_an_error_never_quotes_a_password_that_a_field_held(log, rows):
+    with pytest.raises(ValueError), log.step("given", password="hunter2"):
+        raise ValueError("hunter2 is wrong, hunter22 too")
+    with pytest.raises(ValueError), log.step("assigned") as step:
+        step.password = "swordfish"
+        raise ValueError("swordfish is wrong")
+    for _ in range(2):
+        with log.step("not raised") as step:
+            step.error = "swordfish is wrong"
+    with log.step("kept") as step:
+        step.error = ValueError("hunter2 is wrong")
+    assert [row["error"] for row in rows()] == [
+        "ValueError: [masked] is wrong, hunter22 too",
+        "ValueError: [masked] is wrong",
+        *["[masked] is wrong"] * 2,
+        "ValueError: [masked] is wrong",
+    ]

@@ -1,7 +1,7 @@
 """Finds secrets in free text, in time linear in its length.
 
 Python's regular expressions take about 30 ns a character unless they begin with a literal, which is more than a
-whole step may cost. So each search begins with one, or runs only where a byte search found a reason.
+whole step may cost. So each search begins with one, or runs only where a quicker one found a lead.
 """
 
 import re
@@ -10,41 +10,30 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
 
-from runlane.model.secret_names import STEMS, Secrecy, has_digit, is_secret, secrecy
+from runlane.model.secret_leads import COLON, DASH, FOLD, name_leads, token_leads
+from runlane.model.secret_names import Secrecy, has_digit, is_secret, secrecy
+from runlane.model.secret_shapes import TOKEN
 
 MASK = "[masked]"
 Span = tuple[int, int]
+Named = tuple[str, int, bool]  # a name, where its value follows, and whether it could be a word of a sentence
 
 _compiled = cache(re.compile)  # on first use: most programs never meet most of these
 
-_TOKEN_RUN = b"a" * 19  # the shortest of _SHAPES
-_TOKEN_BYTES = bytes(97 if chr(b).isalnum() or b in b"_-." else 32 for b in range(128)).ljust(256)
-_SHAPES = (
-    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:"
-    r"(?:sk-|xox[abeprs]-|xapp-|glpat-|github_pat_|pypi-AgE|AIza|GOCSPX-|tvly-|pplx-|nvapi-|lsv2_|pcsk_)[\w-]{16,}"
-    r"|(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|gsk_|xai-|dop_v1_|shpat_)[A-Za-z0-9]{16,}"
-    r"|(?:hf|npm|r8)_[A-Za-z0-9]{30,}"
-    r"|A[KS]IA[A-Z0-9]{16}"
-    r"|ya29\.[\w.-]{20,}"
-    r"|(?<![_-])(?:SG\.[\w-]{16,}\.[\w-]{16,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)"
-    r")"
-)
 _COLOUR = r"(?:\x1b|\\{1,8}(?:u001b|x1b))\[[\d;]{0,40}[mK]"
 _BEARER = r"(?:earer|EARER) +([\w.~+/=-]{6,})"
 _URL_LOGIN = r":\\?/\\?/(?:[^\s/:@\"']*:([^\s/\"']+)|([\w-]{20,}))@"
 _WEBHOOK = r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
 _CURL_LOGIN = r" (?:-u|--user)[ =][\"']?[^\s:]{1,100}:([^\s\"']+)"
 _PEM = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]+|-(?!----))*)"
-_ANY_FLAG = re.compile("-(?:-|u )")
+_ANY_FLAG = re.compile("-(?:-[A-Za-z]|u )")
 _FLAG = r"--([A-Za-z][\w-]{1,60})(?: +|\\*[\"'], *)(?!-)"
+_LIST_OF_PAIRS = r"\[[\[(]"
 _HEADER_PAIR = r"[\[(]\\*b?[\"']((?i:authorization|cookie)|[A-Za-z]{1,20}-[\w-]{1,40})\\*[\"'], *"
+_VALUE_KEY = r"value\\*[\"']:"
 _NAME_THEN_VALUE = r"(?:name|key)\\*[\"']: *\\*[\"']([\w.-]{1,100})\\*[\"'], *\\*[\"']value\\*[\"']: *"
 
-# Matched against the reversed text, where the colon or equals sign comes first and so is the literal.
-_FOLD = bytes(range(256)).lower().replace(b"=", b":")
-_REVERSED_STEMS = "|".join(stem[::-1] for stem in STEMS)
-_REVERSED_NAME = rf":[ \t\]\"'\\]*([a-z0-9_-]{{0,30}}(?:{_REVERSED_STEMS})[a-z0-9_-]{{0,60}})".encode()
-
+_GLANCE = 256
 _OPENING = r"[ \t]*(?:[bf]?(\\*[\"'])|\[ *(\\*[\"']))?"
 _SCHEME = r"(?i:bearer|basic|token|bot|apikey|negotiate) +"
 _BARE_VALUE = r"[^\s\"'\\&]*"
@@ -53,11 +42,34 @@ _QUERY_NAMES = frozenset(("key", "sig", "signature", "x-amz-signature", "x-goog-
 _NOT_VALUES = frozenset(("none", "null", "true", "false", "str", "string", "required", "missing", "invalid"))
 
 
-def find_secrets(text: str) -> list[Span]:
+def find_secrets(text: str, coloured: bool = True) -> list[Span]:
     """Where the secrets are, in no order and perhaps overlapping."""
-    if ("\x1b" in text or ("\\" in text and "1b[" in text)) and (codes := list(_compiled(_COLOUR).finditer(text))):
+    has_escape = "\x1b" in text or ("\\" in text and "1b[" in text)
+    if has_escape and coloured and (codes := list(_compiled(_COLOUR).finditer(text))):
         return _between_colours(text, codes)
-    return _in_plain_text(text)
+    spans: list[Span] = []
+    backwards = text.encode("ascii", "replace").translate(FOLD)[::-1]  # a byte a character, so positions carry over
+    if DASH in backwards and (lead := token_leads().search(backwards)):
+        spans += _tokens(text, backwards, lead.start())
+    if "-" in text and _ANY_FLAG.search(text):
+        spans += _following(_FLAG, text)
+        spans += _captured(_PEM, text)
+        if "curl " in text:
+            spans += _captured(_CURL_LOGIN, text)
+    if COLON in backwards:
+        if name := name_leads().search(backwards):
+            spans += _values(text, _assigned(text, backwards, name.start()))
+        if "@" in text:
+            spans += _captured(_URL_LOGIN, text)
+        if ("{" in text or "[" in text) and _compiled(_VALUE_KEY).search(text):
+            spans += _following(_NAME_THEN_VALUE, text)
+    if "[" in text and _compiled(_LIST_OF_PAIRS).search(text):
+        spans += _following(_HEADER_PAIR, text)
+    if "/" in text and text.rfind("hooks") >= 0:
+        spans += _captured(_WEBHOOK, text)
+    if backwards.find(b" reraeb") >= 0:
+        spans += (span for span in _captured(_BEARER, text) if _unlike_a_word(text[slice(*span)]))
+    return spans
 
 
 def _between_colours(text: str, codes: list[re.Match[str]]) -> list[Span]:
@@ -66,57 +78,30 @@ def _between_colours(text: str, codes: list[re.Match[str]]) -> list[Span]:
     places = [code.start() - before for code, before in zip(codes, removed)]
     return [
         (start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)])
-        for start, end in _in_plain_text(_compiled(_COLOUR).sub("", text))
+        for start, end in find_secrets(_compiled(_COLOUR).sub("", text), coloured=False)
         if start < end
     ]
-
-
-def _in_plain_text(text: str) -> list[Span]:
-    spans: list[Span] = []
-    raw = text.encode("ascii", "replace")  # one byte for each character, so positions carry over
-    runs = raw.translate(_TOKEN_BYTES)
-    if runs.find(_TOKEN_RUN) >= 0:
-        spans += _shaped(text, runs)
-        if "hooks" in text:
-            spans += _captured(_WEBHOOK, text)
-    if ":" in text or "=" in text:
-        spans += _assigned(text, raw)
-        if "@" in text:
-            spans += _captured(_URL_LOGIN, text)
-        if ("{" in text or "[" in text) and "value" in text:
-            spans += _following(_NAME_THEN_VALUE, text)
-    if "[" in text and ("[[" in text or "[(" in text):
-        spans += _following(_HEADER_PAIR, text)
-    if "-" in text and _ANY_FLAG.search(text):
-        spans += _following(_FLAG, text)
-        spans += _captured(_PEM, text)
-        if "curl " in text:
-            spans += _captured(_CURL_LOGIN, text)
-    if text.rfind("earer ") >= 0 or ("R" in text and "EARER " in text):
-        spans += (span for span in _captured(_BEARER, text) if _unlike_a_word(text[slice(*span)]))
-    return spans
 
 
 def _captured(pattern: str, text: str) -> Iterator[Span]:
     return (match.span(match.lastindex or 0) for match in _compiled(pattern).finditer(text))
 
 
-def _shaped(text: str, runs: bytes) -> Iterator[Span]:
+def _tokens(text: str, backwards: bytes, first: int) -> Iterator[Span]:
     end = 0
-    while (start := runs.find(_TOKEN_RUN, end)) >= 0:
-        end = runs.find(b" ", start)
-        if end < 0:
-            end = len(runs)
-        for match in _compiled(_SHAPES, re.ASCII).finditer(text, start, end):
-            yield match.span()
+    for lead in reversed(list(token_leads().finditer(backwards, first))):
+        start = len(text) - lead.end()
+        if start >= end and (token := _compiled(TOKEN).match(text, start)):
+            end = token.end()
+            yield start, end
 
 
-def _assigned(text: str, raw: bytes) -> Iterator[Span]:
-    """Values in `NAME=value`, `Name: value` and `"name": "value"`."""
-    size, seen_to = len(text), 0
-    for match in reversed(list(_compiled(_REVERSED_NAME).finditer(raw.translate(_FOLD)[::-1]))):
+def _assigned(text: str, backwards: bytes, first: int) -> Iterator[Named]:
+    """The names in `NAME=value`, `Name: value` and `"name": "value"`."""
+    size = len(text)
+    for match in reversed(list(name_leads().finditer(backwards, first))):
         name_start, after = size - match.end(1), size - match.start()
-        if after <= seen_to or text[after : after + 1] in (":", "="):
+        if text[after : after + 1] in (":", "="):
             continue
         name = text[name_start : size - match.start(1)]
         before = text[name_start - 1 : name_start]
@@ -124,21 +109,27 @@ def _assigned(text: str, raw: bytes) -> Iterator[Span]:
             name = name[1:]  # the n of an escaped line end
         if (before in ("?", "&", ";") and name.lower() in _QUERY_NAMES) or name == "u0026key":
             name = "password"
-        if secrecy(name):
-            start, seen_to = _value_at(text, after, name)
-            in_prose = text[after - 1] == ":" and text[start - 1] not in "\"'" and name.lower() == "token"
-            if _hides(name, text, start, seen_to, in_prose):
-                yield start, seen_to
+        yield name, after, text[after - 1] == ":" and name.lower() == "token"
 
 
 def _following(pattern: str, text: str) -> Iterator[Span]:
     """Values that come right after a match of `pattern`, whose group is their name."""
-    end = 0
-    for match in _compiled(pattern).finditer(text):
-        if match.start() >= end and secrecy(match[1]) and not match[1].startswith("no-"):
-            start, end = _value_at(text, match.end(), match[1])
-            if _hides(match[1], text, start, end, in_prose=False):
-                yield start, end
+    matches = _compiled(pattern).finditer(text)
+    return _values(text, ((match[1], match.end(), False) for match in matches if not match[1].startswith("no-")))
+
+
+def _values(text: str, names: Iterator[Named]) -> Iterator[Span]:
+    hidden_to = read_to = 0
+    for name, after, may_be_prose in names:
+        if after <= hidden_to or not secrecy(name):
+            continue
+        # A value that is no secret can hold one. Reading each inner value to its end could take quadratic time.
+        offset, part = (after - 1, text[after - 1 : after + _GLANCE]) if after < read_to else (0, text)
+        start, end = _value_at(part, after - offset, name)
+        read_to = max(read_to, offset + end)
+        if _hides(name, part, start, end, in_prose=may_be_prose and part[start - 1] not in "\"'"):
+            start, hidden_to = _value_at(text, after, name) if offset else (start, end)
+            yield start, hidden_to
 
 
 def _value_at(text: str, at: int, name: str) -> Span:

@@ -13,6 +13,9 @@ from runlane.model.secret_text import MASK, Span, find_secrets
 __all__ = ["MASK", "Masker"]
 
 _SHORTEST_VALUE = 8  # a shorter value, such as "true" or "test", would match ordinary text
+_SHORTEST_PASSWORD = 4
+# Looked at for every text, which through `os.environ` itself would cost more than the search for secrets.
+_ENVIRONMENT: dict[Any, Any] = os.environ._data  # type: ignore[attr-defined]
 
 
 class Masker:
@@ -22,8 +25,10 @@ class Masker:
     """
 
     def __init__(self, patterns: Iterable[str | re.Pattern[str]] = ()) -> None:
+        if isinstance(patterns, (str, re.Pattern)):
+            patterns = [patterns]
         try:
-            self.patterns = [re.compile(p) for p in ([patterns] if isinstance(patterns, str) else patterns)]
+            self.patterns = [re.compile(pattern) for pattern in patterns]
         except re.error as error:
             raise RunlaneError(f"the secret pattern {error.pattern!r} is not a regular expression: {error}") from None
         self.count = 0
@@ -33,7 +38,9 @@ class Masker:
 
     def read_environment(self) -> None:
         """Learn the values of secret-looking variables. One that was unset since is still a secret."""
-        self._environment_size = len(os.environ)
+        environment = _ENVIRONMENT.copy()
+        self._environment_size = len(environment)
+        self._secret_entries = {name: value for name, value in environment.items() if secrecy(os.fsdecode(name))}
         values = (
             value
             for name, value in os.environ.copy().items()
@@ -48,7 +55,8 @@ class Masker:
     def mask_text(self, text: str) -> str:
         """`text` masked, or the same object if it holds no secret."""
         spans = find_secrets(text)
-        if len(os.environ) != self._environment_size:
+        entries = self._secret_entries
+        if len(_ENVIRONMENT) != self._environment_size or (entries and not entries.items() <= _ENVIRONMENT.items()):
             self.read_environment()
         for secret in self._variables:
             if secret in text:
@@ -61,7 +69,7 @@ class Masker:
         """`mask_text`, and also the values lately masked by name, which an error tends to quote without the name."""
         for secret in self._recent.copy():
             if secret in text:
-                text = self._replace(text, _occurrences(secret, text))
+                text = self._replace(text, _occurrences(secret, text, whole_word=len(secret) < _SHORTEST_VALUE))
         return self.mask_text(text)
 
     def _replace(self, text: str, spans: list[Span]) -> str:
@@ -78,7 +86,7 @@ class Masker:
     def _mask(self, value: Any, name: str) -> Any:
         """`name` is the secret-looking name that `value` stands under, if any."""
         if isinstance(value, str):
-            return self._hide(value) if name and is_secret(name, value) else self.mask_text(value)
+            return self._hide(value, name) if name and is_secret(name, value) else self.mask_text(value)
         # Loops, since a comprehension would double the stack that a deeply nested row needs.
         if isinstance(value, dict):
             name = name if secrecy(name) >= Secrecy.TEXT else ""
@@ -97,18 +105,20 @@ class Masker:
                 label = item if isinstance(item, str) and _names_next(item, len(value)) else ""
             return items
         if name and type(value) in (int, float) and secrecy(name) is Secrecy.ALWAYS:
-            return self._hide(value)
+            return self._hide(value, name)
         return value
 
-    def _hide(self, value: object) -> str:
+    def _hide(self, value: object, name: str) -> str:
         self.count += value != MASK
-        if isinstance(value, str) and _SHORTEST_VALUE <= len(value) <= 4096 and value not in self._recent.copy():
+        shortest = _SHORTEST_PASSWORD if secrecy(name) is Secrecy.ALWAYS else _SHORTEST_VALUE
+        if isinstance(value, str) and shortest <= len(value) <= 4096 and value not in self._recent.copy():
             self._recent.append(value)
         return MASK
 
 
-def _occurrences(secret: str, text: str) -> list[Span]:
-    return [match.span() for match in re.finditer(re.escape(secret), text)]
+def _occurrences(secret: str, text: str, whole_word: bool = False) -> list[Span]:
+    pattern = rf"(?<!\w){re.escape(secret)}(?!\w)" if whole_word else re.escape(secret)
+    return [match.span() for match in re.finditer(pattern, text)]
 
 
 def _names_next(item: str, length: int) -> bool:

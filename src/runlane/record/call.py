@@ -8,11 +8,12 @@ from weakref import finalize
 
 from runlane.model.errors import RunlaneError
 from runlane.record.fields import Frozen
-from runlane.record.fingerprint import Incomparable, fingerprint
+from runlane.record.fingerprint import Incomparable
 from runlane.record.open_steps import Row
 from runlane.record.recorder import warn
 from runlane.record.results import NotRestorable, ResultType
 from runlane.record.step import Step
+from runlane.record.values import plain
 
 if TYPE_CHECKING:
     from runlane.record.logger import StepLogger
@@ -53,10 +54,11 @@ class Decorated:
         for name in self._ignored:
             arguments.pop(name, None)
         step = Step(self.log, self.name, {**self.fields, "args": arguments})
+        assert step._frozen
         try:
-            step._note_for_resume(call=fingerprint(arguments))
+            step._note_for_resume(call=self.log._recorder.digest(arguments, step._frozen["args"].copy))
             if receiver is not None:
-                step._note_for_resume(receiver=_first_state(receiver, self.log._receivers))
+                step._note_for_resume(receiver=_first_state(receiver, self.log))
         except Incomparable as error:
             step._note_for_resume(call="")
             self.block(step, f"its arguments cannot be compared: {error}")
@@ -69,7 +71,7 @@ class Decorated:
         step.__dict__["output"] = result
         step._frozen = {**(step._frozen or {}), "output": output}
         try:
-            if self.log._recorder.cleaner.value(output.copy) != output.copy:
+            if self.log._recorder.cleaner.hides(output.copy):
                 raise NotRestorable("a secret in its result is masked in the log")
             if not output.exact:
                 step._note_for_resume(result=self.result_type.vouch_for(result, output.copy))
@@ -86,11 +88,12 @@ class Decorated:
             )
 
 
-def _first_state(receiver: object, seen: dict[int, str]) -> str:
+def _first_state(receiver: object, log: "StepLogger") -> str:
     """An object as it was at its first logged call. Calls change it, and reused calls would not."""
+    seen = log._receivers
     if id(receiver) in seen:
         return seen[id(receiver)]
-    state = fingerprint(receiver)
+    state = log._recorder.digest(receiver, plain(receiver))
     with suppress(TypeError):  # without a weak reference, nothing says when its id is given to another
         finalize(receiver, seen.pop, id(receiver), None)
         seen[id(receiver)] = state

@@ -13,6 +13,7 @@ RESERVED = frozenset(
     | {"raised_at", "reused", "resumed_from", "guarded", RESUME_KEY}
     | {"parent", "parent_id"}  # readers would take these for the id of a parent step
 )
+_ERRORS = frozenset(("error", "err"))
 _MAX_REMEMBERED = 1000
 
 
@@ -37,16 +38,17 @@ class Cleaner:
         """A quick test for the usual step: scalars under familiar keys, and no secret."""
         if not self.ordinary_names.issuperset(fields):
             return False
-        text = name
+        texts = [name]
         for value in fields.values():
             kind = type(value)
             if kind is str:
-                text = f"{text}\n{value}"
+                texts.append(value)
             elif kind is float or kind is int:
                 if not -1e300 < value < 1e300:
                     return False
             elif kind is not bool and value is not None:
                 return False
+        text = "\n".join(texts)
         if len(text) > 100_000 or not (text.isascii() or plain(text) is text):
             return False  # too long, or not valid Unicode
         masker = self.masker
@@ -54,6 +56,10 @@ class Cleaner:
 
     def value(self, value: Any) -> Any:
         return self.masker.mask(plain(value)) if self.masker else plain(value)
+
+    def hides(self, copy: Any) -> bool:
+        """Whether a plain value holds a secret."""
+        return self.masker is not None and self.masker.mask(copy) != copy
 
     def error(self, error: object) -> Any:
         told = plain(describe_error(error) if isinstance(error, BaseException) else error)
@@ -69,6 +75,9 @@ class Cleaner:
                 altered.append(key)
             self.remember(key)
         row = self.masker.mask(copies) if self.masker else copies
+        for key in row.keys() & _ERRORS:
+            if isinstance(fields[key], (str, BaseException)):
+                row[key] = self.error(fields[key])
         altered += [key for key, copy in copies.items() if row.get(key) != copy and key not in altered]
         for key in [key for key in row if key in RESERVED]:
             move_to_extra(row, key)
@@ -77,7 +86,7 @@ class Cleaner:
     def remember(self, key: str) -> None:
         known = self.ordinary_names
         # `value` can be the secret that a `key` beside it names.
-        if key in known or len(known) >= _MAX_REMEMBERED or key in RESERVED or key == "value":
+        if key in known or len(known) >= _MAX_REMEMBERED or key in RESERVED or key in _ERRORS or key == "value":
             return
         if not secrecy(key) and self.value(key) == key:
             known.add(key)

@@ -3,17 +3,21 @@
 import os
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from dis import get_instructions
 from enum import Enum
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from hashlib import blake2b
-from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
+from runlane.model.secrets import Masker
 from runlane.record.values import declared_fields
 
 _MAX_OBJECT_DEPTH = 4
+_SCALARS = (str, int, float, bool)
 
 
 class Incomparable(Exception):
@@ -21,8 +25,15 @@ class Incomparable(Exception):
 
 
 def fingerprint(value: Any) -> str:
+    return examine(value, None)[0]
+
+
+def examine(value: Any, masker: Masker | None) -> tuple[str, bool]:
+    """The fingerprint, and whether it covers a secret inside an object, which a row would not show at all."""
+    describer = _Describer()
     try:
-        return _digest(_Describer().describe(value, 0))
+        digest = _digest(describer.describe(value, 0))
+        return digest, masker is not None and masker.mask(describer.inner_values) != describer.inner_values
     except Incomparable:
         raise
     except Exception as error:
@@ -38,11 +49,14 @@ class _Describer:
     def __init__(self) -> None:
         self._inside: set[int] = set()
         self._described = 0
+        self.inner_values: list[Any] = []  # texts, and named scalars, that may be missing from the value's row
 
     def describe(self, value: Any, depth: int) -> str:
         """Text that differs when the type or the content does. `depth` counts the plain objects around `value`."""
         kind = type(value)
         if kind is str:
+            if depth:
+                self.inner_values.append({"": value})
             return f"{len(value)}'{value}"
         if kind is int:
             return hex(value)
@@ -63,6 +77,8 @@ class _Describer:
         if isinstance(value, (list, tuple, deque)):
             return ",".join([self.describe(item, depth) for item in value])
         if isinstance(value, Mapping):
+            if depth:
+                self._note_names(value)
             return ",".join(sorted(f"{self.describe(k, depth)}:{self.describe(v, depth)}" for k, v in value.items()))
         if isinstance(value, (set, frozenset)):
             return ",".join(sorted(self.describe(item, depth) for item in value))
@@ -76,13 +92,18 @@ class _Describer:
             return ""  # a logger or a guard is new in every attempt
         if isinstance(value, MethodType):
             return self.describe((value.__func__, value.__self__), depth + 1)
-        if isinstance(value, (type, FunctionType, BuiltinFunctionType, ModuleType)):
+        if isinstance(value, FunctionType):
+            return value.__qualname__ + self.describe(_bound_scalars(value), depth + 1)
+        if isinstance(value, (type, BuiltinFunctionType, ModuleType)):
             return str(getattr(value, "__qualname__", value.__name__))
         if isinstance(value, partial):
+            self._note_names(value.keywords)
             return self.describe((value.func, value.args, value.keywords), depth)
         if (fields := declared_fields(value)) is not None:
-            return self._content({**fields, **(getattr(value, "__pydantic_private__", None) or {})}, depth)
+            self._note_names(private := getattr(value, "__pydantic_private__", None) or {})
+            return self._content({**fields, **private}, depth)
         if hasattr(type(value), "get_secret_value"):
+            self.inner_values.append({"secret": str(value.get_secret_value())})
             return self.describe(value.get_secret_value(), depth)
         if hasattr(type(value), "__array__"):  # the repr of an array or a data frame leaves out the middle
             labels = [list(axis) for axis in getattr(value, "axes", ())]
@@ -105,11 +126,32 @@ class _Describer:
             return "" if " at 0x" in text else text
         if depth >= _MAX_OBJECT_DEPTH:
             return ""
+        self._note_names(attributes)
         return ",".join(
             f"{name}={self.describe(item, _private_depth(item, depth) if name.startswith('_') else depth + 1)}"
             for name, item in sorted(attributes.items())
             if not isinstance(getattr(kind, name, None), cached_property)
         )
+
+    def _note_names(self, values: Mapping[Any, Any]) -> None:
+        for name, item in values.items():
+            if type(name) is str and isinstance(item, (str, int, bytes)):
+                self.inner_values.append({name: repr(item) if isinstance(item, bytes) else item})
+
+
+def _bound_scalars(function: FunctionType) -> dict[str, Any]:
+    """What tells one closure from another. Lists, objects and counters are left out: running the job changes them."""
+    bound = {str(at): default for at, default in enumerate(function.__defaults__ or ())}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        with suppress(ValueError):  # not assigned yet
+            bound[name] = cell.cell_contents
+    assigned = _assigned_by(function.__code__)
+    return {name: value for name, value in bound.items() if name not in assigned and type(value) in _SCALARS}
+
+
+@lru_cache(maxsize=256)
+def _assigned_by(code: CodeType) -> frozenset[str]:
+    return frozenset(op.argval for op in get_instructions(code) if op.opname == "STORE_DEREF")
 
 
 def _private_depth(item: Any, depth: int) -> int:

@@ -75,7 +75,7 @@ def _exit(recorder: Recorder, error: BaseException | None = None) -> None:
     close(recorder, error)
     for step in reversed(recorder.open_steps.copy()):
         if step._pausable:
-            step.end(status="cancelled")
+            type(step).end(step, status="cancelled")  # `step.end` may be a field
     recorder.beat()
 
 

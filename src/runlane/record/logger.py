@@ -45,11 +45,13 @@ class StepLogger:
         control_flow = (control_flow,) if isinstance(control_flow, type) else tuple(control_flow)
         if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in control_flow):
             raise RunlaneError("control_flow takes exception classes", hint="for example control_flow=[NeedsApproval]")
+        cleaner = Cleaner(Masker(secret_patterns) if mask else None)
         try:
-            self._recorder = Recorder(self.path, fsync, Cleaner(Masker(secret_patterns) if mask else None))
-        except OSError as error:
+            self._recorder = Recorder(self.path, fsync, cleaner)
+        except (OSError, ValueError) as error:
             hint = "give the path of a file, in a folder that you can write to"
-            raise RunlaneError(f"cannot open the log: {error.strerror}", os.fspath(path), hint=hint) from error
+            cause = getattr(error, "strerror", error)
+            raise RunlaneError(f"cannot open the log: {cause}", os.fspath(path), hint=hint) from error
         self._recorder.control_flow = control_flow
         weakref.finalize(self, lifetime.close, self._recorder).atexit = False
         inherited = os.environ.get("TRACEPARENT")

@@ -13,9 +13,11 @@ import msgspec
 
 from runlane.model.errors import RunlaneWarning
 from runlane.record.fields import Cleaner
+from runlane.record.fingerprint import examine
 from runlane.record.logfile import LogFile
 from runlane.record.open_file import OpenFile, Slot, adopt_leftovers
 from runlane.record.open_steps import Row, WriterState
+from runlane.record.seals import Sealer
 
 if TYPE_CHECKING:
     from runlane.record.step import Step
@@ -44,6 +46,7 @@ class Recorder:
     def __init__(self, path: str, fsync: bool, cleaner: Cleaner) -> None:
         self.log = LogFile(path, fsync)
         self.cleaner = cleaner
+        self.sealer = Sealer(self.log)
         self.every_row: Row = {"run_id": os.urandom(3).hex()}
         # Reentrant, because a signal handler or a collected generator can log in the middle of a write.
         self.lock = threading.RLock()
@@ -112,6 +115,11 @@ class Recorder:
                 self._hidden.released[slot[1]].append(slot)
             if self.closed:
                 self.close()
+
+    def digest(self, value: object, logged: object = None) -> str:
+        """What resume compares, sealed if `value` holds a secret. `logged` is its plain copy, if the row has one."""
+        digest, hides_secret = examine(value, self.cleaner.masker)
+        return self.sealer.protect(digest, hides_secret or self.cleaner.hides(logged))
 
     def beat(self) -> None:
         if self.cleaner.masker:

@@ -3,12 +3,14 @@
 import os
 import sys
 from contextlib import suppress
+from datetime import datetime
 from time import monotonic_ns, time_ns
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
+from runlane.model.errors import RunlaneError
 from runlane.record import context
-from runlane.record.context import ENTERING, GENERATOR_FLAGS, Function, Nested, current
+from runlane.record.context import ENTERING, GENERATOR_FLAGS, Function, Nested, current, in_generators
 from runlane.record.fields import RESUME_KEY, Frozen, move_to_extra
 from runlane.record.open_steps import Row
 from runlane.record.recorder import new_id
@@ -35,7 +37,11 @@ def _input_field(key: str) -> Any:
         if type(value) not in _IMMUTABLE:
             step._frozen = {**(step._frozen or {}), key: Frozen(value)}
 
-    return property(read, assign)
+    def delete(step: "Step") -> None:
+        read(step)
+        del step.__dict__[key]
+
+    return property(read, assign, delete)
 
 
 class Step(Nested):
@@ -61,6 +67,7 @@ class Step(Nested):
     messages = _input_field("messages")
     history = _input_field("history")
     request = _input_field("request")
+    query = _input_field("query")
 
     if TYPE_CHECKING:
 
@@ -80,8 +87,10 @@ class Step(Nested):
             self._frozen = {key: Frozen(value) for key, value in fields.items() if type(value) not in _IMMUTABLE}
 
     def __enter__(self) -> "Step":
+        if self._span_id and self in self._log._recorder.open_steps:
+            raise RunlaneError(f"step {self._name!r} is already open", hint="call log.step() again for each `with`")
         outer = parent = current.get()
-        if context.in_generators or (outer is not None and outer._frame is not None):
+        if in_generators or (outer is not None and outer._frame is not None):
             outer, parent = context.find_parent()
         self._outer = outer
         self._begin_under(parent)
@@ -89,7 +98,7 @@ class Step(Nested):
         code = frame.f_code
         if (code.co_flags & GENERATOR_FLAGS or code.co_name in ENTERING) and (owner := context.owning_generator(frame)):
             self._frame, self._pausable = owner, True
-            context.in_generators.setdefault(owner, []).append(self)
+            in_generators.setdefault(owner, []).append(self)
         current.set(self)
         return self
 
@@ -150,7 +159,8 @@ class Step(Nested):
             outcome = {"error": cleaner.error(error)}
         if status:
             outcome["status"] = cleaner.value(status)
-        seconds = (monotonic_ns() - self._started_ns) / 1e9 if ended_at is None else ended_at - self._started_at
+        end = _epoch_seconds(ended_at)
+        seconds = (monotonic_ns() - self._started_ns) / 1e9 if end is None else end - self._started_at
         self._end(round(max(seconds, 0) * 1000, 3), outcome)
 
     def _begin_under(self, parent: Nested | None) -> None:
@@ -164,7 +174,8 @@ class Step(Nested):
         if run_id is not None:
             self._marks = {**(self._marks or {}), "run_id": as_name(run_id)}
         now = time_ns() / 1e9
-        start = now if started_at is None else float(started_at)
+        given = _epoch_seconds(started_at)
+        start = now if given is None else given
         self._begin(as_name(span_id or new_id()), as_name(parent_id) if parent_id else None, round(start, 6))
         self._started_ns -= int((now - start) * 1e9)
 
@@ -222,6 +233,8 @@ class Step(Nested):
             if "error" in outcome and "error" in row:
                 move_to_extra(row, "error")
             row |= outcome
+            if "error" in outcome and self.__dict__:  # masking the fields may have shown what the error quotes
+                row["error"] = recorder.cleaner.error(row["error"])
         recorder.write(row, self)
 
     def _note_for_resume(self, **notes: Any) -> None:
@@ -238,6 +251,14 @@ class Step(Nested):
             if place := _raised_at(error.__traceback__):
                 outcome["raised_at"] = recorder.cleaner.value(place)
         return outcome
+
+
+def _epoch_seconds(given: Any) -> float | None:
+    """None for what is no time, so that the clock's is used."""
+    with suppress(Exception):
+        if abs(seconds := float(given.timestamp() if isinstance(given, datetime) else given)) < 1e19:
+            return seconds
+    return None
 
 
 def _is_cancellation(error: BaseException, control_flow: tuple[type[BaseException], ...]) -> bool:
