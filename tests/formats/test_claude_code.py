@@ -113,3 +113,9 @@ def test_a_call_is_joined_with_its_result_however_much_lies_between(read):
     calls = list(read([*records, claude_result(4000, "slow")]).filter(kind="tool_call"))
 
     assert sorted(call.duration_ms for call in calls) == [1000] * 1500 + [4_000_000]
+
+
+def test_a_result_counts_whatever_is_noted_beside_it(read):
+    records = [claude_reply(1, "m1", tool_use("t1")), claude_result(2, "t1", "no", is_error=True, toolUseResult=False)]
+
+    assert [event.error for event in read([{"type": "fork-context-ref"}, *records])] == [None, "no"]

@@ -125,3 +125,36 @@ def test_an_mcp_call_fails_by_its_event_since_its_result_does_not_say(read, outc
     assert [event.error for event in read([call, codex(1, "event_msg", **outcome), result]).filter(tool="*")] == [
         "boom"
     ]
+
+
+def test_a_command_that_fails_inside_a_script_is_shown_but_is_no_second_call(read):
+    def failed(id):
+        command = {"type": "CommandExecution", "id": id, "command": ["make"], "exit_code": 2, "aggregated_output": "no"}
+        return codex(1, "event_msg", type="item_completed", item=command)
+
+    records = [
+        codex_item(0, "custom_tool_call", name="exec", call_id="script"),
+        failed("inner"),
+        codex_item(1, "custom_tool_call_output", call_id="script", output=[{"text": "Script completed\nOutput:\n"}]),
+        codex_item(1, "function_call", name="exec_command", call_id="direct"),
+        failed("direct"),
+        codex_item(2, "function_call_output", call_id="direct", output="Process exited with code 2\nOutput:\nno"),
+    ]
+
+    assert [(event.kind, event.name, event.error) for event in read(records).filter(errors=True)] == [
+        ("message", "command", "exit code 2: no"),
+        ("tool_call", "exec_command", "exit code 2: no"),
+    ]
+
+
+def test_a_message_from_another_agent_is_kept_and_a_refused_spawn_has_failed(read):
+    records = [
+        codex_item(0, "agent_message", author="/root", content=[{"type": "input_text", "text": "Judge it"}]),
+        codex(0, "event_msg", type="agent_message", message="a repeat"),
+        codex_item(1, "function_call", name="spawn_agent", call_id="c"),
+        codex_item(2, "function_call_output", call_id="c", output="collab spawn failed: agent thread limit reached"),
+    ]
+
+    task, _, spawn = read(records)
+
+    assert (task.text, spawn.status) == ("Judge it", "error")

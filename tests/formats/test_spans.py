@@ -113,6 +113,18 @@ def test_the_vercel_ai_sdks_spans_give_their_prompt_reply_cache_writes_and_embed
     assert (total.calls, total.input_tokens, total.cache_write_tokens) == (2, 47, 60)
 
 
+def test_adks_merged_results_and_pydantic_ais_older_run_span_are_no_calls(read):
+    spans = [
+        span(1, None, {"agent_name": "planner", "gen_ai.usage.input_tokens": 10}),
+        span(2, 1, genai("chat", 10)),
+        span(3, 1, genai("execute_tool", tool="(merged tools)")),
+    ]
+
+    run, reply, merged = read([otlp(*spans)])
+
+    assert (run.name, run.input_tokens, reply.is_call, merged.is_call) == ("planner", None, True, False)
+
+
 def test_any_agents_integer_ids_and_costs_are_read(read):
     record = {
         "name": "call_llm",

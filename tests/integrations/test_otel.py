@@ -126,3 +126,15 @@ with start("job"), start("slow", attributes={{"gen_ai.tool.name": "search"}}):
 
     job, call = runlane.load(log).merged()
     assert (job.status, call.status, call.tool, call.parent) == ("interrupted", "interrupted", "search", job.id)
+
+
+def test_a_response_that_two_unrelated_tracers_report_counts_once(provider, log):
+    tracer, reply = provider.get_tracer("app"), CHAT | used(10) | {"gen_ai.response.id": "r"}
+
+    outer = tracer.start_span("by an instrumentation", attributes=reply, start_time=2 * 10**18)
+    inner = tracer.start_span("by the SDK", attributes=reply | {"server.port": 443}, start_time=2 * 10**18 + 10**6)
+    inner.end(2 * 10**18 + 10**9)
+    outer.end(2 * 10**18 + 10**9)
+
+    total = runlane.load(log).stats().total
+    assert (total.calls, total.input_tokens) == (1, 10)

@@ -144,3 +144,9 @@ def test_open_hands_the_written_file_to_the_browser(cli, run, monkeypatch, tmp_p
     cli("report", run, "--open", "-o", "my run.html")
 
     assert opened == [(tmp_path / "my run.html").resolve().as_uri()]
+
+
+def test_a_span_that_totals_a_models_calls_is_not_drawn_as_one_of_them():
+    html = from_rows([step("total", 0, 1, kind="span", model="m1", cost_usd=1)]).report().html()
+
+    assert [(each["name"], each["role"]) for each in steps_in(html)][-1] == ("total", "other")

@@ -71,6 +71,7 @@ class _Entry(Struct, gc=False, rename="camel"):
         "ai-title",
         "custom-title",
         "file-history-snapshot",
+        "fork-context-ref",
         "last-prompt",
         "mode",
         "permission-mode",
@@ -89,7 +90,7 @@ class _Entry(Struct, gc=False, rename="camel"):
     is_compact_summary: bool | None = None
     is_api_error_message: bool | None = None
     message: _Message | None = None
-    tool_use_result: _Outcome | str | list[Raw] | None = None
+    tool_use_result: _Outcome | str | float | bool | list[Raw] | None = None
     attachment: _Attachment | None = None
     subtype: str | None = None
     content: Raw = _NULL

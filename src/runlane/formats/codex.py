@@ -17,13 +17,14 @@ _RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_outp
 _REPEATS = re.compile(
     r"(user|agent)_message|agent_reasoning.*|item_(started|completed)|.*_(begin|end)|sub_agent_activity"
     r"|context_compacted|ghost_snapshot|(task|turn)_(started|complete)|thread_settings_applied|world_state"
+    r"|inter_agent_communication_metadata"
 )
 _INJECTED = re.compile(r"\s*(<[a-z_ ]+>|# AGENTS\.md instructions)")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
 _FAILURE = re.compile(
     r"Script failed|apply_patch verification failed|(exec command|patch) rejected|execution error|unsupported call"
     r"|failed (to parse function arguments|in sandbox)|(exec_command|write_stdin|tool call) (failed|error)"
-    r"|command timed out"
+    r"|command timed out|collab \w+ failed|failed to spawn"
 )
 
 
@@ -40,6 +41,8 @@ class _Rollout(Transcript):
         self.occurrences: Counter[str] = Counter()
         self.ancestors: set[str | None] = set()
         self.spawns: dict[str | None, Row] = {}
+        self.call_ids: set[str | None] = set()
+        self.runs_scripts = False
         self.mcp_errors: dict[str | None, str] = {}
         # A fork replays its parent's records with new times, but under the same turn ids and first session id.
         self.scope: str | None = None
@@ -64,7 +67,7 @@ class _Rollout(Transcript):
     def read(self, kind: str, item: Record, line: int, time: Time) -> bool:
         """Take in an item or an event. False if its type is unknown."""
         call_id = string(first(item, "call_id", "id"))
-        if kind == "message":
+        if kind == "message" or (kind == "agent_message" and "author" in item):  # the latter is from another agent
             self._read_message(item, line, time)
         elif kind == "reasoning":
             self._respond(None, line, time)
@@ -73,6 +76,8 @@ class _Rollout(Transcript):
             tool, args = string(item.get("name")) or kind.removesuffix("_call"), first(item, "input", "action")
             args = parsed(item.get("arguments", args))
             call = self.call(call_id, tool, args, line, time, self._key(call_id or args))
+            self.call_ids.add(call_id)
+            self.runs_scripts |= tool == "exec"
             if kind in _HOSTED_CALLS:
                 self.answer(call_id, None, line, None)
             elif tool == "spawn_agent":
@@ -81,6 +86,8 @@ class _Rollout(Transcript):
             self._read_result(call_id, first(item, "output", "tools"), line, time)
         elif kind == "mcp_tool_call_end" or mapping(item, "item").get("type") == "McpToolCall":
             self._read_mcp_outcome(mapping(item, "item") or item)
+        elif kind == "item_completed" and mapping(item, "item").get("type") == "CommandExecution":
+            self._read_command(mapping(item, "item"), line, time)
         elif kind == "token_count":
             self._read_totals(mapping(item, "info"), line, time)
         elif kind == "token_usage_record":
@@ -115,6 +122,15 @@ class _Rollout(Transcript):
         call = self.spawns.get(string(first(activity, "call_id", "event_id", "id")))
         if call and (agent := string(first(activity, "new_thread_id", "agent_thread_id"))):
             call["span_id"] = spawn_id(agent)
+
+    def _read_command(self, command: Record, line: int, time: Time) -> None:
+        """A script of the `exec` tool completes even if a command that it ran has failed."""
+        own_id, error = (
+            string(command.get("id")),
+            exit_error(command.get("exit_code"), command.get("aggregated_output")),
+        )
+        if error and self.runs_scripts and own_id not in self.call_ids:
+            self.say("command", text_of(command.get("command")), line, time, self._key(own_id))["error"] = error
 
     def _read_mcp_outcome(self, outcome: Record) -> None:
         """It comes before the call's result, which does not say whether it is a failure."""
@@ -158,7 +174,7 @@ class _Rollout(Transcript):
             call |= known(error=exit_error(code, text))
         elif text and _FAILURE.match(text):
             call["error"] = text.partition("Script error:\n")[2] or text
-        elif text and re.match(r"(Wall time.*\n)?aborted\b", text):
+        elif text and re.match(r"(Wall time.*\n)?aborted\b|Script terminated", text):
             call["status"] = "cancelled"
         if call.get("tool") == "spawn_agent" and (agent := string(wrapped.get("agent_id"))):
             call["span_id"] = spawn_id(agent)

@@ -97,6 +97,8 @@ _CACHE_WRITE_TOKENS = (
 )
 _COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total")
 _COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
+# Google's ADK restates the results of parallel calls as one more call, of this tool.
+_MERGED_TOOLS = "(merged tools)"
 # Monocle keeps in events what others keep in attributes.
 _DATA_EVENTS = ("metadata", "data.input", "data.output")
 
@@ -115,6 +117,10 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     )
     cost = number(_take(rest, _COST)) or sum(number(rest.pop(key, None)) or 0 for key in _COST_PARTS)
     model, tool = string(_take(rest, _MODEL)), string(_take(rest, _TOOL))
+    if tool == _MERGED_TOOLS:
+        role = "step"
+    elif role is None and spend and not (model or tool) and "agent_name" in rest:  # Pydantic AI's older run spans
+        role = "agent"
 
     fields: Row = {"kind": "span", "name": name}
     if role == "tool" or (role is None and tool):

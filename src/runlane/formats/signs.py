@@ -8,7 +8,6 @@ from runlane.model import aliases
 Record = dict[str, Any]
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_ITEM_TYPES = (None, "message", "reasoning", "function_call", "function_call_output")
 _EVENT_KEYS = frozenset({"kind", "event", "step", "level", "levelname"})
 _CALL_KEYS = _EVENT_KEYS | {"ts", "tool", "tool_name", "usd", "cost_usd", "latency_ms", "duration_ms", "elapsed_ms"}
 _TIME_KEYS = frozenset(aliases.TIME)
@@ -72,9 +71,10 @@ def is_chat(record: Record) -> bool:
 def _are_chat(records: Sequence[Record]) -> bool:
     """A role and content do not make a conversation: people's own logs of events have them too."""
     messages = [record for record in records if is_chat_message(record)]
-    if any(map(_asks_for_tools, messages)):
+    if any(map(_asks_for_tools, messages)) or (messages and any(map(_is_call_item, records))):
         return all(_EVENT_KEYS.isdisjoint(message) and not is_ours(message) for message in messages)
-    if not all(_CALL_KEYS.isdisjoint(record) and record.get("type") in _ITEM_TYPES for record in records):
+    typed = any(message.get("type") not in (None, "message") for message in messages)
+    if typed or not all(_CALL_KEYS.isdisjoint(record) for record in records):
         return False
     # A log of requests quotes the same history again and again, and each row has the figures of one call.
     marks = _REPLY_KEYS | _TIME_KEYS if len(records) > 1 else _REPLY_KEYS
@@ -87,6 +87,10 @@ def _asks_for_tools(message: Record) -> bool:
     if lists_objects(blocks := message.get("content", [])) and any(block.get("type") == "tool_use" for block in blocks):
         return True
     return lists_objects(calls := message.get("tool_calls", [])) and ("function" in calls[0] or "id" in calls[0])
+
+
+def _is_call_item(record: Record) -> bool:
+    return record.get("type") == "function_call" and "call_id" in record
 
 
 def _is_reply(message: object) -> bool:

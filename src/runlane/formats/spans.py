@@ -10,6 +10,7 @@ from runlane.formats.rows import Row, known, tool_call
 from runlane.formats.values import count, elapsed_ms, string
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_RECENT_RESPONSES = 4096
 
 
 def span_row(fields: Row, trace: str | None, span: str | None, parent: str | None, line: int, **more: object) -> Row:
@@ -50,40 +51,43 @@ def settle(spans: list[Row]) -> Iterator[Row]:
     for span in reversed(downwards):
         inner[id(span)] = count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
 
-    _count_each_response_once(spans)
+    responses = Responses()
     has_tools = any(span["kind"] == "tool_call" for span in spans)
     for span in spans:
+        responses.count_once(span, span.get("started_at"), span.get("duration_ms", 0))
         yield span
         if span["kind"] == "model_call" and not has_tools:  # where only the model is traced, its replies tell of tools
             yield from _requested(span)
 
 
-def _count_each_response_once(spans: list[Row]) -> None:
+class Responses:
     """An SDK's own span and an instrumentation's may both report a response, with neither the other's parent."""
-    latest: dict[str, Row] = {}
-    for span in spans:
-        response = string(span.get("attributes", {}).get("gen_ai.response.id"))
-        if response and span["kind"] == "model_call" and _has_tokens(span):
-            if (earlier := latest.get(response)) and _is_same_call(earlier, span):
-                span["kind"] = "span"
-                if "cost_usd" in span:
-                    earlier.setdefault("cost_usd", span.pop("cost_usd"))
-                span |= {f"total_{key}": span.pop(key) for key in _TOKENS if key in span}
-            else:
-                latest[response] = span
+
+    def __init__(self) -> None:
+        # The attributes' names, start and duration, by response id and output tokens.
+        self._seen: dict[tuple[str, object], tuple[int, object, float]] = {}
+
+    def count_once(self, span: Row, start: object, duration_ms: float) -> None:
+        attributes = span.get("attributes", {})
+        response = string(attributes.get("gen_ai.response.id"))
+        if not (response and span["kind"] == "model_call" and _has_tokens(span)):
+            return
+        key, tracer = (response, span.get("output_tokens")), hash(frozenset(attributes))
+        other_tracer, other_start, other_ms = self._seen.get(key, (tracer, None, 0))
+        # Mock servers and some proxies give every response one id, so the tracers and times must bear it out.
+        if tracer != other_tracer and (
+            _within(start, other_start, other_ms) or _within(other_start, start, duration_ms)
+        ):
+            span["kind"] = "span"
+            span |= {f"total_{name}": span.pop(name) for name in (*_TOKENS, "cost_usd") if name in span}
+            return
+        self._seen[key] = tracer, start, duration_ms
+        if len(self._seen) > _RECENT_RESPONSES:
+            del self._seen[next(iter(self._seen))]
 
 
-def _is_same_call(one: Row, other: Row) -> bool:
-    """Mock servers and some proxies give every response one id, so the times and the tracers must bear it out."""
-    gaps = (
-        (elapsed_ms(first.get("started_at"), second.get("started_at")), first.get("duration_ms", 0))
-        for first, second in ((one, other), (other, one))
-    )
-    return (
-        one["attributes"].keys() != other["attributes"].keys()
-        and one.get("output_tokens") == other.get("output_tokens")
-        and any(gap is not None and gap < duration for gap, duration in gaps)
-    )
+def _within(time: object, start: object, duration_ms: float) -> bool:
+    return (elapsed := elapsed_ms(start, time)) is not None and elapsed < duration_ms
 
 
 class Inside(Struct):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from runlane.formats.otel_attributes import span_error, span_fields
 from runlane.formats.rows import Row, known
-from runlane.formats.spans import Inside, count_once
+from runlane.formats.spans import Inside, Responses, count_once
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import import_extra
 from runlane.model.times import SECOND
@@ -50,6 +50,7 @@ class RunlaneSpanProcessor(SpanProcessor):
         self.log = log if isinstance(log, StepLogger) else StepLogger(log, **options)
         self._owns_log = self.log is not log
         self._open: dict[tuple[int, int], _Open] = {}
+        self._responses = Responses()
         self._lock = threading.RLock()
 
     def on_start(self, span: "Span", parent_context: "Context | None" = None) -> None:
@@ -97,6 +98,9 @@ class RunlaneSpanProcessor(SpanProcessor):
         row = span_fields(span.name, attributes, events)
         row |= known(lane=this.lane, error=error, ended_at=_seconds(span.end_time))
         with self._lock:
+            if not (this.wrapper or any(inside.model_calls for inside in this.below)):
+                took_ns = (span.end_time or 0) - (span.start_time or 0)
+                self._responses.count_once(row, span.start_time, took_ns / 1e6)
             finished = self._settle(this, row)
         for step, fields in finished:
             vars(step).clear()  # most attributes come after the start, and can change what the span is
