@@ -117,3 +117,12 @@ def test_runlanes_own_notes_never_reach_a_snapshot(cli, write_run):
     written = cli("snapshot", write_run("a.jsonl", *calls), "--outputs")
 
     assert len(written.rows) > len(notes) and "noted" not in written.stdout
+
+
+def test_the_summary_does_not_take_a_snapshot_for_a_run(cli, write_run):
+    cli("snapshot", write_run("a.jsonl", "plan", "write"), "-o", "base.jsonl")
+
+    alone, beside = cli("base.jsonl"), cli(".", "--json")
+
+    assert (alone.returncode, "runlane check" in alone.stderr) == (2, True)
+    assert len(beside.json["runs"]) == 1

@@ -8,12 +8,11 @@ import msgspec
 
 from runlane.analysis.facts import FACTS, Terms, is_telling
 from runlane.analysis.outline import MAIN, Item, by_content, groups
+from runlane.analysis.snapshots import MARK
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
 
-#: The key that marks a snapshot's first row.
-MARK = "runlane_snapshot"
 _VERSION = 1
 _SESSION = "session"
 _REWRITE = "write it again with `runlane snapshot`"

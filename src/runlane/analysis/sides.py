@@ -5,9 +5,10 @@ from functools import cached_property, partial
 from itertools import compress, takewhile
 from operator import attrgetter
 
-from runlane.analysis.baseline import MARK, Header, header_of, restore
+from runlane.analysis.baseline import Header, header_of, restore
 from runlane.analysis.facts import Described, Terms, describe
 from runlane.analysis.outline import Item, digest, keep_only, outline
+from runlane.analysis.snapshots import is_snapshot
 from runlane.analysis.unread import unread_logs
 from runlane.engine.conditions import Condition
 from runlane.engine.distil import distilled
@@ -24,14 +25,6 @@ _HELD = (
     *("lane", "session", "id", "parent", "time_ns", "start_ns", "end_ns", "kind", "tool", "status", "error"),
     *("cost_usd", "estimated_usd", "unpriced", "is_call", "duration_ms", *TOKEN_COUNTS),
 )
-
-
-def is_snapshot(query: Query) -> bool:
-    logs = query.inputs.logs
-    snapshots = [log for log in logs if MARK in log.content.keys]
-    if snapshots and len(logs) > 1:
-        raise RunlaneError("a snapshot is a whole run", snapshots[0].name, hint="give it alone, with no other log")
-    return bool(snapshots)
 
 
 class Side:

@@ -14,7 +14,8 @@ from runlane.analysis.diagnosis import Run, diagnose
 from runlane.analysis.facts import Terms
 from runlane.analysis.limits import Limits
 from runlane.analysis.sessions import CENT_DUST
-from runlane.analysis.sides import Side, is_snapshot
+from runlane.analysis.sides import Side
+from runlane.analysis.snapshots import is_snapshot
 from runlane.analysis.unread import unread_logs
 from runlane.engine.blocks import Content, Log
 from runlane.engine.conditions import Like

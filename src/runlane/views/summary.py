@@ -10,6 +10,7 @@ import msgspec
 
 from runlane.analysis.diagnosis import Diagnosis, Run, diagnose
 from runlane.analysis.findings import Finding, Step
+from runlane.analysis.snapshots import refuse_snapshots
 from runlane.analysis.spending import BY, Spending, disputed, has_money, spending
 from runlane.engine.inputs import Inputs
 from runlane.engine.pool import no_collections
@@ -31,6 +32,7 @@ _SHORTENED = "(cut to fit this terminal; add `| less` for the rest)"
 
 def summarize(query: Query, paths: Sequence[str]) -> "Summary":
     """`paths` are as the user gave them, for the commands to type next."""
+    refuse_snapshots(query)
     return Summary(diagnose(query), query.inputs, paths)
 
 
