@@ -7,7 +7,6 @@ Each DIR comes from `workloads.py audit`. The cluster is a scheduler and one wor
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
