@@ -4,6 +4,7 @@ uv run --group bench python benchmarks/recorder.py [--steps N] [--memory]
 """
 
 import argparse
+import random
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,12 +18,25 @@ from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProces
 from runlane import StepLogger
 
 QUESTION = "What is the capital of France?"
-PARAGRAPH = (
-    "Summary: the user's order shipped on Monday, but the well-known carrier lost it near Lyon. I checked "
-    "https://example.com/orders/4417 and found two scans. Next step: offer a refund, or resend it by Friday.\n"
+SENTENCES = (
+    "The user's order shipped on Monday, but the well-known carrier lost it near Lyon.",
+    "I checked https://example.com/orders/{} and found two scans.",
+    "Next step: offer a refund, or resend it by Friday.\n",
+    "The customer has written {} times this year and has never asked for money back before.",
+    "Our policy allows a full refund when a parcel has not moved for more than a week.",
+    "If the warehouse still has the same model in stock, a replacement would arrive sooner.",
+    "There is a second address on the account, so it is worth asking which one to use.",
+    "Nothing in the earlier messages suggests that the matter is urgent.\n\n",
+    "The invoice comes to {} euros, including tax and delivery.",
+    "A colleague in Paris handled a similar case last month, and her notes were useful here.",
 )
-OUTPUTS = {"the article's step": "Paris", "2 KB of text": (PARAGRAPH * 11)[:2048]}
 ROUNDS = 15
+
+
+def prose(seed: int) -> str:
+    """2 KB of text, which is different for every step."""
+    chance = random.Random(seed)
+    return " ".join(sentence.format(chance.randrange(10_000)) for sentence in chance.choices(SENTENCES, k=50))[:2048]
 
 
 def writers(folder: Path) -> dict[str, Callable[[str], None]]:
@@ -50,11 +64,11 @@ def writers(folder: Path) -> dict[str, Callable[[str], None]]:
     return {"runlane": runlane_step, "eliot": eliot_action, "opentelemetry": otel_span}
 
 
-def microseconds(write: Callable[[str], None], output: str, steps: int) -> float:
+def microseconds(write: Callable[[str], None], outputs: list[str]) -> float:
     start = time.process_time()
-    for _ in range(steps):
+    for output in outputs:
         write(output)
-    return (time.process_time() - start) / steps * 1e6
+    return (time.process_time() - start) / len(outputs) * 1e6
 
 
 def main() -> None:
@@ -64,15 +78,16 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         tools = writers(Path(folder))
-        for title, output in OUTPUTS.items():
+        for title, output in {"the article's step": lambda _: "Paris", "2 KB of text": prose}.items():
+            batches = (list(map(output, range(n * options.steps, (n + 1) * options.steps))) for n in range(ROUNDS))
             # The tools take turns, so that a busy moment on the machine does not fall on one of them.
-            rounds = [[microseconds(write, output, options.steps) for write in tools.values()] for _ in range(ROUNDS)]
+            rounds = [[microseconds(write, outputs) for write in tools.values()] for outputs in batches]
             best = dict(zip(tools, map(min, zip(*rounds))))
             print(f"{title} (CPU time, best of {ROUNDS} rounds)")
             for name, cost in best.items():
                 print(f"  {name:14}{cost:7.1f} us   runlane costs {best['runlane'] / cost:.2f} of it")
         for tenth in range(1, 11) if options.memory else ():
-            microseconds(tools["runlane"], "Paris", 100_000)
+            microseconds(tools["runlane"], ["Paris"] * 100_000)
             print(f"{tenth * 100_000:>9,} steps: {psutil.Process().memory_info().rss / 2**20:.1f} MiB resident")
 
 

@@ -1,6 +1,6 @@
-"""Two quick searches for the few places in a text where a secret could be.
+"""Quick searches for the few places in a text where a secret could be.
 
-They run on a folded and reversed copy. There, the `:` or `=` after a name comes first and is one literal, and the
+Two of them run on a folded and reversed copy. There, the `:` or `=` after a name comes first and is one literal, and the
 rare character of a token's prefix is another. A regular expression skips to a literal at almost no cost.
 """
 
@@ -10,10 +10,16 @@ from functools import cache
 from runlane.model.secret_names import STEMS
 from runlane.model.secret_shapes import PREFIXES, SHORTEST_REST
 
-_RARE = b"-_IJG9"  # each of PREFIXES holds one of these
+_RARE = "-_IJG9"  # each of PREFIXES holds one of these
 
 DASH, COLON = b"-:"
-FOLD = bytes.maketrans(_RARE + b"=", b"-" * len(_RARE) + b":").lower()
+FOLD = bytes.maketrans(f"{_RARE}=".encode(), b"-" * len(_RARE) + b":").lower()
+
+# Most texts are short and hold no lead of any kind. For them, one slow search beats many quick ones.
+SHORT = 200
+ANY_LEAD = re.compile(
+    rf"[{_RARE}:=/\[bB](?:(?<=[:=/\[])|(?<=[{_RARE}])[\w.-]{{{SHORTEST_REST}}}|(?<=-)[-u]|earer |EARER )"
+)
 
 
 @cache

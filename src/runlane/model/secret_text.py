@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
 
-from runlane.model.secret_leads import COLON, DASH, FOLD, name_leads, token_leads
+from runlane.model.secret_leads import ANY_LEAD, COLON, DASH, FOLD, SHORT, name_leads, token_leads
 from runlane.model.secret_names import Secrecy, has_digit, is_secret, secrecy
 from runlane.model.secret_shapes import TOKEN
 
@@ -44,6 +44,8 @@ _NOT_VALUES = frozenset(("none", "null", "true", "false", "str", "string", "requ
 
 def find_secrets(text: str, coloured: bool = True) -> list[Span]:
     """Where the secrets are, in no order and perhaps overlapping."""
+    if len(text) < SHORT and not ANY_LEAD.search(text):
+        return []
     has_escape = "\x1b" in text or ("\\" in text and "1b[" in text)
     if has_escape and coloured and (codes := list(_compiled(_COLOUR).finditer(text))):
         return _between_colours(text, codes)

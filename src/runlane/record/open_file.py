@@ -12,10 +12,14 @@ from runlane.record import locks
 from runlane.record.logfile import LogFile
 from runlane.record.open_steps import MARKER, SUFFIX, WriterState, hidden_files, read_snapshot, unlogged_rows
 
-_RECORD = MARKER + b"%08x%b\n"
 _STATE_BYTES = 1024
 
 Slot = tuple[int, int]  # offset, and size as a power of two
+
+
+def _record(value: object) -> bytes:
+    body = encode(value)
+    return b"".join((MARKER, encode(crc32(body)), b" ", body, b"\n"))
 
 
 class OpenFile:
@@ -37,8 +41,8 @@ class OpenFile:
             self.remove()
             raise
 
-    def put(self, body: bytes) -> Slot:
-        record = _RECORD % (crc32(body), body)
+    def put(self, step: tuple[object, ...]) -> Slot:
+        record = _record(step)
         size = (len(record) | 255).bit_length()
         if free := self.released[size] or self._wiped[size]:
             slot = free.pop()
@@ -60,8 +64,7 @@ class OpenFile:
                 locks.write_at(self.fd, b" ", slot[0])
                 self._wiped[size].append(slot)
         self._state.alive, self._state.logged_to = time.time(), log_size
-        body = encode(self._state)
-        locks.write_at(self.fd, _RECORD % (crc32(body), body), 0)
+        locks.write_at(self.fd, _record(self._state), 0)
 
     def remove(self) -> None:
         with suppress(OSError):

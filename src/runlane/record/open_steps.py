@@ -1,7 +1,7 @@
 """Reads the hidden files in which writers keep their open steps. Nothing here changes a file.
 
 A hidden file is named `.LOG.WRITER.open` and is locked while its writer lives. It holds records in reusable
-slots, each a marker byte, a CRC-32 in hex, JSON and a newline; anything else in it is left over from older records.
+slots, each a marker byte, a CRC-32, a space, JSON and a newline; anything else is left over from older records.
 The first record is the writer's state, and the others are steps. A step that has ended may linger for a moment,
 in which case its row is in the log, past the state's `logged_to`.
 """
@@ -162,8 +162,8 @@ def _parse(data: bytes, running: bool) -> Snapshot | None:
 
     state, steps = None, dict[str, OpenStep]()
     for slot in data.split(MARKER):
-        checksum, body = slot[:8], slot[8:].partition(b"\n")[0]
-        if checksum != b"%08x" % crc32(body):
+        checksum, body = slot.partition(b"\n")[0].partition(b" ")[::2]
+        if checksum != b"%d" % crc32(body):
             continue
         try:
             if body.startswith(b"{"):

@@ -81,7 +81,7 @@ class Recorder:
                 start, self.on_first_step_after_fork = self.on_first_step_after_fork, None
                 start()
             try:
-                self.open_steps[step] = self._hidden.put(_encode(entry)) if self._hidden else None
+                self.open_steps[step] = self._hidden.put(entry) if self._hidden else None
             except Exception as error:
                 self.open_steps[step] = None
                 self._warn_once(error)
@@ -89,18 +89,17 @@ class Recorder:
     def revised(self, step: "Step", entry: tuple[object, ...]) -> None:
         with self.lock:
             if self._hidden and step in self.open_steps:
-                old, self.open_steps[step] = self.open_steps[step], self._hidden.put(_encode(entry))
+                old, self.open_steps[step] = self.open_steps[step], self._hidden.put(entry)
                 if old:
                     self._hidden.released[old[1]].append(old)
 
     def write(self, row: Row, step: "Step | None" = None) -> None:
         """Append a row, which ends `step` if there is one."""
         with self.lock:
-            slot = None
-            if step is not None:
-                if step not in self.open_steps:
-                    return  # it ended already, or is the parent process's to end
-                slot = self.open_steps.pop(step)
+            try:
+                slot = None if step is None else self.open_steps.pop(step)
+            except KeyError:
+                return  # it ended already, or is the parent process's to end
             self.has_written = True
             if "error" not in row:
                 self.last_error = ""  # the log now reads as if that error was handled

@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from datetime import datetime
-from time import monotonic_ns, time_ns
+from time import monotonic_ns, time
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -168,12 +168,12 @@ class Step(Nested):
         log = self._log
         if log._history is not None:
             log._history.place(self)
-        self._begin(new_id(), log._root_id if parent is None else parent._span_id, time_ns() // 1000 / 1e6)
+        self._begin(new_id(), log._root_id if parent is None else parent._span_id, time())
 
     def _begin_alone(self, span_id: object, parent_id: object, run_id: object, started_at: float | None) -> None:
         if run_id is not None:
             self._marks = {**(self._marks or {}), "run_id": as_name(run_id)}
-        now = time_ns() / 1e9
+        now = time()
         given = _epoch_seconds(started_at)
         start = now if given is None else given
         self._begin(as_name(span_id or new_id()), as_name(parent_id) if parent_id else None, round(start, 6))
