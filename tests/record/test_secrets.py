@@ -91,6 +91,13 @@ def test_a_secret_is_masked_plain_and_inside_json_strings(value):
         value = json.dumps(value)
 
 
+@pytest.mark.parametrize("text", TEXTS, ids=ascii)
+def test_a_secret_is_found_alike_in_short_and_long_text(text):
+    padding = "Some words. " * 100
+    moved = [(start + len(padding), end + len(padding)) for start, end in find_secrets(text)]
+    assert find_secrets(padding + text) == moved
+
+
 @pytest.mark.parametrize("value", ORDINARY, ids=ascii)
 def test_counts_ids_and_prose_are_left_alone(value):
     masker = Masker()

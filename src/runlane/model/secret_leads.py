@@ -1,7 +1,7 @@
 """Quick searches for the few places in a text where a secret could be.
 
-Two of them run on a folded and reversed copy. There, the `:` or `=` after a name comes first and is one literal, and the
-rare character of a token's prefix is another. A regular expression skips to a literal at almost no cost.
+Two of them run on a folded and reversed copy. There, the `:` or `=` after a name comes first and is one literal, and
+the rare character of a token's prefix is another. A regular expression skips to a literal at almost no cost.
 """
 
 import re

@@ -89,7 +89,7 @@ class Masker:
             return self._hide(value, name) if name and is_secret(name, value) else self.mask_text(value)
         # Loops, since a comprehension would double the stack that a deeply nested row needs.
         if isinstance(value, dict):
-            name = name if secrecy(name) >= Secrecy.TEXT else ""
+            name = name if name and secrecy(name) >= Secrecy.TEXT else ""
             fields: dict[Any, Any] = {}
             for key, item in value.items():
                 label = value.get("name", value.get("key")) if key == "value" else key

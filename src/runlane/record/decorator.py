@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
-from time import monotonic_ns
+from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
 
 from runlane.record.call import RUN, Decorated
@@ -97,7 +97,7 @@ class _Iteration:
             if error is None:
                 cause = "takes or returns values" if self.two_way else f"yields more than {MAX_YIELDS:,} items"
                 self._decorated.block(step, f"it is a generator that {cause}")
-        step._end((monotonic_ns() - step._started_ns) // 1000 / 1000, None if error is None else step._outcome(error))
+        step._end(monotonic() - step._started_tick, None if error is None else step._outcome(error))
 
 
 def _generator(function: Wrapped, decorated: Decorated) -> Wrapped:

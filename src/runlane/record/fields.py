@@ -70,10 +70,10 @@ class Cleaner:
         copier, copies, altered = Copier(), {}, []
         for key, value in fields.items():
             copy = frozen[key] if frozen and key in frozen and frozen[key].value is value else Frozen(value, copier)
-            copies[plain(key)] = copy.copy
+            self.remember(key)
+            copies[key if key in self.ordinary_names else plain(key)] = copy.copy
             if not copy.exact:
                 altered.append(key)
-            self.remember(key)
         row = self.masker.mask(copies) if self.masker else copies
         for key in row.keys() & _ERRORS:
             if isinstance(fields[key], (str, BaseException)):

@@ -33,7 +33,8 @@ def examine(value: Any, masker: Masker | None) -> tuple[str, bool]:
     describer = _Describer()
     try:
         digest = _digest(describer.describe(value, 0))
-        return digest, masker is not None and masker.mask(describer.inner_values) != describer.inner_values
+        inner = describer.inner_values
+        return digest, bool(masker and inner and masker.mask(inner) != inner)
     except Incomparable:
         raise
     except Exception as error:

@@ -141,10 +141,10 @@ class _GuardedStep(Step):
         fields = {key: value for key, value in self.__dict__.items() if key != "kind"}
         guard._deny(*objection, {**fields, "parent_span_id": parent_id, "run_id": (self._marks or {}).get("run_id")})
 
-    def _end(self, duration_ms: float, outcome: Row | None) -> None:
+    def _end(self, seconds: float, outcome: Row | None) -> None:
         if self._usd is not None and costs([cost_fields(self.__dict__)]) == [None]:
             self.__dict__["cost_usd"] = float(self._usd)  # a cost set to NaN, None or below 0 refunds nothing
-        super()._end(duration_ms, outcome)
+        super()._end(seconds, outcome)
 
 
 def _amount(value: object) -> Decimal | None:

@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from datetime import datetime
-from time import monotonic_ns, time
+from time import monotonic, time
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -49,12 +49,12 @@ class Step(Nested):
 
     __slots__ = (
         *("__dict__", "_log", "_name", "_frozen", "_marks", "_parent_id", "_pausable"),
-        *("_started_at", "_started_ns", "_shown", "_revision"),
+        *("_started_at", "_started_tick", "_shown", "_revision"),
     )
 
     _parent_id: str | None
     _started_at: float
-    _started_ns: int
+    _started_tick: float  # by the monotonic clock
     _shown: Row  # the fields as the hidden file has them
     _revision: int
 
@@ -110,7 +110,7 @@ class Step(Nested):
             inner = inner._outer
         if inner is self:  # not so when another task closes a generator
             current.set(self._outer)
-        self._end((monotonic_ns() - self._started_ns) // 1000 / 1000, None if error is None else self._outcome(error))
+        self._end(monotonic() - self._started_tick, None if error is None else self._outcome(error))
 
     async def __aenter__(self) -> "Step":
         return self.__enter__()
@@ -160,8 +160,8 @@ class Step(Nested):
         if status:
             outcome["status"] = cleaner.value(status)
         end = _epoch_seconds(ended_at)
-        seconds = (monotonic_ns() - self._started_ns) / 1e9 if end is None else end - self._started_at
-        self._end(round(max(seconds, 0) * 1000, 3), outcome)
+        seconds = monotonic() - self._started_tick if end is None else end - self._started_at
+        self._end(max(seconds, 0), outcome)
 
     def _begin_under(self, parent: Nested | None) -> None:
         self._parent = parent
@@ -177,11 +177,12 @@ class Step(Nested):
         given = _epoch_seconds(started_at)
         start = now if given is None else given
         self._begin(as_name(span_id or new_id()), as_name(parent_id) if parent_id else None, round(start, 6))
-        self._started_ns -= int((now - start) * 1e9)
+        self._started_tick -= now - start
 
     def _begin(self, span_id: str, parent_id: str | None, started_at: float) -> None:
-        self._started_ns = monotonic_ns()
-        self._span_id, self._parent_id, self._started_at, self._revision = span_id, parent_id, started_at, 0
+        self._started_tick = monotonic()
+        self._span_id, self._parent_id, self._started_at = span_id, parent_id, started_at
+        self._revision = 0
         recorder = self._log._recorder
         name = self._name
         fields: Row = {}
@@ -216,13 +217,13 @@ class Step(Nested):
             fields = row
         return name, {**fields, **marks} if marks else fields
 
-    def _end(self, duration_ms: float, outcome: Row | None) -> None:
+    def _end(self, seconds: float, outcome: Row | None) -> None:
         recorder = self._log._recorder
         name, fields = self._cleaned()
         row = {
             "name": name,
             "started_at": self._started_at,
-            "duration_ms": duration_ms,
+            "duration_ms": int(seconds * 1e6 + 0.5) / 1000,
             **recorder.every_row,
             **fields,
             "span_id": self._span_id,
@@ -234,7 +235,7 @@ class Step(Nested):
                 move_to_extra(row, "error")
             row |= outcome
             if "error" in outcome and self.__dict__:  # masking the fields may have shown what the error quotes
-                row["error"] = recorder.cleaner.error(row["error"])
+                row["error"] = recorder.last_error = recorder.cleaner.error(row["error"])
         recorder.write(row, self)
 
     def _note_for_resume(self, **notes: Any) -> None:
