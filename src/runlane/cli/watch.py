@@ -1,8 +1,10 @@
 """The summary, redrawn as the logs grow, with the steps that are open now. Ctrl-C ends it."""
 
+import signal
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from threading import Lock
 from typing import TYPE_CHECKING
 
 from runlane.cli import arguments, console
@@ -21,6 +23,7 @@ _WAITING = "Waiting for the first row."
 def configure(parser: ArgumentParser) -> None:
     arguments.add_paths(parser, help="a file, folder or glob; new files join")
     parser.add_argument("--json", action="store_true", help="print each new summary as one line of JSON")
+    parser.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
     parser.set_defaults(output=None)
     arguments.add_reading(parser)
 
@@ -44,18 +47,35 @@ def _redraw(summaries: "Iterable[Summary | None]", notices: list[str], args: Nam
     from rich.live import Live
     from rich.text import Text
 
-    summary = None
+    live, drawing = Live(screen=True, auto_refresh=False), Lock()
+    summary: Summary | None = None
+
+    def draw(*_: object) -> None:
+        # A resize can interrupt a drawing, which then starts again at the new size.
+        size = None
+        while live.is_started and size != live.console.size and drawing.acquire(blocking=False):
+            size, style = live.console.size, console.style(args)
+            lines = _screenful(list(summary.lines(style)) if summary else [_WAITING], notices, size.height, style)
+            live.update(Text.from_ansi("\n".join(lines), no_wrap=True), refresh=True)
+            drawing.release()
+
     try:
-        with Live(screen=True, auto_refresh=False) as live:
-            for summary in summaries:
-                style = Style.of(sys.stdout)
-                lines = summary.lines(style) if summary else [_WAITING]
-                told = [style.paint(style.cut(notice, style.width), "yellow") for notice in notices[-2:]]
-                shown = [*lines[: live.console.height - len(told)], *told]
-                live.update(Text.from_ansi("\n".join(shown), no_wrap=True), refresh=True)
+        with live:
+            if hasattr(signal, "SIGWINCH"):
+                args.resources.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, draw))
+            for summary in summaries:  # noqa: B007
+                draw()
     finally:
         # The live screen is gone when it closes, so leave the last state behind, uncut.
         for notice in notices:
             console.notify(notice)
         if summary:
             console.emit(summary, args)
+
+
+def _screenful(lines: list[str], notices: list[str], height: int, style: Style) -> list[str]:
+    told = [style.paint(style.cut(notice, style.width), "yellow") for notice in notices[-2:]]
+    room = max(1, height - len(told))
+    if len(lines) > room:
+        lines[room - 1 :] = [style.paint(f"{len(lines) - room + 1} more lines; Ctrl-C prints them all", "dim")]
+    return lines + told

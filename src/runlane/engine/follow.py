@@ -52,11 +52,11 @@ class Follower:
 
     def changes(self) -> Iterator[tuple[Followed, Iterator[Piece]]]:
         """Each log that has changed, with its new lines."""
-        began = time.monotonic()
+        began = time.thread_time()
         self._look_around()
         changed = [file for file in self._files.values() if file.tail.has_changed(file.is_present)]
         if not changed:
-            self._idle_seconds = time.monotonic() - began
+            self._idle_seconds = time.thread_time() - began
         changed = [file for file in changed if file.is_plain or self._recognise(file)]
         if changed and not all(file.is_result for file in [*changed, *self.logs]):
             changed = [file for file in changed if file.tail.source.named or not file.is_result]
@@ -66,7 +66,11 @@ class Follower:
         self._has_polled = True
 
     def wait(self) -> None:
-        time.sleep(max(_POLL_SECONDS, _REST * self._idle_seconds))
+        """Until the next look is due, or a file that was written lately is written again."""
+        for _ in range(max(1, round(_REST * self._idle_seconds / _POLL_SECONDS))):
+            time.sleep(_POLL_SECONDS)
+            if any(file.tail.has_grown() for file in self._recent):
+                return
 
     def log(self, file: Followed, content: Content) -> Log:
         return Log(file.tail.source, content, file.lane, self._options.lane_names is not None)

@@ -41,6 +41,9 @@ class Tail:
         before, self._stamp = self._stamp, (status.st_size, status.st_mtime_ns)
         return before != self._stamp
 
+    def has_grown(self) -> bool:
+        return self._file is not None and os.fstat(self._file.fileno()).st_size > self._offset + len(self._unended)
+
     def read(self, on_emptied: Callable[[], None]) -> Iterator[Piece]:
         """The lines that have been completed since the last read. The file stays open, to be followed if renamed."""
         with os_errors(self.source.name):
