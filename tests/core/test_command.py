@@ -256,10 +256,12 @@ def test_help_is_also_a_word(cli):
     assert cli("help", "tree").stdout == cli("tree", "--help").stdout != ""
 
 
-def test_a_closed_standard_input_gets_a_message(cli, monkeypatch):
-    monkeypatch.setattr(sys, "stdin", None)
+@posix
+@pytest.mark.parametrize(("rest", "status"), [("- <&-", 2), ("a.jsonl 2>&-", 0), ("a.jsonl -o out >&-", 0)])
+def test_a_closed_standard_stream_is_no_crash(write_log, tmp_path, rest, status):
+    write_log("a.jsonl", [{"ts": 1}, "torn"])
 
-    assert "standard input is closed" in cli("stats", "-").stderr
+    assert subprocess.run(f"runlane stats {rest}", shell=True, cwd=tmp_path, capture_output=True).returncode == status
 
 
 @posix

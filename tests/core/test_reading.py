@@ -369,3 +369,17 @@ def test_any_bytes_give_rows_or_our_own_error(tmp_path, noise, among_rows):
     else:
         assert len((tmp_path / "out").read_bytes().split(b"\n")) == len(rows) + 1
         assert not among_rows or rows[:3] == rows[-3:] == ROWS
+
+
+@pytest.mark.parametrize("path", ["runs", "runs/**/*.jsonl", "runs/run1/**/*"])
+def test_a_folder_gives_each_file_once_also_through_links(cli, write_log, tmp_path, path):
+    write_log("runs/run1/deep/a.jsonl", [{"ts": 1}])
+    write_log("elsewhere/b.jsonl", [{"ts": 2}])
+    (tmp_path / "runs/run1/linked").symlink_to(tmp_path / "elsewhere")
+    if path == "runs":
+        (tmp_path / "runs/latest").symlink_to("run1")
+        (tmp_path / "elsewhere/up").symlink_to("..")
+
+    done = cli("merge", path)
+
+    assert (done.rows, done.stderr) == ([{"lane": "a", "ts": 1}, {"lane": "b", "ts": 2}], "")

@@ -147,3 +147,37 @@ def test_a_missing_extra_names_its_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
 
     assert 'pip install ".[remote]"' in cli("stats", "memory://runs").stderr
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "JST-9"])
+def test_local_time_is_the_users_and_not_the_workers(cluster, write_log, zone):
+    times = ["2026-01-24T00:03:21", "2026-07-24T23:03:21", "2026-03-01T00:30Z", "2026-05-01T23:30Z"]
+    log = write_log("a.jsonl", [{"ts": time} for time in times])
+
+    for question in (["merge", "--text"], ["stats", "--by", "day", "--json"]):
+        on_cluster = command(*question, log, "--cluster", cluster.scheduler.address, TZ=zone)
+
+        assert on_cluster.stdout == command(*question, log, TZ=zone).stdout != command(*question, log, TZ="UTC").stdout
+
+
+@pytest.mark.parametrize("pattern", ["run?/torn.jsonl", "runs/[t]orn.jsonl", "run*/"])
+def test_a_glob_finds_in_a_bucket_what_it_would_in_a_folder(runs, cli, pattern):
+    local = cli("merge", runs / "torn.jsonl").stdout
+
+    assert cli("merge", f"s3://fleet/{pattern}", "--lane", "torn").stdout == local != ""
+
+
+def test_an_input_is_not_overwritten_under_another_of_its_names(runs, cli, write_log):
+    log = write_log("a.jsonl", [{"ts": 1}])
+
+    for source, target in [
+        (log, log.as_uri()),
+        (log.as_uri(), log),
+        ("s3a://fleet/runs/", "s3://fleet/runs/big.jsonl"),
+    ]:
+        assert "also an input" in cli("merge", source, "-o", target).stderr
+    assert cli("stats", log, log.as_uri(), "--json").json["total"]["events"] == 1
+
+
+def test_a_password_with_a_slash_is_not_repeated(s3):
+    assert "s3://fleet/runs" in refusal("stats", "s3://me:planted/planted@fleet/runs")

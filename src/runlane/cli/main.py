@@ -68,6 +68,9 @@ def as_program(program: Callable[[Sequence[str]], int | None]) -> int:
     # We do no linear algebra, and numpy's import would start a thread for each core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by `2>&-`
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     # An exit removes temporary files and drafts, also when the terminal is closed. `nohup` still has its way.
     for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(ending) == signal.SIG_DFL:

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
 from runlane.model.errors import RunlaneError
+from runlane.sources.storage import is_url
 
 EXAMPLES = ("runlane show runs/ w1.jsonl:4", "runlane show runs/ 9f3c", "runlane show runs/w1.jsonl:4")
 
@@ -17,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     *paths, step = arguments.positionals(args) or [""]
-    paths = paths or [file for file in [step.rpartition(":")[0]] if os.path.isfile(file)]
+    paths = paths or [file for file in [step.rpartition(":")[0]] if os.path.isfile(file) or is_url(file)]
     if not paths:
         raise RunlaneError("name the logs and then the step", hint=f"for example: {EXAMPLES[0]}")
     console.emit(arguments.open_trace(args, paths).show(step), args)

@@ -156,7 +156,7 @@ class CompareTime(OnName, frozen=True):
     spelling: str
 
     def test(self, rows: Rows) -> Column:
-        read, compare = Clock(rows.reading.zone).read, _ORDERINGS[self.operator]
+        read, compare = Clock(rows.clock.zone).read, _ORDERINGS[self.operator]
         [instant] = read([self.spelling])
         return [time is not None and compare(time, instant) for time in read(values_of(rows, self.name))]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import Any
 
@@ -11,10 +11,12 @@ import msgspec
 from runlane.model import aliases, rules, values
 from runlane.model.fields import Fields, lookup, splits
 from runlane.model.prices import Prices
-from runlane.model.times import MS, Clock, days
+from runlane.model.times import MS, Clock, LocalZone, days
 from runlane.model.values import Column, Usable, overlay
 
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+_resolved = lru_cache(LocalZone.resolved)
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -25,6 +27,8 @@ class Reading(msgspec.Struct, frozen=True):
     session_key: str | None = None
     zone: tzinfo | None = None
     prices: Prices = msgspec.field(default_factory=Prices)
+    #: What "local" means to the user. A cluster's workers may keep another zone.
+    local: LocalZone = msgspec.field(default_factory=LocalZone.here)
 
 
 class Columns:
@@ -35,7 +39,7 @@ class Columns:
         self.file_lane, self.renamed = file_lane, renamed
         #: The column of anything that no row has. Comparing with it by identity saves a pass.
         self.nothing: Column = [None] * count
-        self.clock = Clock(reading.zone)
+        self.clock = Clock(reading.zone or _resolved(reading.local))
         #: Per concept, the rows that spell it in a way we cannot use: index -> (key, value).
         self.unusable: dict[str, dict[int, tuple[str, Any]]] = {}
         self._columns: dict[str, Column] = {}
@@ -138,7 +142,7 @@ class Columns:
 
     @cached_property
     def day(self) -> Column:
-        return days(self.time_ns, self.reading.zone)
+        return days(self.time_ns, self.clock.zone)
 
     # Outcome
 

@@ -1,9 +1,11 @@
 """Every spelling of an instant, as whole nanoseconds since the epoch."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from datetime import datetime, timedelta, timezone, tzinfo
+from time import strftime
 from typing import Annotated, Any
 
 import msgspec
@@ -143,6 +145,28 @@ def parse_zone(name: str) -> tzinfo | None:
     except (KeyError, ValueError, OSError) as error:
         hint = "name one like Europe/Paris or UTC, or give an offset like +05:30"
         raise RunlaneError(f'unknown time zone "{name}"', hint=hint) from error
+
+
+class LocalZone(msgspec.Struct, frozen=True):
+    """One machine's zone, in a form that can be sent to another."""
+
+    name: str
+    offset: str
+
+    @classmethod
+    def here(cls) -> "LocalZone":
+        name = os.environ.get("TZ") or os.path.realpath("/etc/localtime")
+        return cls(name.rpartition("zoneinfo/")[2].lstrip(":"), strftime("%z"))
+
+    def resolved(self) -> tzinfo | None:
+        """None, which stands for local time, on a machine that keeps this zone."""
+        if self == self.here():
+            return None
+        try:
+            # In `TZ`, the sign of `UTC+5` means west.
+            return parse_zone(self.name if "/" in self.name else self.offset)
+        except RunlaneError:
+            return parse_zone(self.offset)
 
 
 def zone_name(zone: tzinfo | None) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from runlane.model.errors import RunlaneError
-from runlane.sources.storage import STDIN, is_url, os_errors
+from runlane.sources.storage import STDIN, is_url, os_errors, without_file_scheme
 
 _GLOB = re.compile(r"[*?[]")
 
@@ -35,12 +35,16 @@ def find(paths: Sequence[str]) -> list[Source]:
     """The files behind `paths`, in the order given, and a folder's by name."""
     if not paths:
         raise RunlaneError("no logs were given", hint="name a file, a folder or a glob, or - for standard input")
-    return [source for path in paths for source in _expand(path)]
+    return [source for path in paths for source in _expand(without_file_scheme(path))]
 
 
 def identity(path: str) -> object:
     """What stays the same under every name of a file."""
-    if is_url(path) or not os.path.exists(path):
+    if is_url(path := without_file_scheme(path)):
+        from runlane.sources.remote import url_identity
+
+        return url_identity(path)
+    if not os.path.exists(path):
         return path
     status = os.stat(path)
     return status.st_dev, status.st_ino
@@ -53,7 +57,7 @@ def _expand(path: str) -> Iterator[Source]:
         from runlane.sources.remote import list_url
 
         for name, url, size, named, hidden in list_url(path):
-            yield Source(name, url, size, named, url, hidden)
+            yield Source(name, url, size, named, identity(url), hidden)
     elif os.path.isdir(path):
         yield from _walk(path)
     elif os.path.lexists(path):
@@ -61,7 +65,7 @@ def _expand(path: str) -> Iterator[Source]:
     elif path.startswith("~") and os.path.expanduser(path) != path:
         yield from _expand(os.path.expanduser(path))
     elif _GLOB.search(path):
-        yield from _glob(path)
+        yield from {source.path: source for source in _glob(path)}.values()  # `**/*` meets a file and its folder
     else:
         raise RunlaneError("no such file or folder", path, hint=_nearest_file(path))
 
@@ -73,7 +77,8 @@ def _source(path: str, named: bool, hidden: Sequence[str] | None = None) -> Sour
     return Source(path, os.path.abspath(path), size, named, (status.st_dev, status.st_ino), hidden)
 
 
-def _walk(folder: str) -> Iterator[Source]:
+def _walk(folder: str, roots: list[str] | None = None) -> Iterator[Source]:
+    roots = roots or [folder]
     with os_errors(folder):
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     hidden = [entry.name for entry in entries if entry.name.startswith(".")]
@@ -83,12 +88,21 @@ def _walk(folder: str) -> Iterator[Source]:
             continue
         try:
             if entry.is_dir(follow_symlinks=False):
-                yield from _walk(path)
+                yield from _walk(path, roots)
+            elif entry.is_dir() and _leads_elsewhere(path, roots):
+                roots.append(path)
+                yield from _walk(path, roots)
             elif entry.is_file():
                 yield _source(path, named=False, hidden=hidden)
         except RunlaneError:
             if os.path.exists(path):  # a running job's temporary files come and go
                 raise
+
+
+def _leads_elsewhere(link: str, roots: Sequence[str]) -> bool:
+    """Whether a link's folder is neither within nor around those being searched, as `latest -> run7` and `..` are."""
+    target, *searched = (os.path.join(os.path.realpath(path), "") for path in (link, *roots))
+    return not any(target.startswith(root) or root.startswith(target) for root in searched)
 
 
 def _glob(pattern: str) -> Iterator[Source]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from runlane.model.errors import RunlaneError
-from runlane.sources.storage import is_url, os_errors
+from runlane.sources.storage import is_url, os_errors, without_file_scheme
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz")
 
@@ -25,7 +25,7 @@ def write_chunks(target: "str | os.PathLike[str] | BinaryIO", chunks: Iterable[b
 @contextmanager
 def open_output(path: str) -> Iterator[BinaryIO]:
     """A file or URL to write to, compressed if its name says so."""
-    with _open_whole(path) as file:
+    with _open_whole(without_file_scheme(path)) as file:
         if path.endswith(_COMPRESSED):
             from xopen import xopen
 
@@ -43,7 +43,7 @@ def names_folder(path: object) -> bool:
 def folder_of_parts(folder: str, names: Sequence[str]) -> Iterator[list[str]]:
     """Where to write each of `names` in a new or empty folder. If that fails, none of them is left."""
     remove: Callable[[str], None] = os.unlink
-    if is_url(folder):
+    if is_url(folder := without_file_scheme(folder)):
         from runlane.sources.remote import is_vacant_url, public_name, remove_url
 
         shown, vacant, remove = public_name(folder), is_vacant_url(folder), remove_url

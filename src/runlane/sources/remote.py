@@ -12,7 +12,8 @@ from runlane.model.errors import RunlaneError, import_extra, install_hint
 from runlane.model.secrets import Masker
 from runlane.record.open_steps import hidden_rows, is_hidden_file_of
 
-_PRIVATE_PARTS = re.compile(r"(?<=://)[^/\s]*@|\?[^\s/]*=\S*")
+_PRIVATE_PARTS = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|\?\S*=\S*|\?[\w%-]{8,}(?!\S)")
+_WILDCARD = re.compile(r"[*?[]")
 _READ_AHEAD_BYTES = 1 << 20
 _TAIL_BYTES = 4 << 20
 _NEXT_STEP: dict[type, str] = {
@@ -40,22 +41,31 @@ def _reaching(url: str, doing: str = "read") -> Iterator[tuple[Any, str]]:
             hint = f"install its fsspec driver; for s3, {install_hint('remote')}"
         told = "not found" if isinstance(error, FileNotFoundError) else str(error) or type(error).__name__
         for private in _PRIVATE_PARTS.findall(url):
-            told = told.replace(private.strip("?@"), "")
+            # A driver takes a password with a slash for a host and a path.
+            for part in (private.strip("?@"), private.partition("/")[0]):
+                told = told.replace(part, "")
         raise RunlaneError(
             f"cannot {doing}: {Masker().mask_text(public_name(told))}", public_name(url), hint=hint
         ) from None
+
+
+def url_identity(url: str) -> object:
+    """The same under each name of its driver, as `s3` and `s3a`."""
+    with _reaching(url) as (system, _):
+        return url if "http" in system.protocol else (type(system).__name__, url.partition("://")[2])
 
 
 def list_url(url: str) -> list[tuple[str, str, int | None, bool, Sequence[str]]]:
     """For each file behind `url`: its public name, URL and size, whether it was named, and its hidden neighbours."""
     with _reaching(url) as (system, path):
         system.invalidate_cache()
-        is_glob = "*" in public_name(url)
+        can_glob = "*" in public_name(url) if "http" in system.protocol else _WILDCARD.search(path)
+        is_glob = can_glob and not system.exists(path)
         if not is_glob and (info := system.info(path))["type"] != "directory":
             return [(public_name(url), url, info["size"], True, _hidden_beside(system, path))]
-        found = system.glob(path, detail=True) if is_glob else system.find(path, detail=True)
+        found = _globbed(system, path) if is_glob else system.find(path, detail=True)
         if is_glob:
-            url, path = url.partition("*")[0].rpartition("/")[0], path.partition("*")[0].rpartition("/")[0]
+            url, path = (_WILDCARD.split(each)[0].rpartition("/")[0] for each in (url, path))
         hidden: dict[str, list[str]] = defaultdict(list)
         files = []
         for name in sorted(found, key=lambda name: name.split("/")):
@@ -69,6 +79,14 @@ def list_url(url: str) -> list[tuple[str, str, int | None, bool, Sequence[str]]]
                 whole = url.rstrip("/") + inside
                 files.append((public_name(whole), whole, found[name]["size"], False, hidden[folder]))
         return list(files)
+
+
+def _globbed(system: Any, pattern: str) -> dict[str, Any]:
+    """What a pattern matches, with all that is in the folders that it matches."""
+    found: dict[str, Any] = system.glob(pattern, detail=True)
+    for name in [name for name, info in found.items() if info["type"] == "directory" and not pattern.endswith("**")]:
+        found |= system.find(name, detail=True)
+    return found
 
 
 def _hidden_beside(system: Any, path: str) -> list[str]:

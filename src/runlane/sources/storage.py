@@ -25,6 +25,11 @@ def is_url(store: Store) -> bool:
     return isinstance(store, str) and _URL.match(store) is not None
 
 
+def without_file_scheme(path: str) -> str:
+    """A `file://` URL is a local path, and must be known for the same file as that path."""
+    return re.sub(r"^(?:file|local)://", "", path)
+
+
 @contextmanager
 def os_errors(name: str, doing: str = "read") -> Iterator[None]:
     """Report the system's refusal as ours."""
@@ -40,8 +45,6 @@ def os_errors(name: str, doing: str = "read") -> Iterator[None]:
 @contextmanager
 def open_stream(path: str) -> Iterator[BinaryIO]:
     if path == STDIN:
-        if sys.stdin is None:
-            raise RunlaneError("standard input is closed", hint="pipe a log into this, or name a file")
         yield sys.stdin.buffer
     elif is_url(path):
         from runlane.sources.remote import open_url
