@@ -17,7 +17,7 @@ from runlane.engine.selection import Selection
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
 from runlane.sources.find import Source, find
-from runlane.sources.storage import STDIN
+from runlane.sources.storage import STDIN, public_name
 from runlane.views.text import Style
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Trace:
         return iter(events if matches is None else matches)
 
     def __repr__(self) -> str:
-        return f"runlane.load({', '.join(map(repr, self.paths))})"
+        return f"runlane.load({', '.join(repr(public_name(path)) for path in self.paths)})"
 
     def write_jsonl(self, target: Target, merge: bool = True, follow: bool = False) -> None:
         """Write what `runlane merge` does, or with `merge=False` what `runlane filter` does.
@@ -140,7 +140,11 @@ class Trace:
         """
         from runlane.engine.lines import as_written, with_lane
 
-        several = any(map(os.path.isdir, self.paths)) if follow else len(self._lanes(target, merge)) > 1
+        several = (
+            not (self._streams(merge) or all(map(os.path.isfile, self.paths)))
+            if follow
+            else len(self._lanes(target, merge)) > 1
+        )
         labelled = merge or several or len(self.paths) > 1 or self._logs.options.lane_names
         self._write(target, with_lane if labelled else as_written, merge, follow)
 

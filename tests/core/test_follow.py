@@ -248,3 +248,9 @@ def test_a_file_that_is_deleted_as_it_is_found_is_passed_over(tmp_path, monkeypa
     append(tmp_path / "a.jsonl", 1)
 
     assert Live(tmp_path).step() == [[1], [1]]
+
+
+def test_a_followed_glob_gives_each_row_its_lane(tmp_path, follow):
+    append(tmp_path / "a.jsonl", 1)
+
+    assert follow("filter", "*.jsonl", "-f")(1) == [{"lane": "a", "ts": 1, "n": 1}]

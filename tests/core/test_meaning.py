@@ -40,6 +40,7 @@ STEP = {"name": "plan", "started_at": 5, "duration_ms": 20}
         ({"kind": "session_close", "usd": 7, "input_tokens": 3}, {"cost_usd": None, "input_tokens": None}),
         ({"kind": "session_close", "ts": 5, "latency_ms": 1000}, {"start_ns": 4 * 10**9, "end_ns": 5 * 10**9}),
         ({"tool": "t", "usd": 7, "error": "x"}, {"cost_usd": 7, "is_call": True}),
+        ({"model": "gpt-5", "input_tokens": 5, "priced_in_total": True}, {"estimated_usd": None}),
         ({"model": "nobodys-model", "input_tokens": 5}, {"unpriced": True, "estimated_usd": None}),
         (
             {"usage": {"prompt_tokens": 1000, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 900}}},

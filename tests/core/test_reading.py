@@ -319,6 +319,11 @@ class TestNothingCountsTwice:
 
         assert "which is the output" in cli("merge", "runs", "-o", "runs/all.jsonl").stderr
         runlane.load("runs", quiet=True).write_jsonl("runs/all.jsonl")
+        in_use = runlane.load("runs", quiet=True)
+        assert in_use.stats().total.events == 5
+        in_use.write_jsonl("runs/all.jsonl")
+        with pytest.raises(runlane.RunlaneError, match="also an input"):
+            in_use.write_jsonl("runs/a.jsonl")
         assert (tmp_path / "runs/all.jsonl").read_text() == first
 
 

@@ -181,3 +181,7 @@ def test_an_input_is_not_overwritten_under_another_of_its_names(runs, cli, write
 
 def test_a_password_with_a_slash_is_not_repeated(s3):
     assert "s3://fleet/runs" in refusal("stats", "s3://me:planted/planted@fleet/runs")
+
+
+def test_a_traces_repr_holds_no_password():
+    assert repr(runlane.load("s3://me:planted@bucket/runs")) == "runlane.load('s3://bucket/runs')"

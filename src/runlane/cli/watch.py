@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from runlane.cli import arguments, console
 from runlane.model import jsontext
 from runlane.sources.output import write_chunks
-from runlane.views.text import Style
 
 if TYPE_CHECKING:
     from runlane.views.summary import Summary
@@ -55,7 +54,8 @@ def _redraw(summaries: "Iterable[Summary | None]", notices: list[str], args: Nam
         size = None
         while live.is_started and size != live.console.size and drawing.acquire(blocking=False):
             size, style = live.console.size, console.style(args)
-            lines = _screenful(list(summary.lines(style)) if summary else [_WAITING], notices, size.height, style)
+            told = [style.paint(style.cut(notice, style.width), "yellow") for notice in notices[-2:]]
+            lines = [*(summary.lines(style, size.height - len(told)) if summary else [_WAITING]), *told]
             live.update(Text.from_ansi("\n".join(lines), no_wrap=True), refresh=True)
             drawing.release()
 
@@ -71,11 +71,3 @@ def _redraw(summaries: "Iterable[Summary | None]", notices: list[str], args: Nam
             console.notify(notice)
         if summary:
             console.emit(summary, args)
-
-
-def _screenful(lines: list[str], notices: list[str], height: int, style: Style) -> list[str]:
-    told = [style.paint(style.cut(notice, style.width), "yellow") for notice in notices[-2:]]
-    room = max(1, height - len(told))
-    if len(lines) > room:
-        lines[room - 1 :] = [style.paint(f"{len(lines) - room + 1} more lines; Ctrl-C prints them all", "dim")]
-    return lines + told

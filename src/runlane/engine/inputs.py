@@ -74,11 +74,12 @@ class Inputs:
         return Cache(self.reading, self.options.format, self.options.strict) if self.options.cache else None
 
     def check_output(self, path: str) -> None:
+        """Refuse a file that holds rows of these inputs. An earlier merge of them holds none that count."""
         target = identity(path)
-        if any(source.identity == target for source in self.sources) and any(
-            log.source.identity == target for log in self.logs
-        ):
-            raise overwrites(path)
+        if any(source.identity == target for source in self.sources):
+            for log in self.logs:
+                if log.source.identity == target and (log.size or log.source.named):
+                    raise overwrites(log.name)
 
     def scan(
         self,

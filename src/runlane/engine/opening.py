@@ -15,7 +15,7 @@ from runlane.record.open_steps import open_rows
 from runlane.sources.find import Source, find, identity
 from runlane.sources.lanes import lane_names
 from runlane.sources.spool import Scratch
-from runlane.sources.storage import is_url, os_errors
+from runlane.sources.storage import is_url, os_errors, public_name
 
 WHAT_A_LOG_IS = "a log has one JSON object on each line; `runlane demo` writes some to try"
 
@@ -27,8 +27,7 @@ def survey(paths: Sequence[str], options: Options, notices: Notices) -> list[Sou
     """Each file once, with its size and its open steps as of now. None is read yet."""
     found = find(paths)
     if not found:
-        places = [path.partition("://")[0] + "://..." if is_url(path) else path for path in paths]
-        raise RunlaneError(f"no logs in {listed(places)}", hint=WHAT_A_LOG_IS)
+        raise RunlaneError(f"no logs in {listed(list(map(public_name, paths)))}", hint=WHAT_A_LOG_IS)
     if options.output:
         found = _without_output(found, options.output, options, notices)
     kept: dict[object, Source] = {}

@@ -201,17 +201,16 @@ class Columns:
     def estimated_usd(self) -> Column:
         """The price of a model call's tokens, where it logs no cost."""
         tokens = [getattr(self, name) for name in TOKEN_COUNTS]
-        if self.model is self.nothing or all(column is self.nothing for column in tokens):
+        if all(column is self.nothing for column in tokens) or self._costless is self.nothing:
             return self.nothing
         estimate = self.reading.prices.estimate
         return [
             estimate(model, time, fresh or 0, out or 0, read or 0, write or 0, long_write or 0)
-            if model and call and amount is None and not (fresh is None and out is None)
+            if costless and not (fresh is None and out is None)
             else None
-            for model, call, amount, time, fresh, out, read, write, long_write in zip(
+            for costless, model, time, fresh, out, read, write, long_write in zip(
+                self._costless,
                 self.model,
-                self.is_call,
-                self.amount_usd,
                 self.time_ns,
                 *tokens,
                 self._counts(["cache_write_1h_tokens"]),
@@ -221,16 +220,19 @@ class Columns:
     @cached_property
     def unpriced(self) -> Column:
         """True for a call to a model that has neither a logged cost nor an estimate."""
-        if self.model is self.nothing:
+        if self.estimated_usd is self.nothing:
+            return self._costless
+        return [costless and usd is None for costless, usd in zip(self._costless, self.estimated_usd)]
+
+    @cached_property
+    def _costless(self) -> Column:
+        """True for a call to a model whose cost the log gives nowhere."""
+        if self.model is self.nothing or None not in compress(self.amount_usd, self.model):
             return self.nothing
-        priced = self._filled(self.amount_usd, self.estimated_usd)
-        if None not in compress(priced, self.model):
-            return self.nothing
-        costless = [model is not None and usd is None for model, usd in zip(self.model, priced)]
-        # A step that a resumed job took from its log ran no model.
-        # Hermes and SWE-agent log one cost for all of a session's calls.
+        # A step that a resumed job took from its log ran no model, and some tools log one cost for many calls.
         covered = self._first(("reused", "priced_in_total"), values.truthy)
-        return [lacks and call and not paid for lacks, call, paid in zip(costless, self.is_call, covered)]
+        calls = zip(self.model, self.is_call, self.amount_usd, covered)
+        return [model is not None and call and usd is None and not paid for model, call, usd, paid in calls]
 
     @cached_property
     def reused(self) -> Column:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from runlane.model.errors import RunlaneError
-from runlane.sources.storage import is_url, os_errors, without_file_scheme
+from runlane.sources.storage import is_url, os_errors, public_name, without_file_scheme
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz")
 
@@ -44,7 +44,7 @@ def folder_of_parts(folder: str, names: Sequence[str]) -> Iterator[list[str]]:
     """Where to write each of `names` in a new or empty folder. If that fails, none of them is left."""
     remove: Callable[[str], None] = os.unlink
     if is_url(folder := without_file_scheme(folder)):
-        from runlane.sources.remote import is_vacant_url, public_name, remove_url
+        from runlane.sources.remote import is_vacant_url, remove_url
 
         shown, vacant, remove = public_name(folder), is_vacant_url(folder), remove_url
     else:

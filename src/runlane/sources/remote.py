@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 from runlane.model.errors import RunlaneError, import_extra, install_hint
 from runlane.model.secrets import Masker
 from runlane.record.open_steps import hidden_rows, is_hidden_file_of
+from runlane.sources.storage import PRIVATE_PARTS, public_name
 
-_PRIVATE_PARTS = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|\?\S*=\S*|\?[\w%-]{8,}(?!\S)")
 _WILDCARD = re.compile(r"[*?[]")
 _READ_AHEAD_BYTES = 1 << 20
 _TAIL_BYTES = 4 << 20
@@ -20,11 +20,6 @@ _NEXT_STEP: dict[type, str] = {
     FileNotFoundError: "check the bucket and the path",
     PermissionError: "check the credentials in your environment or config files",
 }
-
-
-def public_name(url: str) -> str:
-    """`url` without its user, password and query."""
-    return _PRIVATE_PARTS.sub("", url)
 
 
 @contextmanager
@@ -40,12 +35,12 @@ def _reaching(url: str, doing: str = "read") -> Iterator[tuple[Any, str]]:
         if isinstance(error, ImportError):
             hint = f"install its fsspec driver; for s3, {install_hint('remote')}"
         told = "not found" if isinstance(error, FileNotFoundError) else str(error) or type(error).__name__
-        for private in _PRIVATE_PARTS.findall(url):
+        for private in re.findall(PRIVATE_PARTS, url):
             # A driver takes a password with a slash for a host and a path.
             for part in (private.strip("?@"), private.partition("/")[0]):
                 told = told.replace(part, "")
         raise RunlaneError(
-            f"cannot {doing}: {Masker().mask_text(public_name(told))}", public_name(url), hint=hint
+            f"cannot {doing}: {Masker().mask_text(re.sub(PRIVATE_PARTS, '', told))}", public_name(url), hint=hint
         ) from None
 
 

@@ -13,6 +13,8 @@ STDIN = "-"
 #: The content itself, or its path or URL.
 Store = bytes | str
 
+PRIVATE_PARTS = r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|\?\S*=\S*|\?[\w%-]{8,}(?!\S)"
+
 _URL = re.compile(r"[A-Za-z][\w+.:-]+://")
 _NEXT_STEP = {
     PermissionError: "check its permissions",
@@ -28,6 +30,11 @@ def is_url(store: Store) -> bool:
 def without_file_scheme(path: str) -> str:
     """A `file://` URL is a local path, and must be known for the same file as that path."""
     return re.sub(r"^(?:file|local)://", "", path)
+
+
+def public_name(text: str) -> str:
+    """`text` without the user, password and query of any URL in it."""
+    return re.sub(PRIVATE_PARTS, "", text) if "://" in text else text
 
 
 @contextmanager
