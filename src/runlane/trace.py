@@ -140,11 +140,10 @@ class Trace:
         """
         from runlane.engine.lines import as_written, with_lane
 
-        several = (
-            not (self._streams(merge) or all(map(os.path.isfile, self.paths)))
-            if follow
-            else len(self._lanes(target, merge)) > 1
-        )
+        if follow:
+            several = not (self._streams(merge) or all(map(os.path.isfile, self.paths)))
+        else:
+            several = len(self._lanes(target, merge)) > 1
         labelled = merge or several or len(self.paths) > 1 or self._logs.options.lane_names
         self._write(target, with_lane if labelled else as_written, merge, follow)
 

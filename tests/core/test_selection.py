@@ -259,8 +259,8 @@ def test_an_unknown_cost_is_never_shown_as_zero(write_log, cli):
 
 
 def test_percentiles_of_many_calls_are_exact(write_log):
-    took = random.Random(1).choices(range(10**6), k=60_000)
-    path = write_log("a.jsonl", [f'{{"tool":"t","duration_ms":{ms}}}' for ms in took])
+    took = random.Random(1).choices(range(10**6), k=160_000)
+    path = write_log("a.jsonl", [f'{{"tool":"t{ms % 3}","duration_ms":{ms}}}' for ms in took])
 
     total = runlane.load(path).stats().total
 

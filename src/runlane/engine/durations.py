@@ -1,6 +1,7 @@
 """Exact percentiles, from how often each duration occurs."""
 
 import math
+import sys
 from array import array
 from bisect import bisect_right
 from collections import Counter
@@ -12,13 +13,14 @@ from runlane.engine.cells import Cell
 
 #: From this many durations on, numpy saves more than its import costs.
 MANY = 150_000
+_FEW = 128
 
 
-def histogram(cells: Sequence[Cell], many: bool) -> tuple[bytes, bytes]:
+def histogram(cells: Sequence[Cell]) -> tuple[bytes, bytes]:
     """The distinct durations of `cells` in order, and how often each occurs."""
     single = b"".join([cell.durations for cell in cells if not cell.weights])
     weighted = [cell for cell in cells if cell.weights]
-    if many and len(single) + sum(len(cell.durations) for cell in weighted) > 1000:
+    if sum(len(cell.durations) for cell in cells) // 8 >= (_FEW if "numpy" in sys.modules else MANY):
         return _by_numpy(single, weighted)
     counts = Counter(memoryview(single).cast("d"))
     for cell in weighted:
@@ -28,9 +30,9 @@ def histogram(cells: Sequence[Cell], many: bool) -> tuple[bytes, bytes]:
     return array("d", values).tobytes(), array("q", map(counts.__getitem__, values)).tobytes()
 
 
-def quantiles(cells: Sequence[Cell], fractions: Sequence[float], many: bool) -> list[float | None]:
+def quantiles(cells: Sequence[Cell], fractions: Sequence[float]) -> list[float | None]:
     """Interpolated linearly between the two nearest values."""
-    durations, weights = histogram(cells, many)
+    durations, weights = histogram(cells)
     if not durations:
         return [None] * len(fractions)
     values, reached = memoryview(durations).cast("d"), list(accumulate(memoryview(weights).cast("q")))
@@ -45,11 +47,15 @@ def quantiles(cells: Sequence[Cell], fractions: Sequence[float], many: bool) -> 
 def _by_numpy(single: bytes, weighted: Sequence[Cell]) -> tuple[bytes, bytes]:
     import numpy as np
 
-    values: Any
-    values, counts = np.unique(np.frombuffer(single), return_counts=True)
     if weighted:
-        every = np.concatenate([values, *(np.frombuffer(cell.durations) for cell in weighted)])
-        weights = np.concatenate([counts, *(np.frombuffer(cell.weights, np.int64) for cell in weighted)])
-        values, places = np.unique(every, return_inverse=True)
-        counts = np.bincount(places, weights)
-    return values.tobytes(), counts.astype(np.int64).tobytes()
+        values = np.frombuffer(b"".join([single, *(cell.durations for cell in weighted)]))
+        ones = np.ones(len(single) // 8, np.int64)
+        order = np.argsort(values, kind="stable")  # quick on runs that are already sorted
+        weights = np.concatenate([ones, *(np.frombuffer(cell.weights, np.int64) for cell in weighted)])[order]
+        values = values[order]
+    else:
+        values = np.sort(np.frombuffer(single))
+    # np.unique would do, but its first call imports numpy.ma, which takes longer than all of this.
+    firsts = np.flatnonzero(np.diff(values, prepend=-1.0))
+    counts = np.add.reduceat(weights, firsts) if weighted else np.diff(firsts, append=len(values))
+    return values[firsts].tobytes(), counts.astype(np.int64).tobytes()

@@ -26,14 +26,13 @@ def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group]]:
     """The total of the selected rows, and of each group: days in order, anything else costliest first."""
     names = (*TRAITS, *sorted(set(by).difference(TRAITS)))
     cells = _cells(query, names)
-    many = _durations(cells) >= MANY
     places = [names.index(name) for name in by]
     groups = [
-        Group(key=dict(zip(by, map(restored, key))), **_figures(members, many))
+        Group(key=dict(zip(by, map(restored, key))), **_figures(members))
         for key, members in (_by_key(cells, places).items() if by else ())
     ]
     groups.sort(key=lambda g: (g.key.get("day") or "", -g.cost_usd - g.estimated_usd, -g.events, repr(g.key)))
-    return Totals(**_figures(cells, many)), groups
+    return Totals(**_figures(cells)), groups
 
 
 def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
@@ -81,7 +80,6 @@ def _by_key(cells: Iterable[Cell], places: Sequence[int]) -> dict[Key, list[Cell
 
 def _merged(cells: Sequence[Cell], key_length: int) -> list[Cell]:
     """One cell for each start of a key."""
-    many = _durations(cells) >= MANY
     groups = defaultdict(list)
     for cell in cells:
         groups[cell.key[:key_length]].append(cell)
@@ -92,7 +90,7 @@ def _merged(cells: Sequence[Cell], key_length: int) -> list[Cell]:
             key,
             sum(cell.events for cell in alike),
             math.fsum(cell.amount_usd for cell in alike),
-            *histogram(alike, many),
+            *histogram(alike),
             math.fsum(cell.estimated_usd for cell in alike),
             sum(cell.unpriced_calls for cell in alike),
             _tokens(alike),
@@ -106,7 +104,7 @@ def _tokens(cells: Sequence[Cell]) -> tuple[int, ...]:
     return tuple(map(sum, zip(*(cell.tokens for cell in cells if cell.tokens))))
 
 
-def _figures(cells: Sequence[Cell], many: bool) -> dict[str, Any]:
+def _figures(cells: Sequence[Cell]) -> dict[str, Any]:
     counts = dict.fromkeys(("events", "calls", "errors", "denied", "unpriced_calls"), 0)
     amounts: dict[rules.Spend, list[float]] = defaultdict(list)
     for cell in cells:
@@ -123,5 +121,5 @@ def _figures(cells: Sequence[Cell], many: bool) -> dict[str, Any]:
         "attempted_usd": money(math.fsum(amounts["attempted"])),
         "estimated_usd": money(math.fsum(cell.estimated_usd for cell in cells)),
         **dict(zip(TOKEN_COUNTS, _tokens(cells))),
-        **dict(zip(("p50_ms", "p95_ms", "max_ms"), quantiles(cells, (0.5, 0.95, 1), many))),
+        **dict(zip(("p50_ms", "p95_ms", "max_ms"), quantiles(cells, (0.5, 0.95, 1)))),
     }
