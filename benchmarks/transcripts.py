@@ -186,7 +186,12 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as home:
                 environment = {"PATH": os.environ["PATH"], "HOME": home, "TZ": "UTC", "CLAUDE_CONFIG_DIR": str(folder)}
                 *figure, output = measure(command, environment)
-            if tokens(output) != expected:
+                outputs = [output]
+                if name == "runlane":
+                    *again, output = measure(command, environment)
+                    figures.setdefault("runlane, repeated", []).append(again)
+                    outputs.append(output)
+            if any(tokens(output) != expected for output in outputs):
                 sys.exit(f"{name} did not report the tokens that were written")
             figures[name].append(figure)
     for name, runs in figures.items():

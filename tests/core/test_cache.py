@@ -101,11 +101,12 @@ def test_answers_are_the_same_whatever_the_cache_holds(write_log, cache, ask, se
 
 
 @posix
-def test_a_second_question_decodes_nothing_and_a_grown_log_only_its_end(write_log, cache, ask, decoded):
+def test_a_second_question_decodes_nothing_and_a_grown_log_only_its_end(write_log, cache, ask, decoded, monkeypatch):
     path = write_log("logs/a.jsonl", some_rows(random.Random(1), 200))
     ask("session")
     assert len(decoded) > 20
 
+    monkeypatch.setenv("RUNLANE_CACHE_DIR", str(cache.rename(cache.with_name("restored"))))
     decoded.clear()
     ask("tool"), ask("status", errors=True)
     assert not decoded

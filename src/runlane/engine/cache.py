@@ -27,6 +27,10 @@ def digest(data: bytes) -> bytes:
     return xxh3_128_digest(data)
 
 
+def _checksum(path: str, data: bytes) -> bytes:
+    return digest(os.path.basename(path).encode() + data)
+
+
 class Cache:
     """Values by key. `context` is part of every key, as are the code, the list prices and the local time zone."""
 
@@ -38,7 +42,7 @@ class Cache:
         try:
             with open(path, "rb") as file:
                 checksum, data = file.read(_DIGEST_BYTES), file.read()
-            value = msgspec.msgpack.decode(data, type=value_type) if checksum == digest(path.encode() + data) else None
+            value = msgspec.msgpack.decode(data, type=value_type) if checksum == _checksum(path, data) else None
         except (OSError, ValueError):
             return None
         with suppress(OSError):
@@ -50,7 +54,7 @@ class Cache:
             path, data = self._path(key), msgspec.msgpack.encode(value)
             if len(data) < MOST_BYTES // 4:
                 os.makedirs(self._folder, mode=0o700, exist_ok=True)
-                write_chunks(path, [digest(path.encode() + data), data])
+                write_chunks(path, [_checksum(path, data), data])
 
     def trim(self) -> None:
         """Delete the least recently used entries past `MOST_BYTES`."""
