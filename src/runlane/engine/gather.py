@@ -8,7 +8,7 @@ from typing import Any
 from runlane.engine.blocks import Block, Log
 from runlane.engine.inputs import Inputs
 from runlane.engine.merge import Index, starting_times
-from runlane.engine.pool import cores, keep_freed_memory, run_tasks
+from runlane.engine.pool import cores, keep_freed_memory, load_numpy, run_tasks
 from runlane.sources.spool import Spool
 from runlane.sources.storage import Store, read_into
 
@@ -24,9 +24,7 @@ def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterat
     logs, indexes = [], []
     homes: list[tuple[Store | None, int]] = []
     for log, block, index in scan:
-        # Imported once the workers are busy, as that takes as long as a small job.
-        import numpy  # noqa: F401
-
+        load_numpy()
         if isinstance(index.lines, int):
             homes.append((block.store, index.lines))
         else:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
+_BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 _MOST_WORKERS = 16
 _TASK_BYTES = 8 << 20
 
@@ -142,3 +143,15 @@ def batches(items: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
         tasks[-1].append(item)
         left, room = left - size, room - size
     return tasks
+
+
+def load_numpy() -> None:
+    """Import numpy while the workers are busy, without its idle BLAS threads spinning long on their cores."""
+    if "numpy" not in sys.modules:
+        is_ours = _BLAS_SPIN not in os.environ
+        os.environ.setdefault(_BLAS_SPIN, "22")  # as a power of two of cycles
+        try:
+            import numpy  # noqa: F401
+        finally:
+            if is_ours:
+                os.environ.pop(_BLAS_SPIN, None)

@@ -10,6 +10,7 @@ from runlane.engine.cells import TRAITS, Cell, Key, cells_of, restored
 from runlane.engine.durations import MANY, histogram, quantiles
 from runlane.engine.memo import BlockMemo
 from runlane.engine.names import CONCEPTS
+from runlane.engine.pool import load_numpy
 from runlane.engine.query import Query
 from runlane.engine.recall import Recall
 from runlane.model import rules
@@ -51,8 +52,7 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
         cells += found
         durations += _durations(found)
         if durations >= MANY:
-            # Imported while the workers are busy, rather than after them.
-            import numpy  # noqa: F401
+            load_numpy()
     cells = _merged(cells, len(names))
     if recall and query.condition is None and _is_lasting(cells):
         recall.keep(names, cells)
