@@ -115,7 +115,7 @@ class Log:
             if any(number not in self._line_counts for number in range(known, block)):
                 for each in self.blocks():
                     if each.number < block and each.number not in self._line_counts:
-                        self._line_counts[each.number] = _count_lines(each.read()[1])
+                        self._line_counts[each.number] = count_lines(each.read()[1])
             counts = map(self._line_counts.__getitem__, range(known, block))
             self._first_lines[known:] = accumulate(counts, initial=self._first_lines[known])
         return self._first_lines[block] + place
@@ -128,5 +128,5 @@ class Log:
         return lines[position] if position < len(lines) else lines[-1] + position - len(lines) + 1
 
 
-def _count_lines(data: bytes) -> int:
+def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from runlane.engine.blocks import Content, Log
+from runlane.engine.blocks import Content, Log, count_lines
 from runlane.engine.conditions import Condition
 from runlane.engine.inputs import Inputs
 from runlane.engine.lines import Render, in_input_order
@@ -30,7 +30,7 @@ def piped(source: Source, options: Options, selections: Sequence[Selection], ren
     spelling = None
     for batch in _pieces(source, options):
         if spelling is None:
-            condition = Query(batch, selections).compiled()
+            condition = Query(batch, selections).compiled
             spelling = Spelling(batch.reading, condition)
         spelling.look(batch)
         yield from in_input_order(batch, condition, render)
@@ -65,7 +65,7 @@ def _pieces(source: Source, options: Options) -> Iterator[Inputs]:
             raise RunlaneError(opened.unfit, source.name, hint=WHAT_A_LOG_IS)
         seen = 0
         for data, source_lines in opened.pieces():
-            count = data.count(b"\n") + (not data.endswith(b"\n"))
+            count = count_lines(data)
             numbers = array("q", source_lines or range(seen + 1, seen + count + 1))
             content = Content(data, len(data), opened.format, numbers, tuple(opened.sample[0]))
             inputs.logs[:] = [Log(source, content, lane, options.lane_names is not None)]

@@ -106,7 +106,7 @@ def _measure(source: Source, notices: Notices) -> None:
         with os_errors(source.name):
             status = os.stat(source.path)
         source.size, source.stamp = status.st_size if size is None else size, (status.st_mtime_ns, status.st_ctime_ns)
-    source.open_rows = b"".join(jsontext.encode(row) + b"\n" for row in rows)
+    source.open_rows = jsontext.encode_lines(rows)
 
 
 def _prepared(sources: list[Source], options: Options, preparer: Preparer) -> list[Prepared]:

@@ -29,11 +29,12 @@ class Query:
 
     @cached_property
     def condition(self) -> Condition | None:
-        condition = self.compiled()
-        self.check_spelling(condition)
-        return condition
+        self.check_spelling(self.compiled)
+        return self.compiled
 
+    @cached_property
     def compiled(self) -> Condition | None:
+        """The condition, without the look for misspelt names. A time such as `+1s` takes a scan to work out."""
         terms = [each.condition(self.inputs.reading.zone, self._run_start) for each in self.selections]
         return joined(All, list(filter(None, terms))) if any(terms) else None
 

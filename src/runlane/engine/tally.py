@@ -41,7 +41,7 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
     inputs = query.inputs
     # Only concepts are cached, since a field can hold anything.
     recall = Recall(inputs) if set(names) <= set(CONCEPTS) else None
-    if recall and (cells := recall.cells(names, query.compiled())) is not None:
+    if recall and (cells := recall.cells(names, query.compiled)) is not None:
         return cells
     query.check_spelling(fields=names)
     memo = None

@@ -91,4 +91,4 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
 
 def _open_steps(file: Followed) -> bytes:
     _, rows = open_rows(file.tail.source.path, file.tail.source.hidden) if file.is_present else (None, [])
-    return b"".join(jsontext.encode(row) + b"\n" for row in rows)
+    return jsontext.encode_lines(rows)

@@ -19,4 +19,4 @@ def write_snapshot(
     with no_collections():
         [side], terms = read_sides([query], ignore, outputs)
         rows = snapshot_rows(side.run, terms, side.damaged_lines)
-        write_chunks(target, [b"".join(jsontext.encode(row) + b"\n" for row in rows)])
+        write_chunks(target, [jsontext.encode_lines(rows)])

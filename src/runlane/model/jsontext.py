@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -77,6 +77,10 @@ def encode(value: Any) -> bytes:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
         return msgspec.json.encode(_without_surrogates(value))
+
+
+def encode_lines(rows: Iterable[Any]) -> bytes:
+    return b"".join(encode(row) + b"\n" for row in rows)
 
 
 def _without_surrogates(value: Any) -> Any:

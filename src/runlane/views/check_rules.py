@@ -241,7 +241,7 @@ def _first_and_last(run: Run) -> tuple[float, findings.Step] | None:
 def _as_log(query: Query) -> Query:
     """A snapshot in the form that a diagnosis reads, still citing its own lines."""
     rows = list(timed_rows(Side(Query(query.inputs), Terms()).run))
-    data = b"".join(jsontext.encode(row) + b"\n" for _, row in rows)
+    data = jsontext.encode_lines(row for _, row in rows)
     content = Content(data, len(data), source_lines=array("q", [event.line or 0 for event, _ in rows]))
     [log] = query.inputs.logs
     inputs = query.inputs.only([Log(log.source, content, log.lane, log.renamed)])
