@@ -81,7 +81,7 @@ def as_if_large(monkeypatch):
     """as_if_large(block_bytes) makes a small input take the path of a large one: many blocks, workers, numpy."""
 
     def shrink(block_bytes=256):
-        monkeypatch.setattr("runlane.engine.blocks.BLOCK_BYTES", block_bytes)
-        monkeypatch.setattr("runlane.engine.blocks.LARGE_BYTES", 1)
+        monkeypatch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", block_bytes)
+        monkeypatch.setattr("runlane.engine.scan.blocks.LARGE_BYTES", 1)
 
     return shrink

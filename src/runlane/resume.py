@@ -11,16 +11,16 @@ from runlane.engine.query import Query
 from runlane.model import aliases, rules
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
-from runlane.model.secrets import MASK
 from runlane.record.call import RUN, Decorated
 from runlane.record.context import Nested, find_parent
 from runlane.record.fields import RESERVED, RESUME_KEY
-from runlane.record.fingerprint import Incomparable, fingerprint
 from runlane.record.open_steps import Row
 from runlane.record.recorder import Recorder, new_id, warn
-from runlane.record.results import NotRestorable
+from runlane.record.resume.fingerprint import Incomparable, fingerprint
+from runlane.record.resume.results import NotRestorable
 from runlane.record.step import Step
 from runlane.record.values import plain
+from runlane.secrets.masker import MASK
 
 _TOKENS = (*aliases.INPUT_TOKENS, *aliases.PROMPT_TOKENS, *aliases.OUTPUT_TOKENS, *aliases.CACHE_READ_TOKENS)
 _NOT_REUSED = RESERVED.union(aliases.COST, (key.partition(".")[0] for key in (*_TOKENS, *aliases.CACHE_WRITE_TOKENS)))

@@ -8,28 +8,28 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 
-from runlane.engine.blocks import Content, Log
-from runlane.engine.inputs import Inputs
-from runlane.engine.options import Options
-from runlane.engine.pool import no_collections
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.options import Options
 from runlane.engine.query import Query
-from runlane.engine.selection import Selection
+from runlane.engine.scan.blocks import Content, Log
+from runlane.engine.scan.pool import no_collections
+from runlane.engine.select.selection import Selection
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
 from runlane.sources.find import Source, find
 from runlane.sources.storage import STDIN, public_name
-from runlane.views.text import Style
+from runlane.views.style import Style
 
 if TYPE_CHECKING:
-    from runlane.engine.lines import Render
-    from runlane.views.check import Checked
-    from runlane.views.diff import Diff
-    from runlane.views.gantt import LaneSummary
+    from runlane.engine.merge.lines import Render
     from runlane.views.html.report import Report
-    from runlane.views.stats import Stats
-    from runlane.views.step import Steps
-    from runlane.views.summary import Summary
-    from runlane.views.tree import Tree
+    from runlane.views.summary.summary import Summary
+    from runlane.views.text.check import Checked
+    from runlane.views.text.diff import Diff
+    from runlane.views.text.gantt import LaneSummary
+    from runlane.views.text.stats import Stats
+    from runlane.views.text.step import Steps
+    from runlane.views.text.tree import Tree
     from runlane.views.view import View
 
 Path = str | os.PathLike[str]
@@ -48,7 +48,7 @@ def load(*paths: Path | Iterable[Path], **keywords: Any) -> "Trace":
 
 def diff(old: "Trace | Path | Iterable[Path]", new: "Trace | Path | Iterable[Path]", **options: Any) -> "Diff":
     """What changed between two runs. Each is a trace, or what `load` takes."""
-    from runlane.views.diff import compare
+    from runlane.views.text.diff import compare
 
     return compare(*((run if isinstance(run, Trace) else load(run)).query for run in (old, new)), **options)
 
@@ -138,7 +138,7 @@ class Trace:
         With `follow`, go on writing rows as the logs grow, until interrupted. A merge to a path that ends
         in `/` is written there as ordered parts.
         """
-        from runlane.engine.lines import as_written, with_lane
+        from runlane.engine.merge.lines import as_written, with_lane
 
         if follow:
             several = not (self._streams(merge) or all(map(os.path.isfile, self.paths)))
@@ -153,7 +153,7 @@ class Trace:
         """The same rows as one line of text each."""
         from runlane.sources.follow import find_now
         from runlane.sources.lanes import lane_names
-        from runlane.views.timeline import TextLines
+        from runlane.views.text.timeline import TextLines
 
         lanes = lane_names([each.name for each in find_now(self.paths, True)]) if follow else self._lanes(target, merge)
         self._write(target, TextLines(style or Style.of(), self._logs.options.lane_names or lanes, full), merge, follow)
@@ -174,35 +174,35 @@ class Trace:
         from runlane.sources.output import names_folder, write_chunks
 
         if merge and names_folder(target):
-            from runlane.engine.parts import write_parts
+            from runlane.engine.merge.by_range import write_parts
 
             write_parts(self.query, render, str(target))
             return
         if self._streams(merge):
-            from runlane.engine.live import piped
+            from runlane.engine.follow.stream import piped
 
             chunks = piped(find(self.paths)[0], self._logs.options, self._selections, render)
         elif follow:
-            from runlane.engine.follow import batches
-            from runlane.engine.live import followed
+            from runlane.engine.follow.follow import batches
+            from runlane.engine.follow.stream import followed
 
             if isinstance(target, (str, os.PathLike)):
                 raise RunlaneError("a followed log has no end, so its file would never appear", hint="redirect with >")
             chunks = followed(batches(self.paths, self._logs.options), self._selections, render, merge)
         elif merge:
-            from runlane.engine.merge import merged
+            from runlane.engine.merge.merge import merged
 
             chunks = merged(self.query, render)
         else:
-            from runlane.engine.lines import in_input_order
+            from runlane.engine.merge.lines import in_input_order
 
             chunks = in_input_order(self.query.inputs, self.query.condition, render)
         write_chunks(target, chunks)
 
     def tree(self, flat: bool = False, **options: Any) -> "Tree":
         """Sessions and nested steps. The options are `max_depth`, `timing`, `show_args`, `all` and `full`."""
-        from runlane.analysis.tree import Forest
-        from runlane.views.tree import DRAWN, Tree, TreeOptions
+        from runlane.run.tree import Forest
+        from runlane.views.text.tree import DRAWN, Tree, TreeOptions
 
         with no_collections():
             events = self.query.load(DRAWN, everything=True)
@@ -210,9 +210,9 @@ class Trace:
 
     def show(self, step: str) -> "Steps":
         """One step in full. Name it as `FILE:LINE`, or by the start of its span id."""
-        from runlane.analysis.lookup import find_step
-        from runlane.analysis.tree import Forest
-        from runlane.views.step import Steps
+        from runlane.run.lookup import find_step
+        from runlane.run.tree import Forest
+        from runlane.views.text.step import Steps
 
         with no_collections():
             events = self.query.load(("lane", "session", "id", "parent", "kind"), everything=True)
@@ -220,14 +220,14 @@ class Trace:
 
     def summary(self) -> "Summary":
         """The verdict, what broke first, and where the time and money went."""
-        from runlane.views.summary import summarize
+        from runlane.views.summary.summary import summarize
 
         return summarize(self.query, self.paths)
 
     def watch(self) -> "Iterator[Summary | None]":
         """A new summary whenever the logs have grown or a step is open, for ever. None until there is a row."""
-        from runlane.engine.watch import frames
-        from runlane.views.summary import summarize
+        from runlane.engine.follow.watch import frames
+        from runlane.views.summary.summary import summarize
 
         for inputs in frames(self.paths, self._logs.options):
             yield summarize(Query(inputs, self._selections), self.paths) if inputs.logs else None
@@ -235,32 +235,32 @@ class Trace:
     def gantt(self, steps: bool = False, **options: Any) -> "View":
         """Who was busy when: a bar for each lane or, with `steps`, for each step."""
         if steps:
-            from runlane.views.step_gantt import step_gantt
+            from runlane.views.text.step_gantt import step_gantt
 
             return step_gantt(self.query, **options)
-        from runlane.engine.activity import activities
-        from runlane.views.gantt import Gantt
+        from runlane.engine.stats.activity import activities
+        from runlane.views.text.gantt import Gantt
 
         return Gantt(activities(self.query))
 
     def lanes(self) -> "LaneSummary":
         """Each lane's events, errors, start and end."""
-        from runlane.engine.activity import activities
-        from runlane.views.gantt import LaneSummary
+        from runlane.engine.stats.activity import activities
+        from runlane.views.text.gantt import LaneSummary
 
         return LaneSummary(activities(self.query))
 
     def stats(self, by: str | Sequence[str] = ()) -> "Stats":
         """Totals, and with `by` the totals for each value of some concepts or fields."""
-        from runlane.engine.tally import totals
-        from runlane.views.stats import Stats
+        from runlane.engine.stats.totals import totals
+        from runlane.views.text.stats import Stats
 
         names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
         return Stats(*totals(self.query, names), names, self.query.inputs.reading)
 
     def check(self, **limits: Any) -> "Checked":
         """Whether the run passes a CI gate. The limits are the flags of `runlane check`."""
-        from runlane.views.check import check
+        from runlane.views.text.check import check
 
         return check(self.query, **limits)
 

@@ -7,8 +7,8 @@ import runlane
 from runlane.model.event import Event
 from runlane.model.rules import DENIED
 from runlane.trace import Path, Trace, from_rows, load
-from runlane.views.diff import Diff
-from runlane.views.text import Style
+from runlane.views.style import Style
+from runlane.views.text.diff import Diff
 
 __all__ = ["RunDiff", "ToolCall", "diff_runs", "parse_file", "parse_lines", "render_diff"]
 

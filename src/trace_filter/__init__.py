@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from runlane.engine.selection import Moment, Names
+from runlane.engine.select.selection import Moment, Names
 from runlane.trace import Path, from_rows, load
 
 __all__ = ["filter_trace", "load_jsonl"]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from runlane.cli import arguments, console, merge
 from runlane.cli.main import Parser, as_program
-from runlane.views.gantt import Gantt
+from runlane.views.text.gantt import Gantt
 
 
 def main(argv: Sequence[str]) -> None:

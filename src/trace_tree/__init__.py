@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from runlane.analysis.tree import Node
 from runlane.model.event import Event
+from runlane.run.tree import Node
 from runlane.trace import Path, Trace, from_rows, load
 
 __all__ = ["Event", "Node", "Tree", "parse_file", "parse_lines", "render_file", "render_lines"]

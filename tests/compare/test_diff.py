@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import runlane
-from runlane.analysis.words import word_diff
+from runlane.compare.words import word_diff
 
 
 def search(q, **more):

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import runlane
-from runlane.engine import scan
+from runlane.engine.scan import scan
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX file modes and change times")
 
@@ -32,7 +32,7 @@ def some_rows(rng, count):
 def cache(tmp_path, monkeypatch, as_if_large):
     as_if_large(1000)
     monkeypatch.setenv("RUNLANE_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("runlane.engine.recall.SETTLED_NS", -(10**9))
+    monkeypatch.setattr("runlane.engine.cache.by_file.SETTLED_NS", -(10**9))
     return tmp_path / "cache"
 
 
@@ -127,7 +127,7 @@ def test_the_cache_is_private_bounded_and_holds_no_text(write_log, cache, ask, m
     assert {stat.S_IMODE(entry.stat().st_mode) for entry in cache.glob("*.runlane")} == {0o600}
     assert not any(b"private" in entry.read_bytes() for entry in cache.iterdir())
 
-    monkeypatch.setattr("runlane.engine.cache.MOST_BYTES", 80_000)
+    monkeypatch.setattr("runlane.engine.cache.store.MOST_BYTES", 80_000)
     for hours in range(12):
         ask("tool", tz=f"+{hours}")
     assert 40_000 < sum(entry.stat().st_size for entry in cache.glob("*.runlane")) <= 80_000

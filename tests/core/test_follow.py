@@ -13,12 +13,12 @@ import threading
 import pytest
 
 import runlane
-from runlane.engine import scan
-from runlane.engine.follow import batches
-from runlane.engine.options import Options
-from runlane.engine.prepare import Preparer
+from runlane.engine.follow.follow import batches
+from runlane.engine.follow.watch import frames
+from runlane.engine.open.options import Options
+from runlane.engine.open.prepare import Preparer
 from runlane.engine.query import Query
-from runlane.engine.watch import frames
+from runlane.engine.scan import scan
 from runlane.sources.follow import find_now
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="renames open files and sends POSIX signals")
@@ -108,7 +108,7 @@ def test_watch_shows_an_open_step_until_it_ends(tmp_path):
 
 
 def test_watch_decodes_only_new_blocks_and_keeps_rotated_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr("runlane.engine.blocks.BLOCK_BYTES", 500)
+    monkeypatch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", 500)
     blocks, real = [], scan.DecodedLines
     monkeypatch.setattr(scan, "DecodedLines", lambda *args, **kw: blocks.append(1) or real(*args, **kw))
     append(tmp_path / "a.jsonl", *range(1000))
@@ -243,7 +243,7 @@ def test_a_file_that_is_deleted_as_it_is_found_is_passed_over(tmp_path, monkeypa
         (tmp_path / "brief.jsonl").unlink(missing_ok=True)
         return real(self, source)
 
-    monkeypatch.setattr("runlane.engine.follow.find_now", find_then_delete)
+    monkeypatch.setattr("runlane.engine.follow.follow.find_now", find_then_delete)
     monkeypatch.setattr(Preparer, "prepare", prepare)
     append(tmp_path / "a.jsonl", 1)
 

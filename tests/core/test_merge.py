@@ -70,14 +70,14 @@ def test_merge_is_a_stable_sort_on_every_path(write_log, monkeypatch, lanes, blo
 
     assert merged_bytes(paths) == b"".join(in_order)
     with monkeypatch.context() as patch, ThreadPoolExecutor(2) as threads:
-        patch.setattr("runlane.engine.blocks.BLOCK_BYTES", block_bytes)
-        patch.setattr("runlane.engine.parts.STREAMED_BYTES", 100)
+        patch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", block_bytes)
+        patch.setattr("runlane.engine.merge.by_range.STREAMED_BYTES", 100)
         assert merged_bytes(paths, executor=threads) == b"".join(in_order)
         assert [event["n"] for event in runlane.load(paths).merged()] == [json.loads(line)["n"] for line in in_order]
     with monkeypatch.context() as patch:
-        patch.setattr("runlane.engine.blocks.BLOCK_BYTES", block_bytes)
-        patch.setattr("runlane.engine.blocks.LARGE_BYTES", 1)
-        patch.setattr("runlane.engine.gather._CHUNK_BYTES", 300)
+        patch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", block_bytes)
+        patch.setattr("runlane.engine.scan.blocks.LARGE_BYTES", 1)
+        patch.setattr("runlane.engine.merge.large._CHUNK_BYTES", 300)
         assert merged_bytes(paths) == b"".join(in_order)
 
 
@@ -211,7 +211,7 @@ def test_parts_are_the_merge_in_the_order_of_their_names(write_log, cli, tmp_pat
     for lane in "ab":
         write_log(f"in/{lane}.jsonl", [{"ts": n // 50, "n": n} for n in range(300)])
     as_if_large(500)
-    monkeypatch.setattr("runlane.engine.parts.FILE_BYTES", 2000)
+    monkeypatch.setattr("runlane.engine.merge.by_range.FILE_BYTES", 2000)
 
     assert cli("merge", "in", "-o", "out/").returncode == 0
 

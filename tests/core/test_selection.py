@@ -106,8 +106,8 @@ def test_selection_and_totals_equal_a_plain_loop(write_log, monkeypatch, tmp_pat
     rows = [row for _, row in wanted]
     with monkeypatch.context() as patch:
         if prefilter:
-            patch.setattr("runlane.engine.blocks.BLOCK_BYTES", 5000)
-            patch.setattr("runlane.engine.blocks.LARGE_BYTES", 1)
+            patch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", 5000)
+            patch.setattr("runlane.engine.scan.blocks.LARGE_BYTES", 1)
         trace = runlane.load(write_log("a.jsonl", lines), quiet=True)
         for selection, _ in chosen:
             trace = trace.filter(**selection)

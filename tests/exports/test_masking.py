@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import runlane
-from runlane.model.secrets import Masker
+from runlane.secrets.masker import Masker
 from runlane.trace import from_rows
 
 pytest.importorskip("pyarrow")

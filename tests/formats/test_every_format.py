@@ -136,4 +136,4 @@ def test_recognising_imports_no_translator():
     script = "import sys, runlane.formats as f; f.recognise([{'ts': 1}]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 
-    assert [name for name in modules if name.startswith("runlane.formats.")] == ["runlane.formats.signs"]
+    assert [name for name in modules if name.startswith("runlane.formats.")] == ["runlane.formats.detect"]

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runlane import RunlaneError
-from runlane.model.secret_shapes import PREFIXES, TOKEN
-from runlane.model.secret_text import find_secrets
-from runlane.model.secrets import Masker
+from runlane.secrets.masker import Masker
+from runlane.secrets.search import find_secrets
+from runlane.secrets.shapes import PREFIXES, TOKEN
 
 FAKE = "zq81fake"
 LONG = "Zq81fake" * 5

@@ -72,8 +72,8 @@ def test_results_and_parts_are_written_to_a_bucket(runs, s3, cluster):
 
 
 def test_killing_a_worker_in_the_middle_changes_nothing(runs, cluster, monkeypatch):
-    monkeypatch.setattr("runlane.engine.blocks.BLOCK_BYTES", 100_000)
-    monkeypatch.setattr("runlane.engine.parts.STREAMED_BYTES", 300_000)
+    monkeypatch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", 100_000)
+    monkeypatch.setattr("runlane.engine.merge.by_range.STREAMED_BYTES", 300_000)
     victims = [min(cluster.run(os.getpid).values())]
 
     class Sink(io.BytesIO):
@@ -127,14 +127,14 @@ def test_an_unreachable_scheduler_gets_one_message_and_no_output(write_log, unus
 
 
 def test_a_failed_merge_leaves_no_parts(write_log, tmp_path, monkeypatch):
-    from runlane.engine import parts
+    from runlane.engine.merge import by_range as parts
 
     def fail_at_the_third(path, chunks, write=parts.write_chunks):
         if "00003-of" in path:
             raise runlane.RunlaneError("disk full")
         write(path, chunks)
 
-    monkeypatch.setattr("runlane.engine.blocks.BLOCK_BYTES", 200)
+    monkeypatch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", 200)
     monkeypatch.setattr(parts, "FILE_BYTES", 500)
     monkeypatch.setattr(parts, "write_chunks", fail_at_the_third)
 

@@ -6,7 +6,7 @@ import pytest
 from summary.planted import T0, PlantedRun, audit, step, summary_of, told
 
 import runlane
-from runlane.analysis.diagnosis import diagnose
+from runlane.diagnose.diagnosis import diagnose
 
 
 @pytest.mark.parametrize("nested", [True, False])

@@ -13,7 +13,7 @@ from summary.planted import T0, PlantedRun, audit, step, summary_of
 
 import runlane
 from runlane.trace import from_rows
-from runlane.views.text import Style
+from runlane.views.style import Style
 
 FANOUT = Path(__file__).parents[2] / "examples" / "fanout"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from runlane import formats
 from runlane.cli import console
-from runlane.engine.selection import NAMED, Selection
+from runlane.engine.select.selection import NAMED, Selection
 from runlane.model.errors import RunlaneError
 from runlane.trace import Trace, load
 
@@ -85,7 +85,7 @@ def open_trace(args: Namespace, paths: Sequence[str] | None = None, **extra: Any
     keywords = {name: getattr(args, name) for name in (*_READING, *Selection.__struct_fields__) if name != "where"}
     keywords |= {"notify": console.notify, "progress": console.PROGRESS.update, "output": getattr(args, "output", None)}
     if getattr(args, "cluster", None):
-        from runlane.engine.cluster import dask_executor
+        from runlane.engine.scan.cluster import dask_executor
 
         keywords["executor"] = args.resources.enter_context(dask_executor(args.cluster))
     trace = load(paths, lane_names=names, **keywords | extra)

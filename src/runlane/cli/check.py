@@ -53,7 +53,7 @@ def _limits(args: Namespace) -> dict[str, Any]:
     """A flag replaces a configured figure or file, and adds to a configured list."""
     from msgspec.structs import asdict
 
-    from runlane.analysis.limits import Limits
+    from runlane.check.limits import Limits
 
     file, table = (None, {}) if args.no_config else _configured()
     limits = asdict(Limits.of(table, file))

@@ -16,7 +16,7 @@ from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
 from runlane.sources.storage import os_errors
-from runlane.views.text import Style, printable, printable_json
+from runlane.views.style import Style, printable, printable_json
 
 if TYPE_CHECKING:
     from runlane.views.view import View

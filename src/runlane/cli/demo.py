@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from runlane.cli import arguments, console
 from runlane.cli.summary import rows_in_sight
 from runlane.trace import load
-from runlane.views.text import printable
+from runlane.views.style import printable
 
 EXAMPLES = ("runlane demo", "runlane demo /tmp/first-try")
 
@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
     import shlex
 
     from runlane.demo import LOGS, run_demo
-    from runlane.views import summary_text
+    from runlane.views.summary import parts
 
     print("Running a supervisor and three workers. Their model and its costs are scripted.", file=sys.stderr)
     folder = os.path.expanduser(args.folder)
@@ -52,6 +52,6 @@ def run(args: Namespace) -> None:
     height = rows_in_sight(args)
     lines = summary.lines(style, height)
     for line in tour:
-        if height is None or summary_text.height([*lines, line], style.width) <= height:
+        if height is None or parts.height([*lines, line], style.width) <= height:
             lines.append(line)
     console.emit_lines(["", *lines], args)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import runlane
 from runlane.cli import arguments, console
-from runlane.engine.pool import no_collections
+from runlane.engine.scan.pool import no_collections
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
 
 if TYPE_CHECKING:
-    from runlane.views.diff import Diff
+    from runlane.views.text.diff import Diff
 
 EXAMPLES = (
     "runlane diff before/ after/",

@@ -13,7 +13,7 @@ from typing import NoReturn
 import runlane
 from runlane.cli import console
 from runlane.model.errors import RunlaneError
-from runlane.views.text import Style
+from runlane.views.style import Style
 
 #: Each is a module here, with `EXAMPLES`, `configure(parser)` and `run(args)`, which may return an exit status.
 COMMANDS = {

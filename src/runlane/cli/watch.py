@@ -12,7 +12,7 @@ from runlane.model import jsontext
 from runlane.sources.output import write_chunks
 
 if TYPE_CHECKING:
-    from runlane.views.summary import Summary
+    from runlane.views.summary.summary import Summary
 
 EXAMPLES = ("runlane watch runs/",)
 

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from xxhash import xxh3_64_intdigest
 
-from runlane.engine.blocks import Block, Log
-from runlane.engine.inputs import Inputs
-from runlane.engine.layout import Plan
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.query import Query
-from runlane.engine.scan import Scan
+from runlane.engine.scan.blocks import Block, Log
+from runlane.engine.scan.decoder_plan import Plan
+from runlane.engine.scan.scan import Scan
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Origin, Rows
 from runlane.model.fields import Fields

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from runlane.engine.blocks import Block, Log
-from runlane.engine.conditions import All, Condition, joined
-from runlane.engine.decode import DecodedLines
-from runlane.engine.inputs import Inputs
-from runlane.engine.layout import Plan
-from runlane.engine.options import Options
-from runlane.engine.pool import no_collections
-from runlane.engine.scan import BlockRows
-from runlane.engine.selection import Selection
-from runlane.engine.spelling import Spelling
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.options import Options
+from runlane.engine.scan.blocks import Block, Log
+from runlane.engine.scan.decode import DecodedLines
+from runlane.engine.scan.decoder_plan import Plan
+from runlane.engine.scan.pool import no_collections
+from runlane.engine.scan.scan import BlockRows
+from runlane.engine.select.conditions import All, Condition, joined
+from runlane.engine.select.selection import Selection
+from runlane.engine.select.typos import Spelling
 from runlane.model.event import Event, Origin, Rows
 
 R = TypeVar("R")
@@ -67,7 +67,7 @@ class Query:
 
     def load(self, concepts: Sequence[str] = (), everything: bool = False) -> list[Event]:
         """The selected events, or `everything`, in time order. A row with no time stays behind the row before it."""
-        from runlane.engine.order import time_order
+        from runlane.engine.merge.order import time_order
 
         with no_collections():
             return time_order(list(self.blocks(("time_ns", *concepts), everything)))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from runlane.engine.cells import grouped
+from runlane.engine.stats.cells import grouped
 from runlane.model import aliases, jsontext, rules
 from runlane.model.event import Rows
 from runlane.model.values import overlay, pick

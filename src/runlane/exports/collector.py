@@ -10,7 +10,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from runlane.formats.values import count, mapping, parsed, string
 from runlane.model.errors import RunlaneError
-from runlane.model.secrets import MASK, Masker
+from runlane.secrets.masker import MASK, Masker
 from runlane.views import figures
 
 _LONGEST_REPLY = 65_536

@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, AnyStr
 
-from runlane.engine.decode import DecodedLines
-from runlane.engine.layout import Plan
+from runlane.engine.scan.decode import DecodedLines
+from runlane.engine.scan.decoder_plan import Plan
 from runlane.model import aliases, jsontext
 from runlane.model.event import Origin, Rows
-from runlane.model.secret_names import STEMS
-from runlane.model.secret_text import find_secrets
-from runlane.model.secrets import Masker
+from runlane.secrets.masker import Masker
+from runlane.secrets.names import STEMS
+from runlane.secrets.search import find_secrets
 
 _NEEDLES = [word.encode() for word in (*STEMS, "curl ")]
 # Behind these escapes a row's bytes do not show what its text says.

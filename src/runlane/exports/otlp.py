@@ -10,12 +10,12 @@ from typing import Any
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 import runlane
-from runlane.analysis.tree import Node
 from runlane.exports.timeline import Placed
 from runlane.formats.otel_rows import row_attributes
 from runlane.model import aliases, jsontext
 from runlane.model.event import Event
 from runlane.model.times import SECOND
+from runlane.run.tree import Node
 from runlane.views.view import event_label
 
 # Below the defaults of the Collector's receivers, of gRPC behind them, and of nginx in front.

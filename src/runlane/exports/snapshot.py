@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from runlane.analysis.baseline import snapshot_rows
-from runlane.analysis.sides import read_sides
-from runlane.engine.pool import no_collections
+from runlane.compare.baseline import snapshot_rows
+from runlane.compare.load import read_sides
 from runlane.engine.query import Query
+from runlane.engine.scan.pool import no_collections
 from runlane.model import jsontext
 from runlane.sources.output import write_chunks
 

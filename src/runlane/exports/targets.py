@@ -3,8 +3,8 @@
 import os
 from typing import BinaryIO
 
-from runlane.engine.pool import no_collections
 from runlane.engine.query import Query
+from runlane.engine.scan.pool import no_collections
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
 

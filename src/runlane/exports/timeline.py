@@ -1,11 +1,11 @@
 """What Perfetto and OpenTelemetry both need: every row masked, nested, and placed in time."""
 
-from runlane.analysis.tree import Forest, Node
-from runlane.engine.order import time_order
+from runlane.engine.merge.order import time_order
 from runlane.engine.query import Query
 from runlane.exports.masking import Masking
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
+from runlane.run.tree import Forest, Node
 from runlane.views import figures
 
 _LAST_NS = 2**63 - 1

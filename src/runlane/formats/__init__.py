@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.formats.signs import NAMES, is_result, recognise
+from runlane.formats.detect import NAMES, is_result, recognise
 
 __all__ = ["NAMES", "is_result", "recognise", "record_type", "translate", "translate_database"]
 

@@ -8,7 +8,7 @@ _FILLERS = frozenset({"the", "of", "all", "in", "to", "for", "and", "you", "are"
 
 def lane_name(about: str | None, tag: str) -> str:
     """The first words of a title or task, then a tag to tell like-named lanes apart: `count-go-files-a315`."""
-    from runlane.model.secret_text import find_secrets
+    from runlane.secrets.search import find_secrets
 
     name = ""
     about = (about or "")[:200]

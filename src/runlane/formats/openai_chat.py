@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from runlane.formats.detect import chat_messages, is_chat, is_chat_message, is_ours
 from runlane.formats.rows import Records, Row, known, unchanged, usage_tokens
-from runlane.formats.signs import chat_messages, is_chat, is_chat_message, is_ours
 from runlane.formats.transcript import Time, Transcript, priced_in_total
 from runlane.formats.values import Record, first, identifier, instant, mapping, objects, parsed, string, text_of
 from runlane.model import aliases

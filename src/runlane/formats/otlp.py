@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from runlane.formats.detect import otlp_request
 from runlane.formats.otel_attributes import span_error, span_fields
 from runlane.formats.otel_rows import carried_row
 from runlane.formats.rows import Records, Row, other
-from runlane.formats.signs import otlp_request
 from runlane.formats.spans import nanosecond_times, settle, span_row
 from runlane.formats.values import Record, first, mapping, objects, string
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from runlane.formats.signs import is_ours
+from runlane.formats.detect import is_ours
 from runlane.formats.values import Record, count, first, mapping, string
 
 Row = dict[str, Any]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from runlane.formats.detect import is_ours, lists_objects
 from runlane.formats.rows import Records, Row, known, unchanged
-from runlane.formats.signs import is_ours, lists_objects
 from runlane.formats.values import Record, first, identifier, string
 
 _KIND_KEYS = ("kind", "event", "type", "step")

@@ -12,7 +12,7 @@ from runlane.engine.query import Query
 from runlane.exports.snapshot import write_snapshot
 from runlane.model.errors import RunlaneError, RunlaneWarning
 from runlane.record.logger import StepLogger
-from runlane.views.diff import compare
+from runlane.views.text.diff import compare
 
 _UPDATE = "pytest --runlane-update"
 _LONGEST_NAME = 80

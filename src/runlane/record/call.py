@@ -8,10 +8,10 @@ from weakref import finalize
 
 from runlane.model.errors import RunlaneError
 from runlane.record.fields import Frozen
-from runlane.record.fingerprint import Incomparable
 from runlane.record.open_steps import Row
 from runlane.record.recorder import warn
-from runlane.record.results import NotRestorable, ResultType
+from runlane.record.resume.fingerprint import Incomparable
+from runlane.record.resume.results import NotRestorable, ResultType
 from runlane.record.step import Step
 from runlane.record.values import plain
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from runlane.model.secret_names import secrecy
-from runlane.model.secrets import Masker
 from runlane.record.open_steps import Row
 from runlane.record.values import Copier, describe_error, plain
+from runlane.secrets.masker import Masker
+from runlane.secrets.names import secrecy
 
 RESUME_KEY = "_resume"
 RESERVED = frozenset(

@@ -9,13 +9,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, overload
 
 from runlane.model.errors import RunlaneError
-from runlane.model.secrets import Masker
 from runlane.record import context, lifetime
 from runlane.record.context import Function
 from runlane.record.fields import Cleaner, move_to_extra
 from runlane.record.recorder import Recorder, new_id
 from runlane.record.step import Step
 from runlane.record.values import as_name
+from runlane.secrets.masker import Masker
 
 if TYPE_CHECKING:
     from runlane.record.ledger import Ledger

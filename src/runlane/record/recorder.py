@@ -13,11 +13,11 @@ import msgspec
 
 from runlane.model.errors import RunlaneWarning
 from runlane.record.fields import Cleaner
-from runlane.record.fingerprint import examine
 from runlane.record.logfile import LogFile
 from runlane.record.open_file import OpenFile, Slot, adopt_leftovers
 from runlane.record.open_steps import Row, WriterState
-from runlane.record.seals import Sealer
+from runlane.record.resume.digest_key import Sealer
+from runlane.record.resume.fingerprint import examine
 
 if TYPE_CHECKING:
     from runlane.record.step import Step

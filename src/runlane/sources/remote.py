@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from runlane.model.errors import RunlaneError, import_extra, install_hint
-from runlane.model.secrets import Masker
 from runlane.record.open_steps import hidden_rows, is_hidden_file_of
+from runlane.secrets.masker import Masker
 from runlane.sources.storage import PRIVATE_PARTS, public_name
 
 _WILDCARD = re.compile(r"[*?[]")

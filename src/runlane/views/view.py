@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from runlane.model.event import Event
-from runlane.views.text import Style
+from runlane.views.style import Style
 
 
 class View:

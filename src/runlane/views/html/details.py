@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from runlane.engine.inputs import Inputs
-from runlane.engine.pool import run_tasks
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.scan.pool import run_tasks
 from runlane.model import aliases, jsontext
 from runlane.model.columns import TOKEN_COUNTS, Columns, Reading
 from runlane.model.fields import ObjectFields
-from runlane.model.secrets import Masker
 from runlane.model.times import MS, SECOND
+from runlane.secrets.masker import Masker
 from runlane.views import figures
 from runlane.views.html.fitting import Fitter
 from runlane.views.html.masking import PageMasker

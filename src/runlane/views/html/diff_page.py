@@ -3,21 +3,21 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from runlane.analysis.diff import Entry
-from runlane.analysis.facts import FACTS, Facts
-from runlane.analysis.words import FieldChange
-from runlane.engine.pool import no_collections
+from runlane.compare.content import FACTS, Facts
+from runlane.compare.diff import Entry
+from runlane.compare.words import FieldChange
+from runlane.engine.scan.pool import no_collections
 from runlane.model.event import Event
 from runlane.views import figures
-from runlane.views.diff_text import summary
 from runlane.views.html import page
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
 from runlane.views.html.masking import PageMasker
 from runlane.views.html.names import Files, Names
+from runlane.views.text.diff_lines import summary
 
 if TYPE_CHECKING:
-    from runlane.views.diff import Diff
+    from runlane.views.text.diff import Diff
 
 _STYLES = ("base", "values", "diff")
 _SCRIPTS = ("dom", "packs", "theme", "marks", "values", "diff-rows", "diff")

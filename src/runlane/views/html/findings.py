@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from runlane.analysis.critical_path import CriticalPath
-from runlane.analysis.diagnosis import Diagnosis
-from runlane.analysis.findings import Finding
-from runlane.analysis.table import ENDINGS
+from runlane.diagnose.critical_path import CriticalPath
+from runlane.diagnose.diagnosis import Diagnosis
+from runlane.diagnose.findings import Finding
 from runlane.model import rules
 from runlane.model.times import MS
+from runlane.run.table import ENDINGS
 from runlane.views import figures
 from runlane.views.html.names import Names
 from runlane.views.html.steps import Steps

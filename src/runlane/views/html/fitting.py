@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from runlane.model import jsontext
-from runlane.model.secrets import Masker
 from runlane.model.values import as_text
+from runlane.secrets.masker import Masker
 
 _LEAST_SHARE = 60
 _DEEPEST_OUTLINE = 12

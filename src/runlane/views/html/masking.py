@@ -2,7 +2,7 @@
 
 import re
 
-from runlane.model.secrets import Masker
+from runlane.secrets.masker import Masker
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 

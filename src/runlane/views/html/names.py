@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from runlane.analysis.sessions import Session
 from runlane.model import rules
 from runlane.model.event import Event
-from runlane.model.secrets import Masker
+from runlane.run.sessions import Session
+from runlane.secrets.masker import Masker
 from runlane.sources.storage import is_url
 from runlane.views.html.fitting import Fitter
-from runlane.views.text import printable
+from runlane.views.style import printable
 
 _LONGEST_NAME = 200
 _ONE_WORD = re.compile(r"[A-Za-z_][\w.:-]{0,63}", re.ASCII)

@@ -6,9 +6,9 @@ from functools import cached_property
 from html import escape
 from typing import Any, BinaryIO, NamedTuple
 
-from runlane.analysis.diagnosis import Diagnosis, diagnose
-from runlane.engine.pool import no_collections
+from runlane.diagnose.diagnosis import Diagnosis, diagnose
 from runlane.engine.query import Query
+from runlane.engine.scan.pool import no_collections
 from runlane.model import rules
 from runlane.model.times import MS
 from runlane.model.totals import Totals

@@ -5,14 +5,14 @@ from itertools import accumulate, chain
 from operator import attrgetter
 from typing import Any
 
-from runlane.analysis.tree import NESTED, Forest, Node, self_time_ns, with_ancestors
-from runlane.engine.order import time_order
+from runlane.engine.merge.order import time_order
 from runlane.engine.query import Query
 from runlane.model import rules
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 from runlane.model.totals import Totals, money
 from runlane.model.values import pick
+from runlane.run.tree import NESTED, Forest, Node, self_time_ns, with_ancestors
 from runlane.views.html.limits import NoPage, refuse_too_many
 from runlane.views.html.names import Files
 from runlane.views.html.tracks import Span

@@ -1,1 +1,0 @@
-"""Pure functions over events: how they nest, what went wrong, what changed."""

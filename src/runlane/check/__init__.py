@@ -1,0 +1,1 @@
+"""The CI gate: limits, and whether a run keeps to them."""

@@ -1,0 +1,1 @@
+"""Keeps answers that took long to find."""

@@ -1,0 +1,75 @@
+"""Selecting rows as they arrive, from a pipe or from files being followed."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from runlane.engine.merge.lines import Render, in_input_order
+from runlane.engine.merge.merge import in_time_order, merged, timed
+from runlane.engine.merge.order import NEVER
+from runlane.engine.open.duplicates import drop_repeats
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.opening import WHAT_A_LOG_IS
+from runlane.engine.open.options import Options
+from runlane.engine.open.prepare import Opened
+from runlane.engine.query import Query
+from runlane.engine.scan.blocks import Content, Log, count_lines
+from runlane.engine.select.conditions import Condition
+from runlane.engine.select.selection import Selection
+from runlane.engine.select.typos import Spelling
+from runlane.model.errors import RunlaneError
+from runlane.sources.find import Source
+from runlane.sources.lanes import lane_names
+from runlane.sources.pieces import PieceReader
+from runlane.sources.storage import open_stream, os_errors
+
+
+def piped(source: Source, options: Options, selections: Sequence[Selection], render: Render) -> Iterator[bytes]:
+    """The selected rows of a pipe, each as soon as its line is whole."""
+    condition: Condition | None = None
+    spelling = None
+    for batch in _pieces(source, options):
+        if spelling is None:
+            condition = Query(batch, selections).compiled
+            spelling = Spelling(batch.reading, condition)
+        spelling.look(batch)
+        yield from in_input_order(batch, condition, render)
+    if spelling:
+        spelling.tell(batch.notices)
+
+
+def followed(
+    batches: Iterable[Inputs], selections: Sequence[Selection], render: Render, merge: bool
+) -> Iterator[bytes]:
+    """The selected rows of each batch. With `merge`, those that arrive together are in time order."""
+    first = None
+    for batch in batches:
+        if first is None:
+            drop_repeats(batch, {})
+            first = Query(batch, selections)
+            yield from merged(first, render) if merge else in_input_order(batch, first.condition, render)
+        elif merge:
+            blocks = [block for _, _, block in batch.scan(partial(timed, first.condition, render))]
+            yield in_time_order(blocks, [-NEVER] * len(blocks))
+        else:
+            yield from in_input_order(batch, first.condition, render)
+
+
+def _pieces(source: Source, options: Options) -> Iterator[Inputs]:
+    inputs = Inputs(options)
+    [lane] = options.lanes_for([source.name]) or lane_names([source.name])
+    with os_errors(source.name), open_stream(source.path) as stream:
+        reader = PieceReader(stream, source.name)
+        opened = Opened(reader, source, options.format, frozenset())
+        if not opened.sample:
+            raise RunlaneError(opened.unfit, source.name, hint=WHAT_A_LOG_IS)
+        seen = 0
+        for data, source_lines in opened.pieces():
+            count = count_lines(data)
+            numbers = array("q", source_lines or range(seen + 1, seen + count + 1))
+            content = Content(data, len(data), opened.format, numbers, tuple(opened.sample[0]))
+            inputs.logs[:] = [Log(source, content, lane, options.lane_names is not None)]
+            seen += count
+            yield inputs
+    if damage := opened.lost:
+        inputs.notices.damage(source.name, *damage)

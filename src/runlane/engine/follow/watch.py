@@ -1,0 +1,94 @@
+"""Logs that are still being written, as ever fuller inputs."""
+
+import os
+import pickle
+import time
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from runlane.engine.follow.follow import Followed, Follower
+from runlane.engine.open.duplicates import drop_repeats
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.options import Options
+from runlane.engine.scan.blocks import Block, Content
+from runlane.engine.scan.scan import Report, Scan
+from runlane.model import jsontext
+from runlane.record.open_steps import open_rows
+from runlane.sources.pieces import Piece
+from runlane.sources.storage import os_errors
+
+_OPEN_STEPS_SECONDS = 1
+#: Rest this many times as long as the last answer took, so that a large run is not watched at full load.
+_REST = 4
+
+
+class _Kept:
+    """Every line that a file has had, also from before it was rotated or emptied."""
+
+    def __init__(self, folder: str) -> None:
+        self.content = Content(os.path.join(folder, os.urandom(8).hex()), 0, source_lines=array("q"))
+
+    def add(self, pieces: Iterable[Piece]) -> None:
+        content = self.content
+        with os_errors(str(content.store), "write"), open(content.store, "ab") as file:
+            for piece in pieces:
+                content.size += file.write(piece.data)
+                content.source_lines.extend(piece.source_lines or ())  # type: ignore[union-attr]
+        if not content.keys:
+            self.content = content.with_keys()
+
+
+class _Frame(Inputs):
+    """Inputs that do not scan again the blocks that the frame before them did."""
+
+    def __init__(self, follower: Follower, before: "_Frame | None") -> None:
+        super().__init__(follower.inputs.options, notices=follower.inputs.notices)
+        self._before = before._known if before else {}
+        self._known: dict[object, bytes] = {}
+
+    def results(self, scan: Scan, blocks: list[Block]) -> Iterator[tuple[Any, Report]]:
+        question = pickle.dumps((scan.job, scan.condition, scan.thorough))
+        keys = [(question, block.store, block.start, block.end, block.lane) for block in blocks]
+        fresh = super().results(scan, [block for block, key in zip(blocks, keys) if key not in self._before])
+        for key in keys:
+            # Pickled, since whoever gets a result may change it.
+            self._known[key] = self._before.get(key) or pickle.dumps(next(fresh))
+            yield pickle.loads(self._known[key])
+        next(fresh, None)
+
+
+def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
+    """All the rows so far, again whenever there are more or a step is open. The first may have no logs."""
+    follower = Follower(paths, options)
+    kept: dict[Followed, _Kept] = {}
+    unfinished: dict[Followed, bytes] = {}
+    frame, looked_at = None, 0.0
+    while True:
+        changed = frame is None
+        for file, pieces in follower.changes():
+            changed = True
+            # Any other file is taken whole, as its rows can change.
+            new = pieces if file.is_plain else list(pieces)
+            if file.is_plain or file.is_copy:
+                kept.setdefault(file, _Kept(follower.inputs.scratch.folder())).add(new)
+        if changed or time.monotonic() - looked_at >= _OPEN_STEPS_SECONDS:
+            before, unfinished = unfinished, {file: _open_steps(file) for file in follower.logs}
+            looked_at = time.monotonic()
+            if changed or unfinished != before:
+                frame = _Frame(follower, frame)
+                for file, rows in unfinished.items():
+                    content = kept[file].content if file in kept else file.content or Content(b"", 0)
+                    log = follower.log(file, content)
+                    log.open_rows = rows
+                    frame.logs.extend([log] if log.size else [])
+                whole = [file for file in follower.logs if file not in kept]
+                drop_repeats(frame, {file.tail.source.path: file.calls for file in whole if file.calls})
+                yield frame
+                time.sleep(_REST * (time.monotonic() - looked_at))
+        follower.wait()
+
+
+def _open_steps(file: Followed) -> bytes:
+    _, rows = open_rows(file.tail.source.path, file.tail.source.hidden) if file.is_present else (None, [])
+    return jsontext.encode_lines(rows)

@@ -1,0 +1,1 @@
+"""Writes rows out, in input order or in time order."""

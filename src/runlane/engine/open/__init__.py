@@ -1,0 +1,1 @@
+"""Brings the paths that a user gave to logs of plain JSON lines."""

@@ -1,0 +1,119 @@
+"""The set of logs that a question is asked of."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar
+
+from runlane.engine.cache.by_block import BlockMemo
+from runlane.engine.cache.store import Cache
+from runlane.engine.open.notices import Notices
+from runlane.engine.open.opening import open_logs, overwrites, survey
+from runlane.engine.open.options import Options
+from runlane.engine.scan import blocks
+from runlane.engine.scan.blocks import Block, Log
+from runlane.engine.scan.decoder_plan import Plan
+from runlane.engine.scan.pool import batches, run_tasks
+from runlane.engine.scan.scan import Report, Scan
+from runlane.engine.select.conditions import Condition
+from runlane.sources.find import Source, identity
+from runlane.sources.spool import Scratch
+
+R = TypeVar("R")
+
+
+class Inputs:
+    """Logs as they stood when they were found, so that every question about them sees the same rows."""
+
+    def __init__(self, options: Options, logs: Sequence[Log] = (), notices: Notices | None = None) -> None:
+        self.options, self.reading = options, options.reading()
+        self.notices = notices or options.notices()
+        self.scratch = Scratch()
+        #: Every file that was found, log or not.
+        self.sources: list[Source] = []
+        self._logs: list[Log] | None = list(logs)
+
+    @classmethod
+    def open(cls, paths: Sequence[str], options: Options) -> "Inputs":
+        inputs = cls(options)
+        inputs.sources, inputs._logs = survey(paths, options, inputs.notices), None
+        return inputs
+
+    @property
+    def is_prepared(self) -> bool:
+        return self._logs is not None
+
+    @property
+    def logs(self) -> list[Log]:
+        """Prepared on first need, as the cache may answer a question without them."""
+        if self._logs is None:
+            from runlane.engine.open.duplicates import drop_repeats
+
+            logs, calls = open_logs(self.sources, self.options, self.notices, self.scratch)
+            drop_repeats(self.only(logs), calls)
+            self._logs = logs
+        return self._logs
+
+    def only(self, logs: Sequence[Log]) -> "Inputs":
+        """Some logs, read in the same way."""
+        part = Inputs(self.options, logs, self.notices)
+        part.scratch = self.scratch
+        return part
+
+    @property
+    def size(self) -> int:
+        return sum(log.size for log in self.logs)
+
+    @property
+    def is_large(self) -> bool:
+        return self.size >= blocks.LARGE_BYTES
+
+    @cached_property
+    def cache(self) -> Cache | None:
+        return Cache(self.reading, self.options.format, self.options.strict) if self.options.cache else None
+
+    def check_output(self, path: str) -> None:
+        """Refuse a file that holds rows of these inputs. An earlier merge of them holds none that count."""
+        target = identity(path)
+        if any(source.identity == target for source in self.sources):
+            for log in self.logs:
+                if log.source.identity == target and (log.size or log.source.named):
+                    raise overwrites(log.name)
+
+    def scan(
+        self,
+        job: Callable[[Any], R],
+        condition: Condition | None = None,
+        thorough: bool = False,
+        here: bool = False,
+        memo: BlockMemo[R] | None = None,
+    ) -> Iterator[tuple[Log, Block, R]]:
+        """Each block's result, in input order. With `here`, the job runs in this process, a block at a time."""
+        large, total, done = self.is_large, self.size, 0
+        thorough = thorough or self.options.strict or not large
+        scan = Scan(job, self.reading, condition, thorough, os.urandom(8), cached=memo is not None)
+        todo = [(log, block) for log in self.logs for block in (memo.marked(log) if memo else log.blocks())]
+        if here:
+            plan = Plan()
+            results: Iterator[Any] = (scan.one(block, plan) for _, block in todo)
+        else:
+            results = self.results(scan, [block for _, block in todo])
+        for found, (log, block) in zip(results, todo):
+            result, report = memo.exchange(log, block, *found) if memo else found
+            self.notices.take(log, block.number, report)
+            done += block.end - block.start
+            self.options.tick(done, total)
+            yield log, block, result
+        self.notices.flush(self.reading.zone)
+
+    def results(self, scan: Scan, todo: list[Block]) -> Iterator[tuple[Any, Report]]:
+        sizes = [block.end - block.start for block in todo]
+        tasks = map(self.shipped, batches(todo, sizes))
+        return chain.from_iterable(run_tasks(scan, tasks, sum(sizes) >= blocks.LARGE_BYTES, self.options.executor))
+
+    def shipped(self, task: list[Block]) -> list[Block]:
+        """The blocks as a worker can read them. One on another machine cannot see our temporary files."""
+        if self.options.executor is None:
+            return task
+        return [block.loaded() if self.scratch.holds(block.store) else block for block in task]

@@ -1,0 +1,92 @@
+"""Telling the user, once, what was odd about the input."""
+
+from collections.abc import Callable, Sequence
+from datetime import tzinfo
+
+from runlane.engine.scan.blocks import Log
+from runlane.engine.scan.scan import Flaw, Report
+from runlane.model.errors import RunlaneError
+from runlane.model.times import zone_name
+
+_MOST_PLACES_NAMED = 10
+
+
+class Notices:
+    def __init__(self, notify: Callable[[str], None], strict: bool) -> None:
+        self._notify, self._strict = notify, strict
+        self.said: list[str] = []
+        #: For each damaged file: how many lines, the first of them, and what is wrong with it.
+        self.damaged: dict[str, tuple[int, int | None, str]] = {}
+        #: Whether some notice holds text from a row.
+        self.quotes_rows = False
+        self._topics: set[object] = set()
+        self._damage_places: set[tuple[str, int | None]] = set()
+        self._flaws: dict[tuple[Log, str], dict[int, Flaw]] = {}
+        self._skimmed: set[Log] = set()
+        self._zoneless: dict[str, None] = {}
+        self._zoned = False
+
+    def say(self, message: str, topic: object = None) -> None:
+        if message not in self._topics and topic not in self._topics:
+            self._topics.update((message, topic or message))
+            self.said.append(message)
+            self._notify(message)
+
+    def damage(self, file: str, line: int | None, what: str, count: int = 1, at_least: bool = False) -> None:
+        if self._strict:
+            raise RunlaneError(what, file, line, "repair the file, or leave out --strict to read what is whole")
+        self.damaged[file] = count, line, what
+        self._damage_places.add((file, line))
+        if line is None:
+            self.say(f"{file}: {what}; read the rows before that point")
+        elif len(self._damage_places) > _MOST_PLACES_NAMED and (file, line) not in self._topics:
+            self.say("there are more damaged lines; --strict stops at the first")
+        else:
+            total = f"{'at least ' * at_least}{count:,} damaged line{'s' * (count > 1)}"
+            self.say(f"{file}:{line}: {what}; skipped {total}, kept every whole row", (file, line))
+
+    def take(self, log: Log, block: int, report: Report) -> None:
+        """Note one block's report. Its flaws are told at `flush`, when their number is known."""
+        if (error := report.refusal) is not None:
+            line = error.line if error.file or error.line is None else log.line(block, error.line)
+            raise RunlaneError(error.cause, error.file or log.name, line, error.hint)
+        if report.line_count is None:
+            self._skimmed.add(log)
+        else:
+            log.note_lines(block, report.line_count)
+        for concept, flaw in report.flaws.items():
+            self._flaws.setdefault((log, concept), {})[block] = flaw
+            if self._strict and concept == "damage":
+                self.damage(log.name, log.line(block, flaw.place), flaw.what)
+        if report.met_zoneless:
+            self._zoneless[log.name] = None
+        self._zoned |= report.met_zoned
+
+    def flush(self, assumed_zone: tzinfo | None) -> None:
+        for (log, concept), flaws in self._flaws.items():
+            first, count = flaws[min(flaws)], sum(flaw.count for flaw in flaws.values())
+            line = log.line(min(flaws), first.place)
+            if concept == "damage":
+                self.damage(log.name, line, first.what, count, at_least=log in self._skimmed)
+            else:
+                rows = "this row counts" if count == 1 else f"{count:,} such rows count"
+                message = f"{log.name}:{line}: {first.what} is not a usable {concept}, so {rows} as having none"
+                self.quotes_rows = True
+                self.say(message, (concept, log.name))
+        if self._zoneless and self._zoned and assumed_zone is None:
+            files = listed(list(self._zoneless))
+            self.say(f"{files}: times with no zone were taken as {zone_name(None)}; --tz sets another", "zone")
+        self._flaws.clear()
+        self._skimmed.clear()
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def nearest(name: str, known: Sequence[str]) -> str | None:
+    from difflib import get_close_matches
+
+    # A nested key is easily taken for a top-level one.
+    nested = [each for each in known if each.endswith(f".{name}")]
+    return next(iter(nested or get_close_matches(name, known, n=1, cutoff=0.5)), None)

@@ -1,0 +1,127 @@
+"""From the paths that a user gave to the logs behind them."""
+
+import os
+from collections.abc import Sequence
+
+from runlane.engine.open.notices import Notices, listed
+from runlane.engine.open.options import Options
+from runlane.engine.open.prepare import Calls, Prepared, Preparer
+from runlane.engine.scan import blocks
+from runlane.engine.scan.blocks import Content, Log
+from runlane.engine.scan.pool import batches, run_tasks
+from runlane.model import jsontext
+from runlane.model.errors import RunlaneError
+from runlane.record.open_steps import open_rows
+from runlane.sources.find import Source, find, identity
+from runlane.sources.lanes import lane_names
+from runlane.sources.spool import Scratch
+from runlane.sources.storage import is_url, os_errors, public_name
+
+WHAT_A_LOG_IS = "a log has one JSON object on each line; `runlane demo` writes some to try"
+
+#: A look at a plain log is all that it needs, so this many are not worth starting workers for.
+_FEW_FILES = 64
+
+
+def survey(paths: Sequence[str], options: Options, notices: Notices) -> list[Source]:
+    """Each file once, with its size and its open steps as of now. None is read yet."""
+    found = find(paths)
+    if not found:
+        raise RunlaneError(f"no logs in {listed(list(map(public_name, paths)))}", hint=WHAT_A_LOG_IS)
+    if options.output:
+        found = _without_output(found, options.output, options, notices)
+    kept: dict[object, Source] = {}
+    for source in found:
+        if kept.setdefault(source.identity, source) is source:
+            _measure(source, notices)
+        else:
+            kept[source.identity].named |= source.named
+            notices.say(f"{source.name} was given twice, and is read once")
+    return list(kept.values())
+
+
+def open_logs(
+    sources: list[Source], options: Options, notices: Notices, scratch: Scratch
+) -> tuple[list[Log], dict[str, Calls]]:
+    """The sources that are logs, with their lanes, and by path the calls that another file may repeat."""
+    logs, skipped, calls = [], [], {}
+    prepared = _prepared(sources, options, options.preparer(scratch))
+    has_originals = any(each.content and not each.is_result for each in prepared)
+    for source, each in zip(sources, prepared):
+        if each.is_result and has_originals and not source.named:
+            skipped.append(f"{source.name} (made from other logs)")
+            continue
+        if each.content is None and not source.open_rows:
+            if source.named:
+                raise RunlaneError(each.unfit, source.name, hint=WHAT_A_LOG_IS)
+            skipped.append(f"{source.name} ({each.unfit.partition(':')[0]})")
+            continue
+        if each.damage:
+            notices.damage(source.name, *each.damage)
+        if each.calls:
+            calls[source.path] = each.calls
+        logs.append(Log(source, each.content or Content(source.path, source.size or 0)))
+    if not logs:
+        raise RunlaneError(f"no logs: skipped {listed(skipped) or 'the output'}", hint=WHAT_A_LOG_IS)
+    if skipped:
+        notices.say(f"skipped {listed(skipped)}")
+    files = [log.name for log in logs]
+    given = options.lanes_for(files)
+    for log, lane in zip(logs, given or lane_names(files)):
+        log.lane, log.renamed = lane, given is not None
+    return logs, calls
+
+
+def overwrites(path: str) -> RunlaneError:
+    return RunlaneError("the output is also an input", path, hint="write to another file, or delete this one first")
+
+
+def _without_output(sources: list[Source], output: str, options: Options, notices: Notices) -> list[Source]:
+    target = identity(output)
+    for source in sources:
+        if source.identity == target:
+            if source.named or _is_original(source, options):
+                raise overwrites(source.name)
+            notices.say(f"skipped {source.name}, which is the output")
+    return [source for source in sources if source.identity != target]
+
+
+def _is_original(source: Source, options: Options) -> bool:
+    """A log that no earlier run of this command can have written."""
+    found = options.preparer(Scratch()).prepare(source)
+    return found.content is not None and not found.is_result and "lane" not in found.content.keys
+
+
+def _measure(source: Source, notices: Notices) -> None:
+    if source.size is None:
+        return
+    if is_url(source.path):
+        from runlane.sources.remote import remote_open_rows
+
+        if rows := remote_open_rows(source.path, source.size, source.hidden or ()):
+            notices.say(f"{source.name}: whether its writer is alive is unknown, so open steps show as interrupted")
+    else:
+        # Open steps come first: one that ends meanwhile is then within the size.
+        size, rows = open_rows(source.path, source.hidden)
+        with os_errors(source.name):
+            status = os.stat(source.path)
+        source.size, source.stamp = status.st_size if size is None else size, (status.st_mtime_ns, status.st_ctime_ns)
+    source.open_rows = jsontext.encode_lines(rows)
+
+
+def _prepared(sources: list[Source], options: Options, preparer: Preparer) -> list[Prepared]:
+    sizes = [source.size or 0 for source in sources]
+    if len(sources) < 2 or sum(sizes) < blocks.LARGE_BYTES // 2 or any(each.size is None for each in sources):
+        return [preparer.prepare(source, options.tick) for source in sources]
+    prepared: list[Prepared] = []
+    for source in sources if len(sources) <= _FEW_FILES else ():
+        if (looked := preparer.look(source)) is None:
+            break
+        prepared.append(looked)
+    if tasks := batches(sources[len(prepared) :], sizes[len(prepared) :]):
+        preparer.on_disk = True
+        preparer.scratch.folder()
+        for results in run_tasks(preparer, tasks, parallel=len(tasks) > 1, executor=None):
+            prepared += results
+            options.tick(sum(sizes[: len(prepared)]), sum(sizes))
+    return prepared

@@ -1,0 +1,243 @@
+"""Bringing any input to plain JSON lines that can be read again and again."""
+
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+
+from runlane import formats
+from runlane.engine.scan.blocks import Content
+from runlane.model import aliases, jsontext
+from runlane.model.errors import RunlaneError
+from runlane.sources.find import Source
+from runlane.sources.pieces import SQLITE, Piece, PieceReader, is_indented, numbered
+from runlane.sources.spool import Scratch, Spool
+from runlane.sources.storage import is_url, open_stream, os_errors
+
+PLAIN = "jsonl"
+EMPTY = "empty file"
+
+_SAMPLE_RECORDS = 20
+_PIECE_BYTES = 1 << 17
+#: How far into a file found in a folder its first row may lie.
+_SEARCH_BYTES = 1 << 20
+
+#: The first damaged line, what is wrong with it, and how many there are.
+Damage = tuple[int | None, str, int]
+
+
+class Calls(msgspec.Struct):
+    """The translated rows that another file may repeat, as columns, which are small and quick to pickle."""
+
+    keys: "array[int]" = msgspec.field(default_factory=lambda: array("Q"))
+    positions: "array[int]" = msgspec.field(default_factory=lambda: array("q"))
+    #: Output tokens for a response; for a tool call, whether it has its result.
+    fullness: list[Any] = []
+    times: list[Any] = []
+
+
+class Prepared(msgspec.Struct):
+    #: None if the file is not a log; `unfit` then says why.
+    content: Content | None = None
+    unfit: str = ""
+    calls: Calls | None = None
+    #: Lines that were lost before the content was spooled.
+    damage: Damage | None = None
+    #: runlane made it from other logs.
+    is_result: bool = False
+
+
+class Opened:
+    """A stream whose first records have been looked at, and that can still be read from its start."""
+
+    def __init__(self, reader: PieceReader, source: Source, forced_format: str | None, marks: frozenset[str]) -> None:
+        self._reader, self._source = reader, source
+        self.damage: list[tuple[int, str]] = []
+        self.calls = Calls()
+        self.is_empty = True
+        self._reshaped = False
+        self._pieces = self._reshape(iter(reader))
+        self.sample = self._look_ahead()
+        self.format = forced_format or (formats.recognise(self.sample) if self.sample else None)
+        if self.format == PLAIN:
+            self.format = None
+        self.looks_like_log = bool(self.format) or any(not marks.isdisjoint(record) for record in self.sample)
+
+    @property
+    def is_verbatim(self) -> bool:
+        return self._reader.verbatim and not self._reshaped and self.format is None
+
+    @property
+    def unfit(self) -> str:
+        """Why there is no sample."""
+        return self._reader.cut or (EMPTY if self.is_empty else "not a log: no line is a JSON row")
+
+    @property
+    def lost(self) -> Damage | None:
+        """What was lost on the way to the pieces, once they have all been read."""
+        if self._reader.cut:
+            return None, self._reader.cut, 1
+        return (*self.damage[0], len(self.damage)) if self.damage else None
+
+    def pieces(self) -> Iterator[Piece]:
+        if self.format is None:
+            return self._pieces
+        records = _records(self._pieces, formats.record_type(self.format), self._source.name, self.damage)
+        return encoded(
+            formats.translate(self.format, records, self._source.name), self.calls, self._source.size is None
+        )
+
+    def _reshape(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        head, size = [], 0
+        for piece in pieces:
+            head.append(piece)
+            size += len(piece.data)
+            self.is_empty &= piece.data.isspace()
+            indented = is_indented(piece.data)
+            if indented:
+                from runlane.sources.documents import one_per_line
+
+                self._reshaped = True
+                return one_per_line(chain(head, pieces), self._source.name)
+            if indented is not None or size > _SEARCH_BYTES:
+                break
+        return chain(head, pieces)
+
+    def _look_ahead(self) -> list[dict[str, Any]]:
+        head: list[Piece] = []
+
+        def heard() -> Iterator[Piece]:
+            size = 0
+            for piece in self._pieces:
+                head.append(piece)
+                yield piece
+                size += len(piece.data)
+                # A pipe may have no more to give for a long time.
+                enough = sample and (self._source.size is None or size > _SEARCH_BYTES)
+                if enough or (size > _SEARCH_BYTES and not self._source.named):
+                    return
+
+        sample: list[dict[str, Any]] = []
+        for _, record in islice(_records(heard(), None, self._source.name, []), _SAMPLE_RECORDS):
+            sample.append(record)
+        self._pieces = chain(head, self._pieces)
+        return sample
+
+
+class Preparer(msgspec.Struct):
+    scratch: Scratch
+    format: str | None
+    ts_key: str | None
+    #: Spool to disk from the first byte, as a worker must.
+    on_disk: bool = False
+
+    @property
+    def marks(self) -> frozenset[str]:
+        """The keys that make a file found in a folder a log."""
+        pinned = (self.ts_key, self.ts_key.partition(".")[0]) if self.ts_key else ()
+        return frozenset((*aliases.TIME, *aliases.KIND, *pinned))
+
+    def __call__(self, sources: Iterable[Source]) -> list[Prepared]:
+        return [self.prepare(source) for source in sources]
+
+    def prepare(self, source: Source, tick: Callable[[int], None] | None = None) -> Prepared:
+        prepared = self._prepare(source, tick, may_spool=True)
+        assert prepared is not None
+        return prepared
+
+    def look(self, source: Source) -> Prepared | None:
+        """The same, or None if that takes more than a look at the file's start."""
+        return self._prepare(source, None, may_spool=False)
+
+    def _prepare(self, source: Source, tick: Callable[[int], None] | None, may_spool: bool) -> Prepared | None:
+        with os_errors(source.name), open_stream(source.path) as stream:
+            reader = PieceReader(stream, source.name)
+            if reader.magic.startswith(SQLITE):
+                return self._database(source)
+            if not source.named and b"\0\0\0\0" in reader.magic[:512] and b'{"' not in reader.magic:
+                return Prepared(unfit="not a log")
+            opened = Opened(reader, source, self.format, self.marks)
+            if not opened.sample:
+                return Prepared(unfit=opened.unfit)
+            if not (source.named or opened.looks_like_log):
+                return Prepared(unfit="not a log: no time or kind key")
+            is_result = formats.is_result(opened.sample[0])
+            if opened.is_verbatim and source.size is not None:
+                return Prepared(Content(source.path, source.size, keys=tuple(opened.sample[0])), is_result=is_result)
+            if not may_spool:
+                return None
+            content = spooled(opened.pieces(), Spool(self.scratch, self.on_disk), tick)
+        content.format, content.keys = opened.format, () if opened.format else tuple(opened.sample[0])
+        return Prepared(content, calls=opened.calls, damage=opened.lost, is_result=is_result)
+
+    def _database(self, source: Source) -> Prepared:
+        if source.size is None or is_url(source.path):
+            return Prepared(unfit="a SQLite database, which can be read only from a local file")
+        calls = Calls()
+        try:
+            content = spooled(
+                encoded(formats.translate_database(source.path), calls), Spool(self.scratch, self.on_disk)
+            )
+        except RunlaneError as error:
+            if source.named:
+                raise
+            return Prepared(unfit=error.cause)
+        content.format = "hermes"
+        return Prepared(content, calls=calls)
+
+
+def spooled(pieces: Iterable[Piece], spool: Spool, tick: Callable[[int], None] | None = None) -> Content:
+    source_lines = array("q")
+    for piece in pieces:
+        spool.write(piece.data)
+        source_lines.extend(piece.source_lines or ())
+        if tick:
+            tick(spool.size)
+    return Content(spool.finish(), spool.size, source_lines=source_lines or None)
+
+
+def encoded(rows: Iterable[tuple[int, dict[str, Any]]], calls: Calls, eager: bool = False) -> Iterator[Piece]:
+    """With `eager`, each row is passed on at once, as the reader of a pipe expects."""
+    from xxhash import xxh3_64_intdigest
+
+    lines: list[bytes] = []
+    numbers: list[int] = []
+    size = 0
+    for position, (line, row) in enumerate(rows):
+        if (key := row.get("call_key")) and isinstance(key, str):
+            calls.keys.append(xxh3_64_intdigest(key.encode(errors="replace")))
+            calls.positions.append(position)
+            calls.fullness.append(row.get("output_tokens") or "output" in row or "error" in row)
+            calls.times.append(row.get("started_at"))
+        lines.append(data := jsontext.encode(row))
+        numbers.append(line)
+        size += len(data)
+        if eager or size > _PIECE_BYTES:
+            yield Piece(b"\n".join([*lines, b""]), numbers)
+            lines, numbers, size = [], [], 0
+    if lines:
+        yield Piece(b"\n".join([*lines, b""]), numbers)
+
+
+def _records(
+    pieces: Iterable[Piece], record_type: type | None, file: str, damage: list[tuple[int, str]]
+) -> Iterator[tuple[int, Any]]:
+    decode: Callable[[bytes], Any] = msgspec.json.Decoder(record_type or dict).decode
+    for number, line in numbered(pieces):
+        try:
+            record = decode(line)
+        except (ValueError, RecursionError):
+            record = None
+        if record:
+            yield number, record
+            continue
+        try:
+            rows, fault = jsontext.salvage(line)
+        except RunlaneError:
+            raise jsontext.row_too_deep(file, number) from None
+        if fault:
+            damage.append((number, fault))
+        for row in rows:
+            yield number, msgspec.json.decode(jsontext.strict_form(row))

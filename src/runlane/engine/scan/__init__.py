@@ -1,0 +1,1 @@
+"""Cuts logs into blocks, and runs a job on each."""

@@ -1,0 +1,157 @@
+"""Where tasks run: inline, on this machine's cores, or on the user's executor."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from runlane.model.errors import RunlaneError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
+_MOST_WORKERS = 16
+_TASK_BYTES = 8 << 20
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_WORKERS)
+
+
+def run_tasks(
+    task: Callable[[T], R], items: Iterable[T], parallel: bool, executor: "Executor | None", ahead: int = 64
+) -> Generator[R, None, None]:
+    """`map(task, items)`, on `executor` if there is one, or else in worker processes if `parallel`."""
+    if executor is not None:
+        waiting: deque[Future[R]] = deque()
+        try:
+            yield from _in_order(executor, task, items, ahead, waiting)
+        finally:
+            for future in waiting:
+                future.cancel()
+    elif not parallel or cores() == 1:
+        yield from map(task, items)
+    elif _may_fork():
+        from runlane.engine.scan.forked import forked_map
+
+        try:
+            yield from forked_map(task, list(items), cores(), partial(_start_worker, os.getpid()))
+        except EOFError as error:
+            raise _worker_killed() from error
+    else:
+        yield from _spawned_map(task, items)
+
+
+def _in_order(
+    executor: "Executor", task: Callable[[T], R], items: Iterable[T], ahead: int, waiting: "deque[Future[R]]"
+) -> Iterator[R]:
+    """Like `Executor.map`, but never more than `ahead` results wait, however slowly they are used."""
+    for item in items:
+        waiting.append(executor.submit(task, item))
+        if len(waiting) >= ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+def _may_fork() -> bool:
+    """A fork starts in a millisecond, but is safe only on Linux and with no other thread."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    chosen = multiprocessing and multiprocessing.get_start_method(allow_none=True)
+    return sys.platform == "linux" and threading.active_count() == 1 and chosen in (None, "fork")
+
+
+def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """The standard library's fresh workers run the caller's script again. loky's do not."""
+    import multiprocessing
+
+    import loky
+
+    if multiprocessing.current_process().daemon:  # such a process may have no children
+        yield from map(task, items)
+        return
+    pool = loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),))
+    try:
+        yield from _in_order(pool, task, items, 2 * cores(), deque())
+    except loky.BrokenProcessPool as error:
+        raise _worker_killed() from error
+    except (KeyboardInterrupt, SystemExit):
+        # A worker may die halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
+        pool._result_queue._writer.close()
+        pool.shutdown(kill_workers=True)
+        raise
+    finally:
+        pool.shutdown()
+
+
+def _worker_killed() -> RunlaneError:
+    return RunlaneError("a worker process was killed", hint="check that there is free memory")
+
+
+def _start_worker(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    gc.freeze()
+    gc.set_threshold(100_000)
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a freed block's memory back to the system, only to fault it in again for the next block. Once it has
+    seen a larger allocation freed, it keeps that much."""
+    bytes(16 << 20)
+
+
+@contextmanager
+def no_collections() -> Iterator[None]:
+    """Pause the cycle collector, which would walk a million new objects again and again to free none."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def batches(items: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
+    """Tasks large enough to be worth sending, and ever smaller toward the end, so that the cores finish together."""
+    tasks: list[list[T]] = []
+    left, room = sum(sizes), 0
+    for item, size in zip(items, sizes):
+        if room <= 0:
+            tasks.append([])
+            room = min(_TASK_BYTES, left // (4 * cores()))
+        tasks[-1].append(item)
+        left, room = left - size, room - size
+    return tasks
+
+
+def load_numpy() -> None:
+    """Import numpy while the workers are busy, without its idle BLAS threads spinning long on their cores."""
+    if "numpy" not in sys.modules:
+        is_ours = _BLAS_SPIN not in os.environ
+        os.environ.setdefault(_BLAS_SPIN, "22")  # as a power of two of cycles
+        try:
+            import numpy  # noqa: F401
+        finally:
+            if is_ours:
+                os.environ.pop(_BLAS_SPIN, None)

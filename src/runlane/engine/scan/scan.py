@@ -1,0 +1,121 @@
+"""Running one job on one block. This is what a worker does."""
+
+import io
+import threading
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import Any
+
+import msgspec
+
+from runlane.engine.cache.store import digest
+from runlane.engine.scan.blocks import Block
+from runlane.engine.scan.decode import DecodedLines
+from runlane.engine.scan.decoder_plan import Plan
+from runlane.engine.select.conditions import Condition
+from runlane.engine.select.prefilter import skim
+from runlane.model import jsontext
+from runlane.model.columns import Reading
+from runlane.model.errors import RunlaneError
+from runlane.model.event import Origin, Rows
+from runlane.sources.storage import is_url
+
+_thread = threading.local()
+
+
+class Flaw(msgspec.Struct):
+    """How often something was wrong in a block, and the first time."""
+
+    count: int
+    place: int
+    what: str
+
+
+class Report(msgspec.Struct):
+    """What a scan noticed, apart from the job's result."""
+
+    #: None if lines were skipped unread.
+    line_count: int | None = None
+    #: By "damage", or by the concept that had an unusable value.
+    flaws: dict[str, Flaw] = {}
+    met_zoneless: bool = False
+    met_zoned: bool = False
+    #: Why the job cannot go on. Its `line` is a place in the block.
+    refusal: RunlaneError | None = None
+    #: Of the block's bytes, if the scan is cached. If it is the block's `cached`, the job did not run.
+    digest: bytes | None = None
+
+
+class BlockRows(Rows):
+    """Every row of a block."""
+
+    def __init__(self, decoded: DecodedLines, origin: Origin, offset: int | None = None) -> None:
+        super().__init__(decoded, decoded.lines, decoded.places, origin)
+        self.release = decoded.release
+        #: Where the lines lie in the block's store, if that is at hand and they lie there end to end and unchanged.
+        self.offset = offset if decoded.verbatim else None
+
+
+class Scan(msgspec.Struct):
+    job: Callable[[Any], Any]
+    reading: Reading
+    condition: Condition | None
+    #: Check every line. Otherwise those that cannot match are skipped, and nesting is measured only where it matters.
+    thorough: bool
+    #: Tells one scan from another, so that a worker can keep what it has learned.
+    token: bytes
+    cached: bool = False
+
+    def __call__(self, blocks: Sequence[Block]) -> list[tuple[Any, Report]]:
+        if getattr(_thread, "token", None) != self.token:
+            _thread.token, _thread.plan = self.token, Plan()
+        return [self.one(block, _thread.plan) for block in blocks]
+
+    def one(self, block: Block, plan: Plan) -> tuple[Any, Report]:
+        report = Report()
+        try:
+            offset, data = block.read()
+            if self.cached:
+                report.digest = digest(data)
+                if report.digest == block.cached:
+                    return None, report
+            whole = self._decode(block, offset, data, plan, report)
+            rows = whole if self.condition is None else whole.take(matching(self.condition, whole))
+            result = self.job(rows)
+        except RunlaneError as error:
+            return None, Report(refusal=error)
+        _note(whole, report)
+        _note(rows, report)
+        return result, report
+
+    def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, report: Report) -> BlockRows:
+        # A crash tears the end of a file, so the last block is always read whole.
+        needles = self.condition.needles() if self.condition and not (self.thorough or block.is_last) else None
+        places: Sequence[int]
+        if needles and (skimmed := skim(data, needles)):
+            lines, places = skimmed
+        else:
+            lines = io.BytesIO(data).readlines()
+            places, report.line_count = range(len(lines)), len(lines)
+        decoded = DecodedLines(lines, places, plan, block.file, has_cr=b"\r" in data)
+        if decoded.damage:
+            report.flaws["damage"] = Flaw(len(decoded.damage), *decoded.damage[0])
+        if self.thorough:
+            for index, line in enumerate(decoded.lines):
+                if len(line) > 2 * jsontext.NESTING_LIMIT and jsontext.is_too_deep(line):
+                    raise jsontext.row_too_deep(line=decoded.places[index])
+        origin = Origin(block.file, block.lane, block.renamed, self.reading)
+        return BlockRows(decoded, origin, None if is_url(block.store) else offset)
+
+
+def matching(condition: Condition, rows: Rows) -> list[int]:
+    return list(compress(range(rows.count), condition.test(rows)))
+
+
+def _note(rows: Rows, report: Report) -> None:
+    report.met_zoneless |= rows.clock.met_zoneless
+    report.met_zoned |= rows.clock.met_zoned
+    for concept, unusable in rows.unusable.items():
+        key, value = unusable[min(unusable)]
+        shown = jsontext.encode(value).decode()[:60]
+        report.flaws.setdefault(concept, Flaw(len(unusable), rows.places[min(unusable)], f'"{key}": {shown}'))

@@ -1,0 +1,1 @@
+"""Decides which rows a question is about."""

@@ -1,0 +1,1 @@
+"""Adds rows up as they stream past."""

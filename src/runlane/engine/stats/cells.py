@@ -1,0 +1,85 @@
+"""Sums over the rows that are alike in every way that a question tells apart."""
+
+import struct
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from runlane.engine.select.names import CONCEPTS, values_of
+from runlane.model import jsontext, rules
+from runlane.model.columns import TOKEN_COUNTS, Columns
+from runlane.model.values import Column, pick
+
+#: Every cell's key starts with these. They decide what its sums stand for, and they have few values.
+TRAITS = ("lane", "kind", "tool", "model", "status")
+
+Key = tuple[Any, ...]
+
+
+class Cell(msgspec.Struct, array_like=True, gc=False):
+    key: Key
+    events: int
+    #: As logged, whether spent, attempted or a session's total.
+    amount_usd: float
+    #: Its calls' durations, as doubles, and as int64 how often each occurs, unless that is once.
+    durations: bytes = b""
+    weights: bytes = b""
+    estimated_usd: float = 0.0
+    unpriced_calls: int = 0
+    tokens: tuple[int, ...] = ()
+    #: Some call with no time was estimated at today's prices.
+    priced_today: bool = False
+
+
+def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
+    """One block's cells. `names` are `TRAITS`, and then any other concepts or fields."""
+    columns = [_hashable(values_of(rows, name), name) for name in names]
+    alike = [rows.nothing, *([rows.lane] if rows.own_lane is rows.nothing else [])]
+    varying = [column for column in columns if not any(column is each for each in alike)]
+    tokens = [getattr(rows, name) for name in TOKEN_COUNTS]
+    has_tokens = any(column is not rows.nothing for column in tokens)
+
+    def total(column: Column, members: list[int]) -> Any:
+        return 0 if column is rows.nothing else sum(filter(None, pick(column, members)))
+
+    cells = []
+    for members in grouped(varying):
+        key = tuple([column[members[0]] for column in columns])
+        cell = Cell(key, len(members), total(rows.amount_usd, members))
+        if rules.is_call(*key[1:5]):
+            cell.durations = _packed(pick(rows.duration_ms, members))
+            cell.unpriced_calls = total(rows.unpriced, members)
+        if has_tokens:
+            cell.tokens = tuple([total(column, members) for column in tokens])
+            cell.estimated_usd = total(rows.estimated_usd, members)
+            cell.priced_today = bool(cell.estimated_usd) and not all(pick(rows.time_ns, members))
+        cells.append(cell)
+    return cells
+
+
+def grouped(columns: Sequence[Column]) -> list[list[int]]:
+    """The indices of the rows that agree in every column."""
+    members: dict[Key, list[int]] = defaultdict(list)
+    deque(map(list.append, map(members.__getitem__, zip(*columns)), range(len(columns[0]))), maxlen=0)
+    return list(members.values())
+
+
+def restored(value: object) -> object:
+    """A part of a key as the row had it."""
+    return jsontext.parse(value) if isinstance(value, bytes) else value
+
+
+def _hashable(column: Column, name: str) -> Column:
+    """Values other than text as JSON, which also keeps 1 apart from true."""
+    if name in CONCEPTS:
+        return column
+    return [value if value is None or type(value) is str else jsontext.encode(value) for value in column]
+
+
+def _packed(durations: Sequence[float | None]) -> bytes:
+    try:
+        return struct.pack(f"{len(durations)}d", *durations)
+    except struct.error:
+        return _packed([ms for ms in durations if ms is not None])

@@ -1,0 +1,125 @@
+"""Totals by group."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from runlane.engine.cache.by_block import BlockMemo
+from runlane.engine.cache.by_file import Recall
+from runlane.engine.query import Query
+from runlane.engine.scan.pool import load_numpy
+from runlane.engine.select.names import CONCEPTS
+from runlane.engine.stats.cells import TRAITS, Cell, Key, cells_of, restored
+from runlane.engine.stats.percentiles import MANY, histogram, quantiles
+from runlane.model import rules
+from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.totals import Totals, money
+
+
+class Group(Totals, kw_only=True):
+    #: The value of each name in `by`.
+    key: dict[str, Any]
+
+
+def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group]]:
+    """The total of the selected rows, and of each group: days in order, anything else costliest first."""
+    names = (*TRAITS, *sorted(set(by).difference(TRAITS)))
+    cells = _cells(query, names)
+    places = [names.index(name) for name in by]
+    groups = [
+        Group(key=dict(zip(by, map(restored, key))), **_figures(members))
+        for key, members in (_by_key(cells, places).items() if by else ())
+    ]
+    groups.sort(key=lambda g: (g.key.get("day") or "", -g.cost_usd - g.estimated_usd, -g.events, repr(g.key)))
+    return Totals(**_figures(cells)), groups
+
+
+def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
+    """The cells of the selected rows, from the cache if it has them."""
+    inputs = query.inputs
+    # Only concepts are cached, since a field can hold anything.
+    recall = Recall(inputs) if set(names) <= set(CONCEPTS) else None
+    if recall and (cells := recall.cells(names, query.compiled)) is not None:
+        return cells
+    query.check_spelling(fields=names)
+    memo = None
+    if recall and query.condition is None and inputs.is_large and inputs.cache:
+        memo = BlockMemo(inputs.cache, names, list[Cell], _is_lasting)
+    cells, durations = [], 0
+    for _, _, found in inputs.scan(partial(cells_of, names), query.condition, memo=memo):
+        cells += found
+        durations += _durations(found)
+        if durations >= MANY:
+            load_numpy()
+    cells = _merged(cells, len(names))
+    if recall and query.condition is None and _is_lasting(cells):
+        recall.keep(names, cells)
+        if len(names) > len(TRAITS):
+            recall.keep(TRAITS, _merged(cells, len(TRAITS)))
+    if memo and inputs.cache:
+        inputs.cache.trim()
+    return cells
+
+
+def _is_lasting(cells: list[Cell]) -> bool:
+    return not any(cell.priced_today for cell in cells)
+
+
+def _durations(cells: Iterable[Cell]) -> int:
+    return sum(len(cell.durations) for cell in cells) // 8
+
+
+def _by_key(cells: Iterable[Cell], places: Sequence[int]) -> dict[Key, list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[tuple(map(cell.key.__getitem__, places))].append(cell)
+    return groups
+
+
+def _merged(cells: Sequence[Cell], key_length: int) -> list[Cell]:
+    """One cell for each start of a key."""
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[cell.key[:key_length]].append(cell)
+    return [
+        alike[0]
+        if len(alike) == 1 and alike[0].key == key
+        else Cell(
+            key,
+            sum(cell.events for cell in alike),
+            math.fsum(cell.amount_usd for cell in alike),
+            *histogram(alike),
+            math.fsum(cell.estimated_usd for cell in alike),
+            sum(cell.unpriced_calls for cell in alike),
+            _tokens(alike),
+            not _is_lasting(alike),
+        )
+        for key, alike in groups.items()
+    ]
+
+
+def _tokens(cells: Sequence[Cell]) -> tuple[int, ...]:
+    return tuple(map(sum, zip(*(cell.tokens for cell in cells if cell.tokens))))
+
+
+def _figures(cells: Sequence[Cell]) -> dict[str, Any]:
+    counts = dict.fromkeys(("events", "calls", "errors", "denied", "unpriced_calls"), 0)
+    amounts: dict[rules.Spend, list[float]] = defaultdict(list)
+    for cell in cells:
+        _, kind, tool, model, status, *_ = cell.key
+        counts["events"] += cell.events
+        counts["calls"] += cell.events * rules.is_call(kind, tool, model, status)
+        counts["errors"] += cell.events * (status in rules.FAILED)
+        counts["denied"] += cell.events * (status == rules.DENIED)
+        counts["unpriced_calls"] += cell.unpriced_calls
+        amounts[rules.spend(kind, status)].append(cell.amount_usd)
+    return {
+        **counts,
+        "cost_usd": money(math.fsum(amounts["spent"])),
+        "attempted_usd": money(math.fsum(amounts["attempted"])),
+        "estimated_usd": money(math.fsum(cell.estimated_usd for cell in cells)),
+        **dict(zip(TOKEN_COUNTS, _tokens(cells))),
+        **dict(zip(("p50_ms", "p95_ms", "max_ms"), quantiles(cells, (0.5, 0.95, 1)))),
+    }

@@ -1,0 +1,1 @@
+"""Gives a resumed job the results that an earlier attempt recorded."""

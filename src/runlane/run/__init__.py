@@ -1,0 +1,1 @@
+"""The one model of a run: a table of its rows, with their sessions, parents and totals."""

@@ -1,0 +1,89 @@
+"""A summary as JSON."""
+
+from typing import Any
+
+from runlane.diagnose.critical_path import Leg
+from runlane.diagnose.diagnosis import Diagnosis, Run
+from runlane.diagnose.findings import Finding, Step
+from runlane.diagnose.other_lanes import meanwhile
+from runlane.model.rules import OK
+from runlane.model.times import MS, SECOND
+from runlane.model.totals import MONEY, Totals
+from runlane.run.totals import Spending, spending, took
+
+Data = dict[str, Any]
+
+
+def summary_data(diagnosis: Diagnosis, spent: Spending) -> Data:
+    """The run that is explained, and then a few facts about every run."""
+    explained = _explained(diagnosis.runs[0], spent) if diagnosis.runs else {"verdict": OK, "findings": []}
+    totals = (spending(run.table, run.strands).total if at else spent.total for at, run in enumerate(diagnosis.runs))
+    runs = [
+        _facts(run, total) | {"cause": run.cause and _finding(run.cause)} for run, total in zip(diagnosis.runs, totals)
+    ]
+    return explained | {"worst_verdict": diagnosis.verdict, "runs": runs}
+
+
+def _explained(run: Run, spent: Spending) -> Data:
+    findings = list(map(_finding, run.findings))
+    if cause := run.cause:
+        others = meanwhile(run.table, run.strands, cause)
+        doing = [{"lane": each.lane, "state": each.state, **(_step(each.step) if each.step else {})} for each in others]
+        findings[0] |= {"args": cause.args, "meanwhile": doing}
+    kinds: dict[str, list[Finding]] = {}
+    for finding in run.findings:
+        kinds.setdefault(finding.kind, []).append(finding)
+    path = run.critical_path
+    return {
+        "verdict": run.verdict,
+        "findings": findings,
+        **_facts(run, spent.total),
+        "took": {kind: _took(run, alike) for kind, alike in kinds.items()},
+        "running": list(map(_step, run.running)),
+        "unclosed": list(map(_step, run.unclosed)),
+        "critical_path": list(map(_leg, path)),
+        "waits": [{"lane": w.lane, "on": w.on, "duration_ms": w.ns / MS, "inferred": w.inferred} for w in path.waits],
+        "money": {by: {name: _money(each) for name, each in groups.items()} for by, groups in spent.by.items()},
+    }
+
+
+def _facts(run: Run, total: Totals) -> Data:
+    return {
+        "verdict": run.verdict,
+        "lanes": run.lanes,
+        "sessions": list(dict.fromkeys(strand.id for strand in run.strands if strand.id is not None)),
+        "start": None if run.start_ns is None else run.start_ns / SECOND,
+        "wall_ms": run.wall_ms,
+        "events": total.events,
+        "calls": total.calls,
+        **_money(total),
+    }
+
+
+def _step(step: Step) -> Data:
+    return {
+        "lane": step.lane,
+        "path": step.path,
+        "file": step.file,
+        "line": step.line,
+        "id": step.id,
+        "duration_ms": step.duration_ms,
+    }
+
+
+def _finding(finding: Finding) -> Data:
+    data = {"kind": finding.kind, **_step(finding), "error": finding.error, "fatal": finding.fatal}
+    return data | {"count": len(finding.repeats)} if finding.repeats else data
+
+
+def _leg(leg: Leg) -> Data:
+    return _step(leg) | {"self_ms": leg.self_ms, "waiting_ms": leg.waiting_ms}
+
+
+def _took(run: Run, findings: list[Finding]) -> Data:
+    ns, totals = took(run.table, findings)
+    return {"findings": len(findings), "duration_ms": ns / MS, **_money(totals)}
+
+
+def _money(totals: Totals) -> Data:
+    return {name: getattr(totals, name) for name in (*MONEY, "unpriced_calls")}

@@ -1,0 +1,80 @@
+"""The commands that a summary suggests."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+
+from runlane.diagnose.diagnosis import Run
+from runlane.diagnose.findings import Step
+from runlane.engine.open.inputs import Inputs
+from runlane.model.rules import OK
+from runlane.sources.storage import is_url
+
+_MOST_PATHS = 4
+
+
+def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> Iterator[str]:
+    """Each is ready to paste. There are none for a pipe, which cannot be read again."""
+    if any(log.source.size is None for log in inputs.logs):
+        return
+    run, flags = runs[0], _reading_flags(inputs)
+
+    def command(name: str, about: Run | None, *words: str) -> str:
+        return shlex.join(["runlane", *name.split(), *_places(about, inputs, paths), *words, *flags])
+
+    def show(step: Step, about: Run) -> str:
+        places, file = _places(about, inputs, paths), step.file
+        # In another tool's format, one line can hold every step.
+        is_translated = any(log.content.format for log in inputs.logs)
+        if is_translated and step.id and step.id[0].isalnum() and step.table.ids.count(step.id) == 1:
+            return command("show", about, step.id)
+        if places == [_plain(file)] and not is_url(file):
+            return shlex.join(["runlane", "show", f"{_plain(file)}:{step.line}", *flags])
+        name = os.path.basename(file)
+        if not is_url(file) and sum(os.path.basename(log.name) == name for log in inputs.logs) == 1:
+            file = name
+        return command("show", about, f"{_plain(file)}:{step.line}")
+
+    if run.running:
+        yield command("watch", None)
+    if run.findings:
+        yield show(run.findings[0], run)
+    elif not run.running:
+        yield command("tree", run, *(_only(run) if len(runs) > 1 else ()))
+    if (bad := next((each for each in runs[1:] if each.verdict != OK), None)) is not None:
+        yield command("", bad, *_only(bad))
+
+
+def _places(run: Run | None, inputs: Inputs, paths: Sequence[str]) -> list[str]:
+    """What the user typed or, where a shell made that many files, just the run's own or their folder."""
+    # A URL may hold a credential, which a log's name leaves out.
+    places = [log.name for log in inputs.logs] if any(map(is_url, paths)) else list(paths)
+    if len(places) > _MOST_PATHS and not inputs.options.lane_names:
+        if run:
+            places = list(dict.fromkeys(run.table.file(strand.rows[0]) for strand in run.strands))
+        if len(places) > _MOST_PATHS and len(folders := set(map(os.path.dirname, places))) == 1:
+            places = [folders.pop() or "."]
+    return list(map(_plain, places))
+
+
+def _only(run: Run) -> list[str]:
+    """Flags that select this run's rows."""
+    names = list(dict.fromkeys(strand.id for strand in run.strands))
+    if None not in names and len(names) <= _MOST_PATHS:
+        return [f"--session={name}" for name in names]
+    if run.start_ns is None or run.end_ns is None:
+        return [f"--lane={lane}" for lane in run.lanes]
+    return [f"--since={run.start_ns}", f"--until={run.end_ns}"]
+
+
+def _reading_flags(inputs: Inputs) -> list[str]:
+    options = inputs.options
+    names = options.lane_names
+    given = {name: getattr(options, name) for name in ("ts_key", "parent_key", "session_key", "tz", "format", "prices")}
+    given["lane_names"] = names if names is None or isinstance(names, str) else ",".join(names)
+    return [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if isinstance(value, str)]
+
+
+def _plain(path: str) -> str:
+    """A path that no command takes for a flag."""
+    return os.path.join(".", path) if path.startswith("-") else path

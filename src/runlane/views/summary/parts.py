@@ -1,0 +1,103 @@
+"""The phrases and the layout that the parts of a summary share."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Step
+from runlane.model.times import MS
+from runlane.model.totals import Totals
+from runlane.model.values import as_text
+from runlane.views import figures
+from runlane.views.style import STATUS_COLOURS, Style, cells, one_line, printable, wrap
+
+COLOURS = {**STATUS_COLOURS, FAILED: "red", HANDLED: "blue", RECOVERED: "green", LOOP: "yellow"}
+#: Lines any longer are hard to read across.
+WIDEST = 110
+_LABEL_WIDTH = 11
+_COLOUR = r"\x1b\[[0-9;]*m"
+
+
+def lasted(ns: int) -> str:
+    return figures.duration(ns / MS)
+
+
+def times(number: int) -> str:
+    return f" x{number:,}" if number > 1 else ""
+
+
+def money(totals: Totals) -> list[str]:
+    attempted = [f"{figures.usd(totals.attempted_usd)} attempted"] if totals.attempted_usd else []
+    return [*figures.spending(totals), *attempted]
+
+
+def place(step: Step) -> str:
+    return printable(f"{step.file}:{step.line}")
+
+
+def route(step: Step, style: Style, width: int, with_lane: bool = True) -> str:
+    """`w3: analyse > crunch > run_sql`. Where room is short, the outer parents go first."""
+    lane = f"{style.cut(step.lane, max(12, width // 2))}: " if with_lane else ""
+    names = step.path
+    if names == [step.table.UNNAMED]:
+        return style.cut(step.lane if with_lane or step.error else one_line(step.event.text or "a row", width), width)
+    while len(names) > 2 and cells(lane + " > ".join(names)) > width:
+        names = ["...", *names[2:]]
+    return style.cut(lane + " > ".join(names), width)
+
+
+def arguments(args: object) -> str:
+    if isinstance(args, dict):
+        return ", ".join(f"{key}={_quoted(value)}" for key, value in list(args.items())[:20])
+    return one_line(args, 400)
+
+
+def _quoted(value: object) -> str:
+    return as_text([value[:400] if isinstance(value, str) else value])[1:-1]
+
+
+def gist(error: str) -> str:
+    """An error on one line, less its colours. A Python traceback keeps its point for its last line."""
+    if error.startswith("Traceback (most recent call last)"):
+        error = error.rstrip().rpartition("\n")[2]
+    return one_line(re.sub(_COLOUR, "", error[:4000]), 400)
+
+
+def labelled(label: str, text: str, style: Style, most: int = 1, look: str | None = "dim") -> Iterator[str]:
+    """A label, and beside it at most `most` lines of `text`."""
+    room = room_beside_label(style)
+    lines = wrap(text[: 4 * room * most], room) if most > 1 else [text]
+    for at, line in enumerate([*lines[: most - 1], " ".join(lines[most - 1 :])]):
+        if line:
+            yield beside(label if at == 0 else "", style.cut(line, room), style, look)
+
+
+def beside(label: str, text: str, style: Style, look: str | None = "dim") -> str:
+    return f"  {style.paint(label, look)}{' ' * max(1, _LABEL_WIDTH - len(label))}{text}"
+
+
+def room_beside_label(style: Style) -> int:
+    return max(8, style.width - 2 - _LABEL_WIDTH)
+
+
+def cited(label: str, text: str, step: Step, style: Style, look: str | None, tone: str | None = None) -> Iterator[str]:
+    """A line that ends with the step's file and line. Those are never cut, so they may get a line of their own."""
+    where = place(step)
+    gap = room_beside_label(style) - cells(text) - cells(where)
+    if gap >= 2:
+        yield beside(label, style.paint(text, tone) + " " * gap + style.paint(where, "dim"), style, look)
+    else:
+        yield beside(label, style.paint(text, tone), style, look)
+        yield beside("", style.paint(where, "dim"), style)
+
+
+def as_many_as_fit(items: Sequence[str], width: int, style: Style) -> str:
+    def joined(count: int) -> str:
+        return ", ".join([*items[:count], *([f"{len(items) - count:,} more"] if count < len(items) else [])])
+
+    fitting = (count for count in range(min(len(items), 12), 0, -1) if cells(printable(joined(count))) <= width)
+    return style.cut(joined(next(fitting, 1)), width)
+
+
+def height(lines: Sequence[str], columns: int) -> int:
+    """How many rows of a terminal some lines take. Those with a long file name in them wrap."""
+    return sum(1 + max(0, cells(re.sub(_COLOUR, "", line)) - 1) // columns for line in lines)

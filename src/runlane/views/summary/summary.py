@@ -1,0 +1,174 @@
+"""The verdict, what broke first, and where the time and money went, on one screen."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, starmap
+from typing import Any
+
+import msgspec
+
+from runlane.compare.snapshots import refuse_snapshots
+from runlane.diagnose.diagnosis import Diagnosis, Run, diagnose
+from runlane.diagnose.findings import Finding, Step
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.query import Query
+from runlane.engine.scan.pool import no_collections
+from runlane.model.rules import OK
+from runlane.model.totals import Totals
+from runlane.run.totals import BY, Spending, disputed, has_money, spending
+from runlane.views import figures
+from runlane.views.style import Style, cells, printable
+from runlane.views.summary import parts as text
+from runlane.views.summary.next_steps import next_commands
+from runlane.views.summary.time import gantt_lines, share_lines, wait_lines
+from runlane.views.summary.trouble import apart_lines, cause_lines, open_lines
+from runlane.views.view import View
+
+_MOST_RUNS = 5
+_SCREEN_LINES = 48
+_SHORTENED = "(cut to fit this terminal; add `| less` for the rest)"
+
+
+def summarize(query: Query, paths: Sequence[str]) -> "Summary":
+    """`paths` are as the user gave them, for the commands to type next."""
+    refuse_snapshots(query)
+    return Summary(diagnose(query), query.inputs, paths)
+
+
+class Summary(View):
+    """Explains the newest run, or the one that is still running. `diagnosis` holds them all."""
+
+    def __init__(self, diagnosis: Diagnosis, inputs: Inputs, paths: Sequence[str]) -> None:
+        self.diagnosis, self._inputs, self._paths = diagnosis, inputs, paths
+        #: None if the selection left no row.
+        self.run = diagnosis.runs[0] if diagnosis.runs else None
+
+    @property
+    def verdict(self) -> str:
+        return self.run.verdict if self.run else OK
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.run.findings if self.run else []
+
+    @cached_property
+    def spending(self) -> Spending:
+        return spending(self.run.table, self.run.strands) if self.run else Spending(Totals(), {name: {} for name in BY})
+
+    @cached_property
+    def next_commands(self) -> list[str]:
+        return list(next_commands(self.diagnosis.runs, self._inputs, self._paths)) if self.run else []
+
+    def lines(self, style: Style, height: int | None = None) -> list[str]:
+        """Given a terminal's `height`, the lesser parts give way until the verdict stays in sight."""
+        if (run := self.run) is None:
+            return ["no rows are selected"]
+        columns, style = style.width, msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
+        with no_collections():
+            verdict, opened = list(self._verdict_lines(run, style)), list(open_lines(run, style))
+            cause, apart = list(cause_lines(run, style)), list(apart_lines(run, style))
+            waits, shares = list(wait_lines(run, style)), list(share_lines(run, style))
+            gantt, runs = list(gantt_lines(run, style)), list(self._run_lines(style))
+            money = list(self._money_lines(run, style))
+        gap: list[str] = [""]
+        note: list[str] = []
+        commands = [f"  {printable(command)}" for command in self.next_commands]
+        sections = {
+            "Open now": [opened],
+            "What went wrong": [cause],
+            "Apart from that" if run.cause else "Along the way": [apart],
+            "Time": [waits, shares, gantt],
+            "Money, in USD": [money],
+            f"All {len(self.diagnosis.runs):,} runs, newest first": [runs],
+        }
+
+        def section(title: str, parts: list[list[str]]) -> list[str]:
+            heading = style.paint(style.cut(title, style.width), "bold")
+            return [*gap, heading, *chain.from_iterable(parts)] if any(parts) else []
+
+        def assembled() -> list[str]:
+            body = chain.from_iterable(starmap(section, sections.items()))
+            return [*verdict, *body, *note, *section("Next", [commands])]
+
+        # Each part in turn, and how many of its lines stay.
+        cuts = [(gantt, 0), (runs, 0)]
+        if height is not None:
+            cuts += [(gap, 0), (shares, 2), (waits, 1), (money, 1), (shares, 0), (money, 0), (waits, 0)]
+            cuts += [(part, kept) for part in (apart, opened, cause) for kept in range(len(part))[:0:-1]]
+            cuts += [(apart, 0), (commands, 0)]
+        for part, kept in cuts:
+            if text.height(assembled(), columns) <= (_SCREEN_LINES if height is None else height):
+                break
+            del part[kept:]
+            note[:] = [] if height is None else [style.paint(style.cut(_SHORTENED, style.width), "dim")]
+        return assembled()
+
+    def _verdict_lines(self, run: Run, style: Style) -> Iterator[str]:
+        total, word = self.spending.total, "STILL RUNNING" if run.running else run.verdict.upper()
+        rows = sum(len(strand.rows) for strand in run.strands)
+        size = figures.count(total.calls, "call") if total.calls else figures.count(rows, "row")
+        lacking = "no times" if run.start_ns is None else "duration unknown"
+        facts = [
+            figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut(run.lanes[0], 24),
+            size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
+            lacking if run.wall_ms is None else figures.duration(run.wall_ms),
+            *figures.spending(total),
+            *(["resumed"] if any(strand.resumed_from for strand in run.strands) else []),
+        ]
+        said = style.cut(", ".join(facts), style.width - len(word) - 2)
+        yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}"
+        if not (run.cause or run.running) and (calls := self.spending.calls):
+            called = [f"{name}{text.times(number)}" for name, number in calls.most_common()]
+            yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")
+        if len(runs := self.diagnosis.runs) > 1:
+            others = Counter(each.verdict for each in runs[1:])
+            tally = ", ".join(f"{number:,} {verdict}" for verdict, number in others.most_common())
+            yield style.cut(f"This is the newest of {len(runs):,} runs. The rest: {tally}.", style.width)
+
+    def _money_lines(self, run: Run, style: Style) -> Iterator[str]:
+        total, room = self.spending.total, text.room_beside_label(style)
+        for concept, groups in self.spending.by.items():
+            shares = [f"{name} {' + '.join(parts)}" for name, each in groups.items() if (parts := _amounts(each))]
+            is_priced = any(each.cost_usd or each.estimated_usd for each in groups.values())
+            if shares and is_priced and (concept != "lane" or len(run.lanes) > 1):
+                yield text.beside(f"by {concept}", text.as_many_as_fit(shares, room, style), style)
+        if total.attempted_usd:
+            yield from text.labelled("attempted", f"{figures.amount(total.attempted_usd)}, denied and not spent", style)
+        if total.estimated_usd:
+            yield from text.labelled("estimated", f"~{figures.amount(total.estimated_usd)}, from token counts", style)
+        if total.unpriced_calls:
+            said = f"{figures.count(total.unpriced_calls, 'model call')} with no cost logged and no estimate"
+            yield from text.labelled("unknown", said, style)
+        if has_money(total) and (dispute := next(disputed(run.table, run.strands), None)):
+            row, reported, added = dispute
+            said = f"a session reports {figures.amount(reported)}; its rows add up to {figures.amount(added)}"
+            yield from text.cited("note", style.cut(said, room), Step(run.table, row), style, "dim")
+
+    def _run_lines(self, style: Style) -> Iterator[str]:
+        if len(runs := self.diagnosis.runs) < 2:
+            return
+        # One that went wrong is worth a line more than the last few that went well.
+        bad = [run for run in runs if run.verdict != OK][:2]
+        listed = set([*dict.fromkeys([runs[0], *bad, *runs[:_MOST_RUNS]])][:_MOST_RUNS])
+        for run in filter(listed.__contains__, runs):
+            began = figures.moment(run.start_ns, self._inputs.reading.zone)[:19] if run.start_ns is not None else ""
+            lead = f"  {began:19}  {'' if run.wall_ms is None else figures.duration(run.wall_ms):>7}  "
+            room = max(8, style.width - cells(lead) - 13)
+            about = text.route(run.cause, style, room) if run.cause else text.as_many_as_fit(run.lanes, room, style)
+            spent = figures.spending(spending(run.table, run.strands).total)
+            verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
+            yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"
+        if len(runs) > len(listed):
+            yield style.paint(f"  and {len(runs) - len(listed):,} more; --json lists them all", "dim")
+
+    def data(self) -> dict[str, Any]:
+        from runlane.views.summary.data import summary_data
+
+        with no_collections():
+            return summary_data(self.diagnosis, self.spending) | {"next": self.next_commands}
+
+
+def _amounts(totals: Totals) -> list[str]:
+    """What was spent, without the currency that the heading names."""
+    return [phrase.removesuffix(" USD") for phrase in figures.spending(totals)]

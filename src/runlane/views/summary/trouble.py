@@ -1,0 +1,181 @@
+"""The parts of a summary about what went wrong, and what is still open."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from operator import attrgetter
+
+from runlane.diagnose.diagnosis import Run
+from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Finding, Step
+from runlane.diagnose.other_lanes import Doing, meanwhile
+from runlane.model.rules import CANCELLED, DENIED, INTERRUPTED
+from runlane.run.table import ENDINGS
+from runlane.run.totals import took
+from runlane.views import figures
+from runlane.views.style import Style
+from runlane.views.summary import parts as text
+from runlane.views.summary.parts import COLOURS, cited, labelled, route
+
+_KINDS = (INTERRUPTED, FAILED, LOOP, RECOVERED, HANDLED, DENIED, CANCELLED)
+#: Rows that agree in these have one lane and one name.
+_TRAIT = attrgetter("lane", "tool", "model", "name", "kind")
+_MOST_GROUPS = 5
+_MOST_LANES = 3
+_MOST_OPEN = 8
+
+
+def open_lines(run: Run, style: Style) -> Iterator[str]:
+    """The innermost steps that are open now, the longest open first."""
+    parents = {run.table.parents.get(step.row) for step in run.running if _is_own_child(step)}
+    innermost = [step for step in run.running if step.row not in parents]
+    for step in innermost[:_MOST_OPEN]:
+        if _is_about_session(step):
+            said = f"{step.lane}: between steps"
+        else:
+            said = route(step, style, text.room_beside_label(style))
+            said += f"  {text.arguments(args)}" if (args := step.args) else ""
+        yield from labelled(figures.duration(step.duration_ms) if step.duration_ms else "", said, style, look="cyan")
+    if len(innermost) > _MOST_OPEN:
+        yield from labelled("", f"and {len(innermost) - _MOST_OPEN:,} more", style)
+
+
+def cause_lines(run: Run, style: Style) -> Iterator[str]:
+    if (cause := run.cause) is None:
+        return
+    room, event = text.room_beside_label(style), cause.event
+    yield from cited("cause", route(cause, style, room), cause, style, f"bold {COLOURS[cause.kind]}", "bold")
+    yield from labelled("", _how(run, cause), style, most=2)
+    if _is_about_session(cause) and (last := _last_step(cause)):
+        yield from labelled("last step", route(last, style, room, with_lane=False), style)
+    if args := cause.args:
+        yield from labelled("hash" if args == event.args_hash else "arguments", text.arguments(args), style, most=2)
+    if cause.error:
+        yield from labelled("error", text.gist(cause.error), style, most=3)
+    if isinstance(raised_at := event.get("raised_at"), str):
+        yield from labelled("raised at", raised_at if len(raised_at) <= room else f"...{raised_at[3 - room :]}", style)
+    if (top := Step(run.table, cause.top)).lane != cause.lane or (top.error and top.error != cause.error):
+        yield from labelled("led to", f"{route(top, style, room // 2)}: {text.gist(top.error or top.status)}", style)
+    yield from _meanwhile_lines(run, cause, style)
+    yield from _group_lines(run, [each for each in run.findings[1:] if each.fatal], style, 2, "also")
+
+
+def apart_lines(run: Run, style: Style) -> Iterator[str]:
+    room = _MOST_GROUPS - 2 * bool(run.cause)
+    yield from _group_lines(run, [each for each in run.findings if not each.fatal], style, room)
+    if unclosed := run.unclosed:
+        others = f" (and {len(unclosed) - 1:,} more)" if len(unclosed) > 1 else ""
+        said = style.cut(f"{unclosed[-1].lane}: its session never closed{others}", text.room_beside_label(style))
+        yield from cited("note", said, unclosed[-1], style, "dim")
+
+
+def _how(run: Run, cause: Finding) -> str:
+    at = "" if cause.end_ns is None else f" {text.lasted(cause.end_ns - (run.start_ns or 0))} into the run"
+    if cause.kind == FAILED:
+        after = f", after {figures.duration(cause.duration_ms)}" if cause.duration_ms else ""
+        return f"failed{at}{after}" if at else ""
+    how = "its process was stopped" if _is_about_session(cause) else "its process died inside this step"
+    return f"{how}; last seen{at}" if at else how
+
+
+def _meanwhile_lines(run: Run, cause: Finding, style: Style) -> Iterator[str]:
+    room = text.room_beside_label(style)
+    lanes = list(meanwhile(run.table, run.strands, cause))
+    busy = [doing for doing in lanes if doing.step]
+    lines = [_doing(doing, style, room) for doing in busy[:_MOST_LANES]]
+    rest = [f"{figures.count(len(busy) - _MOST_LANES, 'more lane')} at work"] if len(busy) > _MOST_LANES else []
+    for state in ("ended", "not started"):
+        if names := [doing.lane for doing in lanes if doing.state == state]:
+            rest.append(f"{text.as_many_as_fit(names, room // 3, style)} had {state}")
+    for at, line in enumerate([*lines, "; ".join(rest)]):
+        yield from labelled("" if at else "meanwhile", line, style)
+
+
+def _doing(doing: Doing, style: Style, room: int) -> str:
+    assert doing.step
+    lead = f"{style.cut(doing.lane, room // 3)} {'was in' if doing.state == 'in' else 'had last logged'} "
+    return lead + route(doing.step, style, room - len(lead), with_lane=False)
+
+
+def _group_lines(
+    run: Run, findings: Sequence[Finding], style: Style, most: int, label: str | None = None
+) -> Iterator[str]:
+    """Like findings share a line. The more there are, the less alike they need be, down to a line for each kind."""
+    if not findings:
+        return
+    table = findings[0].table
+    groups = _grouped(findings, lambda each: (each.kind, _TRAIT(table.traits[each.row]), table.errors.get(each.row)))
+    likenesses: list[Callable[[Finding], Hashable]] = [
+        lambda each: (each.kind, each.lane, each.name, each.error),
+        lambda each: (each.kind, each.lane, each.name),
+        lambda each: each.kind,
+    ]
+    for likeness in likenesses:
+        merged: dict[Hashable, list[Finding]] = {}
+        for group in groups:
+            merged.setdefault(likeness(group[0]), []).extend(group)
+        if len(merged) <= most:
+            break
+    for group in sorted(merged.values(), key=lambda group: _KINDS.index(group[0].kind)):
+        yield from _group(run, group, style, label, brief=len(merged) > most)
+
+
+def _grouped(findings: Sequence[Finding], key: Callable[[Finding], Hashable]) -> list[list[Finding]]:
+    groups: dict[Hashable, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[key(finding)].append(finding)
+    return list(groups.values())
+
+
+def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, brief: bool) -> Iterator[str]:
+    first, room = group[0], text.room_beside_label(style)
+    table = first.table
+    times = sum(len(each.repeats) or 1 for each in group)
+    ns, totals = took(table, group)
+    cost = ", ".join([*([text.lasted(ns)] if ns else []), *text.money(totals)])
+    tail = text.times(times) + (f" ({cost})" if cost else "")
+    names: Counter[tuple[str, str]] = Counter()
+    for alike in _grouped(group, lambda each: _TRAIT(table.traits[each.row])):
+        names[alike[0].lane, alike[0].name] += sum(len(each.repeats) or 1 for each in alike)
+    if len(names) == 1:
+        said = route(first, style, max(room // 2, room - len(tail)), with_lane=len(run.lanes) > 1) + tail
+        detail = _detail(first)
+        if detail and len(group) > 1 and (first.kind == LOOP or any(each.error != first.error for each in group)):
+            detail = f"first: {detail}"
+    else:
+        said = figures.count(times, "time") + (f" ({cost})" if cost else "")
+        said = f"{said}, first {route(first, style, room // 2)}" if brief else said
+        detail = _commonest(names, style, room)
+    yield from cited(label or first.kind, style.cut(said, room), first, style, COLOURS[first.kind])
+    if not brief:
+        yield from labelled("", detail, style)
+
+
+def _detail(finding: Finding) -> str:
+    if finding.kind == LOOP:
+        return f"the same call each time: {text.arguments(finding.args)}"
+    if finding.error:
+        return text.gist(finding.error)
+    return "its process died" if finding.status == INTERRUPTED else ""
+
+
+def _commonest(names: Counter[tuple[str, str]], style: Style, room: int) -> str:
+    by_name: Counter[str] = Counter()
+    for (_, name), times in names.items():
+        by_name[name] += times
+    if len(by_name) == 1:
+        by_name = Counter({f"{lane}: {name}": times for (lane, name), times in names.items()})
+    return text.as_many_as_fit([name + text.times(times) for name, times in by_name.most_common()], room, style)
+
+
+def _is_about_session(step: Step) -> bool:
+    return step.table.traits[step.row].kind in ENDINGS
+
+
+def _last_step(ending: Step) -> Step | None:
+    table = ending.table
+    rows = [row for row in table.strand_of[ending.row].rows if table.calls[row]]
+    return Step(table, max(reversed(rows), key=table.starts.__getitem__)) if rows else None
+
+
+def _is_own_child(step: Step) -> bool:
+    parent = step.table.parents.get(step.row)
+    return parent is not None and step.table.traits[parent].lane == step.lane

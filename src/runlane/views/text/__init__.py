@@ -1,0 +1,1 @@
+"""The other views for a terminal."""

@@ -1,0 +1,105 @@
+"""Totals as a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from runlane.engine.stats.totals import Group
+from runlane.model.columns import Reading
+from runlane.model.errors import install_hint
+from runlane.model.times import zone_name
+from runlane.model.totals import Totals
+from runlane.views import figures
+from runlane.views.style import Style, cells, one_line, table, wrap
+from runlane.views.view import View
+
+
+def _whole(name: str) -> Callable[[Totals], str]:
+    return lambda totals: f"{getattr(totals, name):,}"
+
+
+def _time(name: str) -> Callable[[Totals], str]:
+    return lambda totals: "-" if getattr(totals, name) is None else figures.duration(getattr(totals, name))
+
+
+def _cost(totals: Totals) -> str:
+    # A cost that is not known must not read as 0.
+    unknown = not totals.cost_usd and (totals.unpriced_calls or totals.estimated_usd)
+    return ("?" if totals.unpriced_calls else "-") if unknown else figures.amount(totals.cost_usd)
+
+
+#: Heading, the total that must be set for the column to show, and its cell.
+_COLUMNS: tuple[tuple[str, str | None, Callable[[Totals], str]], ...] = (
+    ("events", None, _whole("events")),
+    ("calls", None, _whole("calls")),
+    ("errors", None, _whole("errors")),
+    ("denied", "denied", _whole("denied")),
+    ("USD", None, _cost),
+    ("attempted", "attempted_usd", lambda totals: figures.amount(totals.attempted_usd)),
+    ("estimated", "estimated_usd", lambda t: f"~{figures.amount(t.estimated_usd)}" if t.estimated_usd else "-"),
+    ("unpriced", "unpriced_calls", _whole("unpriced_calls")),
+    ("tokens in", "input_tokens", _whole("input_tokens")),
+    ("tokens out", "output_tokens", _whole("output_tokens")),
+    ("cache read", "cache_read_tokens", _whole("cache_read_tokens")),
+    ("cache write", "cache_write_tokens", _whole("cache_write_tokens")),
+    ("p50", "max_ms", _time("p50_ms")),
+    ("p95", "max_ms", _time("p95_ms")),
+    ("max", "max_ms", _time("max_ms")),
+)
+_LONGEST_LABEL = 32
+
+
+class Stats(View):
+    """`total`, and one of `groups` for each value of `by`."""
+
+    def __init__(self, total: Totals, groups: Sequence[Group], by: Sequence[str], reading: Reading) -> None:
+        self.total, self.groups, self.by, self._reading = total, groups, by, reading
+
+    def lines(self, style: Style) -> Iterator[str]:
+        names = list(self.by) or [""]
+        labels = [[_label(group.key[name]) for name in self.by] for group in self.groups]
+        labels.append(["total", *[""] * (len(names) - 1)])
+        columns = [
+            [heading, *map(cell, [*self.groups, self.total])]
+            for heading, needed, cell in _COLUMNS
+            if needed is None or getattr(self.total, needed)
+        ]
+        label_width = sum(min(_LONGEST_LABEL, max(map(cells, column))) + 2 for column in zip(names, *labels))
+        for number, part in enumerate(_fitting(columns, style.width - label_width)):
+            header, *rows = zip(*part)
+            *body, total = table([*names, *header], [[*a, *b] for a, b in zip(labels, rows)], style, len(names))
+            yield from [""] * bool(number)
+            yield from body
+            yield style.paint(total, "bold")
+        for note in self._notes():
+            yield from (style.paint(line, "dim") for line in wrap(note, style.width))
+
+    def _notes(self) -> Iterator[str]:
+        if "day" in self.by:
+            yield f"Days are in {zone_name(self._reading.zone)}; --tz sets another zone."
+        if self.total.estimated_usd:
+            yield "~ is estimated from tokens and list prices, where a call logged no cost."
+        if self.total.unpriced_calls:
+            can_price = self._reading.prices.available or not (self.total.input_tokens or self.total.output_tokens)
+            advice = "--prices gives your own prices" if can_price else f"to estimate it, {install_hint('prices')}"
+            yield f"The cost of unpriced calls is unknown, and is in no sum; {advice}."
+
+    def data(self) -> dict[str, Any]:
+        groups = [{"key": group.key} | msgspec.structs.asdict(group) for group in self.groups]
+        return {"total": msgspec.structs.asdict(self.total), "groups": groups}
+
+
+def _label(value: object) -> str:
+    return "(none)" if value is None else one_line(value, 200)
+
+
+def _fitting(columns: list[list[str]], room: int) -> Iterator[list[list[str]]]:
+    """The columns in as few tables as fit the terminal. Figures are never cut."""
+    part: list[list[str]] = []
+    for column in columns:
+        if part and sum(max(map(len, each)) + 2 for each in (*part, column)) - 2 > room:
+            yield part
+            part = []
+        part.append(column)
+    yield part

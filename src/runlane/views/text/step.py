@@ -1,0 +1,125 @@
+"""One step in full."""
+
+from collections.abc import Iterator, Sequence
+from datetime import tzinfo
+from typing import Any
+
+from runlane.model import aliases
+from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.event import Event
+from runlane.model.times import MS
+from runlane.model.values import as_text
+from runlane.run.tree import Node, self_time_ns
+from runlane.views import figures
+from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable, wrap
+from runlane.views.view import View, event_data, event_label
+
+_MOST_PARENTS = 12
+_DEEPEST_INDENT = 40
+_CONTENT = (*aliases.TEXT, *aliases.ARGS, *aliases.OUTPUT, *aliases.ERROR)
+
+
+class Steps(View):
+    """The rows that an ID names. A line of another tool's log can hold several."""
+
+    def __init__(self, nodes: Sequence[Node], zone: tzinfo | None) -> None:
+        self._nodes, self._zone = nodes, zone
+        self.events = [node.event for node in nodes if node.event]
+
+    def lines(self, style: Style) -> Iterator[str]:
+        for number, (node, event) in enumerate(zip(self._nodes, self.events)):
+            yield from [""] * bool(number)
+            title = style.paint(style.cut(event_label(event), style.width - 14), "bold")
+            yield f"{title}  {style.paint(event.status, STATUS_COLOURS[event.status])}"
+            facts = dict(self._facts(node, event))
+            for name, fact in facts.items():
+                for at, line in enumerate(wrap(fact, style.width - 12) if name != "source" else [printable(fact)]):
+                    yield f"  {style.paint(pad('' if at else name, 9), 'dim')} {line}"
+            for key, value in _rest(event).items():
+                yield ""
+                yield style.paint(printable(key), "bold")
+                yield from _value_lines(value, 2, style.width)
+
+    def _facts(self, node: Node, event: Event) -> Iterator[tuple[str, str]]:
+        yield "source", f"{event.file}:{event.line}"
+        yield "lane", event.lane
+        path = [_name(each) for each in reversed(list(node.ancestors()))]
+        if len(path) > _MOST_PARENTS:
+            path[2 : 2 - _MOST_PARENTS] = [f"({len(path) - _MOST_PARENTS:,} more)"]
+        yield "under", " > ".join(path)
+        if event.id:
+            yield "id", event.id
+        if event.model:
+            yield "model", event.model
+        if event.time_ns is not None:
+            yield "time", figures.moment(event.time_ns, self._zone)
+        if event.duration_ms is not None:
+            own = self_time_ns(node) if node.children else None
+            outside = "" if own is None else f" ({figures.duration(own / MS)} outside its children)"
+            yield "took", figures.duration(event.duration_ms) + outside
+        if money := figures.event_money(event) or (["unknown"] if event.unpriced else []):
+            yield "cost", money[0]
+        counts = {name.removesuffix("_tokens").replace("_", " "): getattr(event, name) for name in TOKEN_COUNTS}
+        if any(counts.values()):
+            yield "tokens", ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
+
+    def data(self) -> dict[str, Any] | list[dict[str, Any]]:
+        found = [
+            event_data(event)
+            | {
+                "parents": [event_data(up.event) for up in reversed(list(node.ancestors())) if up.event],
+                "row": event.row,
+            }
+            for node, event in zip(self._nodes, self.events)
+        ]
+        return found[0] if len(found) == 1 else found
+
+
+def _name(node: Node) -> str:
+    if node.event:
+        return event_label(node.event)
+    return f"(missing parent {node.missing_id})" if node.missing_id else node.session.name
+
+
+def _rest(event: Event) -> dict[str, Any]:
+    """The fields that the facts above do not already give."""
+    said = {
+        "lane": event.lane,
+        "status": event.status,
+        "name": event.name if event.name and event.name in event_label(event) else None,
+        **dict.fromkeys(aliases.KIND[:-1], event.kind),
+        **dict.fromkeys(aliases.TOOL, event.tool),
+        **dict.fromkeys(aliases.MODEL, event.model),
+        **dict.fromkeys(aliases.SESSION, event.session),
+        **dict.fromkeys(aliases.ID, event.id),
+        **dict.fromkeys(aliases.PARENT, event.parent),
+        **dict.fromkeys(aliases.COST, event.amount_usd),
+        **dict.fromkeys(aliases.DURATION, event.duration_ms),
+        **{name: getattr(event, name) for name in TOKEN_COUNTS},
+    }
+    row = event.row
+    times = [key for key in aliases.TIME if key in row and event.time_ns is not None]
+    hidden = {*aliases.INTERNAL, *(["started_at"] if event.is_step else times[:1])}
+    rest = {key: value for key, value in row.items() if key not in hidden and value not in (None, {}, said.get(key))}
+    return dict(sorted(rest.items(), key=lambda field: _CONTENT.index(field[0]) if field[0] in _CONTENT else -1))
+
+
+def _value_lines(value: Any, indent: int, width: int) -> Iterator[str]:
+    """A value as an outline, so that the text within it reads as text."""
+    waiting = [("", value, indent)]
+    while waiting:
+        head, value, indent = waiting.pop()
+        margin = " " * min(indent, _DEEPEST_INDENT, width // 2)
+        inner = indent + 2 * bool(head)
+        if isinstance(value, (dict, list)) and value:
+            yield from [margin + head] * bool(head)
+            heads = [f"{printable(key)}:" for key in value] if isinstance(value, dict) else ["-"] * len(value)
+            members = zip(heads, value.values() if isinstance(value, dict) else value)
+            waiting += reversed([(name, member, inner) for name, member in members])
+            continue
+        lines = wrap(as_text(value), max(10, width - len(margin) - inner + indent))
+        if head and len(lines) == 1 and cells(f"{margin}{head} {lines[0]}") <= width:
+            yield f"{margin}{head} {lines[0]}".rstrip()
+        else:
+            yield from [margin + head] * bool(head)
+            yield from (f"{margin}{'  ' * bool(head)}{line}".rstrip() for line in lines)
