@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from runlane.engine.query import Query
-from runlane.exports.masking import Masking
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
 from runlane.model.totals import MONEY
 from runlane.model.values import Column, as_text
+from runlane.run.sharing import Sharing
 
 R = TypeVar("R")
 Type = Literal["time", "name", "text", "float", "integer", "flag"]
@@ -45,13 +45,13 @@ class Table:
     """The selected rows in input order, masked and converted a block at a time, in workers if there are many."""
 
     def __init__(self, query: Query, mask: bool) -> None:
-        self.query, self._masking = query, Masking(mask)
+        self.query, self._sharing = query, Sharing(query.inputs, mask)
         #: How many secrets have been masked so far.
         self.secrets = 0
 
     def blocks(self, convert: Callable[[Rows], R]) -> Iterator[tuple[R, Sequence[int]]]:
         """What `convert` makes of each block that has rows, with their line numbers, which no worker can know."""
-        for log, block, (converted, places, secrets) in self.query.run(partial(_converted, self._masking, convert)):
+        for log, block, (converted, places, secrets) in self.query.run(partial(_converted, self._sharing, convert)):
             self.secrets += secrets
             if not places:
                 continue
@@ -62,9 +62,9 @@ class Table:
                 yield converted, [log.line(block.number, place) for place in places]
 
 
-def _converted(masking: Masking, convert: Callable[[Rows], Any], rows: Rows) -> tuple[Any, Sequence[int], int]:
+def _converted(sharing: Sharing, convert: Callable[[Rows], Any], rows: Rows) -> tuple[Any, Sequence[int], int]:
     if not rows.count:
         return None, (), 0
-    safe, secrets = masking.masked(rows)
+    safe, secrets = sharing.rows(rows)
     places = rows.places if isinstance(rows.places, range) else [rows.places[index] for index in range(rows.count)]
     return convert(safe), places, secrets

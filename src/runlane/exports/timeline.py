@@ -2,9 +2,9 @@
 
 from runlane.engine.merge.order import time_order
 from runlane.engine.query import Query
-from runlane.exports.masking import Masking
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
+from runlane.run.sharing import Sharing
 from runlane.run.tree import Forest, Node
 from runlane.views import figures
 
@@ -26,7 +26,7 @@ class Placed:
 
 def timeline(query: Query, mask: bool) -> tuple[list[Placed], int]:
     """The selected rows in time order, and how many secrets were masked in them."""
-    masked = list(map(Masking(mask).masked, query.blocks(("time_ns", "duration_ms", "amount_usd"))))
+    masked = list(map(Sharing(query.inputs, mask).rows, query.blocks(("time_ns", "duration_ms", "amount_usd"))))
     events = time_order([rows for rows, _ in masked])
     forest = Forest(events)
     placed = {

@@ -1,4 +1,4 @@
-"""Masks a block's rows. Masking a row costs far more than reading it, so a byte search picks which."""
+"""What is masked in anything made for sharing: a report, an export, a snapshot, a diff or the gate's messages."""
 
 import copy
 import os
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, AnyStr
 
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.model import aliases, jsontext
@@ -19,15 +20,23 @@ _NEEDLES = [word.encode() for word in (*STEMS, "curl ")]
 _DISGUISE = re.compile(rb"\\[u/bf].*")
 
 
-class Masking:
-    """Made where the command runs, so that workers know the secrets of its environment."""
+class Sharing:
+    """Masks what is shown of `inputs`. It is made where the command runs, and can be sent to workers."""
 
-    def __init__(self, enabled: bool = True) -> None:
+    def __init__(self, inputs: Inputs, enabled: bool = True) -> None:
         self._masker = Masker() if enabled else None
         secrets = [value for value in os.environ.values() if self._masker and self._masker.mask_text(value) != value]
         self._variables = [jsontext.encode(value)[1:-1].lower() for value in secrets]
 
-    def masked(self, rows: Rows) -> tuple[Rows, int]:
+    def name(self, name: str) -> str:
+        """An id, or the name of a step, tool, model, lane or file, without its secrets."""
+        return self._masker.mask_text(name) if self._masker else name
+
+    def value(self, value: Any) -> Any:
+        """A masked copy of any JSON value from a row, such as an error's text or a call's arguments."""
+        return self._masker.mask(value) if self._masker else value
+
+    def rows(self, rows: Rows) -> tuple[Rows, int]:
         """The rows without their secrets, and how many those were."""
         if self._masker is None or not rows.count:
             return rows, 0

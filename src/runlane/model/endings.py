@@ -1,0 +1,30 @@
+"""Log format 2: how a log shows, by itself, how each process that wrote to it ended.
+
+A writer (one logger in one process) puts a `Mark` under the key `_log` on its first row, which promises a last one. Of
+a writer's marks, the one with the highest `number` stands. If that has no `ending`, the end is missing.
+"""
+
+from typing import Literal
+
+import msgspec
+
+KEY = "_log"
+FORMAT = 2
+
+#: `failed`: an exception or an exit status other than 0. `stopped`: told to stop, or killed, with work left undone.
+#: `running` is never written to a log. It comes from the open-step file of a writer that is alive.
+Ending = Literal["normal", "failed", "stopped", "running"]
+
+
+class Mark(msgspec.Struct, frozen=True, omit_defaults=True):
+    format: int
+    writer: str
+    number: int
+    #: The row holds nothing but this mark. It is no step, and nothing counts it.
+    alone: bool = False
+    ending: Ending | None = None
+    exit_status: int | None = None
+    exception: str | None = None
+    #: With `failed` or `stopped`, the span id of the row that shows why: a step, or a row about the process.
+    cause: str | None = None
+    lost_rows: int = 0
