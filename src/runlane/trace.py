@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import msgspec
 
 from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.opening import open_inputs
 from runlane.engine.open.options import Options
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Content, Log
@@ -17,7 +18,8 @@ from runlane.engine.select.selection import Selection
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
 from runlane.sources.find import Source, find
-from runlane.sources.storage import STDIN, public_name
+from runlane.sources.storage import STDIN
+from runlane.sources.urls import public_name
 from runlane.views.style import Style
 
 if TYPE_CHECKING:
@@ -86,7 +88,7 @@ class _Logs:
     def open(self, output: str | None = None) -> Inputs:
         if self._inputs is None:
             options = msgspec.structs.replace(self.options, output=output) if output else self.options
-            self._inputs = Inputs.open(self.paths, options)
+            self._inputs = open_inputs(self.paths, options)
         if output:
             self._inputs.check_output(output)
         return self._inputs

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
 from runlane.model.errors import RunlaneError
-from runlane.sources.storage import is_url
+from runlane.sources.urls import is_url
 
 EXAMPLES = (
     "runlane report runs/ -o run.html --open",

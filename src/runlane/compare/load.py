@@ -11,8 +11,8 @@ from runlane.compare.content import Described, Terms, describe
 from runlane.compare.ordered_tree import Item, digest, keep_only, outline
 from runlane.compare.snapshots import is_snapshot
 from runlane.engine.distil import distilled
-from runlane.engine.merge.order import time_order
 from runlane.engine.open.prepare import EMPTY
+from runlane.engine.order import time_order
 from runlane.engine.query import Query
 from runlane.engine.select.conditions import Condition
 from runlane.model.columns import TOKEN_COUNTS

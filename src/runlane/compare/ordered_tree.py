@@ -12,7 +12,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from runlane.compare.content import Described, Terms
-from runlane.engine.merge.order import NEVER
+from runlane.engine.order import NEVER
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 from runlane.run.tree import Forest, Node, self_time_ns

@@ -5,7 +5,10 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.opening import open_inputs
 from runlane.engine.open.options import Options
+from runlane.engine.open.typos import TypoCheck
+from runlane.engine.order import time_order
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
@@ -13,7 +16,6 @@ from runlane.engine.scan.pool import no_collections
 from runlane.engine.scan.scan import BlockRows
 from runlane.engine.select.conditions import All, Condition, joined
 from runlane.engine.select.selection import Selection
-from runlane.engine.select.typos import Spelling
 from runlane.model.event import Event, Origin, Rows
 
 R = TypeVar("R")
@@ -25,11 +27,11 @@ class Query:
 
     @classmethod
     def open(cls, paths: Sequence[str], **options: Any) -> "Query":
-        return cls(Inputs.open(paths, Options(**options)))
+        return cls(open_inputs(paths, Options(**options)))
 
     @cached_property
     def condition(self) -> Condition | None:
-        self.check_spelling(self.compiled)
+        self.check_names(self.compiled)
         return self.compiled
 
     @cached_property
@@ -38,8 +40,8 @@ class Query:
         terms = [each.condition(self.inputs.reading.zone, self._run_start) for each in self.selections]
         return joined(All, list(filter(None, terms))) if any(terms) else None
 
-    def check_spelling(self, condition: Condition | None = None, fields: Sequence[str] = ()) -> None:
-        Spelling(self.inputs.reading, condition, fields).look(self.inputs).tell(self.inputs.notices)
+    def check_names(self, condition: Condition | None = None, fields: Sequence[str] = ()) -> None:
+        TypoCheck(self.inputs.reading, condition, fields).look(self.inputs).tell(self.inputs.notices)
 
     def run(self, job: Callable[[Rows], R], thorough: bool = False) -> Iterator[tuple[Log, Block, R]]:
         """Each block's result of `job` on its selected rows, in input order. The job must pickle.
@@ -67,8 +69,6 @@ class Query:
 
     def load(self, concepts: Sequence[str] = (), everything: bool = False) -> list[Event]:
         """The selected events, or `everything`, in time order. A row with no time stays behind the row before it."""
-        from runlane.engine.merge.order import time_order
-
         with no_collections():
             return time_order(list(self.blocks(("time_ns", *concepts), everything)))
 

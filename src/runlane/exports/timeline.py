@@ -1,6 +1,6 @@
 """What Perfetto and OpenTelemetry both need: every row masked, nested, and placed in time."""
 
-from runlane.engine.merge.order import time_order
+from runlane.engine.order import time_order
 from runlane.engine.query import Query
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runlane.formats.rows import Records, Row, other, row, tool_call
-from runlane.formats.values import error_text, objects, string
+from runlane.formats.values import error_message, objects, string
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -21,7 +21,7 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             model=string(run.get("model")),
             args=run.get("input"),
             output=run.get("output"),
-            error=error_text(run.get("error")),
+            error=error_message(run.get("error")),
         )
         for index, call in enumerate(objects(run["tools"]), 1):
             yield tool_call(
@@ -33,5 +33,5 @@ def translate(records: Records, path: str) -> Iterator[Row]:
                 args=call.get("args"),
                 output=call.get("result"),
                 result_hash=call.get("result_hash"),
-                error=error_text(call.get("error")),
+                error=error_message(call.get("error")),
             )

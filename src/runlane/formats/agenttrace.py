@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runlane.formats.rows import Records, Row, known, model_call, other, row, tokens, tool_call
-from runlane.formats.values import Record, error_text, mapping, number, objects, string
+from runlane.formats.values import Record, error_message, mapping, non_negative, objects, string
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -17,7 +17,7 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             fields = {"run_id": run_id, "span_id": f"{run_id}.{index}", "parent_span_id": run_id, **_details(step)}
             name, usage = string(step.get("name")), mapping(step, "usage")
             # A cost of 0 is also what agenttrace writes for a model that it has no price for.
-            fields["cost_usd"] = number(step.get("costUsd")) or None
+            fields["cost_usd"] = non_negative(step.get("costUsd")) or None
             if (model := string(step.get("model"))) or any(usage.values()):
                 used = tokens(usage.get("input"), usage.get("output"), usage.get("cacheRead"), usage.get("cacheWrite"))
                 yield model_call(model, line, **fields, **used) | known(name=name)
@@ -27,8 +27,8 @@ def translate(records: Records, path: str) -> Iterator[Row]:
 
 def _details(step: Record) -> Row:
     return known(
-        duration_ms=number(step.get("latencyMs")),
-        error=error_text(step.get("error")),
+        duration_ms=non_negative(step.get("latencyMs")),
+        error=error_message(step.get("error")),
         tags=step.get("tags") or None,
         metadata=step.get("metadata") or None,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runlane.formats.lanes import lane_name, spawn_id
 from runlane.formats.rows import Records, Row, inclusive_tokens, known, other
 from runlane.formats.transcript import Transcript, priced_in_total
-from runlane.formats.values import Record, first, identifier, instant, mapping, number, objects, string, text_of
+from runlane.formats.values import Record, first, identifier, instant, mapping, non_negative, objects, string, text_of
 
 # The format has no field for these, so each of Harbor's agents has a name of its own for them.
 _CACHE_WRITES = (
@@ -76,4 +76,6 @@ def _spend(metrics: Record) -> Row:
     extra = {key.removeprefix("total_"): value for key, value in mapping(metrics, "extra").items()}
     written = first(extra, *_CACHE_WRITES)
     prompt, output, cached = (metrics.get(f"{kind}_tokens") for kind in ("prompt", "completion", "cached"))
-    return known(cost_usd=number(metrics.get("cost_usd")) or None) | inclusive_tokens(prompt, output, cached, written)
+    return known(cost_usd=non_negative(metrics.get("cost_usd")) or None) | inclusive_tokens(
+        prompt, output, cached, written
+    )

@@ -8,7 +8,7 @@ from zlib import crc32
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
 from runlane.formats.transcript import Time, Transcript, extend
-from runlane.formats.values import Record, error_text, first, instant, mapping, parsed, string, text_of
+from runlane.formats.values import Record, error_message, first, instant, mapping, parsed, string, text_of
 
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _HOSTED_CALLS = ("web_search_call", "image_generation_call")
@@ -135,7 +135,7 @@ class _Rollout(Transcript):
     def _read_mcp_outcome(self, outcome: Record) -> None:
         """It comes before the call's result, which does not say whether it is a failure."""
         result = mapping(outcome, "result", "Ok") or mapping(outcome, "result")
-        error = error_text(outcome.get("error") or result.get("Err"))
+        error = error_message(outcome.get("error") or result.get("Err"))
         if error or result.get("isError") or outcome.get("status") == "failed":
             call_id = string(first(outcome, "call_id", "id"))
             self.mcp_errors[call_id] = error or text_of(result.get("content")) or "the tool failed"

@@ -21,11 +21,11 @@ def recognise(records: Sequence[Record]) -> str | None:
         if "runlane_snapshot" in record:
             return None
         if not is_ours(record):
-            for name, shows in SIGNS.items():
+            for name, shows in BY_ONE_RECORD.items():
                 # Only Eliot writes the caller's fields beside its own.
                 if shows(record) and (name == "eliot" or ("ts" not in record and "event" not in record)):
                     return name
-    return next((name for name, shows in SHAPES.items() if records and shows(records)), None)
+    return next((name for name, shows in BY_FIRST_RECORDS.items() if records and shows(records)), None)
 
 
 def is_result(record: Record) -> bool:
@@ -174,8 +174,8 @@ def _is_loguru(record: Record) -> bool:
     return "text" in record and isinstance(inner := record.get("record"), dict) and {"time", "level"} <= inner.keys()
 
 
-# One record is enough, and the first sign that it shows decides.
-SIGNS: dict[str, Callable[[Record], bool]] = {
+# One record is enough, and the first test that it passes decides.
+BY_ONE_RECORD: dict[str, Callable[[Record], bool]] = {
     "hermes": _is_hermes,
     "claude-code": _is_claude_code,
     "codex": _is_codex,
@@ -192,5 +192,5 @@ SIGNS: dict[str, Callable[[Record], bool]] = {
     "loguru": _is_loguru,
 }
 # Formats with no mark of their own, which are told from all the first records together.
-SHAPES: dict[str, Callable[[Sequence[Record]], bool]] = {"steps": _are_runs, "openai-chat": _are_chat}
-NAMES = tuple(sorted((*SIGNS, *SHAPES)))
+BY_FIRST_RECORDS: dict[str, Callable[[Sequence[Record]], bool]] = {"steps": _are_runs, "openai-chat": _are_chat}
+NAMES = tuple(sorted((*BY_ONE_RECORD, *BY_FIRST_RECORDS)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from runlane.formats.lanes import lane_name, spawn_id
 from runlane.formats.rows import Records, Row, exit_error, inclusive_tokens, known, other
 from runlane.formats.transcript import Time, Transcript
-from runlane.formats.values import Record, count, error_text, instant, mapping, objects, string, text_of
+from runlane.formats.values import Record, count, error_message, instant, mapping, objects, string, text_of
 
 _EXIT_CODE = re.compile(
     r"(.*)\nExit Code: (-?\d{1,10})(?:\n(?:Signal|Background PIDs|Process Group PGID): |\s*\Z|\n<)", re.DOTALL
@@ -106,7 +106,7 @@ def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key:
     if status == "cancelled":
         row["status"] = "cancelled"
     elif status == "error":
-        row["error"] = error_text(response.get("error")) or "the tool failed"
+        row["error"] = error_message(response.get("error")) or "the tool failed"
     elif row["tool"] == "run_shell_command" and (report := _EXIT_CODE.match(string(output) or "")):
         printed = report[1].removesuffix("\nError: (none)").removeprefix("<untrusted_context>\n")
         printed = printed.removeprefix("Output: ").removesuffix("(empty)")

@@ -9,7 +9,7 @@ from runlane.formats.hermes_sessions import Session, translate_sessions
 from runlane.formats.openai_chat import read_call, read_message
 from runlane.formats.rows import Records, Row, known, other
 from runlane.formats.transcript import Transcript
-from runlane.formats.values import Record, instant, mapping, number, objects, parsed, string
+from runlane.formats.values import Record, instant, mapping, non_negative, objects, parsed, string
 
 _SPEAKERS = {"human": "user", "system": "system"}
 
@@ -29,7 +29,7 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             read_message(traces[session], mapping(record, "message"), None, line, None)
         else:
             yield other(record, line)
-    sessions.sort(key=lambda session: number(session[1].get("started_at")) or 0)
+    sessions.sort(key=lambda session: non_negative(session[1].get("started_at")) or 0)
     yield from translate_sessions(sessions)
     for transcript in traces.values():
         yield from _judged(transcript)

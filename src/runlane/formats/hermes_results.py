@@ -4,7 +4,7 @@ import json
 import re
 
 from runlane.formats.rows import Row, exit_error, known
-from runlane.formats.values import error_text, mapping, string
+from runlane.formats.values import error_message, mapping, string
 
 _UNTRUSTED = re.compile(r"<untrusted_tool_result[^>]*>\n.*?\n\n", re.DOTALL)
 _FAILED = re.compile(r"Error executing tool|Error: |Tool '.*' does not exist")
@@ -26,7 +26,7 @@ def outcome(result: object) -> Row:
         except (ValueError, RecursionError):
             return {}
     fields = mapping(result)
-    error = error_text(fields.get("error"))
+    error = error_message(fields.get("error"))
     if fields.get("status") == "cancelled" or _NOT_RUN.match(error or ""):
         return {"status": "cancelled"}
     if error is None and fields.get("success") is False:

@@ -8,7 +8,7 @@ from runlane.formats.lanes import lane_name
 from runlane.formats.openai_chat import read_message
 from runlane.formats.rows import Row, known, tokens
 from runlane.formats.transcript import Transcript, priced_in_total
-from runlane.formats.values import Record, elapsed_ms, mapping, number, objects, parsed, string, text_of
+from runlane.formats.values import Record, elapsed_ms, mapping, non_negative, objects, parsed, string, text_of
 
 #: A session's line, its columns, and its messages with their lines.
 Session = tuple[int, Record, list[tuple[int, Record]]]
@@ -33,9 +33,9 @@ def translate_sessions(sessions: Iterable[Session]) -> Iterator[Row]:
         elif parent:
             history |= histories.get(parent, set())
 
-        model, time = string(session.get("model")), number(session.get("started_at"))
+        model, time = string(session.get("model")), non_negative(session.get("started_at"))
         for message_line, message in _originals(messages, history, time):
-            time = number(message.get("timestamp"))
+            time = non_negative(message.get("timestamp"))
             if message.get("role") == "session_meta":
                 continue
             if (text := text_of(message.get("content"))) and text.startswith(_SUMMARIES):
@@ -67,7 +67,7 @@ def _open_subagent(
 ) -> None:
     """Name the lane for its goal, and put it under the last call before it that set this goal."""
     goal = next((text_of(message.get("content")) for _, message in messages if message.get("role") == "user"), None)
-    own_id, started = transcript.shared["run_id"], number(session.get("started_at"))
+    own_id, started = transcript.shared["run_id"], non_negative(session.get("started_at"))
     earlier = [call for call in calls if elapsed_ms(call["started_at"], started) is not None]
     matching = [call for call in earlier or calls if goal in _goals(mapping(call["args"]))] or earlier
     transcript.shared["lane"] = lane_name(goal, own_id[-4:])
@@ -88,14 +88,14 @@ def _originals(
     has_copies = bool(history) or any(message.get("compacted") for _, message in messages)
     copying = False
     for index, (line, message) in enumerate(messages):
-        role, time = message.get("role"), number(message.get("timestamp"))
+        role, time = message.get("role"), non_negative(message.get("timestamp"))
         call_ids = [call.get("id") for call in objects(message.get("tool_calls"))] or message.get("tool_call_id")
         mark = hash(repr((role, call_ids or message.get("content"))))
         in_burst = time is None or latest is None or time - latest < _BURST_SECONDS
         if role == "assistant":
             copying = in_burst
         elif role != "tool":  # a result shares the fate of its call; the first message of a burst follows a pause
-            following = number(messages[index + 1][1].get("timestamp")) if index + 1 < len(messages) else None
+            following = non_negative(messages[index + 1][1].get("timestamp")) if index + 1 < len(messages) else None
             copying = in_burst or (following is not None and following - (time or 0) < _BURST_SECONDS)
         copying = copying and has_copies and mark in history
         history.add(mark)
@@ -107,7 +107,7 @@ def _originals(
 def _spend(usage: Record) -> Row:
     """Hermes keeps tokens and cost for a whole session, never for one call."""
     used = tokens(*(usage.get(f"{kind}_tokens") for kind in ("input", "output", "cache_read", "cache_write")))
-    cost = number(usage.get("actual_cost_usd")) or number(usage.get("estimated_cost_usd"))
+    cost = non_negative(usage.get("actual_cost_usd")) or non_negative(usage.get("estimated_cost_usd"))
     if not any(used.values()) and not cost:
         return {}
     included = 0 if usage.get("cost_status") == "included" else None

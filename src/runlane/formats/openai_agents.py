@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runlane.formats.rows import Records, Row, known, other, usage_tokens
 from runlane.formats.spans import settle, span_row
-from runlane.formats.values import Record, elapsed_ms, error_text, instant, mapping, parsed, string
+from runlane.formats.values import Record, elapsed_ms, error_message, instant, mapping, parsed, string
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -30,7 +30,7 @@ def _span(span: Record, line: int) -> Row:
         line,
         started_at=instant(span.get("started_at")),
         duration_ms=elapsed_ms(span.get("started_at"), span.get("ended_at")),
-        error=": ".join(filter(None, (error_text(span.get("error")), cause))) or None,
+        error=": ".join(filter(None, (error_message(span.get("error")), cause))) or None,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from runlane.formats.rows import Row, inclusive_tokens, known
-from runlane.formats.values import Record, number, objects, parsed, string
+from runlane.formats.values import Record, non_negative, objects, parsed, string
 
 #: A span's events, as (name, attributes).
 Events = Iterable[tuple[str, Mapping[str, Any]]]
@@ -115,7 +115,7 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     spend = inclusive_tokens(
         *(_take(rest, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _CACHE_READ_TOKENS, _CACHE_WRITE_TOKENS))
     )
-    cost = number(_take(rest, _COST)) or sum(number(rest.pop(key, None)) or 0 for key in _COST_PARTS)
+    cost = non_negative(_take(rest, _COST)) or sum(non_negative(rest.pop(key, None)) or 0 for key in _COST_PARTS)
     model, tool = string(_take(rest, _MODEL)), string(_take(rest, _TOOL))
     if tool == _MERGED_TOOLS:
         role = "step"

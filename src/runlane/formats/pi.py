@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runlane.formats.lanes import session_lane
 from runlane.formats.rows import Records, Row, known, tokens
 from runlane.formats.transcript import Time, Transcript
-from runlane.formats.values import Record, elapsed_ms, instant, mapping, number, objects, string, text_of
+from runlane.formats.values import Record, elapsed_ms, instant, mapping, non_negative, objects, string, text_of
 
 _SETTINGS = ("model_change", "thinking_level_change", "label", "session_info")
 
@@ -57,5 +57,5 @@ def _read_response(transcript: Transcript, message: Record, line: int, time: Tim
 
 def _spend(usage: Record) -> Row:
     # pi writes a cost of 0 for a model that it has no price for.
-    cost = known(cost_usd=number(mapping(usage, "cost").get("total")) or None)
+    cost = known(cost_usd=non_negative(mapping(usage, "cost").get("total")) or None)
     return cost | tokens(usage.get("input"), usage.get("output"), usage.get("cacheRead"), usage.get("cacheWrite"))

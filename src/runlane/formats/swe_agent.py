@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from runlane.formats.openai_chat import read_call, read_message
 from runlane.formats.rows import Records, Row, exit_error, known, other, tokens, usage_tokens
 from runlane.formats.transcript import Time, Transcript, priced_in_total
-from runlane.formats.values import Record, instant, mapping, number, objects, parsed, string, text_of
+from runlane.formats.values import Record, instant, mapping, non_negative, objects, parsed, string, text_of
 
 _COMMAND = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>")
@@ -42,7 +42,7 @@ def _ending(info: Record, rows: list[Row]) -> Row:
     if not any("output_tokens" in row for row in rows):
         ending |= tokens(stats.get("tokens_sent"), stats.get("tokens_received"))
     if not any("cost_usd" in row for row in rows):
-        ending |= known(cost_usd=number(stats.get("instance_cost")) or None)
+        ending |= known(cost_usd=non_negative(stats.get("instance_cost")) or None)
     return ending
 
 
@@ -56,7 +56,7 @@ def _read_actions(transcript: Transcript, run: Record, model: str | None, line: 
             tool, *rest = action.split(None, 1)
             transcript.call(None, tool, rest[0] if rest else None, line, None)
             call = transcript.answer(None, step.get("observation"), line, None)
-            if took := number(step.get("execution_time")):
+            if took := non_negative(step.get("execution_time")):
                 call["duration_ms"] = round(took * 1000, 3)
 
 
@@ -87,7 +87,9 @@ def _read_response(transcript: Transcript, message: Record, model: str | None, l
     extra, text = mapping(message, "extra"), text_of(message.get("content"))
     response = mapping(extra, "response") or message
     reply = transcript.reply(string(response.get("model")) or model, line, time)
-    reply |= known(msg=text, cost_usd=number(extra.get("cost")) or None) | usage_tokens(mapping(response, "usage"))
+    reply |= known(msg=text, cost_usd=non_negative(extra.get("cost")) or None) | usage_tokens(
+        mapping(response, "usage")
+    )
     items = [item for item in objects(message.get("output")) if item.get("type") == "function_call"]
     if calls := objects(message.get("tool_calls")) or items:
         for call in calls:

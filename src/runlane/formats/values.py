@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from ciso8601 import parse_datetime
 
-from runlane.model.values import number as numeral
+from runlane.model.values import number
 
 Record = dict[str, Any]
 
@@ -29,14 +29,14 @@ def identifier(value: object) -> str | None:
     return str(value) if type(value) is int else string(value)
 
 
-def number(value: object) -> float | None:
+def non_negative(value: object) -> float | None:
     """A finite amount that is not negative, also where it is written as text."""
-    amount = numeral(value)
+    amount = number(value)
     return amount if amount is not None and 0 <= amount < 1e20 else None
 
 
 def count(value: object) -> int | None:
-    amount = number(value)
+    amount = non_negative(value)
     return None if amount is None else int(amount)
 
 
@@ -66,7 +66,7 @@ def text_of(content: object) -> str | None:
     return string(content)
 
 
-def error_text(error: object) -> str | None:
+def error_message(error: object) -> str | None:
     """An error as one string, given as text or as an object with a message and perhaps a type."""
     if not isinstance(error, dict):
         return string(error)
@@ -76,7 +76,7 @@ def error_text(error: object) -> str | None:
 
 def instant(time: object) -> str | float | None:
     """A value that could be a time."""
-    return string(time) or number(time)
+    return string(time) or non_negative(time)
 
 
 def elapsed_ms(start: Any, end: Any) -> float | None:
@@ -93,7 +93,7 @@ def elapsed_ms(start: Any, end: Any) -> float | None:
 
 def _seconds(time: object) -> float | None:
     """Epoch seconds, from a number in any unit or from ISO text that has a zone."""
-    amount = number(time)
+    amount = non_negative(time)
     if amount is None and isinstance(time, str):
         try:
             moment = parse_datetime(time)

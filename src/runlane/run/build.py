@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.engine.merge.order import carried
+from runlane.engine.order import carried
 from runlane.engine.select.conditions import Condition
 from runlane.engine.signatures import Stems, signatures
 from runlane.model import aliases, rules

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from runlane.model.errors import RunlaneError
-from runlane.sources.storage import STDIN, is_url, os_errors, without_file_scheme
+from runlane.sources.storage import STDIN, os_errors
+from runlane.sources.urls import is_url, without_file_scheme
 
 _GLOB = re.compile(r"[*?[]")
 

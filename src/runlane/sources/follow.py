@@ -9,7 +9,8 @@ from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source, find
 from runlane.sources.pieces import Piece
-from runlane.sources.storage import STDIN, is_url, os_errors
+from runlane.sources.storage import STDIN, os_errors
+from runlane.sources.urls import is_url
 
 _READ_BYTES = 1 << 20
 _MARK_BYTES = 256

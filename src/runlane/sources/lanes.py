@@ -10,8 +10,8 @@ _COMPRESSION = re.compile(r"\.(gz|zst|zstd|bz2|xz)$", re.IGNORECASE)
 
 def lane_names(files: Sequence[str]) -> list[str]:
     """Each file's stem, with as much of its folder, or failing that its suffix, as tells it from the others."""
-    choices = [_spellings(file) for file in files]
-    names = [spellings.pop(0) for spellings in choices]
+    choices = [_candidates(file) for file in files]
+    names = [candidates.pop(0) for candidates in choices]
     while True:
         counts = Counter(names)
         clashing = [index for index, name in enumerate(names) if counts[name] > 1 and choices[index]]
@@ -21,7 +21,7 @@ def lane_names(files: Sequence[str]) -> list[str]:
             names[index] = choices[index].pop(0)
 
 
-def _spellings(file: str) -> list[str]:
+def _candidates(file: str) -> list[str]:
     path = file if "://" in file else os.path.abspath(file)
     *folders, base = filter(None, path.replace(os.sep, "/").split("/"))
     stem = os.path.splitext(_COMPRESSION.sub("", base) or base)[0]

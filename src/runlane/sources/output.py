@@ -6,7 +6,8 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from runlane.model.errors import RunlaneError
-from runlane.sources.storage import is_url, os_errors, public_name, without_file_scheme
+from runlane.sources.storage import os_errors
+from runlane.sources.urls import is_url, public_name, without_file_scheme
 
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz")
 

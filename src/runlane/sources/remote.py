@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from runlane.model.errors import RunlaneError, import_extra, install_hint
 from runlane.record.open_steps import hidden_rows, is_hidden_file_of
 from runlane.secrets.masker import Masker
-from runlane.sources.storage import PRIVATE_PARTS, public_name
+from runlane.sources.urls import PRIVATE_PARTS, public_name
 
 _WILDCARD = re.compile(r"[*?[]")
 _READ_AHEAD_BYTES = 1 << 20

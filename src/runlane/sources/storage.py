@@ -1,40 +1,23 @@
 """Bytes, wherever they are kept: in memory, in a file or behind a URL."""
 
 import io
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
 from runlane.model.errors import RunlaneError
+from runlane.sources.urls import is_url
 
 STDIN = "-"
 #: The content itself, or its path or URL.
 Store = bytes | str
 
-PRIVATE_PARTS = r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|\?\S*=\S*|\?[\w%-]{8,}(?!\S)"
-
-_URL = re.compile(r"[A-Za-z][\w+.:-]+://")
 _NEXT_STEP = {
     PermissionError: "check its permissions",
     FileNotFoundError: "check the path; its folder has to exist",
     IsADirectoryError: "name a file",
 }
-
-
-def is_url(store: Store) -> bool:
-    return isinstance(store, str) and _URL.match(store) is not None
-
-
-def without_file_scheme(path: str) -> str:
-    """A `file://` URL is a local path, and must be known for the same file as that path."""
-    return re.sub(r"^(?:file|local)://", "", path)
-
-
-def public_name(text: str) -> str:
-    """`text` without the user, password and query of any URL in it."""
-    return re.sub(PRIVATE_PARTS, "", text) if "://" in text else text
 
 
 @contextmanager

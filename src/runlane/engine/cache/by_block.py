@@ -8,20 +8,20 @@ import msgspec
 
 from runlane.engine.cache.store import Cache
 from runlane.engine.scan.blocks import Block, Log
-from runlane.engine.scan.scan import Report
+from runlane.engine.scan.scan import BlockNotes
 
 R = TypeVar("R")
 
-#: For each block of a log: its digest, and its encoded result and report.
+#: For each block of a log: its digest, and its encoded result and notes.
 _Entries = list[tuple[bytes | None, bytes]]
 
 
-class BlockMemo(Generic[R]):
+class BlockCache(Generic[R]):
     """`job` names the job and its parameters. Only results that `is_lasting` are kept."""
 
     def __init__(self, cache: Cache, job: object, result_type: Any, is_lasting: Callable[[R], bool]) -> None:
         self._cache, self._job, self._is_lasting = cache, job, is_lasting
-        self._decode = msgspec.msgpack.Decoder(tuple[result_type, Report]).decode
+        self._decode = msgspec.msgpack.Decoder(tuple[result_type, BlockNotes]).decode
         self._old: dict[Log, _Entries] = {}
         self._new: _Entries = []
 
@@ -34,28 +34,28 @@ class BlockMemo(Generic[R]):
                 block.cached = digest
         return iter(blocks)
 
-    def exchange(self, log: Log, block: Block, result: R, report: Report) -> tuple[R, Report]:
+    def exchange(self, log: Log, block: Block, result: R, notes: BlockNotes) -> tuple[R, BlockNotes]:
         """The result of a block, from the cache if the worker found it unchanged. Blocks come in order."""
-        if log not in self._old or report.refusal or block.store is log.open_rows:
-            return result, report
+        if log not in self._old or notes.refusal or block.store is log.open_rows:
+            return result, notes
         if block.number == 0:
             self._new = []
-        if report.digest == block.cached:
+        if notes.digest == block.cached:
             self._new.append(self._old[log][block.number])
-            result, report = self._decode(self._new[-1][1])
+            result, notes = self._decode(self._new[-1][1])
         else:
-            self._new.append(self._entry(result, report))
+            self._new.append(self._entry(result, notes))
         if block.is_last:
             if self._new != self._old[log]:
                 self._cache.put(self._key(log), self._new)
             del self._old[log]
-        return result, report
+        return result, notes
 
-    def _entry(self, result: R, report: Report) -> tuple[bytes | None, bytes]:
+    def _entry(self, result: R, notes: BlockNotes) -> tuple[bytes | None, bytes]:
         try:
             # A report of an unusable value quotes it, and the cache holds no free text.
-            if self._is_lasting(result) and report.flaws.keys() <= {"damage"}:
-                return report.digest, msgspec.msgpack.encode((result, report))
+            if self._is_lasting(result) and notes.flaws.keys() <= {"damage"}:
+                return notes.digest, msgspec.msgpack.encode((result, notes))
         except (OverflowError, ValueError):
             pass
         return None, b""

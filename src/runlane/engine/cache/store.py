@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 import runlane
+from runlane.engine.scan.blocks import digest
 from runlane.model.columns import Reading
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
@@ -19,12 +20,6 @@ MOST_BYTES = 512 << 20
 
 _DIGEST_BYTES = 16
 _OURS = re.compile(r"[0-9a-f]{32}\.runlane|\.runlane-[0-9a-f]+\.tmp")
-
-
-def digest(data: bytes) -> bytes:
-    from xxhash import xxh3_128_digest
-
-    return xxh3_128_digest(data)
 
 
 def _checksum(path: str, data: bytes) -> bytes:

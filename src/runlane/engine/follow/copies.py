@@ -11,7 +11,7 @@ from runlane.model import aliases, jsontext
 from runlane.sources.pieces import Piece
 
 
-class History:
+class SeenLines:
     """The lines that one file has given, as hashes."""
 
     def __init__(self, path: str) -> None:
@@ -21,25 +21,25 @@ class History:
 
     def start_again(self) -> None:
         """Let the file's next row decide whether it is a copy, perhaps of what it held before."""
-        #: The histories that it repeats, with how many lines of each have gone into `_echoes`.
-        self.originals: dict[History, int] = {}
-        self._echoes: Counter[int] = Counter()
+        #: The histories that it repeats, with how many lines of each have gone into `_repeatable`.
+        self.originals: dict[SeenLines, int] = {}
+        self._repeatable: Counter[int] = Counter()
         self._is_decided, self._is_rewritten = False, True
 
-    def fresh(self, piece: Piece, earlier: "Iterable[History] | None") -> Piece:
+    def fresh(self, piece: Piece, earlier: "Iterable[SeenLines] | None") -> Piece:
         """`piece`, without the lines that it repeats from the `earlier` histories."""
         lines = piece.data.split(b"\n")[:-1]
         if earlier is not None and not self._is_decided and (row := _first_row(lines)):
             self._decide(row, [each for each in earlier if each is not self or self._is_rewritten])
         if self.originals:
             self._catch_up()
-            is_new = [not self._is_echo(line.strip()) for line in lines]
+            is_new = [not self._is_repeat(line.strip()) for line in lines]
             lines = list(compress(lines, is_new))
             piece = Piece(b"\n".join([*lines, b""]), list(compress(piece.source_lines or (), is_new)))
         self._given.extend(map(hash, map(bytes.strip, lines)))
         return piece
 
-    def _decide(self, row: bytes, earlier: "list[History]") -> None:
+    def _decide(self, row: bytes, earlier: "list[SeenLines]") -> None:
         """Two agents can write the very same row, so a copy must also have a lane or be named after its original."""
         keys = jsontext.parse(row).keys()
         if "lane" not in keys:
@@ -54,13 +54,13 @@ class History:
         for original, taken in self.originals.items():
             # Its own rows are echoes only if they came before it was rewritten.
             if original is not self or not taken:
-                self._echoes.update(original._given[taken:])
+                self._repeatable.update(original._given[taken:])
                 self.originals[original] = len(original._given)
 
-    def _is_echo(self, line: bytes) -> bool:
-        key = hash(line) if self._echoes[hash(line)] else hash(_unlabelled(line))
-        if found := self._echoes[key] > 0:
-            self._echoes[key] -= 1
+    def _is_repeat(self, line: bytes) -> bool:
+        key = hash(line) if self._repeatable[hash(line)] else hash(_unlabelled(line))
+        if found := self._repeatable[key] > 0:
+            self._repeatable[key] -= 1
         return found
 
 

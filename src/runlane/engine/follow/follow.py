@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from runlane.engine.follow.copies import History
+from runlane.engine.follow.copies import SeenLines
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import EMPTY, Calls, spooled
@@ -28,7 +28,7 @@ class Followed:
 
     def __init__(self, source: Source) -> None:
         self.tail, self.lane = Tail(source), ""
-        self.history = History(source.path)
+        self.seen = SeenLines(source.path)
         self.is_plain, self.is_present, self.is_copy, self.is_result = False, True, False, False
         #: The last whole reading of a file that is not plain.
         self.content: Content | None = None
@@ -82,8 +82,8 @@ class Follower:
             file.is_present = identity in present
             if not (file.is_present or file.lane):
                 del self._files[identity]
-            elif not file.is_present and file.history.originals:
-                file.history.start_again()
+            elif not file.is_present and file.seen.originals:
+                file.seen.start_again()
         gone = {file.tail.source.path: key for key, file in self._files.items() if file.content and not file.is_present}
         for source in sources:
             known = self._files.get(identity := source.identity)
@@ -99,9 +99,9 @@ class Follower:
         with _unless_deleted():
             for piece in self._read(file):
                 # The files that are there at the start are compared whole, as any inputs are.
-                earlier = (each.history for each in self._files.values()) if self._has_polled else None
-                yield file.history.fresh(piece, earlier)
-                file.is_copy |= bool(file.history.originals)
+                earlier = (each.seen for each in self._files.values()) if self._has_polled else None
+                yield file.seen.fresh(piece, earlier)
+                file.is_copy |= bool(file.seen.originals)
 
     def _read(self, file: Followed) -> Iterator[Piece]:
         if file.content:
@@ -113,7 +113,7 @@ class Follower:
                 idlest = next(iter(self._recent))
                 idlest.tail.close()
                 del self._recent[idlest]
-            yield from file.tail.read(on_emptied=file.history.start_again)
+            yield from file.tail.read(on_emptied=file.seen.start_again)
 
     def _recognise(self, file: Followed) -> bool:
         """Whether the file is a log yet. An empty one is, so that its open steps show."""

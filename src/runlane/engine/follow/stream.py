@@ -5,18 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from runlane.engine.merge.lines import Render, in_input_order
-from runlane.engine.merge.merge import in_time_order, merged, timed
-from runlane.engine.merge.order import NEVER
+from runlane.engine.merge.merge import merged
+from runlane.engine.merge.timed_lines import in_time_order, timed_lines
 from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.opening import WHAT_A_LOG_IS
 from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import Opened
+from runlane.engine.open.typos import TypoCheck
+from runlane.engine.order import NEVER
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Content, Log, count_lines
 from runlane.engine.select.conditions import Condition
 from runlane.engine.select.selection import Selection
-from runlane.engine.select.typos import Spelling
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.lanes import lane_names
@@ -27,15 +28,15 @@ from runlane.sources.storage import open_stream, os_errors
 def piped(source: Source, options: Options, selections: Sequence[Selection], render: Render) -> Iterator[bytes]:
     """The selected rows of a pipe, each as soon as its line is whole."""
     condition: Condition | None = None
-    spelling = None
+    typos = None
     for batch in _pieces(source, options):
-        if spelling is None:
+        if typos is None:
             condition = Query(batch, selections).compiled
-            spelling = Spelling(batch.reading, condition)
-        spelling.look(batch)
+            typos = TypoCheck(batch.reading, condition)
+        typos.look(batch)
         yield from in_input_order(batch, condition, render)
-    if spelling:
-        spelling.tell(batch.notices)
+    if typos:
+        typos.tell(batch.notices)
 
 
 def followed(
@@ -49,7 +50,7 @@ def followed(
             first = Query(batch, selections)
             yield from merged(first, render) if merge else in_input_order(batch, first.condition, render)
         elif merge:
-            blocks = [block for _, _, block in batch.scan(partial(timed, first.condition, render))]
+            blocks = [block for _, _, block in batch.scan(partial(timed_lines, first.condition, render))]
             yield in_time_order(blocks, [-NEVER] * len(blocks))
         else:
             yield from in_input_order(batch, first.condition, render)

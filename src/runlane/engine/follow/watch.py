@@ -12,7 +12,7 @@ from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
 from runlane.engine.scan.blocks import Block, Content
-from runlane.engine.scan.scan import Report, Scan
+from runlane.engine.scan.scan import BlockNotes, Scan
 from runlane.model import jsontext
 from runlane.record.open_steps import open_rows
 from runlane.sources.pieces import Piece
@@ -47,7 +47,7 @@ class _Frame(Inputs):
         self._before = before._known if before else {}
         self._known: dict[object, bytes] = {}
 
-    def results(self, scan: Scan, blocks: list[Block]) -> Iterator[tuple[Any, Report]]:
+    def results(self, scan: Scan, blocks: list[Block]) -> Iterator[tuple[Any, BlockNotes]]:
         question = pickle.dumps((scan.job, scan.condition, scan.thorough))
         keys = [(question, block.store, block.start, block.end, block.lane) for block in blocks]
         fresh = super().results(scan, [block for block, key in zip(blocks, keys) if key not in self._before])

@@ -10,8 +10,8 @@ from itertools import pairwise
 import msgspec
 
 from runlane.engine.merge.lines import Render, as_written
-from runlane.engine.merge.merge import Timed, in_time_order, starting_times, timed
-from runlane.engine.merge.order import NEVER
+from runlane.engine.merge.timed_lines import TimedLines, in_time_order, starting_times, timed_lines
+from runlane.engine.order import NEVER
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Block
 from runlane.engine.scan.pool import run_tasks
@@ -82,7 +82,7 @@ def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
             filled = 0
         filled += weights[place]
 
-    scan = Scan(partial(timed, query.condition, render), inputs.reading, None, False, os.urandom(8))
+    scan = Scan(partial(timed_lines, query.condition, render), inputs.reading, None, False, os.urandom(8))
     parts = [Part(scan, low, high, []) for low, high in pairwise([*bounds, (NEVER + 1, 0)])]
     for place, ((_, block, _), each) in enumerate(zip(found, times)):
         if each:
@@ -93,7 +93,7 @@ def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
 
 
 def _profile(condition: Condition | None, rows: BlockRows) -> Profile:
-    block = timed(condition, as_written, rows)
+    block = timed_lines(condition, as_written, rows)
     times = sorted(time for time in block.times if time is not None)
     places = {step * (len(times) - 1) // (_SAMPLES_PER_BLOCK - 1) for step in range(_SAMPLES_PER_BLOCK) if times}
     return Profile(block.edges, len(times) < len(block.times), [times[at] for at in places], sum(map(len, block.lines)))
@@ -102,13 +102,13 @@ def _profile(condition: Condition | None, rows: BlockRows) -> Profile:
 def _merge_part(part: Part) -> bytes:
     kept = []
     for block, place, start in part.blocks:
-        [(found, report)] = part.scan([block])
-        if report.refusal:
-            raise report.refusal
+        [(found, notes)] = part.scan([block])
+        if notes.refusal:
+            raise notes.refusal
         times = [start if time is None else time for time in found.times]
         low, high = (time + (place < bound) for time, bound in (part.low, part.high))
         inside = [index for index, time in enumerate(times) if low <= time < high]
-        kept.append(Timed(list(pick(times, inside)), pick(found.lines, inside), None))
+        kept.append(TimedLines(list(pick(times, inside)), pick(found.lines, inside), None))
     data = in_time_order(kept, [0] * len(kept))
     if part.path is None:
         return data

@@ -1,14 +1,22 @@
-"""The second half of a large merge: sort the index, and copy each line from where it lies."""
+"""A large merge: index each block, sort the index, and copy each line from where it lies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import groupby, pairwise
+from struct import error as PackError
+from struct import pack
 from typing import Any
 
-from runlane.engine.merge.merge import Index, starting_times
-from runlane.engine.open.inputs import Inputs
-from runlane.engine.scan.blocks import Block, Log
+import msgspec
+
+from runlane.engine.merge.lines import Render, common_opening, with_lane
+from runlane.engine.merge.timed_lines import TimedLines, starting_times, timed_lines
+from runlane.engine.order import carried, edges
+from runlane.engine.query import Query
 from runlane.engine.scan.pool import cores, keep_freed_memory, load_numpy, run_tasks
+from runlane.engine.scan.scan import BlockRows
+from runlane.engine.select.conditions import Condition
 from runlane.sources.spool import Spool
 from runlane.sources.storage import Store, read_into
 
@@ -19,11 +27,27 @@ _MOST_THREADS = 4
 Array = Any
 
 
-def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterator[bytes]:
+class Index(msgspec.Struct):
+    """A block's selected rows, with their times packed and their lines left in their file where possible."""
+
+    untimed: int
+    #: Of the other rows, as int64; a list if one lies past the year 2262.
+    times: bytes | list[int]
+    lengths: bytes
+    edges: tuple[int, int] | None
+    #: The lines themselves, or their offset in the block's store.
+    lines: bytes | int
+    #: What takes the place of each line's first byte, if anything.
+    opening: bytes | None = None
+
+
+def merged_large(query: Query, render: Render) -> Iterator[bytes]:
+    """The selected rows in time order, as chunks of whole lines. Only the index is held in memory."""
+    inputs = query.inputs
     spool = Spool(inputs.scratch)
     logs, indexes = [], []
     homes: list[tuple[Store | None, int]] = []
-    for log, block, index in scan:
+    for log, block, index in inputs.scan(partial(_index, query.condition, render)):
         load_numpy()
         if isinstance(index.lines, int):
             homes.append((block.store, index.lines))
@@ -44,6 +68,25 @@ def gathered(inputs: Inputs, scan: Iterable[tuple[Log, Block, Index]]) -> Iterat
     with ThreadPoolExecutor(threads) as pool:
         chunks = lines.chunks(_order(indexes, starts), chunk_bytes)
         yield from run_tasks(lines.joined, chunks, True, pool, 2 * threads)
+
+
+def _index(condition: Condition | None, render: Render, rows: BlockRows) -> Index:
+    opening = common_opening(rows) if render is with_lane and condition is None else None
+    if opening is not None and rows.offset is not None:
+        times = carried(rows.time_ns)
+        return _packed(TimedLines(times, rows.lines, edges(times)), rows.offset, None if opening == b"{" else opening)
+    block = timed_lines(condition, render, rows)
+    return _packed(block, b"".join(block.lines), None)
+
+
+def _packed(block: TimedLines, lines: bytes | int, opening: bytes | None) -> Index:
+    untimed = block.times.count(None) if block.times and block.times[0] is None else 0
+    times: bytes | list[int] = block.times[untimed:] if untimed else block.times
+    try:
+        times = pack(f"{len(times)}q", *times)
+    except PackError:
+        times = list(times)
+    return Index(untimed, times, pack(f"{len(block.lines)}I", *map(len, block.lines)), block.edges, lines, opening)
 
 
 def _order(indexes: list[Index], starts: list[int]) -> Array:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain, compress, islice
 from operator import eq
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.prepare import Calls, spooled
 from runlane.engine.scan.blocks import Log
 from runlane.model import jsontext
@@ -15,9 +16,6 @@ from runlane.model.event import Rows
 from runlane.model.times import Clock
 from runlane.sources.pieces import Piece
 from runlane.sources.spool import Spool
-
-if TYPE_CHECKING:
-    from runlane.engine.open.inputs import Inputs
 
 #: By a line's position in its log: None to leave it out, or the fields to change in it.
 Edits = dict[int, dict[str, object] | None]
@@ -32,7 +30,7 @@ class _Copy(NamedTuple):
     time: Any
 
 
-def drop_repeats(inputs: "Inputs", calls: Mapping[str, Calls]) -> None:
+def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
     for log, edits in _repeated_calls([(log, calls.get(log.source.path, Calls())) for log in inputs.logs]).items():
         _edit(inputs, log, edits)
     for log, edits in _recorded_sessions(inputs):
@@ -67,7 +65,7 @@ def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
     return edits
 
 
-def _recorded_sessions(inputs: "Inputs") -> Iterator[tuple[Log, Edits]]:
+def _recorded_sessions(inputs: Inputs) -> Iterator[tuple[Log, Edits]]:
     """An agent with our plugin or span processor keeps its own log of the same session, which says less."""
     recorded = [log for log in inputs.logs if not log.content.format and {"run_id", "span_id"} <= set(log.content.keys)]
     foreign = [log for log in inputs.logs if log.content.format in _RECORDED_TOO]
@@ -97,7 +95,7 @@ def _fingerprints(rows: Rows) -> list[tuple[int, int, str]]:
     return list(zip(rows.places, map(xxh3_64_intdigest, lines), lanes))
 
 
-def _merged_rows(inputs: "Inputs") -> Iterator[tuple[Log, Edits]]:
+def _merged_rows(inputs: Inputs) -> Iterator[tuple[Log, Edits]]:
     # Per log and lane: each row's fingerprint, and its position.
     found: dict[Log, dict[str, tuple[list[int], list[int]]]] = {
         log: defaultdict(lambda: ([], [])) for log in inputs.logs
@@ -136,7 +134,7 @@ def _merged_rows(inputs: "Inputs") -> Iterator[tuple[Log, Edits]]:
             yield log, edits
 
 
-def _edit(inputs: "Inputs", log: Log, edits: Edits) -> None:
+def _edit(inputs: Inputs, log: Log, edits: Edits) -> None:
     """Replace a log's content with an edited copy, whose rows still cite their own lines."""
 
     def pieces() -> Iterator[Piece]:

@@ -6,17 +6,17 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
 
-from runlane.engine.cache.by_block import BlockMemo
+from runlane.engine.cache.by_block import BlockCache
 from runlane.engine.cache.store import Cache
 from runlane.engine.open.notices import Notices
-from runlane.engine.open.opening import open_logs, overwrites, survey
 from runlane.engine.open.options import Options
 from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.engine.scan.pool import batches, run_tasks
-from runlane.engine.scan.scan import Report, Scan
+from runlane.engine.scan.scan import BlockNotes, Scan
 from runlane.engine.select.conditions import Condition
+from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source, identity
 from runlane.sources.spool import Scratch
 
@@ -32,27 +32,22 @@ class Inputs:
         self.scratch = Scratch()
         #: Every file that was found, log or not.
         self.sources: list[Source] = []
-        self._logs: list[Log] | None = list(logs)
+        self._logs = list(logs)
+        self._prepare: Callable[[], list[Log]] | None = None
 
-    @classmethod
-    def open(cls, paths: Sequence[str], options: Options) -> "Inputs":
-        inputs = cls(options)
-        inputs.sources, inputs._logs = survey(paths, options, inputs.notices), None
-        return inputs
+    def defer(self, sources: list[Source], prepare: Callable[[], list[Log]]) -> None:
+        """Take the files that were found, and the function that makes logs of them when those are first needed."""
+        self.sources, self._prepare = sources, prepare
 
     @property
     def is_prepared(self) -> bool:
-        return self._logs is not None
+        return self._prepare is None
 
     @property
     def logs(self) -> list[Log]:
         """Prepared on first need, as the cache may answer a question without them."""
-        if self._logs is None:
-            from runlane.engine.open.duplicates import drop_repeats
-
-            logs, calls = open_logs(self.sources, self.options, self.notices, self.scratch)
-            drop_repeats(self.only(logs), calls)
-            self._logs = logs
+        if self._prepare is not None:
+            self._logs, self._prepare = self._prepare(), None
         return self._logs
 
     def only(self, logs: Sequence[Log]) -> "Inputs":
@@ -87,27 +82,27 @@ class Inputs:
         condition: Condition | None = None,
         thorough: bool = False,
         here: bool = False,
-        memo: BlockMemo[R] | None = None,
+        by_block: BlockCache[R] | None = None,
     ) -> Iterator[tuple[Log, Block, R]]:
         """Each block's result, in input order. With `here`, the job runs in this process, a block at a time."""
         large, total, done = self.is_large, self.size, 0
         thorough = thorough or self.options.strict or not large
-        scan = Scan(job, self.reading, condition, thorough, os.urandom(8), cached=memo is not None)
-        todo = [(log, block) for log in self.logs for block in (memo.marked(log) if memo else log.blocks())]
+        scan = Scan(job, self.reading, condition, thorough, os.urandom(8), cached=by_block is not None)
+        todo = [(log, block) for log in self.logs for block in (by_block.marked(log) if by_block else log.blocks())]
         if here:
             plan = Plan()
             results: Iterator[Any] = (scan.one(block, plan) for _, block in todo)
         else:
             results = self.results(scan, [block for _, block in todo])
         for found, (log, block) in zip(results, todo):
-            result, report = memo.exchange(log, block, *found) if memo else found
-            self.notices.take(log, block.number, report)
+            result, notes = by_block.exchange(log, block, *found) if by_block else found
+            self.notices.take(log, block.number, notes)
             done += block.end - block.start
             self.options.tick(done, total)
             yield log, block, result
         self.notices.flush(self.reading.zone)
 
-    def results(self, scan: Scan, todo: list[Block]) -> Iterator[tuple[Any, Report]]:
+    def results(self, scan: Scan, todo: list[Block]) -> Iterator[tuple[Any, BlockNotes]]:
         sizes = [block.end - block.start for block in todo]
         tasks = map(self.shipped, batches(todo, sizes))
         return chain.from_iterable(run_tasks(scan, tasks, sum(sizes) >= blocks.LARGE_BYTES, self.options.executor))
@@ -117,3 +112,7 @@ class Inputs:
         if self.options.executor is None:
             return task
         return [block.loaded() if self.scratch.holds(block.store) else block for block in task]
+
+
+def overwrites(path: str) -> RunlaneError:
+    return RunlaneError("the output is also an input", path, hint="write to another file, or delete this one first")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import tzinfo
 
 from runlane.engine.scan.blocks import Log
-from runlane.engine.scan.scan import Flaw, Report
+from runlane.engine.scan.scan import BlockNotes, Flaw
 from runlane.model.errors import RunlaneError
 from runlane.model.times import zone_name
 
@@ -22,7 +22,7 @@ class Notices:
         self._topics: set[object] = set()
         self._damage_places: set[tuple[str, int | None]] = set()
         self._flaws: dict[tuple[Log, str], dict[int, Flaw]] = {}
-        self._skimmed: set[Log] = set()
+        self._partly_read: set[Log] = set()
         self._zoneless: dict[str, None] = {}
         self._zoned = False
 
@@ -45,29 +45,29 @@ class Notices:
             total = f"{'at least ' * at_least}{count:,} damaged line{'s' * (count > 1)}"
             self.say(f"{file}:{line}: {what}; skipped {total}, kept every whole row", (file, line))
 
-    def take(self, log: Log, block: int, report: Report) -> None:
-        """Note one block's report. Its flaws are told at `flush`, when their number is known."""
-        if (error := report.refusal) is not None:
+    def take(self, log: Log, block: int, notes: BlockNotes) -> None:
+        """Note one block's notes. Its flaws are told at `flush`, when their number is known."""
+        if (error := notes.refusal) is not None:
             line = error.line if error.file or error.line is None else log.line(block, error.line)
             raise RunlaneError(error.cause, error.file or log.name, line, error.hint)
-        if report.line_count is None:
-            self._skimmed.add(log)
+        if notes.line_count is None:
+            self._partly_read.add(log)
         else:
-            log.note_lines(block, report.line_count)
-        for concept, flaw in report.flaws.items():
+            log.note_lines(block, notes.line_count)
+        for concept, flaw in notes.flaws.items():
             self._flaws.setdefault((log, concept), {})[block] = flaw
             if self._strict and concept == "damage":
                 self.damage(log.name, log.line(block, flaw.place), flaw.what)
-        if report.met_zoneless:
+        if notes.met_zoneless:
             self._zoneless[log.name] = None
-        self._zoned |= report.met_zoned
+        self._zoned |= notes.met_zoned
 
     def flush(self, assumed_zone: tzinfo | None) -> None:
         for (log, concept), flaws in self._flaws.items():
             first, count = flaws[min(flaws)], sum(flaw.count for flaw in flaws.values())
             line = log.line(min(flaws), first.place)
             if concept == "damage":
-                self.damage(log.name, line, first.what, count, at_least=log in self._skimmed)
+                self.damage(log.name, line, first.what, count, at_least=log in self._partly_read)
             else:
                 rows = "this row counts" if count == 1 else f"{count:,} such rows count"
                 message = f"{log.name}:{line}: {first.what} is not a usable {concept}, so {rows} as having none"
@@ -77,7 +77,7 @@ class Notices:
             files = listed(list(self._zoneless))
             self.say(f"{files}: times with no zone were taken as {zone_name(None)}; --tz sets another", "zone")
         self._flaws.clear()
-        self._skimmed.clear()
+        self._partly_read.clear()
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
+from runlane.engine.open.duplicates import drop_repeats
+from runlane.engine.open.inputs import Inputs, overwrites
 from runlane.engine.open.notices import Notices, listed
 from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import Calls, Prepared, Preparer
@@ -15,7 +18,8 @@ from runlane.record.open_steps import open_rows
 from runlane.sources.find import Source, find, identity
 from runlane.sources.lanes import lane_names
 from runlane.sources.spool import Scratch
-from runlane.sources.storage import is_url, os_errors, public_name
+from runlane.sources.storage import os_errors
+from runlane.sources.urls import is_url, public_name
 
 WHAT_A_LOG_IS = "a log has one JSON object on each line; `runlane demo` writes some to try"
 
@@ -23,7 +27,21 @@ WHAT_A_LOG_IS = "a log has one JSON object on each line; `runlane demo` writes s
 _FEW_FILES = 64
 
 
-def survey(paths: Sequence[str], options: Options, notices: Notices) -> list[Source]:
+def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
+    """The logs behind `paths`. The files are found and measured now, and read when a question needs them."""
+    inputs = Inputs(options)
+    sources = _survey(paths, options, inputs.notices)
+    inputs.defer(sources, partial(_prepare_logs, sources, inputs.only([])))
+    return inputs
+
+
+def _prepare_logs(sources: list[Source], reader: Inputs) -> list[Log]:
+    logs, calls = _open_logs(sources, reader.options, reader.notices, reader.scratch)
+    drop_repeats(reader.only(logs), calls)
+    return logs
+
+
+def _survey(paths: Sequence[str], options: Options, notices: Notices) -> list[Source]:
     """Each file once, with its size and its open steps as of now. None is read yet."""
     found = find(paths)
     if not found:
@@ -40,7 +58,7 @@ def survey(paths: Sequence[str], options: Options, notices: Notices) -> list[Sou
     return list(kept.values())
 
 
-def open_logs(
+def _open_logs(
     sources: list[Source], options: Options, notices: Notices, scratch: Scratch
 ) -> tuple[list[Log], dict[str, Calls]]:
     """The sources that are logs, with their lanes, and by path the calls that another file may repeat."""
@@ -70,10 +88,6 @@ def open_logs(
     for log, lane in zip(logs, given or lane_names(files)):
         log.lane, log.renamed = lane, given is not None
     return logs, calls
-
-
-def overwrites(path: str) -> RunlaneError:
-    return RunlaneError("the output is also an input", path, hint="write to another file, or delete this one first")
 
 
 def _without_output(sources: list[Source], output: str, options: Options, notices: Notices) -> list[Source]:

@@ -14,7 +14,8 @@ from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.pieces import SQLITE, Piece, PieceReader, is_indented, numbered
 from runlane.sources.spool import Scratch, Spool
-from runlane.sources.storage import is_url, open_stream, os_errors
+from runlane.sources.storage import open_stream, os_errors
+from runlane.sources.urls import is_url
 
 PLAIN = "jsonl"
 EMPTY = "empty file"

@@ -8,7 +8,8 @@ import msgspec
 
 from runlane.model import jsontext
 from runlane.sources.find import Source
-from runlane.sources.storage import Store, is_url, read_range
+from runlane.sources.storage import Store, read_range
+from runlane.sources.urls import is_url
 
 BLOCK_BYTES = 1 << 20
 #: Inputs from this size on are worth a pool of workers and the import of numpy.
@@ -130,3 +131,9 @@ class Log:
 
 def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
+
+
+def digest(data: bytes) -> bytes:
+    from xxhash import xxh3_128_digest
+
+    return xxh3_128_digest(data)

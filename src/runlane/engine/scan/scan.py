@@ -8,17 +8,16 @@ from typing import Any
 
 import msgspec
 
-from runlane.engine.cache.store import digest
-from runlane.engine.scan.blocks import Block
+from runlane.engine.scan.blocks import Block, digest
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.engine.select.conditions import Condition
-from runlane.engine.select.prefilter import skim
+from runlane.engine.select.prefilter import candidate_lines
 from runlane.model import jsontext
 from runlane.model.columns import Reading
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Origin, Rows
-from runlane.sources.storage import is_url
+from runlane.sources.urls import is_url
 
 _thread = threading.local()
 
@@ -31,7 +30,7 @@ class Flaw(msgspec.Struct):
     what: str
 
 
-class Report(msgspec.Struct):
+class BlockNotes(msgspec.Struct):
     """What a scan noticed, apart from the job's result."""
 
     #: None if lines were skipped unread.
@@ -66,40 +65,40 @@ class Scan(msgspec.Struct):
     token: bytes
     cached: bool = False
 
-    def __call__(self, blocks: Sequence[Block]) -> list[tuple[Any, Report]]:
+    def __call__(self, blocks: Sequence[Block]) -> list[tuple[Any, BlockNotes]]:
         if getattr(_thread, "token", None) != self.token:
             _thread.token, _thread.plan = self.token, Plan()
         return [self.one(block, _thread.plan) for block in blocks]
 
-    def one(self, block: Block, plan: Plan) -> tuple[Any, Report]:
-        report = Report()
+    def one(self, block: Block, plan: Plan) -> tuple[Any, BlockNotes]:
+        notes = BlockNotes()
         try:
             offset, data = block.read()
             if self.cached:
-                report.digest = digest(data)
-                if report.digest == block.cached:
-                    return None, report
-            whole = self._decode(block, offset, data, plan, report)
+                notes.digest = digest(data)
+                if notes.digest == block.cached:
+                    return None, notes
+            whole = self._decode(block, offset, data, plan, notes)
             rows = whole if self.condition is None else whole.take(matching(self.condition, whole))
             result = self.job(rows)
         except RunlaneError as error:
-            return None, Report(refusal=error)
-        _note(whole, report)
-        _note(rows, report)
-        return result, report
+            return None, BlockNotes(refusal=error)
+        _note(whole, notes)
+        _note(rows, notes)
+        return result, notes
 
-    def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, report: Report) -> BlockRows:
+    def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, notes: BlockNotes) -> BlockRows:
         # A crash tears the end of a file, so the last block is always read whole.
         needles = self.condition.needles() if self.condition and not (self.thorough or block.is_last) else None
         places: Sequence[int]
-        if needles and (skimmed := skim(data, needles)):
-            lines, places = skimmed
+        if needles and (candidates := candidate_lines(data, needles)):
+            lines, places = candidates
         else:
             lines = io.BytesIO(data).readlines()
-            places, report.line_count = range(len(lines)), len(lines)
+            places, notes.line_count = range(len(lines)), len(lines)
         decoded = DecodedLines(lines, places, plan, block.file, has_cr=b"\r" in data)
         if decoded.damage:
-            report.flaws["damage"] = Flaw(len(decoded.damage), *decoded.damage[0])
+            notes.flaws["damage"] = Flaw(len(decoded.damage), *decoded.damage[0])
         if self.thorough:
             for index, line in enumerate(decoded.lines):
                 if len(line) > 2 * jsontext.NESTING_LIMIT and jsontext.is_too_deep(line):
@@ -112,10 +111,10 @@ def matching(condition: Condition, rows: Rows) -> list[int]:
     return list(compress(range(rows.count), condition.test(rows)))
 
 
-def _note(rows: Rows, report: Report) -> None:
-    report.met_zoneless |= rows.clock.met_zoneless
-    report.met_zoned |= rows.clock.met_zoned
+def _note(rows: Rows, notes: BlockNotes) -> None:
+    notes.met_zoneless |= rows.clock.met_zoneless
+    notes.met_zoned |= rows.clock.met_zoned
     for concept, unusable in rows.unusable.items():
         key, value = unusable[min(unusable)]
         shown = jsontext.encode(value).decode()[:60]
-        report.flaws.setdefault(concept, Flaw(len(unusable), rows.places[min(unusable)], f'"{key}": {shown}'))
+        notes.flaws.setdefault(concept, Flaw(len(unusable), rows.places[min(unusable)], f'"{key}": {shown}'))

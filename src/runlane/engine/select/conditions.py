@@ -130,7 +130,7 @@ class Compare(OnName, frozen=True):
     operator: str
     value: str | float | bool | None
     #: The value as typed, since an id such as 12e345 only looks like a number.
-    spelling: str
+    typos: str
 
     def test(self, rows: Rows) -> Column:
         column, value = values_of(rows, self.name), self.value
@@ -142,7 +142,7 @@ class Compare(OnName, frozen=True):
         if set(map(type, column)) <= {int, float}:
             return list(map(compare, column, repeat(value)))
         if compare is operator.eq and self.name in ("session", "id", "parent"):
-            return [each == self.spelling or (type(each) is int and each == value) for each in column]
+            return [each == self.typos or (type(each) is int and each == value) for each in column]
         return [each is not None and compare(each, value) for each in map(number, column)]
 
     def needles(self) -> Needles:
@@ -153,11 +153,11 @@ class CompareTime(OnName, frozen=True):
     """Times compare as instants, however each is spelled."""
 
     operator: str
-    spelling: str
+    typos: str
 
     def test(self, rows: Rows) -> Column:
         read, compare = Clock(rows.clock.zone).read, _ORDERINGS[self.operator]
-        [instant] = read([self.spelling])
+        [instant] = read([self.typos])
         return [time is not None and compare(time, instant) for time in read(values_of(rows, self.name))]
 
 

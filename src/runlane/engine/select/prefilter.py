@@ -43,7 +43,7 @@ class LinePlaces(Sequence[int]):
         return self._places[index]
 
 
-def skim(data: bytes, needles: Sequence[bytes]) -> tuple[list[bytes], LinePlaces] | None:
+def candidate_lines(data: bytes, needles: Sequence[bytes]) -> tuple[list[bytes], LinePlaces] | None:
     """The lines that may hold one of `needles`, or None if the search is no short cut."""
     most = len(data) // _BYTES_PER_HIT + 8
     searches: list[Callable[[int], int]] = [partial(data.find, each) for each in needles]

@@ -100,22 +100,20 @@ class _Parser:
         return Not(test) if sign.startswith("!") else test
 
     def _compare(self, name: str, sign: str, token: _Token) -> Condition:
-        spelling = _unquoted(token)
-        if sign != "=" and name != "day" and _DATE.match(spelling) and Clock().read([spelling]) != [None]:
-            return CompareTime(name, sign, spelling)
-        value: str | float | bool | None = spelling
-        if token.sort == "word" and spelling in _CONSTANTS:
-            value = _CONSTANTS[spelling]
+        typos = _unquoted(token)
+        if sign != "=" and name != "day" and _DATE.match(typos) and Clock().read([typos]) != [None]:
+            return CompareTime(name, sign, typos)
+        value: str | float | bool | None = typos
+        if token.sort == "word" and typos in _CONSTANTS:
+            value = _CONSTANTS[typos]
             if sign != "=":
-                self._refuse(f"{spelling} can be compared only with = or !=", token)
-        elif token.sort == "word" and (numeric := number(spelling)) is not None:
+                self._refuse(f"{typos} can be compared only with = or !=", token)
+        elif token.sort == "word" and (numeric := number(typos)) is not None:
             value = numeric
-        elif (
-            token.sort == "word" and sign != "=" and re.fullmatch(r"\$[\d.]+|[\d.]+[a-zA-Z%]+|[\d.]+,[\d,.]+", spelling)
-        ):
+        elif token.sort == "word" and sign != "=" and re.fullmatch(r"\$[\d.]+|[\d.]+[a-zA-Z%]+|[\d.]+,[\d,.]+", typos):
             self._refuse("write a plain number, with no unit or comma; durations are in ms", token)
         # No status of ours is 404 or "pending", so the row's own field is meant.
-        return Compare(".status" if name == "status" and value not in STATUSES else name, sign, value, spelling)
+        return Compare(".status" if name == "status" and value not in STATUSES else name, sign, value, typos)
 
     def _pattern(self, token: _Token) -> re.Pattern[str]:
         try:

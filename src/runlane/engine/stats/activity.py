@@ -4,7 +4,7 @@ from itertools import compress
 
 import msgspec
 
-from runlane.engine.merge.merge import require_times
+from runlane.engine.merge.timed_lines import require_times
 from runlane.engine.query import Query
 from runlane.engine.stats.cells import grouped
 from runlane.model.event import Rows

@@ -13,7 +13,7 @@ from runlane.model.columns import TOKEN_COUNTS, Columns
 from runlane.model.values import Column, pick
 
 #: Every cell's key starts with these. They decide what its sums stand for, and they have few values.
-TRAITS = ("lane", "kind", "tool", "model", "status")
+KEY_CONCEPTS = ("lane", "kind", "tool", "model", "status")
 
 Key = tuple[Any, ...]
 
@@ -34,7 +34,7 @@ class Cell(msgspec.Struct, array_like=True, gc=False):
 
 
 def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
-    """One block's cells. `names` are `TRAITS`, and then any other concepts or fields."""
+    """One block's cells. `names` are `KEY_CONCEPTS`, and then any other concepts or fields."""
     columns = [_hashable(values_of(rows, name), name) for name in names]
     alike = [rows.nothing, *([rows.lane] if rows.own_lane is rows.nothing else [])]
     varying = [column for column in columns if not any(column is each for each in alike)]

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from runlane.engine.cache.by_block import BlockMemo
-from runlane.engine.cache.by_file import Recall
+from runlane.engine.cache.by_block import BlockCache
 from runlane.engine.query import Query
 from runlane.engine.scan.pool import load_numpy
 from runlane.engine.select.names import CONCEPTS
-from runlane.engine.stats.cells import TRAITS, Cell, Key, cells_of, restored
+from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, Key, cells_of, restored
+from runlane.engine.stats.file_cache import FileCache
 from runlane.engine.stats.percentiles import MANY, histogram, quantiles
 from runlane.model import rules
 from runlane.model.columns import TOKEN_COUNTS
@@ -25,7 +25,7 @@ class Group(Totals, kw_only=True):
 
 def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group]]:
     """The total of the selected rows, and of each group: days in order, anything else costliest first."""
-    names = (*TRAITS, *sorted(set(by).difference(TRAITS)))
+    names = (*KEY_CONCEPTS, *sorted(set(by).difference(KEY_CONCEPTS)))
     cells = _cells(query, names)
     places = [names.index(name) for name in by]
     groups = [
@@ -40,25 +40,25 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
     """The cells of the selected rows, from the cache if it has them."""
     inputs = query.inputs
     # Only concepts are cached, since a field can hold anything.
-    recall = Recall(inputs) if set(names) <= set(CONCEPTS) else None
-    if recall and (cells := recall.cells(names, query.compiled)) is not None:
+    by_file = FileCache(inputs) if set(names) <= set(CONCEPTS) else None
+    if by_file and (cells := by_file.cells(names, query.compiled)) is not None:
         return cells
-    query.check_spelling(fields=names)
-    memo = None
-    if recall and query.condition is None and inputs.is_large and inputs.cache:
-        memo = BlockMemo(inputs.cache, names, list[Cell], _is_lasting)
+    query.check_names(fields=names)
+    by_block = None
+    if by_file and query.condition is None and inputs.is_large and inputs.cache:
+        by_block = BlockCache(inputs.cache, names, list[Cell], _is_lasting)
     cells, durations = [], 0
-    for _, _, found in inputs.scan(partial(cells_of, names), query.condition, memo=memo):
+    for _, _, found in inputs.scan(partial(cells_of, names), query.condition, by_block=by_block):
         cells += found
         durations += _durations(found)
         if durations >= MANY:
             load_numpy()
     cells = _merged(cells, len(names))
-    if recall and query.condition is None and _is_lasting(cells):
-        recall.keep(names, cells)
-        if len(names) > len(TRAITS):
-            recall.keep(TRAITS, _merged(cells, len(TRAITS)))
-    if memo and inputs.cache:
+    if by_file and query.condition is None and _is_lasting(cells):
+        by_file.keep(names, cells)
+        if len(names) > len(KEY_CONCEPTS):
+            by_file.keep(KEY_CONCEPTS, _merged(cells, len(KEY_CONCEPTS)))
+    if by_block and inputs.cache:
         inputs.cache.trim()
     return cells
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from runlane.formats.hermes_results import outcome
 from runlane.formats.lanes import lane_name
 from runlane.formats.rows import Row, known, tokens
-from runlane.formats.values import error_text, mapping, number, objects, parsed, string, text_of
+from runlane.formats.values import error_message, mapping, non_negative, objects, parsed, string, text_of
 from runlane.integrations.hermes.request import Request
 from runlane.model import rules
 from runlane.record.guard import Denied
@@ -52,7 +52,7 @@ class Turn:
         if step is None:
             return
         if "error" in told:
-            self._api_error = error_text(told["error"]) or "the request failed"
+            self._api_error = error_message(told["error"]) or "the request failed"
             step.end(error=self._api_error)
             return
         usage = mapping(told, "usage")
@@ -86,7 +86,7 @@ class Turn:
             self.calls.remove(call)
             step = call.step
         else:
-            step = self._begin_late(tool, told.get("args"), (number(told.get("duration_ms")) or 0) / 1000)
+            step = self._begin_late(tool, told.get("args"), (non_negative(told.get("duration_ms")) or 0) / 1000)
         if step:
             step.end(output=parsed(told.get("result")), **_outcome(told))
 

@@ -9,7 +9,7 @@ from runlane.model import rules
 from runlane.model.event import Event
 from runlane.run.sessions import Session
 from runlane.secrets.masker import Masker
-from runlane.sources.storage import is_url
+from runlane.sources.urls import is_url
 from runlane.views.html.fitting import Fitter
 from runlane.views.style import printable
 

@@ -5,7 +5,7 @@ from itertools import accumulate, chain
 from operator import attrgetter
 from typing import Any
 
-from runlane.engine.merge.order import time_order
+from runlane.engine.order import time_order
 from runlane.engine.query import Query
 from runlane.model import rules
 from runlane.model.event import Event, Rows

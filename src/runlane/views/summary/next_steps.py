@@ -8,7 +8,7 @@ from runlane.diagnose.diagnosis import Run
 from runlane.diagnose.findings import Step
 from runlane.engine.open.inputs import Inputs
 from runlane.model.rules import OK
-from runlane.sources.storage import is_url
+from runlane.sources.urls import is_url
 
 _MOST_PATHS = 4
 

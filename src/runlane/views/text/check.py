@@ -7,7 +7,7 @@ import msgspec
 
 from runlane.check.limits import Limits
 from runlane.check.rules import Gate, Outcome, Place
-from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.opening import open_inputs
 from runlane.engine.query import Query
 from runlane.views import figures
 from runlane.views.style import Style, printable
@@ -32,7 +32,7 @@ def check(query: Query, **limits: Any) -> "Checked":
     from runlane.views.text.diff import compare
 
     options = msgspec.structs.replace(query.inputs.options, lane_names=None, format=None)
-    baseline = Query(Inputs.open([wanted.baseline], options), query.selections)
+    baseline = Query(open_inputs([wanted.baseline], options), query.selections)
     diff = compare(baseline, query, ignore=wanted.ignore, outputs=wanted.outputs)
     message = diff.headline[0].lower() + diff.headline[1:]
     return Checked([*outcomes, Outcome("baseline", diff.same, message, 0, len(diff.changes))], diff)

@@ -6,7 +6,7 @@ from typing import Any
 
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.diagnose.findings import Step
-from runlane.engine.merge.merge import require_times
+from runlane.engine.merge.timed_lines import require_times
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.query import Query
 from runlane.model.times import MS, SECOND

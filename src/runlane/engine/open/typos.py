@@ -19,7 +19,7 @@ from runlane.model.rules import STATUSES
 _SAMPLE_ROWS = 200
 
 
-class Spelling:
+class TypoCheck:
     """The names that a question uses, and which of them no row has had so far."""
 
     def __init__(self, reading: Reading, condition: Condition | None = None, fields: Sequence[str] = ()) -> None:
@@ -33,7 +33,7 @@ class Spelling:
         self._known_lanes: set[str] = set()
         self._known_fields: list[str] = []
 
-    def look(self, inputs: Inputs) -> "Spelling":
+    def look(self, inputs: Inputs) -> "TypoCheck":
         """Read until every name has been met, which is seldom further than the first row."""
         lanes = {log.lane for log in inputs.logs if log.renamed or "lane" not in log.content.keys}
         if not self._meet({key for log in inputs.logs for key in log.content.keys}, lanes):

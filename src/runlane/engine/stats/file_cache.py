@@ -18,7 +18,7 @@ from runlane.sources.find import Source
 SETTLED_NS = 2 * 10**9
 
 
-class Recall:
+class FileCache:
     """Keyed by each file's identity, size and change time. No program can set that time, except on Windows."""
 
     def __init__(self, inputs: Inputs) -> None:
