@@ -18,7 +18,7 @@ from runlane.record.open_steps import Row
 from runlane.record.recorder import Recorder, new_id, warn
 from runlane.record.resume.fingerprint import Incomparable, fingerprint
 from runlane.record.resume.results import NotRestorable
-from runlane.record.step import Step
+from runlane.record.step_state import StepState
 from runlane.record.values import plain
 from runlane.secrets.masker import MASK
 
@@ -107,16 +107,16 @@ class History:
             plural = "" if count == 1 else "s"
             print(f"runlane: resuming {recorder.log.path}, which holds {count} finished step{plural}", file=sys.stderr)
 
-    def place(self, step: Step) -> None:
+    def place(self, step: StepState) -> None:
         """Give a beginning step its scope, and note what a later attempt needs to work that out."""
-        if step.__dict__ and "call" not in _notes(step):
-            step._note_for_resume(given={plain(key): self._given(key, value) for key, value in step.__dict__.items()})
-        step._scope = _scope_inside(_scope_of(step._parent), self._recorder.cleaner.value(step._name), _notes(step))
+        if step.fields and "call" not in _notes(step):
+            step.note_for_resume(given={plain(key): self._given(key, value) for key, value in step.fields.items()})
+        step.scope = _scope_inside(_scope_of(step.parent), self._recorder.cleaner.value(step.name), _notes(step))
 
-    def reuse(self, step: Step, decorated: Decorated) -> Any:
+    def reuse(self, step: StepState, decorated: Decorated) -> Any:
         """The recorded result of a decorated call, or RUN."""
         notes, parent, sealer = _notes(step), find_parent()[1], self._recorder.sealer
-        name, receiver = self._recorder.cleaner.value(step._name), notes.get("receiver")
+        name, receiver = self._recorder.cleaner.value(step.name), notes.get("receiver")
         with self._recorder.lock:
             calls = self._index(name, "call", lambda one: one.notes.get("call"))
             found = doubt = None
@@ -144,7 +144,7 @@ class History:
                     result = decorated.result_type.restore(result, earlier.notes["result"])
             except NotRestorable as error:
                 raise self._error(earlier, str(error), _RERUN) from None
-            self._hand_out(earlier, parent, step._log._root_id)
+            self._hand_out(earlier, parent, step.log.root_id)
         return result
 
     def done(self, name: str, fields: Row, root_id: str | None) -> "FinishedStep | None":
@@ -222,7 +222,7 @@ class History:
             RESUME_KEY: {"from": earlier.row.get("span_id", "")},
             "span_id": new_id(),
         }
-        if parent_id := parent._span_id if parent else root_id:
+        if parent_id := parent.span_id if parent else root_id:
             row["parent_span_id"] = parent_id
         self._recorder.write(row)
 
@@ -292,8 +292,8 @@ def open_own_log(path: str, quiet: bool) -> Query | None:
         raise
 
 
-def _notes(step: Step) -> Row:
-    notes: Row = (step._marks or {}).get(RESUME_KEY, {})
+def _notes(step: StepState) -> Row:
+    notes: Row = (step.marks or {}).get(RESUME_KEY, {})
     return notes
 
 
@@ -305,7 +305,7 @@ def _altered(earlier: _Earlier) -> set[str]:
 
 
 def _scope_of(parent: Nested | None) -> str:
-    return parent._scope if parent else ""
+    return parent.scope if parent else ""
 
 
 def _scope_inside(scope: str, name: str, notes: Row) -> str:

@@ -133,8 +133,9 @@ def test_an_async_generator_nests_its_own_tasks_and_can_be_closed_from_another(l
 
     async def stream():
         with contextlib.nullcontext() if decorated else log.step("stream"):
+            task, thread = (job, leaf) if decorated else (carry(job), carry(leaf))
             while True:
-                await asyncio.gather(job("gathered"), asyncio.to_thread(leaf, log, "threaded"))
+                await asyncio.gather(task("gathered"), asyncio.to_thread(thread, log, "threaded"))
                 yield
 
     async def main():

@@ -12,7 +12,7 @@ from runlane.model.errors import import_extra
 from runlane.model.times import SECOND
 from runlane.record.logger import StepLogger
 from runlane.record.recorder import warn
-from runlane.record.step import Step
+from runlane.record.step import OpenStep
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
@@ -26,7 +26,7 @@ _COUNTED = ("kind", "model", "cost_usd", *TOKEN_COUNTS)
 class _Open:
     """A span that has started, and what has ended inside it."""
 
-    step: Step
+    step: OpenStep
 
     def __init__(self, parent: "_Open | None", fields: Row) -> None:
         self.parent = parent
@@ -40,7 +40,7 @@ class _Open:
         self.is_model_call: bool = fields["kind"] == "model_call"
         self.below: list[Inside] = []
         #: Model calls that wait for this one, as it may turn out to be the same call. None once it has ended.
-        self.held: list[tuple[Step, Row]] | None = []
+        self.held: list[tuple[OpenStep, Row]] | None = []
 
 
 class RunlaneSpanProcessor(SpanProcessor):
@@ -106,7 +106,7 @@ class RunlaneSpanProcessor(SpanProcessor):
             vars(step).clear()  # most attributes come after the start, and can change what the span is
             step.end(**fields)
 
-    def _settle(self, this: _Open, row: Row) -> list[tuple[Step, Row]]:
+    def _settle(self, this: _Open, row: Row) -> list[tuple[OpenStep, Row]]:
         """Count the span's usage once, and give the steps that can now be written."""
         finished, this.held = this.held or [], None
         calls = [call for inside in this.below for call in inside.model_calls]

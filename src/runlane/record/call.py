@@ -12,17 +12,17 @@ from runlane.record.open_steps import Row
 from runlane.record.recorder import warn
 from runlane.record.resume.fingerprint import Incomparable
 from runlane.record.resume.results import NotRestorable, ResultType
-from runlane.record.step import Step
+from runlane.record.step_state import StepState
 from runlane.record.values import plain
 
 if TYPE_CHECKING:
-    from runlane.record.logger import StepLogger
+    from runlane.record.logger import LoggerState
 
 RUN = object()  # there is no recorded result to reuse
 
 
 class Decorated:
-    def __init__(self, function: Callable[..., Any], log: "StepLogger", name: str, fields: Row, yields: bool) -> None:
+    def __init__(self, function: Callable[..., Any], log: "LoggerState", name: str, fields: Row, yields: bool) -> None:
         self.log, self.name, self.fields = log, name, dict(fields)
         self.rerun = bool(self.fields.pop("rerun", False))
         ignored: Iterable[str] = self.fields.pop("ignore_args", ())
@@ -40,7 +40,7 @@ class Decorated:
         self._bound_to = function.__self__ if inspect.ismethod(function) else None
         self._warned = False
 
-    def prepare(self, args: tuple[Any, ...], kwargs: Row) -> tuple[Step, Any]:
+    def prepare(self, args: tuple[Any, ...], kwargs: Row) -> tuple[StepState, Any]:
         """The call's step, not yet entered, and its recorded result or RUN."""
         try:
             bound = self._signature.bind(*args, **kwargs)
@@ -53,34 +53,34 @@ class Decorated:
             receiver = None
         for name in self._ignored:
             arguments.pop(name, None)
-        step = Step(self.log, self.name, {**self.fields, "args": arguments})
-        assert step._frozen
+        step = StepState(self.log, self.name, {**self.fields, "args": arguments})
+        assert step.frozen
         try:
-            step._note_for_resume(call=self.log._recorder.digest(arguments, step._frozen["args"].copy))
+            step.note_for_resume(call=self.log.recorder.digest(arguments, step.frozen["args"].copy))
             if receiver is not None:
-                step._note_for_resume(receiver=_first_state(receiver, self.log))
+                step.note_for_resume(receiver=_first_state(receiver, self.log))
         except Incomparable as error:
-            step._note_for_resume(call="")
+            step.note_for_resume(call="")
             self.block(step, f"its arguments cannot be compared: {error}")
-        if self.log._history is None or self.rerun:
+        if self.log.history is None or self.rerun:
             return step, RUN
-        return step, self.log._history.reuse(step, self)
+        return step, self.log.history.reuse(step, self)
 
-    def finish(self, step: Step, result: Any) -> None:
+    def finish(self, step: StepState, result: Any) -> None:
         output = Frozen(result)
-        step.__dict__["output"] = result
-        step._frozen = {**(step._frozen or {}), "output": output}
+        step.fields["output"] = result
+        step.frozen = {**(step.frozen or {}), "output": output}
         try:
-            if self.log._recorder.cleaner.hides(output.copy):
+            if self.log.recorder.cleaner.hides(output.copy):
                 raise NotRestorable("a secret in its result is masked in the log")
             if not output.exact:
-                step._note_for_resume(result=self.result_type.vouch_for(result, output.copy))
+                step.note_for_resume(result=self.result_type.vouch_for(result, output.copy))
         except (NotRestorable, RecursionError, MemoryError) as error:
             self.block(step, str(error))
 
-    def block(self, step: Step, cause: str) -> None:
-        step._note_for_resume(blocked=cause)
-        if self.log._history is not None and not self.rerun and not self._warned:
+    def block(self, step: StepState, cause: str) -> None:
+        step.note_for_resume(blocked=cause)
+        if self.log.history is not None and not self.rerun and not self._warned:
             self._warned = True
             warn(
                 f"step {self.name!r} cannot be resumed: {cause}. "
@@ -88,12 +88,12 @@ class Decorated:
             )
 
 
-def _first_state(receiver: object, log: "StepLogger") -> str:
+def _first_state(receiver: object, log: "LoggerState") -> str:
     """An object as it was at its first logged call. Calls change it, and reused calls would not."""
-    seen = log._receivers
+    seen = log.receivers
     if id(receiver) in seen:
         return seen[id(receiver)]
-    state = log._recorder.digest(receiver, plain(receiver))
+    state = log.recorder.digest(receiver, plain(receiver))
     with suppress(TypeError):  # without a weak reference, nothing says when its id is given to another
         finalize(receiver, seen.pop, id(receiver), None)
         seen[id(receiver)] = state

@@ -4,24 +4,23 @@ import inspect
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
-from time import monotonic
 from typing import TYPE_CHECKING, Any, cast
 
 from runlane.record.call import RUN, Decorated
 from runlane.record.context import Function, Nested, current, find_parent
 from runlane.record.fields import Frozen
 from runlane.record.open_steps import Row
-from runlane.record.step import Step
+from runlane.record.step_state import StepState
 
 if TYPE_CHECKING:
-    from runlane.record.logger import StepLogger
+    from runlane.record.logger import LoggerState
 
 MAX_YIELDS = 10_000  # an endless generator must not fill the memory
 
 Wrapped = Callable[..., Any]
 
 
-def decorate(function: Function, log: "StepLogger", name: str, fields: Row) -> Function:
+def decorate(function: Function, log: "LoggerState", name: str, fields: Row) -> Function:
     if isinstance(function, (staticmethod, classmethod)):
         return cast(Function, type(function)(decorate(function.__func__, log, name, fields)))
     if inspect.isasyncgenfunction(function):
@@ -63,14 +62,14 @@ def _coroutine(function: Wrapped, decorated: Decorated) -> Wrapped:
 class _Iteration:
     """A generator's step, which is the current one only inside `with`: while the generator has control."""
 
-    def __init__(self, step: Step, decorated: Decorated) -> None:
+    def __init__(self, step: StepState, decorated: Decorated) -> None:
         self._step, self._decorated = step, decorated
         self._inside: Nested | None = step
         self._yielded: list[Any] = []
         self._count = 0
         self.two_way = False
-        step._pausable = True
-        step._begin_under(find_parent()[1])
+        step.pausable = True
+        step.begin_under(find_parent()[1])
 
     def __enter__(self) -> None:
         self._outside = current.get()
@@ -91,13 +90,13 @@ class _Iteration:
         if error is None and not self.two_way and self._count <= MAX_YIELDS:
             self._decorated.finish(step, self._yielded)
         else:
-            step.__dict__["output"] = self._yielded
+            step.fields["output"] = self._yielded
             if self._count > MAX_YIELDS:
-                step.__dict__["items_yielded"] = self._count
+                step.fields["items_yielded"] = self._count
             if error is None:
                 cause = "takes or returns values" if self.two_way else f"yields more than {MAX_YIELDS:,} items"
                 self._decorated.block(step, f"it is a generator that {cause}")
-        step._end(monotonic() - step._started_tick, None if error is None else step._outcome(error))
+        step.end(None if error is None else step.outcome(error))
 
 
 def _generator(function: Wrapped, decorated: Decorated) -> Wrapped:

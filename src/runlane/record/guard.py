@@ -11,7 +11,8 @@ from runlane.record.hosts import Allowlist, url_origin
 from runlane.record.ledger import Ledger, cost_fields, costs, total
 from runlane.record.logger import StepLogger
 from runlane.record.open_steps import Row
-from runlane.record.step import Step
+from runlane.record.step import OpenStep
+from runlane.record.step_state import StepState
 from runlane.record.values import plain
 
 Amount = float | Decimal | str
@@ -40,15 +41,16 @@ class Guard:
         if max_calls is not None and (type(max_calls) is not int or max_calls < 0):
             raise RunlaneError(f"max_calls must be a whole number of 0 or more, not {max_calls!r}")
         self._allowlist = None if allowed_hosts is None else Allowlist(allowed_hosts)
-        with log._recorder.lock:
-            self._ledger = log._ledger = log._ledger or Ledger(log._recorder, resumed=log._history is not None)
+        self._logger = state = log._state
+        with state.recorder.lock:
+            self._ledger = state.ledger = state.ledger or Ledger(state.recorder, resumed=state.history is not None)
         #: The calls admitted so far, failed ones too.
         self.calls = self._ledger.earlier_calls
 
     @property
     def spent_usd(self) -> Decimal:
         """The cost of every step of the logger, open ones included."""
-        with self._log._recorder.lock:
+        with self._logger.recorder.lock:
             return self._ledger.spent()
 
     def call(
@@ -58,12 +60,12 @@ class Guard:
         usd: Amount | None = None,
         schema: Mapping[str, Any] | bool | None = None,
         **fields: Any,
-    ) -> Step:
+    ) -> OpenStep:
         """A step for `with`, which raises Denied on entry if it is over a limit or `args` fail the JSON Schema.
 
         `usd` is charged at once. Set `step.cost_usd` when the true cost is known.
         """
-        return _GuardedStep(self, str(tool), args, usd, schema, fields)
+        return _GuardedStep(_GuardedState(self, str(tool), args, usd, schema, fields))
 
     def begin(
         self,
@@ -77,10 +79,10 @@ class Guard:
         run_id: str | None = None,
         started_at: float | None = None,
         **fields: Any,
-    ) -> Step:
+    ) -> OpenStep:
         """`call` for callbacks, in the manner of `StepLogger.begin`."""
         step = self.call(tool, args, usd, schema, **fields)
-        step._begin_alone(span_id, parent_span_id, run_id, started_at)
+        step._state.begin_alone(span_id, parent_span_id, run_id, started_at)
         return step
 
     def check_url(self, url: object, **fields: Any) -> None:
@@ -107,7 +109,14 @@ class Guard:
         raise denied
 
 
-class _GuardedStep(Step):
+class _GuardedStep(OpenStep):
+    __slots__ = ()
+
+    def __call__(self, function: Any) -> NoReturn:
+        raise RunlaneError("guard.call is not a decorator", hint="put `with guard.call(...):` inside the function")
+
+
+class _GuardedState(StepState):
     __slots__ = ("_guard", "_objection", "_usd")
 
     def __init__(self, guard: Guard, tool: str, args: Any, usd: Any, schema: Any, fields: Row) -> None:
@@ -121,30 +130,27 @@ class _GuardedStep(Step):
         if fields.get("kind") == "model_call":
             del own["tool"]
         given = {key: value for key, value in own.items() if value is not None}
-        super().__init__(guard._log, tool, {"kind": "tool_call", **fields, **given})
-        self._marks = {"guarded": True}
+        super().__init__(guard._logger, tool, {"kind": "tool_call", **fields, **given})
+        self.marks = {"guarded": True}
 
-    def __call__(self, function: Any) -> NoReturn:
-        raise RunlaneError("guard.call is not a decorator", hint="put `with guard.call(...):` inside the function")
-
-    def _begin(self, span_id: str, parent_id: str | None, started_at: float) -> None:
+    def begin(self, span_id: str, parent_id: str | None, started_at: float) -> None:
         guard = self._guard
         # One lock covers the check and the reservation, which is the open step's own cost.
-        with self._log._recorder.lock:
+        with self.recorder.lock:
             objection = self._objection
             if objection is None and (cause := guard._over_limit(self._usd)):
                 objection = "budget_denied", cause
             if objection is None:
                 guard.calls += 1
-                super()._begin(span_id, parent_id, started_at)
+                super().begin(span_id, parent_id, started_at)
                 return
-        fields = {key: value for key, value in self.__dict__.items() if key != "kind"}
-        guard._deny(*objection, {**fields, "parent_span_id": parent_id, "run_id": (self._marks or {}).get("run_id")})
+        fields = {key: value for key, value in self.fields.items() if key != "kind"}
+        guard._deny(*objection, {**fields, "parent_span_id": parent_id, "run_id": (self.marks or {}).get("run_id")})
 
-    def _end(self, seconds: float, outcome: Row | None) -> None:
-        if self._usd is not None and costs([cost_fields(self.__dict__)]) == [None]:
-            self.__dict__["cost_usd"] = float(self._usd)  # a cost set to NaN, None or below 0 refunds nothing
-        super()._end(seconds, outcome)
+    def end(self, outcome: Row | None = None, ended_at: object = None) -> None:
+        if self._usd is not None and costs([cost_fields(self.fields)]) == [None]:
+            self.fields["cost_usd"] = float(self._usd)  # a cost set to NaN, None or below 0 refunds nothing
+        super().end(outcome, ended_at)
 
 
 def _amount(value: object) -> Decimal | None:

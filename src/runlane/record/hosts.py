@@ -14,7 +14,7 @@ _ORIGIN = re.compile(
 )
 
 
-class Origin(NamedTuple):
+class UrlOrigin(NamedTuple):
     scheme: str
     host: str  # `.example.com` stands for its subdomains
     port: int | None
@@ -24,23 +24,23 @@ class Origin(NamedTuple):
         return f"{self.scheme}://{self.host}{port}"
 
 
-def url_origin(url: str) -> Origin | None:
+def url_origin(url: str) -> UrlOrigin | None:
     """None for a URL whose host is not beyond doubt."""
     match = _ORIGIN.fullmatch(url)
     return _origin(match) if match and match[1] and not match[2] else None
 
 
-def _origin(match: re.Match[str]) -> Origin | None:
+def _origin(match: re.Match[str]) -> UrlOrigin | None:
     scheme = (match[1] or "https").lower()
     port = int(match[4]) if match[4] else _DEFAULT_PORTS.get(scheme)
-    return None if port and port > 65535 else Origin(scheme, ("." if match[2] else "") + match[3].lower(), port)
+    return None if port and port > 65535 else UrlOrigin(scheme, ("." if match[2] else "") + match[3].lower(), port)
 
 
 class Allowlist:
     def __init__(self, entries: Iterable[str]) -> None:
         self._origins = [_entry(entry) for entry in ([entries] if isinstance(entries, str) else entries)]
 
-    def admits(self, origin: Origin) -> bool:
+    def admits(self, origin: UrlOrigin) -> bool:
         return any(
             (scheme, port) == (origin.scheme, origin.port)
             and (origin.host.endswith(host) if host.startswith(".") else origin.host == host)
@@ -48,7 +48,7 @@ class Allowlist:
         )
 
 
-def _entry(entry: str) -> Origin:
+def _entry(entry: str) -> UrlOrigin:
     match = _ORIGIN.fullmatch(entry)
     origin = _origin(match) if match and match[5] in (None, "/") else None
     if origin is None:

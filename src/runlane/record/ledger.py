@@ -46,7 +46,7 @@ class Ledger:
 
     def spent(self) -> Decimal:
         """Including what the open steps have cost or reserved so far."""
-        open_costs = costs([cost_fields(step.__dict__) for step in self._recorder.open_steps.copy()])
+        open_costs = costs([cost_fields(step.fields) for step in self._recorder.open_steps.copy()])
         return total([self._ended, *open_costs])
 
     def _add(self, row: Row) -> None:

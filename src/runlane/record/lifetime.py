@@ -74,8 +74,8 @@ def _exit(recorder: Recorder, error: BaseException | None = None) -> None:
     """A thread or a later exit handler may yet end an open step. If not, it stays behind as interrupted."""
     close(recorder, error)
     for step in reversed(recorder.open_steps.copy()):
-        if step._pausable:
-            type(step).end(step, status="cancelled")  # `step.end` may be a field
+        if step.pausable:
+            step.end({"status": "cancelled"})
     recorder.beat()
 
 

@@ -13,7 +13,8 @@ from runlane.record import context, lifetime
 from runlane.record.context import Function
 from runlane.record.fields import Cleaner, move_to_extra
 from runlane.record.recorder import Recorder, new_id
-from runlane.record.step import Step
+from runlane.record.step import OpenStep
+from runlane.record.step_state import StepState
 from runlane.record.values import as_name
 from runlane.secrets.masker import Masker
 
@@ -21,6 +22,23 @@ if TYPE_CHECKING:
     from runlane.record.ledger import Ledger
 
 _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}"
+
+
+class LoggerState:
+    """What a logger shares with its steps and guards. The log is closed once none of them is left."""
+
+    def __init__(self, recorder: Recorder, resume: bool) -> None:
+        self.recorder = recorder
+        weakref.finalize(self, lifetime.close, recorder).atexit = False
+        inherited = os.environ.get("TRACEPARENT")
+        match = re.match(_TRACEPARENT, inherited) if inherited else None
+        self.trace_id = match[1] if match else os.urandom(16).hex()
+        #: The step of another process that this one was started under.
+        self.root_id = match[2] if match else None
+        self.receivers: dict[int, str] = {}  # the fingerprints of objects whose methods were logged
+        self.ledger: Ledger | None = None  # made by the first guard
+        # A runlane.resume.History. It reads through the engine, which a program that only records never loads.
+        self.history: Any = import_module("runlane.resume").History(recorder) if resume else None
 
 
 class StepLogger:
@@ -47,53 +65,45 @@ class StepLogger:
             raise RunlaneError("control_flow takes exception classes", hint="for example control_flow=[NeedsApproval]")
         cleaner = Cleaner(Masker(secret_patterns) if mask else None)
         try:
-            self._recorder = Recorder(self.path, fsync, cleaner)
+            recorder = Recorder(self.path, fsync, cleaner)
         except (OSError, ValueError) as error:
             hint = "give the path of a file, in a folder that you can write to"
             cause = getattr(error, "strerror", error)
             raise RunlaneError(f"cannot open the log: {cause}", os.fspath(path), hint=hint) from error
-        self._recorder.control_flow = control_flow
-        weakref.finalize(self, lifetime.close, self._recorder).atexit = False
-        inherited = os.environ.get("TRACEPARENT")
-        match = re.match(_TRACEPARENT, inherited) if inherited else None
-        self._trace_id = match[1] if match else os.urandom(16).hex()
-        self._root_id = match[2] if match else None
-        self._receivers: dict[int, str] = {}  # the fingerprints of objects whose methods were logged
-        self._ledger: Ledger | None = None  # made by the first guard
-        # A runlane.resume.History. It reads through the engine, which a program that only records never loads.
-        self._history: Any = import_module("runlane.resume").History(self._recorder) if resume else None
-        lifetime.start(self._recorder)
+        recorder.control_flow = control_flow
+        self._state = LoggerState(recorder, resume)
+        lifetime.start(recorder)
 
     @property
     def run_id(self) -> str:
-        return str(self._recorder.every_row["run_id"])
+        return str(self._state.recorder.every_row["run_id"])
 
     @property
     def lost_rows(self) -> int:
         """How many rows could not be written."""
-        return self._recorder.lost_rows
+        return self._state.recorder.lost_rows
 
     @property
-    def current(self) -> Step | None:
+    def current(self) -> OpenStep | None:
         """The innermost open step here: how a decorated function sets fields such as its cost."""
         step = context.find_parent()[1]
-        while step is not None and not isinstance(step, Step):
-            step = step._parent
-        return step
+        while step is not None and not isinstance(step, StepState):
+            step = step.parent
+        return None if step is None else step.handle or OpenStep(step)
 
     @overload
-    def step(self, name: str, /, **fields: Any) -> Step: ...
+    def step(self, name: str, /, **fields: Any) -> OpenStep: ...
     @overload
     def step(self, name: Function, /) -> Function: ...
     def step(self, name: Any = None, /, **fields: Any) -> Any:
         """A step, for `with`, `async with` or `@`. As a decorator it also takes `rerun=` and `ignore_args=`."""
         if type(name) is str:
-            return Step(self, name, fields)
+            return OpenStep(StepState(self._state, name, fields))
         if callable(name):
-            return Step(self, getattr(name, "__name__", type(name).__name__), fields)(name)
+            return OpenStep(StepState(self._state, getattr(name, "__name__", type(name).__name__), fields))(name)
         if name is None:
             name = fields.pop("name", "step")
-        return Step(self, as_name(name), fields)
+        return OpenStep(StepState(self._state, as_name(name), fields))
 
     def begin(
         self,
@@ -105,20 +115,20 @@ class StepLogger:
         run_id: str | None = None,
         started_at: float | None = None,
         **fields: Any,
-    ) -> Step:
+    ) -> OpenStep:
         """Open a step from a callback, for `step.end()` to close. It neither reads nor changes the current step.
 
         `started_at` is in epoch seconds. The step's id is in `step.span_id`.
         """
-        step = Step(self, as_name(name), fields)
-        step._begin_alone(span_id, parent_span_id, run_id, started_at)
-        return step
+        state = StepState(self._state, as_name(name), fields)
+        state.begin_alone(span_id, parent_span_id, run_id, started_at)
+        return OpenStep(state)
 
     def event(self, kind: str, /, **fields: Any) -> None:
         """Record a point in time, under the current step. `run_id`, `parent_span_id` and `ts` may be given."""
-        recorder = self._recorder
+        recorder = self._state.recorder
         parent = context.find_parent()[1]
-        parent_id = fields.pop("parent_span_id", parent._span_id if parent else self._root_id)
+        parent_id = fields.pop("parent_span_id", parent.span_id if parent else self._state.root_id)
         own = {"kind": as_name(kind), "ts": fields.pop("ts", None) or round(time.time(), 6), **recorder.every_row}
         if (run_id := fields.pop("run_id", None)) is not None:
             own["run_id"] = run_id
@@ -133,17 +143,18 @@ class StepLogger:
 
         Each finished step is handed out once, so that equal steps in a loop are counted.
         """
-        return None if self._history is None else self._history.done(as_name(name), fields, self._root_id)
+        history = self._state.history
+        return None if history is None else history.done(as_name(name), fields, self._state.root_id)
 
     def close(self) -> None:
         """Mark a clean end, as a normal exit does. Steps that are still open can finish."""
-        lifetime.close(self._recorder)
+        lifetime.close(self._state.recorder)
 
     def __enter__(self) -> "StepLogger":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        lifetime.close(self._recorder, error)
+        lifetime.close(self._state.recorder, error)
 
     def __repr__(self) -> str:
         return f"<StepLogger {self.path!r} run {self.run_id}>"

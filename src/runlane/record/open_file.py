@@ -10,7 +10,7 @@ from msgspec.json import encode
 
 from runlane.record import locks
 from runlane.record.logfile import LogFile
-from runlane.record.open_steps import MARKER, SUFFIX, WriterState, hidden_files, read_snapshot, unlogged_rows
+from runlane.record.open_steps import MARKER, SUFFIX, WriterState, hidden_files, read_writer, unlogged_rows
 
 _STATE_BYTES = 1024
 
@@ -79,10 +79,10 @@ def adopt_leftovers(log: LogFile) -> None:
     """Move what dead writers left in their hidden files into the log itself."""
     for path in hidden_files(log.path):
         with suppress(OSError), log.locked():
-            snapshot = read_snapshot(path)
-            if snapshot is None or snapshot.running:
+            writer = read_writer(path)
+            if writer is None or writer.running:
                 continue
             if not log.created:  # whoever deleted the log meant to start afresh
-                for row in unlogged_rows(log.path, [snapshot])[1]:
+                for row in unlogged_rows(log.path, [writer])[1]:
                     log.append_locked(encode(row) + b"\n")
             os.unlink(path)

@@ -26,7 +26,7 @@ class WriterState(msgspec.Struct):
     is_worker: bool  # pools end their idle workers with a signal, which is no failure
 
 
-class OpenStep(msgspec.Struct, array_like=True):
+class StepRecord(msgspec.Struct, array_like=True):
     name: str
     started_at: float
     span_id: str
@@ -35,9 +35,11 @@ class OpenStep(msgspec.Struct, array_like=True):
     revision: int = 0
 
 
-class Snapshot(msgspec.Struct):
+class Writer(msgspec.Struct):
+    """What one hidden file holds."""
+
     state: WriterState
-    steps: dict[str, OpenStep]
+    steps: dict[str, StepRecord]
     running: bool
 
 
@@ -55,8 +57,8 @@ def is_hidden_file_of(name: str, log_name: str) -> bool:
 
 def hidden_rows(data: bytes, running: bool = False) -> list[Row]:
     """The rows that a hidden file's bytes stand for. Drop those whose `span_id` is already in the log."""
-    snapshot = _parse(data, running)
-    return _rows(snapshot) if snapshot else []
+    writer = _parse(data, running)
+    return _rows(writer) if writer else []
 
 
 def open_rows(log_path: str, names: Collection[str] | None = None) -> tuple[int | None, list[Row]]:
@@ -64,11 +66,11 @@ def open_rows(log_path: str, names: Collection[str] | None = None) -> tuple[int 
 
     `names` lists the log's folder. Pass the same object for each log in it, and it is indexed only once.
     """
-    snapshots = [snapshot for path in hidden_files(log_path, names) if (snapshot := read_snapshot(path))]
-    if not snapshots:
+    writers = [writer for path in hidden_files(log_path, names) if (writer := read_writer(path))]
+    if not writers:
         return None, []
     try:
-        return unlogged_rows(log_path, snapshots)
+        return unlogged_rows(log_path, writers)
     except OSError:
         return None, []  # the reader meets the same error when it opens the log, and reports it
 
@@ -96,7 +98,7 @@ def hidden_files(log_path: str, names: Collection[str] | None = None) -> list[st
     return [os.path.join(folder, name) for name in sorted(index.get(log_name, ()))]
 
 
-def read_snapshot(path: str) -> Snapshot | None:
+def read_writer(path: str) -> Writer | None:
     from runlane.record.locks import try_lock
 
     try:
@@ -116,20 +118,20 @@ def read_snapshot(path: str) -> Snapshot | None:
     return _parse(data, running)
 
 
-def unlogged_rows(log_path: str, snapshots: list[Snapshot]) -> tuple[int, list[Row]]:
-    """The log is measured after the snapshots were taken, so a step that has left them is inside that size."""
-    owners = {id_: one for one in snapshots for id_ in (one.state.span_id, *one.steps)}
+def unlogged_rows(log_path: str, writers: list[Writer]) -> tuple[int, list[Row]]:
+    """The log is measured after the hidden files were read, so a step that has left them is inside that size."""
+    owners = {id_: one for one in writers for id_ in (one.state.span_id, *one.steps)}
     with open(log_path, "rb") as log:
         size = log.seek(0, os.SEEK_END)
-        if any(one.running for one in snapshots):
+        if any(one.running for one in writers):
             size = _last_line_end(log, size)
-        start = min(one.state.logged_to if one.state.logged_to <= size else 0 for one in snapshots)
+        start = min(one.state.logged_to if one.state.logged_to <= size else 0 for one in writers)
         for row in _rows_between(log, log.seek(start), size):
             if owner := owners.pop(row.span_id, None):
                 owner.steps.pop(row.span_id, None)
                 owner.state.alive = max(owner.state.alive, row.started_at + row.duration_ms / 1000)
                 owner.state.is_worker |= row.span_id == owner.state.span_id  # that row is there already
-    return size, [row for snapshot in snapshots for row in _rows(snapshot)]
+    return size, [row for writer in writers for row in _rows(writer)]
 
 
 class _Logged(msgspec.Struct):
@@ -157,10 +159,10 @@ def _last_line_end(log: BinaryIO, size: int) -> int:
     return 0
 
 
-def _parse(data: bytes, running: bool) -> Snapshot | None:
+def _parse(data: bytes, running: bool) -> Writer | None:
     from zlib import crc32
 
-    state, steps = None, dict[str, OpenStep]()
+    state, steps = None, dict[str, StepRecord]()
     for slot in data.split(MARKER):
         checksum, body = slot.partition(b"\n")[0].partition(b" ")[::2]
         if checksum != b"%d" % crc32(body):
@@ -169,7 +171,7 @@ def _parse(data: bytes, running: bool) -> Snapshot | None:
             if body.startswith(b"{"):
                 state = state or msgspec.json.decode(body, type=WriterState)
                 continue
-            step = msgspec.json.decode(body, type=OpenStep)
+            step = msgspec.json.decode(body, type=StepRecord)
         except (ValueError, RecursionError):
             continue
         if step.revision >= steps.get(step.span_id, step).revision:
@@ -177,12 +179,12 @@ def _parse(data: bytes, running: bool) -> Snapshot | None:
     if state is None:
         return None
     state.alive = max([time.time() if running else state.alive, *(step.started_at for step in steps.values())])
-    return Snapshot(state, steps, running)
+    return Writer(state, steps, running)
 
 
-def _rows(snapshot: Snapshot) -> list[Row]:
-    state, status = snapshot.state, "running" if snapshot.running else "interrupted"
-    if not snapshot.steps and not state.is_worker:
+def _rows(writer: Writer) -> list[Row]:
+    state, status = writer.state, "running" if writer.running else "interrupted"
+    if not writer.steps and not state.is_worker:
         process = {"kind": f"process_{status}", "status": status, "started_at": round(state.alive, 6)}
         return [{**process, **state.every_row, "span_id": state.span_id}]
     return [
@@ -196,5 +198,5 @@ def _rows(snapshot: Snapshot) -> list[Row]:
             **({"parent_span_id": step.parent_span_id} if step.parent_span_id else {}),
             "status": status,
         }
-        for step in sorted(snapshot.steps.values(), key=lambda step: step.started_at)
+        for step in sorted(writer.steps.values(), key=lambda step: step.started_at)
     ]

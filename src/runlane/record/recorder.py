@@ -20,7 +20,7 @@ from runlane.record.resume.digest_key import Sealer
 from runlane.record.resume.fingerprint import examine
 
 if TYPE_CHECKING:
-    from runlane.record.step import Step
+    from runlane.record.step_state import StepState
 
 _encode = msgspec.json.Encoder().encode
 spare_ids: list[str] = []
@@ -50,7 +50,7 @@ class Recorder:
         self.every_row: Row = {"run_id": os.urandom(3).hex()}
         # Reentrant, because a signal handler or a collected generator can log in the middle of a write.
         self.lock = threading.RLock()
-        self.open_steps: dict[Step, Slot | None] = {}
+        self.open_steps: dict[StepState, Slot | None] = {}
         self.watchers: list[Callable[[Row], None]] = []  # called with each row, under the lock
         self.has_written = False
         self.lost_rows = 0
@@ -59,7 +59,7 @@ class Recorder:
         self.closed = False
         self.on_first_step_after_fork: Callable[[], None] | None = None
         self._hidden: OpenFile | None = None
-        self._looks: dict[Step, tuple[list[int], float]] = {}
+        self._looks: dict[StepState, tuple[list[int], float]] = {}
         self._warned = False
         if self.log.regular:
             adopt_leftovers(self.log)
@@ -74,8 +74,8 @@ class Recorder:
         except OSError as error:
             self._warn_once(error)
 
-    def opened(self, step: "Step", entry: tuple[object, ...]) -> None:
-        """`entry` is an `OpenStep`, as a tuple."""
+    def opened(self, step: "StepState", entry: tuple[object, ...]) -> None:
+        """`entry` is a `StepRecord`, as a tuple."""
         with self.lock:
             if self.on_first_step_after_fork:
                 start, self.on_first_step_after_fork = self.on_first_step_after_fork, None
@@ -86,14 +86,14 @@ class Recorder:
                 self.open_steps[step] = None
                 self._warn_once(error)
 
-    def revised(self, step: "Step", entry: tuple[object, ...]) -> None:
+    def revised(self, step: "StepState", entry: tuple[object, ...]) -> None:
         with self.lock:
             if self._hidden and step in self.open_steps:
                 old, self.open_steps[step] = self.open_steps[step], self._hidden.put(entry)
                 if old:
                     self._hidden.released[old[1]].append(old)
 
-    def write(self, row: Row, step: "Step | None" = None) -> None:
+    def write(self, row: Row, step: "StepState | None" = None) -> None:
         """Append a row, which ends `step` if there is one."""
         with self.lock:
             try:
@@ -129,14 +129,14 @@ class Recorder:
                 self.log.follow_rotation()
                 self._hidden.beat(self.log.size() if self.log.fd >= 0 else 0)
 
-    def _look_at(self, step: "Step") -> tuple[list[int], float]:
+    def _look_at(self, step: "StepState") -> tuple[list[int], float]:
         """Revise a step that has new values. Old ones may have changed inside, but get at most 1% of the time."""
-        values, start = list(map(id, step.__dict__.copy().values())), time.monotonic()
+        values, start = list(map(id, step.fields.copy().values())), time.monotonic()
         seen, due = self._looks.get(step, (None, 0))
         if values == seen and start < due:
             return values, due
         with suppress(Exception):
-            step._revise()
+            step.revise()
         return values, start + 100 * (time.monotonic() - start)
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from runlane.model.errors import RunlaneError
 from runlane.model.prices import Prices
 from runlane.record.guard import Denied, Guard
 from runlane.record.logger import StepLogger
-from runlane.record.step import Step
+from runlane.record.step import OpenStep
 
 
 class Request:
@@ -38,7 +38,7 @@ class Request:
             if usd is None or not tokens:
                 self._unpriced = f"{model} has no price" if tokens else f"{model} reported no tokens"
 
-    def admit(self, tool: str, args: Any, place: Row) -> Step:
+    def admit(self, tool: str, args: Any, place: Row) -> OpenStep:
         """Open a tool call, or record why not and raise Denied."""
         if objection := self._objection():
             self.log.event("budget_denied", tool=tool, args=args, error=objection, **place)

@@ -11,7 +11,7 @@ from runlane.formats.values import error_message, mapping, non_negative, objects
 from runlane.integrations.hermes.request import Request
 from runlane.model import rules
 from runlane.record.guard import Denied
-from runlane.record.step import Step
+from runlane.record.step import OpenStep
 
 
 class _Call(NamedTuple):
@@ -19,17 +19,17 @@ class _Call(NamedTuple):
     tool: str
     args: Any
     #: None if we refused it, which is already in the log.
-    step: Step | None
+    step: OpenStep | None
 
 
 class Turn:
-    def __init__(self, request: Request, place: Row, span: Step | None = None) -> None:
+    def __init__(self, request: Request, place: Row, span: OpenStep | None = None) -> None:
         #: `place` holds the lane, session and parent of its rows. A subagent has a `span` around them.
         self.request, self.place, self.span = request, place, span
         self.task_id: str | None = None
         self.thread = threading.current_thread()
         self.calls: list[_Call] = []
-        self._model_call: Step | None = None
+        self._model_call: OpenStep | None = None
         #: The ids of the calls that hooks have told of since the last response. None once they are all accounted for.
         self._told: set[str] | None = None
         self._ended = self._has_asked = False
@@ -145,7 +145,7 @@ class Turn:
                     step.end(output=parsed(result), **outcome(result))
             return
 
-    def _begin_late(self, tool: str, args: Any, seconds_ago: float = 0) -> Step:
+    def _begin_late(self, tool: str, args: Any, seconds_ago: float = 0) -> OpenStep:
         began = time.time() - seconds_ago
         return self.request.log.begin(tool, kind="tool_call", tool=tool, args=args, started_at=began, **self.place)
 

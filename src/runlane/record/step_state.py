@@ -1,0 +1,217 @@
+"""A step as the recorder keeps it, from its beginning to its row."""
+
+import os
+import sys
+from contextlib import suppress
+from datetime import datetime
+from time import monotonic, time
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, Any
+
+from runlane.model.errors import RunlaneError
+from runlane.record import context
+from runlane.record.context import ENTERING, GENERATOR_FLAGS, Nested, current, in_generators
+from runlane.record.fields import RESUME_KEY, Frozen, move_to_extra
+from runlane.record.open_steps import Row
+from runlane.record.recorder import new_id
+from runlane.record.values import as_name
+
+if TYPE_CHECKING:
+    from runlane.record.logger import LoggerState
+    from runlane.record.step import OpenStep
+
+IMMUTABLE = frozenset((str, int, float, bool, type(None)))
+_LOST = {"blocked": "its fields could not be recorded"}
+_CANCELLATIONS = frozenset(("CancelledError", "Cancelled"))  # asyncio's, concurrent.futures' and trio's
+
+
+class StepState(Nested):
+    """All that the recorder knows of a step. The user sees an `OpenStep`, whose attributes are `fields`.
+
+    `with state:` begins the step, makes it the current one, and ends it.
+    """
+
+    __slots__ = (
+        *("log", "recorder", "name", "fields", "frozen", "marks", "handle", "pausable", "parent_id", "started_at"),
+        *("_started_tick", "_shown", "_revision"),
+    )
+
+    parent_id: str | None
+    started_at: float
+    _started_tick: float  # by the monotonic clock
+    _shown: Row  # the fields as the hidden file has them
+    _revision: int
+
+    def __init__(self, log: "LoggerState", name: str, fields: Row) -> None:
+        self.log = log
+        self.recorder = log.recorder
+        self.name = name
+        self.fields = fields
+        #: Copies of fields, as they were when they were given.
+        self.frozen: dict[str, Frozen] | None = None
+        #: What the recorder adds to the row.
+        self.marks: Row | None = None
+        #: What `log.current` gives while the step is open.
+        self.handle: OpenStep | None = None
+        #: Whether the step is a generator's, which may never be asked to finish.
+        self.pausable = False
+        self.frame = self.parent = self.outer = None
+        self.scope = self.span_id = ""
+        if fields:
+            self.frozen = {key: Frozen(value) for key, value in fields.items() if type(value) not in IMMUTABLE}
+
+    def __enter__(self) -> "StepState":
+        self.enter(sys._getframe(1))
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self.frame is not None:
+            context.leave_generator(self)
+        inner = current.get()
+        while inner is not self and inner is not None:
+            inner = inner.outer
+        if inner is self:  # not so when another task closes a generator
+            current.set(self.outer)
+        self.end(None if error is None else self.outcome(error))
+
+    def enter(self, frame: FrameType) -> None:
+        """Begin under the current step, and take its place. `frame` holds the `with` statement."""
+        if self.span_id and self in self.recorder.open_steps:
+            raise RunlaneError(f"step {self.name!r} is already open", hint="call log.step() again for each `with`")
+        outer = parent = current.get()
+        if in_generators or (outer is not None and outer.frame is not None):
+            outer, parent = context.find_parent()
+        self.outer = outer
+        self.begin_under(parent)
+        code = frame.f_code
+        if (code.co_flags & GENERATOR_FLAGS or code.co_name in ENTERING) and (owner := context.owning_generator(frame)):
+            self.frame, self.pausable = owner, True
+            in_generators.setdefault(owner, []).append(self)
+        current.set(self)
+
+    def begin_under(self, parent: Nested | None) -> None:
+        """Begin now, without becoming the current step."""
+        self.parent = parent
+        log = self.log
+        if log.history is not None:
+            log.history.place(self)
+        self.begin(new_id(), log.root_id if parent is None else parent.span_id, time())
+
+    def begin_alone(self, span_id: object, parent_id: object, run_id: object, started_at: float | None) -> None:
+        """Begin with the ids and the time that a callback was given, whatever step is current."""
+        if run_id is not None:
+            self.marks = {**(self.marks or {}), "run_id": as_name(run_id)}
+        now = time()
+        given = _epoch_seconds(started_at)
+        start = now if given is None else given
+        self.begin(as_name(span_id or new_id()), as_name(parent_id) if parent_id else None, round(start, 6))
+        self._started_tick -= max(now - start, 0)
+
+    def begin(self, span_id: str, parent_id: str | None, started_at: float) -> None:
+        self._started_tick = monotonic()
+        self.span_id, self.parent_id, self.started_at = span_id, parent_id, started_at
+        self._revision = 0
+        recorder = self.recorder
+        name = self.name
+        fields: Row = {}
+        if self.fields or self.marks or name not in recorder.cleaner.ordinary_names:
+            name, fields = self._cleaned()
+            recorder.cleaner.remember(self.name)
+        self._shown = fields
+        recorder.opened(self, (name, started_at, span_id, parent_id, fields))
+
+    def revise(self) -> None:
+        """Show readers the fields that were assigned since the step began."""
+        name, fields = self._cleaned()
+        if fields != self._shown:
+            self._shown, self._revision = fields, self._revision + 1
+            entry = name, self.started_at, self.span_id, self.parent_id, fields, self._revision
+            self.recorder.revised(self, entry)
+
+    def _cleaned(self) -> tuple[str, Row]:
+        name, fields, marks = self.name, self.fields.copy(), self.marks
+        cleaner = self.recorder.cleaner
+        if not cleaner.is_clean(name, fields):
+            try:
+                name = cleaner.value(name)
+                row, altered = cleaner.fields(fields, self.frozen)
+            except Exception as error:  # no stack or no memory left
+                name = self.name if self.name in cleaner.ordinary_names else "step"
+                lost = {"fields_lost": type(error).__name__}
+                return name, {**(marks or {}), **lost, RESUME_KEY: {**(marks or {}).get(RESUME_KEY, {}), **_LOST}}
+            if altered and not (marks and "call" in marks.get(RESUME_KEY, ())):
+                notes = {**(marks or {}).get(RESUME_KEY, {}), "altered": cleaner.value(altered)}
+                marks = {**(marks or {}), RESUME_KEY: notes}
+            fields = row
+        return name, {**fields, **marks} if marks else fields
+
+    def end(self, outcome: Row | None = None, ended_at: object = None) -> None:
+        """Write the row, with the keys of `outcome`. Only the first call counts."""
+        end = None if ended_at is None else _epoch_seconds(ended_at)
+        seconds = monotonic() - self._started_tick if end is None else max(end - self.started_at, 0)
+        recorder = self.recorder
+        self.handle = None
+        name, fields = self._cleaned()
+        row = {
+            "name": name,
+            "started_at": self.started_at,
+            "duration_ms": int(seconds * 1e6 + 0.5) / 1000,
+            **recorder.every_row,
+            **fields,
+            "span_id": self.span_id,
+        }
+        if self.parent_id:
+            row["parent_span_id"] = self.parent_id
+        if outcome:
+            if "error" in outcome and "error" in row:
+                move_to_extra(row, "error")
+            row |= outcome
+            if "error" in outcome and self.fields:  # masking the fields may have shown what the error quotes
+                row["error"] = recorder.last_error = recorder.cleaner.error(row["error"])
+        recorder.write(row, self)
+
+    def note_for_resume(self, **notes: Any) -> None:
+        marks = self.marks or {}
+        self.marks = {**marks, RESUME_KEY: {**marks.get(RESUME_KEY, {}), **notes}}
+
+    def outcome(self, error: BaseException) -> Row:
+        """The keys that a row gets when `error` ends its step."""
+        recorder = self.recorder
+        if (isinstance(error, SystemExit) and not error.code) or _is_cancellation(error, recorder.control_flow):
+            return {"status": "cancelled"}
+        outcome = {"error": type(error).__name__}
+        with suppress(Exception):
+            outcome["error"] = recorder.last_error = recorder.cleaner.error(error)
+            if place := _raised_at(error.__traceback__):
+                outcome["raised_at"] = recorder.cleaner.value(place)
+        return outcome
+
+
+def _epoch_seconds(given: Any) -> float | None:
+    """None for what is no time, so that the clock's is used."""
+    with suppress(Exception):
+        if abs(seconds := float(given.timestamp() if isinstance(given, datetime) else given)) < 1e19:
+            return seconds
+    return None
+
+
+def _is_cancellation(error: BaseException, control_flow: tuple[type[BaseException], ...]) -> bool:
+    if isinstance(error, (GeneratorExit, KeyboardInterrupt, *control_flow)) or type(error).__name__ in _CANCELLATIONS:
+        return True
+    grouped = _grouped(error)
+    return bool(grouped) and all(_is_cancellation(inner, control_flow) for inner in grouped)
+
+
+def _grouped(error: Any) -> tuple[BaseException, ...]:
+    return tuple(error.exceptions) if type(error).__name__ in ("ExceptionGroup", "BaseExceptionGroup") else ()
+
+
+def _raised_at(traceback: TracebackType | None) -> str | None:
+    """The innermost line outside the recorder."""
+    place = None
+    while traceback is not None:
+        code = traceback.tb_frame.f_code
+        if os.path.dirname(code.co_filename) != os.path.dirname(__file__):
+            place = f"{code.co_filename}:{traceback.tb_lineno} in {code.co_name}"
+        traceback = traceback.tb_next
+    return place
