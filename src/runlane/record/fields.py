@@ -52,7 +52,7 @@ class Cleaner:
         if len(text) > 100_000 or not (text.isascii() or plain(text) is text):
             return False  # too long, or not valid Unicode
         masker = self.masker
-        return masker is None or (not masker.patterns and masker.mask_text(text) is text)
+        return masker is None or masker.is_clean(text)
 
     def value(self, value: Any) -> Any:
         return self.masker.mask(plain(value)) if self.masker else plain(value)

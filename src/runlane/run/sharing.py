@@ -1,56 +1,63 @@
-"""What is masked in anything made for sharing: a report, an export, a snapshot, a diff or the gate's messages."""
+"""What is masked in anything made for sharing: a report, an export, a snapshot, a diff or the gate's messages.
 
-import copy
-import os
+A value that a rule finds in any row of the inputs, selected or not, is masked in all of them.
+"""
+
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, AnyStr
 
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
-from runlane.model import aliases, jsontext
+from runlane.model import jsontext
 from runlane.model.event import Origin, Rows
 from runlane.secrets.masker import Masker
 from runlane.secrets.names import STEMS
+from runlane.secrets.repeats import Repeats
 from runlane.secrets.search import find_secrets
 
 _NEEDLES = [word.encode() for word in (*STEMS, "curl ")]
-# Behind these escapes a row's bytes do not show what its text says.
-_DISGUISE = re.compile(rb"\\[u/bf].*")
+# JSON allows these escapes in place of plain characters, so behind one a row's bytes do not show what its text says.
+_DISGUISE = re.compile(rb"\\[u/].*")
 
 
 class Sharing:
-    """Masks what is shown of `inputs`. It is made where the command runs, and can be sent to workers."""
+    """Masks what is shown of `inputs`, which it reads once when it is made. It can be sent to workers."""
 
     def __init__(self, inputs: Inputs, enabled: bool = True) -> None:
-        self._masker = Masker() if enabled else None
-        secrets = [value for value in os.environ.values() if self._masker and self._masker.mask_text(value) != value]
-        self._variables = [jsontext.encode(value)[1:-1].lower() for value in secrets]
+        self._masker = masker = Masker() if enabled else None
+        self._rows_hold_secrets = False
+        if masker:
+            job = partial(_survey, masker, _as_in_json(masker.variables.secrets))
+            found: set[str] = set()
+            for _, _, (holds_secrets, secrets) in inputs.scan(job):
+                self._rows_hold_secrets |= holds_secrets
+                found |= secrets
+            masker.known = Repeats(found)
+            self._needles = _as_in_json([*masker.variables.secrets, *masker.known.secrets])
 
     def name(self, name: str) -> str:
         """An id, or the name of a step, tool, model, lane or file, without its secrets."""
-        return self._masker.mask_text(name) if self._masker else name
+        return self._masker.mask_name(name) if self._masker else name
 
     def value(self, value: Any) -> Any:
         """A masked copy of any JSON value from a row, such as an error's text or a call's arguments."""
-        return self._masker.mask(value) if self._masker else value
+        return self._masker.examine(value).value if self._masker else value
 
     def rows(self, rows: Rows) -> tuple[Rows, int]:
-        """The rows without their secrets, and how many those were."""
+        """Some rows of the inputs without their secrets, and how many those were."""
         if self._masker is None or not rows.count:
             return rows, 0
-        masker = copy.deepcopy(self._masker)
-        masker.count = 0
-        lines, old = list(rows.lines), rows.origin
-        for index in self._suspects(b"".join(lines)):
-            before = masker.count
-            row = _masked_row(masker, _parsed(rows, index))
-            if masker.count > before:
-                lines[index] = jsontext.encode(row) + b"\n"
-        count = masker.count
-        origin = Origin(masker.mask_text(old.file), masker.mask_text(old.lane), old.renamed, old.reading)
-        if not masker.count:
+        lines, count, old = list(rows.lines), 0, rows.origin
+        for index in _suspects(rows, self._needles) if self._rows_hold_secrets else ():
+            masked = self._masker.examine(_parsed(rows, index))
+            if masked.masks:
+                lines[index] = jsontext.encode(masked.value) + b"\n"
+                count += masked.masks
+        origin = Origin(self.name(old.file), self.name(old.lane), old.renamed, old.reading)
+        if not count and (origin.file, origin.lane) == (old.file, old.lane):
             return rows, 0
         origin.locate, origin.keeps = old.locate, old.keeps
         decoded = DecodedLines(lines, [rows.places[index] for index in range(rows.count)], Plan(), old.file)
@@ -59,16 +66,34 @@ class Sharing:
         safe.clock, safe.unusable = rows.clock, rows.unusable
         return safe, count
 
-    def _suspects(self, data: bytes) -> list[int]:
-        """Every line in which the masker would find something, and few others."""
-        # A count of tokens is no secret, and most model calls have one.
-        folded = data.lower().replace(b'_tokens":', b'_counts":')
-        places = [at for needle in (*_NEEDLES, *self._variables) for at in _first_on_each_line(folded, needle)]
-        named = _line_numbers(data, b"\n", [*places, *(match.start() for match in _DISGUISE.finditer(data))])
-        # What is left are secrets that need no name. Without the keys' colons, the search for names is quick.
-        text = data.replace(b'":', b'" ').decode(errors="replace")
-        shaped = _line_numbers(text, "\n", (start for start, _ in find_secrets(text)))
-        return sorted({*named, *shaped})
+
+def _survey(masker: Masker, needles: Repeats, rows: Rows) -> tuple[bool, set[str]]:
+    """Whether any of `rows` has something to mask, and the secrets that the rules find in them."""
+    holds_secrets, found = False, set()
+    for index in _suspects(rows, needles):
+        line = rows.lines[index]
+        # A row that is too deep is refused if it comes to be shown. Until then, its text is searched.
+        is_too_deep = jsontext.is_too_deep(line)
+        masked = masker.examine(line.decode(errors="replace") if is_too_deep else jsontext.parse(line))
+        holds_secrets |= is_too_deep or masked.masks > 0
+        found |= masked.found
+    return holds_secrets, found
+
+
+def _suspects(rows: Rows, needles: Repeats) -> list[int]:
+    """The index of every row in which a rule could find something or that holds a needle, and of few others."""
+    data = b"".join(rows.lines)
+    # A count of tokens is no secret, and most model calls have one.
+    folded = data.lower().replace(b'_tokens":', b'_counts":')
+    places = [at for needle in _NEEDLES for at in _first_on_each_line(folded, needle)]
+    named = _line_numbers(data, b"\n", [*places, *(match.start() for match in _DISGUISE.finditer(data))])
+    text = data.decode(errors="replace")
+    spans = [*find_secrets(text.replace('":', '" ')), *needles.occurrences(text)]
+    return sorted({*named, *_line_numbers(text, "\n", (start for start, _ in spans))})
+
+
+def _as_in_json(secrets: Iterable[str]) -> Repeats:
+    return Repeats(jsontext.encode(secret)[1:-1].decode() for secret in secrets)
 
 
 def _parsed(rows: Rows, index: int) -> dict[str, Any]:
@@ -79,14 +104,6 @@ def _parsed(rows: Rows, index: int) -> dict[str, Any]:
         raise jsontext.row_too_deep(line=rows.places[index])
     row: dict[str, Any] = jsontext.parse(line)
     return row
-
-
-def _masked_row(masker: Masker, row: dict[str, Any]) -> dict[str, Any]:
-    masked: dict[str, Any] = masker.mask(row)
-    for key in (*aliases.ERROR, *aliases.ERROR_IF_FAILED):
-        if isinstance(masked.get(key), str):
-            masked[key] = masker.mask_error(masked[key])
-    return masked
 
 
 def _first_on_each_line(data: bytes, needle: bytes) -> Iterator[int]:

@@ -1,21 +1,33 @@
-"""Masks secrets in logged values: by name, by shape, inside text, and by what the environment holds."""
+"""Masks the secrets in a JSON value: those that a rule finds, and every repeat of one."""
 
 import os
 import re
-from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
+from runlane.model import aliases
 from runlane.model.errors import RunlaneError
 from runlane.secrets.names import Secrecy, is_secret, secrecy
-from runlane.secrets.search import MASK, Span, find_secrets
+from runlane.secrets.repeats import Repeats, spellings
+from runlane.secrets.search import find_secrets
+from runlane.secrets.values import MASK, Span, is_common
 
-__all__ = ["MASK", "Masker"]
+__all__ = ["MASK", "Masked", "Masker"]
 
-_SHORTEST_VALUE = 8  # a shorter value, such as "true" or "test", would match ordinary text
-_SHORTEST_PASSWORD = 4
-# Looked at for every text, which through `os.environ` itself would cost more than the search for secrets.
-_ENVIRONMENT: dict[Any, Any] = os.environ._data  # type: ignore[attr-defined]
+_SHORTEST_VARIABLE = 8  # a shorter value, such as "auto", is a setting
+_MOST_ROUNDS = 4
+#: The fields that say which step a row is. So do those that end in `_id`.
+_NAMING = frozenset(
+    (*aliases.KIND, *aliases.TOOL, *aliases.MODEL, *aliases.SESSION, *aliases.ID, *aliases.PARENT, *aliases.LEVEL)
+) | {*aliases.TIME, "lane", "status", "role"}
+
+
+class Masked(NamedTuple):
+    value: Any
+    #: How many masks were put in.
+    masks: int
+    #: The secrets that a rule found, in each spelling that another text could repeat.
+    found: set[str]
 
 
 class Masker:
@@ -32,45 +44,132 @@ class Masker:
         except re.error as error:
             raise RunlaneError(f"the secret pattern {error.pattern!r} is not a regular expression: {error}") from None
         self.count = 0
-        self._recent: deque[str] = deque(maxlen=64)
-        self._variables: tuple[str, ...] = ()
+        #: The values of secret-looking environment variables. One that was unset since is still a secret.
+        self.variables = Repeats()
+        #: Secrets that were found elsewhere, and are to be masked here too.
+        self.known = Repeats()
+        self._recent: list[str] = []
         self.read_environment()
 
     def read_environment(self) -> None:
-        """Learn the values of secret-looking variables. One that was unset since is still a secret."""
-        environment = _ENVIRONMENT.copy()
+        environment = os.environ.copy()
         self._environment_size = len(environment)
-        self._secret_entries = {name: value for name, value in environment.items() if secrecy(os.fsdecode(name))}
-        values = (
-            value
-            for name, value in os.environ.copy().items()
-            if len(value) >= _SHORTEST_VALUE and is_secret(name, value) and not os.path.exists(value)
-        )
-        self._variables = tuple({*self._variables, *values})
+        self._watched = {name: value for name, value in environment.items() if secrecy(name)}
+        for name, value in self._watched.items():
+            is_telling = len(value) >= _SHORTEST_VARIABLE and not is_common(value)
+            if is_telling and is_secret(name, value) and not os.path.exists(value):
+                self.variables.add(spellings(value))
 
     def mask(self, value: Any) -> Any:
         """A masked copy of a decoded JSON value."""
-        return self._mask(value, "")
+        masked = self.examine(value)
+        self.count += masked.masks
+        if masked.found:
+            self._recent = [*self._recent, *masked.found][-128:]
+        return masked.value
 
     def mask_text(self, text: str) -> str:
         """`text` masked, or the same object if it holds no secret."""
-        spans = find_secrets(text)
-        entries = self._secret_entries
-        if len(_ENVIRONMENT) != self._environment_size or (entries and not entries.items() <= _ENVIRONMENT.items()):
-            self.read_environment()
-        for secret in self._variables:
-            if secret in text:
-                spans += _occurrences(secret, text)
-        for pattern in self.patterns:
-            spans += (match.span() for match in pattern.finditer(text))
-        return self._replace(text, spans) if spans else text
+        masked: str = self.mask(text)
+        return masked
 
     def mask_error(self, text: str) -> str:
-        """`mask_text`, and also the values lately masked by name, which an error tends to quote without the name."""
-        for secret in self._recent.copy():
-            if secret in text:
-                text = self._replace(text, _occurrences(secret, text, whole_word=len(secret) < _SHORTEST_VALUE))
-        return self.mask_text(text)
+        """`mask_text`, and also the values lately found, which an error tends to quote without their name."""
+        masked = self.examine(text, Repeats(self._recent))
+        self.count += masked.masks
+        return self.mask_text(masked.value)
+
+    def mask_name(self, name: str) -> str:
+        """An id, or the name of a step, tool, model, lane or file, masked. A weak password in it is left."""
+        masked: str = self.examine({"name": name}).value["name"]
+        return masked
+
+    def examine(self, value: Any, *also: Repeats) -> Masked:
+        """Mask `value`, and the secrets in `also` where it repeats them. Nothing is counted or remembered."""
+        self._follow_environment()
+        known = [each for each in (self.variables, self.known, *also) if each.secrets]
+        walk = _Walk(self.patterns, known)
+        masked = walk.value(value)
+        found = {form for secret in walk.found if not is_common(secret) for form in spellings(secret)}
+        if found:
+            walk = _Walk(self.patterns, [*known, Repeats(found)])
+            masked = walk.value(value)
+        return Masked(masked, walk.masks, found)
+
+    def is_clean(self, text: str) -> bool:
+        """A quick test that neither a rule nor a known secret applies to `text` or to any of its lines."""
+        self._follow_environment()
+        if self.patterns or find_secrets(text):
+            return False
+        if self.variables.secrets and any(self.variables.find(text)):
+            return False
+        return not (self.known.secrets and any(self.known.find(text)))
+
+    def _follow_environment(self) -> None:
+        """Notice a variable that the program has just set. Reading them all each time would cost more than a step."""
+        environment = os.environ
+        if len(environment) != self._environment_size:
+            self.read_environment()
+        for name, value in self._watched.items():
+            if environment.get(name) != value:
+                self.read_environment()
+                break
+
+
+class _Walk:
+    """One pass over a JSON value."""
+
+    def __init__(self, patterns: list[re.Pattern[str]], known: list[Repeats]) -> None:
+        self._patterns, self._known = patterns, known
+        self.masks = 0
+        self.found: set[str] = set()
+
+    def value(self, value: Any, name: str = "", is_naming: bool = False) -> Any:
+        """A masked copy of `value`, which stands under the telling `name`, if any."""
+        if isinstance(value, str):
+            return self._hide(value) if name and is_secret(name, value) else self._text(value, is_naming)
+        # Loops, since a comprehension would double the stack that a deeply nested row needs.
+        if isinstance(value, dict):
+            name = name if name and secrecy(name) >= Secrecy.TEXT else ""
+            fields: dict[Any, Any] = {}
+            for key, item in value.items():
+                label = value.get("name", value.get("key")) if key == "value" else key
+                is_text = isinstance(key, str)
+                shown = self._text(key, is_naming=True) if is_text and (len(key) >= 8 or self._patterns) else key
+                while shown in fields:
+                    shown += "'"  # two secrets used as keys must not become one entry
+                label = label if isinstance(label, str) and secrecy(label) else name
+                fields[shown] = self.value(item, label, key in _NAMING or (is_text and key.endswith("_id")))
+            return fields
+        if isinstance(value, (list, tuple)):
+            items, label = [], ""
+            for item in value:
+                items.append(self.value(item, label or name))
+                label = item if isinstance(item, str) and _names_next(item, len(value)) else ""
+            return items
+        if name and type(value) in (int, float) and secrecy(name) is Secrecy.ALWAYS:
+            return self._hide(str(value))
+        return value
+
+    def _hide(self, value: str) -> str:
+        self.masks += value != MASK
+        self.found.update((value, *(value[start:end] for start, end in find_secrets(value))))
+        return MASK
+
+    def _text(self, text: str, is_naming: bool) -> str:
+        # A mask changes what stands beside it, which on rare occasions lets a rule see more.
+        for _ in range(_MOST_ROUNDS):
+            spans = find_secrets(text)
+            if spans:
+                self.found.update(text[start:end] for start, end in spans)
+            for known in self._known:
+                spans += known.find(text, weak=not is_naming)
+            for pattern in self._patterns:
+                spans += (match.span() for match in pattern.finditer(text))
+            if not spans or (masked := self._replace(text, spans)) is text:
+                break
+            text = masked
+        return text
 
     def _replace(self, text: str, spans: list[Span]) -> str:
         pieces, copied_to = [], 0
@@ -79,46 +178,9 @@ class Masker:
                 continue  # empty, or inside an earlier mask
             if start >= copied_to:
                 pieces += [text[copied_to:start], MASK]
-                self.count += 1
+                self.masks += 1
             copied_to = max(copied_to, end)
         return "".join(pieces) + text[copied_to:] if pieces else text
-
-    def _mask(self, value: Any, name: str) -> Any:
-        """`name` is the secret-looking name that `value` stands under, if any."""
-        if isinstance(value, str):
-            return self._hide(value, name) if name and is_secret(name, value) else self.mask_text(value)
-        # Loops, since a comprehension would double the stack that a deeply nested row needs.
-        if isinstance(value, dict):
-            name = name if name and secrecy(name) >= Secrecy.TEXT else ""
-            fields: dict[Any, Any] = {}
-            for key, item in value.items():
-                label = value.get("name", value.get("key")) if key == "value" else key
-                shown = self.mask_text(key) if isinstance(key, str) and (len(key) >= 8 or self.patterns) else key
-                while shown in fields:
-                    shown += "'"  # two secrets used as keys must not become one entry
-                fields[shown] = self._mask(item, label if isinstance(label, str) and secrecy(label) else name)
-            return fields
-        if isinstance(value, (list, tuple)):
-            items, label = [], ""
-            for item in value:
-                items.append(self._mask(item, label or name))
-                label = item if isinstance(item, str) and _names_next(item, len(value)) else ""
-            return items
-        if name and type(value) in (int, float) and secrecy(name) is Secrecy.ALWAYS:
-            return self._hide(value, name)
-        return value
-
-    def _hide(self, value: object, name: str) -> str:
-        self.count += value != MASK
-        shortest = _SHORTEST_PASSWORD if secrecy(name) is Secrecy.ALWAYS else _SHORTEST_VALUE
-        if isinstance(value, str) and shortest <= len(value) <= 4096 and value not in self._recent.copy():
-            self._recent.append(value)
-        return MASK
-
-
-def _occurrences(secret: str, text: str, whole_word: bool = False) -> list[Span]:
-    pattern = rf"(?<!\w){re.escape(secret)}(?!\w)" if whole_word else re.escape(secret)
-    return [match.span() for match in re.finditer(pattern, text)]
 
 
 def _names_next(item: str, length: int) -> bool:

@@ -13,9 +13,8 @@ from itertools import accumulate
 from runlane.secrets.leads import ANY_LEAD, COLON, DASH, FOLD, SHORT, name_leads, token_leads
 from runlane.secrets.names import Secrecy, has_digit, is_secret, secrecy
 from runlane.secrets.shapes import TOKEN
+from runlane.secrets.values import MASK, Span
 
-MASK = "[masked]"
-Span = tuple[int, int]
 Named = tuple[str, int, bool]  # a name, where its value follows, and whether it could be a word of a sentence
 
 _compiled = cache(re.compile)  # on first use: most programs never meet most of these

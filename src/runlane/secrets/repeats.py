@@ -1,0 +1,65 @@
+"""Finds values that are known to be secrets where a text repeats them with no telling name."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import compress, count
+from urllib.parse import quote, unquote
+
+from runlane.secrets.values import MASK, Span, is_strong
+
+SHORTEST, _LONGEST = 4, 8192
+_FEW = 40  # up to here, a search for each value is quicker than a look at each place in the text
+# An escaped line end, a URL's escape and a colour code end in a letter or digit, yet are no part of the next word.
+_ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m)\Z")
+
+
+def spellings(secret: str) -> set[str]:
+    """`secret` as it stands, and as a URL and a JSON string spell it."""
+    if secret.isascii() and secret.isalnum():
+        return {secret}
+    return {secret, unquote(secret), quote(secret, safe="", errors="replace"), json.dumps(secret)[1:-1]}
+
+
+class Repeats:
+    """A set of texts to look for. The time of a search does not grow with their number."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        #: Oldest first, each with whether it is strong.
+        self.secrets: dict[str, bool] = {}
+        self._lengths: dict[tuple[str, ...], set[int]] = {}  # by a secret's first characters
+        self.add(secrets)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        for secret in secrets:
+            if SHORTEST <= len(secret) <= _LONGEST and MASK not in secret and secret not in MASK:
+                self.secrets[secret] = is_strong(secret)
+                self._lengths.setdefault(tuple(secret[:SHORTEST]), set()).add(len(secret))
+
+    def find(self, text: str, weak: bool = True) -> Iterator[Span]:
+        """Where `text` holds a strong secret, and with `weak`, where it holds any other as a whole word."""
+        for start, end in self.occurrences(text):
+            if self.secrets[text[start:end]] or (weak and _is_whole_word(text, start, end)):
+                yield start, end
+
+    def occurrences(self, text: str) -> Iterator[Span]:
+        """Every place where `text` holds one of the secrets, even as part of a word."""
+        if len(self.secrets) <= _FEW:
+            for secret in list(self.secrets):  # a copy, as another thread may be adding
+                at = text.find(secret)
+                while at >= 0:
+                    yield at, at + len(secret)
+                    at = text.find(secret, at + 1)
+            return
+        beginnings = zip(*(text[skipped:] for skipped in range(SHORTEST)))
+        for at in compress(count(), map(self._lengths.__contains__, beginnings)):
+            for length in list(self._lengths[tuple(text[at : at + SHORTEST])]):
+                if at + length <= len(text) and text[at : at + length] in self.secrets:
+                    yield at, at + length
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    before, after = text[start - 1 : start], text[end : end + 1]
+    if after.isalnum() or after == "_":
+        return False
+    return not (before.isalnum() or before == "_") or bool(_ESCAPE.search(text, max(start - 16, 0), start))
