@@ -1,8 +1,9 @@
 """A job's result for each block, kept by the digest of the block's bytes, so that a log which grew is decoded only
 from where it stood."""
 
+import pickle
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -10,55 +11,63 @@ from runlane.engine.cache.store import Cache
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.scan import BlockNotes
 
-R = TypeVar("R")
-
+#: A job's result for one block, and what the scan noticed there.
+Scanned = tuple[Any, BlockNotes]
 #: For each block of a log: its digest, and its encoded result and notes.
 _Entries = list[tuple[bytes | None, bytes]]
 
 
-class BlockCache(Generic[R]):
-    """`job` names the job and its parameters. Only results that `is_lasting` are kept."""
+class Memory:
+    """Stands in for the cache folder during a watch. Holds only what was put since `before` was."""
 
-    def __init__(self, cache: Cache, job: object, result_type: Any, is_lasting: Callable[[R], bool]) -> None:
-        self._cache, self._job, self._is_lasting = cache, job, is_lasting
-        self._decode = msgspec.msgpack.Decoder(tuple[result_type, BlockNotes]).decode
-        self._old: dict[Log, _Entries] = {}
-        self._new: _Entries = []
+    def __init__(self, before: "Memory | None" = None) -> None:
+        self._old: dict[object, _Entries] = before._new if before else {}
+        self._new: dict[object, _Entries] = {}
+
+    def get(self, key: object, value_type: Any) -> _Entries:
+        return self._new.setdefault(key, self._old.get(key, []))
+
+    def put(self, key: object, value: _Entries) -> None:
+        self._new[key] = value
+
+
+class BlockCache(msgspec.Struct):
+    store: Cache | Memory
+    #: Names the job and its parameters.
+    question: object
+    #: Gives None for a result that must not be kept.
+    encode: Callable[[Scanned], bytes | None] = pickle.dumps
+    decode: Callable[[bytes], Scanned] = pickle.loads
+    #: A log of fewer blocks is not worth keeping.
+    fewest_blocks: int = 1
+    _old: dict[Log, _Entries] = {}
+    _new: _Entries = []
 
     def marked(self, log: Log) -> Iterator[Block]:
         """The log's blocks, each with the digest that it had last time."""
         blocks = list(log.blocks())
-        if len(blocks) > 2:  # a smaller log is decoded as quickly as its entry is found
-            self._old[log] = self._cache.get(self._key(log), _Entries) or []
+        if len(blocks) >= self.fewest_blocks:
+            self._old[log] = self.store.get(self._key(log), _Entries) or []
             for block, (digest, _) in zip(blocks, self._old[log]):
-                block.cached = digest
+                block.cached = None if block.store is log.open_rows else digest
         return iter(blocks)
 
-    def exchange(self, log: Log, block: Block, result: R, notes: BlockNotes) -> tuple[R, BlockNotes]:
-        """The result of a block, from the cache if the worker found it unchanged. Blocks come in order."""
+    def exchange(self, log: Log, block: Block, scanned: Scanned) -> Scanned:
+        """Take each block's result in order, and give it back, or the kept one if the block has not changed."""
+        notes = scanned[1]
         if log not in self._old or notes.refusal or block.store is log.open_rows:
-            return result, notes
+            return scanned
         if block.number == 0:
             self._new = []
         if notes.digest == block.cached:
             self._new.append(self._old[log][block.number])
-            result, notes = self._decode(self._new[-1][1])
+            scanned = self.decode(self._new[-1][1])
         else:
-            self._new.append(self._entry(result, notes))
-        if block.is_last:
-            if self._new != self._old[log]:
-                self._cache.put(self._key(log), self._new)
-            del self._old[log]
-        return result, notes
-
-    def _entry(self, result: R, notes: BlockNotes) -> tuple[bytes | None, bytes]:
-        try:
-            # A report of an unusable value quotes it, and the cache holds no free text.
-            if self._is_lasting(result) and notes.flaws.keys() <= {"damage"}:
-                return notes.digest, msgspec.msgpack.encode((result, notes))
-        except (OverflowError, ValueError):
-            pass
-        return None, b""
+            data = self.encode(scanned)
+            self._new.append((notes.digest, data) if data else (None, b""))
+        if block.is_last and self._new != self._old.pop(log):
+            self.store.put(self._key(log), self._new)
+        return scanned
 
     def _key(self, log: Log) -> object:
-        return self._job, log.source.path, log.lane, log.renamed
+        return self.question, log.source.path, log.lane, log.renamed

@@ -1,18 +1,16 @@
 """Logs that are still being written, as ever fuller inputs."""
 
 import os
-import pickle
 import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
+from runlane.engine.cache.by_block import Memory
 from runlane.engine.follow.follow import Followed, Follower
 from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
-from runlane.engine.scan.blocks import Block, Content
-from runlane.engine.scan.scan import BlockNotes, Scan
+from runlane.engine.scan.blocks import Content
 from runlane.model import jsontext
 from runlane.record.open_steps import open_rows
 from runlane.sources.pieces import Piece
@@ -39,31 +37,13 @@ class _Kept:
             self.content = content.with_keys()
 
 
-class _Frame(Inputs):
-    """Inputs that do not scan again the blocks that the frame before them did."""
-
-    def __init__(self, follower: Follower, before: "_Frame | None") -> None:
-        super().__init__(follower.inputs.options, notices=follower.inputs.notices)
-        self._before = before._known if before else {}
-        self._known: dict[object, bytes] = {}
-
-    def results(self, scan: Scan, blocks: list[Block]) -> Iterator[tuple[Any, BlockNotes]]:
-        question = pickle.dumps((scan.job, scan.condition, scan.thorough))
-        keys = [(question, block.store, block.start, block.end, block.lane) for block in blocks]
-        fresh = super().results(scan, [block for block, key in zip(blocks, keys) if key not in self._before])
-        for key in keys:
-            # Pickled, since whoever gets a result may change it.
-            self._known[key] = self._before.get(key) or pickle.dumps(next(fresh))
-            yield pickle.loads(self._known[key])
-        next(fresh, None)
-
-
 def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
     """All the rows so far, again whenever there are more or a step is open. The first may have no logs."""
     follower = Follower(paths, options)
     kept: dict[Followed, _Kept] = {}
     unfinished: dict[Followed, bytes] = {}
-    frame, looked_at = None, 0.0
+    frame: Inputs | None = None
+    looked_at = 0.0
     while True:
         changed = frame is None
         for file, pieces in follower.changes():
@@ -76,7 +56,9 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
             before, unfinished = unfinished, {file: _open_steps(file) for file in follower.logs}
             looked_at = time.monotonic()
             if changed or unfinished != before:
-                frame = _Frame(follower, frame)
+                memory = Memory(frame.memory if frame else None)
+                frame = Inputs(options, notices=follower.inputs.notices)
+                frame.memory = memory
                 for file, rows in unfinished.items():
                     content = kept[file].content if file in kept else file.content or Content(b"", 0)
                     log = follower.log(file, content)

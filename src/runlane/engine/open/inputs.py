@@ -1,12 +1,15 @@
 """The set of logs that a question is asked of."""
 
 import os
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
 
-from runlane.engine.cache.by_block import BlockCache
+import msgspec
+
+from runlane.engine.cache.by_block import BlockCache, Memory, Scanned
 from runlane.engine.cache.store import Cache
 from runlane.engine.open.notices import Notices
 from runlane.engine.open.options import Options
@@ -14,7 +17,7 @@ from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.engine.scan.pool import batches, run_tasks
-from runlane.engine.scan.scan import BlockNotes, Scan
+from runlane.engine.scan.scan import Scan
 from runlane.engine.select.conditions import Condition
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source, identity
@@ -32,6 +35,8 @@ class Inputs:
         self.scratch = Scratch()
         #: Every file that was found, log or not.
         self.sources: list[Source] = []
+        #: Where a watch keeps each block's results, for its next look at the same logs.
+        self.memory: Memory | None = None
         self._logs = list(logs)
         self._prepare: Callable[[], list[Log]] | None = None
 
@@ -53,7 +58,7 @@ class Inputs:
     def only(self, logs: Sequence[Log]) -> "Inputs":
         """Some logs, read in the same way."""
         part = Inputs(self.options, logs, self.notices)
-        part.scratch = self.scratch
+        part.scratch, part.memory = self.scratch, self.memory
         return part
 
     @property
@@ -82,27 +87,30 @@ class Inputs:
         condition: Condition | None = None,
         thorough: bool = False,
         here: bool = False,
-        by_block: BlockCache[R] | None = None,
+        by_block: BlockCache | None = None,
     ) -> Iterator[tuple[Log, Block, R]]:
         """Each block's result, in input order. With `here`, the job runs in this process, a block at a time."""
         large, total, done = self.is_large, self.size, 0
         thorough = thorough or self.options.strict or not large
-        scan = Scan(job, self.reading, condition, thorough, os.urandom(8), cached=by_block is not None)
+        scan = Scan(job, self.reading, condition, thorough, os.urandom(8))
+        if self.memory and not here:
+            by_block = BlockCache(self.memory, pickle.dumps(msgspec.structs.replace(scan, reading=None, token=b"")))
+        scan.cached = by_block is not None
         todo = [(log, block) for log in self.logs for block in (by_block.marked(log) if by_block else log.blocks())]
         if here:
             plan = Plan()
             results: Iterator[Any] = (scan.one(block, plan) for _, block in todo)
         else:
-            results = self.results(scan, [block for _, block in todo])
+            results = self._results(scan, [block for _, block in todo])
         for found, (log, block) in zip(results, todo):
-            result, notes = by_block.exchange(log, block, *found) if by_block else found
+            result, notes = by_block.exchange(log, block, found) if by_block else found
             self.notices.take(log, block.number, notes)
             done += block.end - block.start
             self.options.tick(done, total)
             yield log, block, result
         self.notices.flush(self.reading.zone)
 
-    def results(self, scan: Scan, todo: list[Block]) -> Iterator[tuple[Any, BlockNotes]]:
+    def _results(self, scan: Scan, todo: list[Block]) -> Iterator[Scanned]:
         sizes = [block.end - block.start for block in todo]
         tasks = map(self.shipped, batches(todo, sizes))
         return chain.from_iterable(run_tasks(scan, tasks, sum(sizes) >= blocks.LARGE_BYTES, self.options.executor))

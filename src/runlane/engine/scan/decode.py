@@ -1,12 +1,12 @@
 """From a block's lines to its rows. Only a line that fails is given a closer look."""
 
 from collections.abc import Sequence
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import msgspec
 
-from runlane.engine.scan.decoder_plan import Layout, Plan, getter
+from runlane.engine.scan.decoder_plan import Layout, Plan
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.model.fields import Fields, ObjectFields
@@ -37,7 +37,7 @@ class DecodedLines:
         if key not in self._columns:
             if not (self._plan.ask(key) and self._holds(key, whole=True)):
                 return None
-            column = getter(self._layout.attributes[key])(self._records)
+            column = _attribute(self._records, self._layout.attributes[key])
             self._columns[key] = column if key in self._layout.decoded else _values(column)
         return self._columns[key]
 
@@ -47,7 +47,7 @@ class DecodedLines:
             return None
         if key in self._layout.members:
             return _Members(self._records, self._layout.members[key])
-        column = getter(self._layout.attributes[key])(self._records)
+        column = _attribute(self._records, self._layout.attributes[key])
         return ObjectFields(column if key in self._layout.decoded else _values(column))
 
     def release(self) -> None:
@@ -138,11 +138,15 @@ class _Members:
         self._records, self._attributes = records, attributes
 
     def column(self, key: str) -> Column | None:
-        return getter(self._attributes[key])(self._records) if key in self._attributes else None
+        return _attribute(self._records, self._attributes[key]) if key in self._attributes else None
 
     def within(self, key: str) -> Fields | None:
         column = self.column(key)
         return None if column is None else ObjectFields(column)
+
+
+def _attribute(records: list[Any] | None, name: str) -> Column:
+    return list(map(attrgetter(name), records or ()))
 
 
 def _are_tidy(lines: list[bytes]) -> bool:

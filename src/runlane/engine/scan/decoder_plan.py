@@ -5,8 +5,8 @@ so far, and built to fail on any row that would prove it wrong. That row's keys 
 """
 
 import re
-from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -54,12 +54,6 @@ def _record(types: dict[str, tuple[Any, Any]], closed: bool) -> Any:
     names = {attribute: key for key, attribute in _attributes(types).items()}
     fields = [(attribute, *types[key]) for attribute, key in names.items()]
     return msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=closed, frozen=True, gc=False)
-
-
-@cache
-def getter(attribute: str) -> Callable[[Any], list[Any]]:
-    """Takes one attribute from each record, twice as fast as `attrgetter`. The name is ours, never a log's."""
-    return eval(f"lambda records: [record.{attribute} for record in records]")  # type: ignore[no-any-return]
 
 
 _layout = lru_cache(maxsize=256)(Layout)

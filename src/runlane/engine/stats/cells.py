@@ -1,7 +1,7 @@
 """Sums over the rows that are alike in every way that a question tells apart."""
 
 import struct
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,7 +62,8 @@ def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
 def grouped(columns: Sequence[Column]) -> list[list[int]]:
     """The indices of the rows that agree in every column."""
     members: dict[Key, list[int]] = defaultdict(list)
-    deque(map(list.append, map(members.__getitem__, zip(*columns)), range(len(columns[0]))), maxlen=0)
+    for index, key in enumerate(zip(*columns)):
+        members[key].append(index)
     return list(members.values())
 
 

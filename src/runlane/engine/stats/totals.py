@@ -3,12 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from runlane.engine.cache.by_block import BlockCache
 from runlane.engine.query import Query
 from runlane.engine.scan.pool import load_numpy
+from runlane.engine.scan.scan import BlockNotes
 from runlane.engine.select.names import CONCEPTS
 from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, Key, cells_of, restored
 from runlane.engine.stats.file_cache import FileCache
@@ -46,7 +50,9 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
     query.check_names(fields=names)
     by_block = None
     if by_file and query.condition is None and inputs.is_large and inputs.cache:
-        by_block = BlockCache(inputs.cache, names, list[Cell], _is_lasting)
+        decode = msgspec.msgpack.Decoder(tuple[list[Cell], BlockNotes]).decode
+        # A smaller log is decoded as quickly as its entry is found.
+        by_block = BlockCache(inputs.cache, names, _encoded, decode, fewest_blocks=3)
     cells, durations = [], 0
     for _, _, found in inputs.scan(partial(cells_of, names), query.condition, by_block=by_block):
         cells += found
@@ -61,6 +67,15 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
     if by_block and inputs.cache:
         inputs.cache.trim()
     return cells
+
+
+def _encoded(scanned: tuple[list[Cell], BlockNotes]) -> bytes | None:
+    cells, notes = scanned
+    # A note of an unusable value quotes it, and the cache holds no free text.
+    if _is_lasting(cells) and notes.flaws.keys() <= {"damage"}:
+        with suppress(OverflowError, ValueError):
+            return msgspec.msgpack.encode(scanned)
+    return None
 
 
 def _is_lasting(cells: list[Cell]) -> bool:
