@@ -12,7 +12,10 @@ import msgspec
 
 from runlane.formats.detect import NAMES, is_result, recognise
 
-__all__ = ["NAMES", "is_result", "recognise", "record_type", "translate", "translate_database"]
+#: The formats whose rows keep the fields that their user chose, for the rules of plain rows to read.
+KEEP_FIELDS = ("steps", "loguru", "eliot")
+
+__all__ = ["KEEP_FIELDS", "NAMES", "is_result", "recognise", "record_type", "translate", "translate_database"]
 
 
 def record_type(name: str) -> type[msgspec.Struct] | None:

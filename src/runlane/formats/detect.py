@@ -13,6 +13,22 @@ _CALL_KEYS = _EVENT_KEYS | {"ts", "tool", "tool_name", "usd", "cost_usd", "laten
 _TIME_KEYS = frozenset(aliases.TIME)
 _FIGURE_KEYS = _TIME_KEYS.union(aliases.COST, aliases.DURATION, ["usage"])
 _REPLY_KEYS = frozenset({"response", "completion", "output", "usage", "cost", "input_tokens", "prompt_tokens"})
+_DURATION_KEYS = frozenset(aliases.DURATION)
+_LOG_KEYS = _TIME_KEYS | {"kind", "event", "step"}
+_LINE_KEYS = _DURATION_KEYS.union(
+    aliases.TOOL, aliases.MODEL, aliases.COST, aliases.ERROR, aliases.LEVEL, aliases.ID[:1], ["type", "status"]
+)
+_ITEM_KEYS = frozenset({"name", "type", "kind", "model", "status", "created_at", "price_usd", "cost"})
+_RESULT_KEYS = (
+    {"runlane_snapshot"},
+    {"total", "groups"},
+    {"verdict", "findings", "critical_path"},
+    {"passed", "failures", "rules"},
+    {"same", "first_divergence"},
+    {"wall_ms", "lanes"},
+    {"displayTimeUnit", "traceEvents"},
+    {"file", "line", "parents", "row"},
+)
 
 
 def recognise(records: Sequence[Record]) -> str | None:
@@ -29,11 +45,26 @@ def recognise(records: Sequence[Record]) -> str | None:
 
 
 def is_result(record: Record) -> bool:
-    """Whether a file that begins so is a snapshot or an export that runlane made from other logs."""
+    """Whether a file that begins so is a snapshot, an export or a `--json` result that runlane made from other logs."""
+    if any(map(record.keys().__ge__, _RESULT_KEYS)):
+        return True
     try:
-        return "runlane_snapshot" in record or record["resourceSpans"][0]["scopeSpans"][0]["scope"]["name"] == "runlane"
+        return bool(record["resourceSpans"][0]["scopeSpans"][0]["scope"]["name"] == "runlane")
     except (LookupError, TypeError):
         return False
+
+
+def is_log_row(record: Record, is_document: bool) -> bool:
+    """Whether a record shows that a file found in a folder is a log, as against settings or data.
+
+    A `.json` file, for which `is_document` is true, has to show more: settings name models and tools too.
+    """
+    # A thing for sale has a name, a type and a price, and may say when it was listed.
+    is_item = "price_usd" in record or ("name" in record and "cost" in record)
+    keys = record.keys() - _ITEM_KEYS if is_item else record.keys()
+    if not _LOG_KEYS.isdisjoint(keys) or ("name" in keys and not _DURATION_KEYS.isdisjoint(keys)):
+        return True
+    return not is_document and not _LINE_KEYS.isdisjoint(keys)
 
 
 def is_ours(record: Record) -> bool:

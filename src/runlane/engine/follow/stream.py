@@ -31,6 +31,7 @@ def piped(source: Source, options: Options, selections: Sequence[Selection], ren
     typos = None
     for batch in _pieces(source, options):
         if typos is None:
+            batch.not_understood()
             condition = Query(batch, selections).compiled
             typos = TypoCheck(batch.reading, condition)
         typos.look(batch)
@@ -47,6 +48,7 @@ def followed(
     for batch in batches:
         if first is None:
             drop_repeats(batch, {})
+            batch.not_understood()
             first = Query(batch, selections)
             yield from merged(first, render) if merge else in_input_order(batch, first.condition, render)
         elif merge:
@@ -61,7 +63,7 @@ def _pieces(source: Source, options: Options) -> Iterator[Inputs]:
     [lane] = options.lanes_for([source.name]) or lane_names([source.name])
     with os_errors(source.name), open_stream(source.path) as stream:
         reader = PieceReader(stream, source.name)
-        opened = Opened(reader, source, options.format, frozenset())
+        opened = Opened(reader, source, options.format)
         if not opened.sample:
             raise RunlaneError(opened.unfit, source.name, hint=WHAT_A_LOG_IS)
         seen = 0

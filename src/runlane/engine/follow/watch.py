@@ -66,6 +66,7 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
                     frame.logs.extend([log] if log.size else [])
                 whole = [file for file in follower.logs if file not in kept]
                 drop_repeats(frame, {file.tail.source.path: file.calls for file in whole if file.calls})
+                frame.not_understood()
                 yield frame
                 time.sleep(_REST * (time.monotonic() - looked_at))
         follower.wait()

@@ -8,6 +8,8 @@ from itertools import chain, compress, islice
 from operator import eq
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.prepare import Calls, spooled
 from runlane.engine.scan.blocks import Log
@@ -151,5 +153,4 @@ def _edit(inputs: Inputs, log: Log, edits: Edits) -> None:
             yield Piece(b"".join(lines), numbers)
 
     content = spooled(pieces(), Spool(inputs.scratch, on_disk=inputs.is_large))
-    content.format, content.keys = log.content.format, log.content.keys
-    log.replace(content)
+    log.replace(replace(log.content, store=content.store, size=content.size, source_lines=content.source_lines))

@@ -13,6 +13,8 @@ from runlane.engine.cache.by_block import BlockCache, Memory, Scanned
 from runlane.engine.cache.store import Cache
 from runlane.engine.open.notices import Notices
 from runlane.engine.open.options import Options
+from runlane.engine.open.prepare import PLAIN
+from runlane.engine.open.understanding import NotUnderstood, not_understood
 from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decoder_plan import Plan
@@ -38,6 +40,8 @@ class Inputs:
         #: Where a watch keeps each block's results, for its next look at the same logs.
         self.memory: Memory | None = None
         self._logs = list(logs)
+        #: What `not_understood` gives, once that is known from the logs or from the cache.
+        self.judged: list[NotUnderstood] | None = None
         self._prepare: Callable[[], list[Log]] | None = None
 
     def defer(self, sources: list[Source], prepare: Callable[[], list[Log]]) -> None:
@@ -53,7 +57,20 @@ class Inputs:
         """Prepared on first need, as the cache may answer a question without them."""
         if self._prepare is not None:
             self._logs, self._prepare = self._prepare(), None
+            self.not_understood()
         return self._logs
+
+    def not_understood(self) -> list[NotUnderstood]:
+        """The logs that hold calls, figures or failures which no rule read, or nothing that any rule reads.
+
+        Each also gets a notice. There are none under `--format jsonl`.
+        """
+        if self.judged is None:
+            logs, is_plain = self.logs, self.options.format == PLAIN
+            if self.judged is None:  # preparing the logs judges them
+                self.judged = [] if is_plain else not_understood(logs, self.reading) + self.notices.skipped_runs
+                self.notices.not_understood(self.judged)
+        return self.judged
 
     def only(self, logs: Sequence[Log]) -> "Inputs":
         """Some logs, read in the same way."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 
+from runlane.engine.open.understanding import NotUnderstood
 from runlane.engine.scan.blocks import Log
 from runlane.engine.scan.scan import BlockNotes, Flaw
 from runlane.model.errors import RunlaneError
@@ -19,6 +20,8 @@ class Notices:
         self.damaged: dict[str, tuple[int, int | None, str]] = {}
         #: Whether some notice holds text from a row.
         self.quotes_rows = False
+        #: The files in a folder that seem to hold an agent's run, and that could not be read as logs.
+        self.skipped_runs: list[NotUnderstood] = []
         self._topics: set[object] = set()
         self._damage_places: set[tuple[str, int | None]] = set()
         self._flaws: dict[tuple[Log, str], dict[int, Flaw]] = {}
@@ -45,8 +48,14 @@ class Notices:
             total = f"{'at least ' * at_least}{count:,} damaged line{'s' * (count > 1)}"
             self.say(f"{file}:{line}: {what}; skipped {total}, kept every whole row", (file, line))
 
+    def not_understood(self, logs: Sequence[NotUnderstood]) -> None:
+        for log in logs[:_MOST_PLACES_NAMED]:
+            self.say(str(log), ("not understood", log.file))
+        if rest := [log.file for log in logs[_MOST_PLACES_NAMED:]]:
+            self.say(f"not understood either: {listed(rest)}")
+
     def take(self, log: Log, block: int, notes: BlockNotes) -> None:
-        """Note one block's notes. Its flaws are told at `flush`, when their number is known."""
+        """Take what a scan noticed in one block. Flaws are told at `flush`, when their number is known."""
         if (error := notes.refusal) is not None:
             line = error.line if error.file or error.line is None else log.line(block, error.line)
             raise RunlaneError(error.cause, error.file or log.name, line, error.hint)

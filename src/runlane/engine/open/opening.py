@@ -9,6 +9,7 @@ from runlane.engine.open.inputs import Inputs, overwrites
 from runlane.engine.open.notices import Notices, listed
 from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import Calls, Prepared, Preparer
+from runlane.engine.open.understanding import NotUnderstood
 from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Content, Log
 from runlane.engine.scan.pool import batches, run_tasks
@@ -72,7 +73,13 @@ def _open_logs(
         if each.content is None and not source.open_rows:
             if source.named:
                 raise RunlaneError(each.unfit, source.name, hint=WHAT_A_LOG_IS)
-            skipped.append(f"{source.name} ({each.unfit.partition(':')[0]})")
+            if each.looks_like_a_run:
+                reason = "it looks like an agent's log, but has no rows that runlane can read"
+                hint = "runlane cannot read its format yet; if it is no log, move it or name the logs beside it"
+                notices.skipped_runs.append(NotUnderstood(source.name, None, reason, hint))
+            skipped.append(
+                f"{source.name} ({'an unknown format' if each.looks_like_a_run else each.unfit.partition(':')[0]})"
+            )
             continue
         if each.damage:
             notices.damage(source.name, *each.damage)

@@ -1,5 +1,6 @@
 """Bringing any input to plain JSON lines that can be read again and again."""
 
+import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -8,8 +9,11 @@ from typing import Any
 import msgspec
 
 from runlane import formats
+from runlane.engine.open.understanding import WHOLE_BYTES, WINDOW_BYTES, lost_in_translation
 from runlane.engine.scan.blocks import Content
-from runlane.model import aliases, jsontext
+from runlane.formats.clues import clues_in, looks_like_a_run
+from runlane.formats.detect import is_log_row
+from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.pieces import SQLITE, Piece, PieceReader, is_indented, numbered
@@ -19,6 +23,9 @@ from runlane.sources.urls import is_url
 
 PLAIN = "jsonl"
 EMPTY = "empty file"
+
+#: Matches the name of a file that says it is JSON. The group is "json" for a single document.
+JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(?:\.(?:gz|zst|zstd|bz2|xz))?$", re.IGNORECASE)
 
 _SAMPLE_RECORDS = 20
 _PIECE_BYTES = 1 << 17
@@ -48,15 +55,20 @@ class Prepared(msgspec.Struct):
     damage: Damage | None = None
     #: runlane made it from other logs.
     is_result: bool = False
+    #: It cannot be read as a log, though it seems to hold an agent's run.
+    looks_like_a_run: bool = False
 
 
 class Opened:
     """A stream whose first records have been looked at, and that can still be read from its start."""
 
-    def __init__(self, reader: PieceReader, source: Source, forced_format: str | None, marks: frozenset[str]) -> None:
+    def __init__(self, reader: PieceReader, source: Source, forced_format: str | None) -> None:
         self._reader, self._source = reader, source
         self.damage: list[tuple[int, str]] = []
         self.calls = Calls()
+        #: The keys of the translated rows so far, and the pieces of the file that the first of them came from.
+        self._written_keys: set[str] = set()
+        self._head: list[Piece] = []
         self.is_empty = True
         self._reshaped = False
         self._pieces = self._reshape(iter(reader))
@@ -64,7 +76,6 @@ class Opened:
         self.format = forced_format or (formats.recognise(self.sample) if self.sample else None)
         if self.format == PLAIN:
             self.format = None
-        self.looks_like_log = bool(self.format) or any(not marks.isdisjoint(record) for record in self.sample)
 
     @property
     def is_verbatim(self) -> bool:
@@ -82,13 +93,28 @@ class Opened:
             return None, self._reader.cut, 1
         return (*self.damage[0], len(self.damage)) if self.damage else None
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self, kept_bytes: int = 0) -> Iterator[Piece]:
+        """The file as plain rows. The first `kept_bytes` of a file that is translated are kept for `unread`."""
         if self.format is None:
             return self._pieces
-        records = _records(self._pieces, formats.record_type(self.format), self._source.name, self.damage)
-        return encoded(
-            formats.translate(self.format, records, self._source.name), self.calls, self._source.size is None
-        )
+        pieces = self._keeping_head(kept_bytes)
+        records = _records(pieces, formats.record_type(self.format), self._source.name, self.damage)
+        rows = formats.translate(self.format, records, self._source.name)
+        return encoded(rows, self.calls, self._written_keys, eager=self._source.size is None)
+
+    def describe(self, content: Content) -> None:
+        """Note in the spooled `pieces` what is known of the file that they came from."""
+        content.format, content.keys = self.format, () if self.format else tuple(self.sample[0])
+        if self.format and self.format not in formats.KEEP_FIELDS:
+            content.has_foreign_fields = "record" in self._written_keys
+            content.unread = lost_in_translation(numbered(self._head), self._written_keys)
+
+    def _keeping_head(self, room: int) -> Iterator[Piece]:
+        for piece in self._pieces:
+            if room > 0:
+                self._head.append(piece)
+                room -= len(piece.data)
+            yield piece
 
     def _reshape(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
         head, size = [], 0
@@ -134,12 +160,6 @@ class Preparer(msgspec.Struct):
     #: Spool to disk from the first byte, as a worker must.
     on_disk: bool = False
 
-    @property
-    def marks(self) -> frozenset[str]:
-        """The keys that make a file found in a folder a log."""
-        pinned = (self.ts_key, self.ts_key.partition(".")[0]) if self.ts_key else ()
-        return frozenset((*aliases.TIME, *aliases.KIND, *pinned))
-
     def __call__(self, sources: Iterable[Source]) -> list[Prepared]:
         return [self.prepare(source) for source in sources]
 
@@ -159,19 +179,34 @@ class Preparer(msgspec.Struct):
                 return self._database(source)
             if not source.named and b"\0\0\0\0" in reader.magic[:512] and b'{"' not in reader.magic:
                 return Prepared(unfit="not a log")
-            opened = Opened(reader, source, self.format, self.marks)
+            opened = Opened(reader, source, self.format)
             if not opened.sample:
                 return Prepared(unfit=opened.unfit)
-            if not (source.named or opened.looks_like_log):
-                return Prepared(unfit="not a log: no time or kind key")
             is_result = formats.is_result(opened.sample[0])
+            is_snapshot = "runlane_snapshot" in opened.sample[0]
+            if not (source.named or opened.format or is_snapshot or self._is_log(source, opened.sample)):
+                is_run = not is_result and any(map(looks_like_a_run, opened.sample))
+                return Prepared(unfit="not a log: no time, kind or call", is_result=is_result, looks_like_a_run=is_run)
             if opened.is_verbatim and source.size is not None:
-                return Prepared(Content(source.path, source.size, keys=tuple(opened.sample[0])), is_result=is_result)
-            if not may_spool:
+                content = Content(source.path, source.size)
+            elif may_spool:
+                # Workers are started for much input, and of that only a little from each file is judged.
+                pieces = opened.pieces(WINDOW_BYTES if self.on_disk else WHOLE_BYTES)
+                content = spooled(pieces, Spool(self.scratch, self.on_disk), tick)
+            else:
                 return None
-            content = spooled(opened.pieces(), Spool(self.scratch, self.on_disk), tick)
-        content.format, content.keys = opened.format, () if opened.format else tuple(opened.sample[0])
+        opened.describe(content)
+        if is_result:
+            content.unread, content.has_foreign_fields = None, False
         return Prepared(content, calls=opened.calls, damage=opened.lost, is_result=is_result)
+
+    def _is_log(self, source: Source, sample: list[dict[str, Any]]) -> bool:
+        """Whether a file found in a folder, of no known format, is to be read."""
+        pinned = {self.ts_key, self.ts_key.partition(".")[0]} if self.ts_key else set()
+        is_document = (suffix := JSON_NAME.search(source.name)) is not None and suffix[1].lower() == "json"
+        if any(is_log_row(row, is_document) or not pinned.isdisjoint(row) for row in sample):
+            return True
+        return not is_document and any(clue.is_sure for row in sample for clue in clues_in(row))
 
     def _database(self, source: Source) -> Prepared:
         if source.size is None or is_url(source.path):
@@ -179,13 +214,13 @@ class Preparer(msgspec.Struct):
         calls = Calls()
         try:
             content = spooled(
-                encoded(formats.translate_database(source.path), calls), Spool(self.scratch, self.on_disk)
+                encoded(formats.translate_database(source.path), calls, set()), Spool(self.scratch, self.on_disk)
             )
         except RunlaneError as error:
             if source.named:
                 raise
             return Prepared(unfit=error.cause)
-        content.format = "hermes"
+        content.format, content.has_foreign_fields = "hermes", False
         return Prepared(content, calls=calls)
 
 
@@ -199,8 +234,10 @@ def spooled(pieces: Iterable[Piece], spool: Spool, tick: Callable[[int], None] |
     return Content(spool.finish(), spool.size, source_lines=source_lines or None)
 
 
-def encoded(rows: Iterable[tuple[int, dict[str, Any]]], calls: Calls, eager: bool = False) -> Iterator[Piece]:
-    """With `eager`, each row is passed on at once, as the reader of a pipe expects."""
+def encoded(
+    rows: Iterable[tuple[int, dict[str, Any]]], calls: Calls, keys: set[str], eager: bool = False
+) -> Iterator[Piece]:
+    """Translated rows as pieces, with their `calls` and `keys` noted. If `eager`, each row is passed on at once."""
     from xxhash import xxh3_64_intdigest
 
     lines: list[bytes] = []
@@ -212,6 +249,7 @@ def encoded(rows: Iterable[tuple[int, dict[str, Any]]], calls: Calls, eager: boo
             calls.positions.append(position)
             calls.fullness.append(row.get("output_tokens") or "output" in row or "error" in row)
             calls.times.append(row.get("started_at"))
+        keys.update(row)
         lines.append(data := jsontext.encode(row))
         numbers.append(line)
         size += len(data)

@@ -74,6 +74,10 @@ class Content(msgspec.Struct):
     source_lines: "array[int] | None" = None
     #: The keys of its first row.
     keys: tuple[str, ...] = ()
+    #: The line and the reason, if its translator is known to have missed something.
+    unread: tuple[int, str] | None = None
+    #: False if runlane chose every row's keys, so that none can be unknown to it.
+    has_foreign_fields: bool = True
 
     def with_keys(self) -> "Content":
         rows = jsontext.salvage(read_range(self.store, 0, min(self.size, BLOCK_BYTES)).partition(b"\n")[0])[0]

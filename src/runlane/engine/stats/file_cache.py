@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.understanding import NotUnderstood
 from runlane.engine.scan import blocks
 from runlane.engine.select.conditions import Condition, Failed, Like
 from runlane.engine.stats.cells import Cell
@@ -16,6 +17,8 @@ from runlane.sources.find import Source
 
 #: A file that changed this recently could change again within one tick of a coarse file system's clock.
 SETTLED_NS = 2 * 10**9
+
+_Entry = tuple[list[Cell], list[NotUnderstood], list[str]]
 
 
 class FileCache:
@@ -30,7 +33,7 @@ class FileCache:
             [(s.name, s.path, s.named, s.identity, s.size, s.stamp) for s in sources],
             inputs.options.lane_names,
         )
-        self._notices = inputs.notices
+        self._inputs, self._notices = inputs, inputs.notices
         #: Notices are kept with the totals, and only a first question hears all of them.
         self._first_notice = None if inputs.is_prepared else len(inputs.notices.said)
 
@@ -41,9 +44,9 @@ class FileCache:
             isinstance(t, Failed) or (isinstance(t, Like) and t.name in names) for t in tests
         ):
             return None
-        if (found := self._cache.get((names, self._files), tuple[list[Cell], list[str]])) is None:
+        if (found := self._cache.get((names, self._files), _Entry)) is None:
             return None
-        cells, notices = found
+        cells, not_understood, notices = found
         if condition:
             columns: Any = SimpleNamespace(**{name: [cell.key[at] for cell in cells] for at, name in enumerate(names)})
             columns.failed = [status in FAILED for status in columns.status]
@@ -52,11 +55,13 @@ class FileCache:
             cells = compress(cells, condition.test(columns))
         for notice in notices:
             self._notices.say(notice)
+        self._inputs.judged = not_understood
         return list(cells)
 
     def keep(self, names: Sequence[str], cells: list[Cell]) -> None:
         if self._cache and self._first_notice is not None and not self._notices.quotes_rows:
-            self._cache.put((names, self._files), (cells, self._notices.said[self._first_notice :]))
+            entry = cells, self._inputs.not_understood(), self._notices.said[self._first_notice :]
+            self._cache.put((names, self._files), entry)
             self._cache.trim()
 
 

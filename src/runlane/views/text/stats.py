@@ -1,7 +1,7 @@
 """Totals as a table."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -13,6 +13,9 @@ from runlane.model.totals import Totals
 from runlane.views import figures
 from runlane.views.style import Style, cells, one_line, table, wrap
 from runlane.views.view import View
+
+if TYPE_CHECKING:
+    from runlane.engine.open.understanding import NotUnderstood
 
 
 def _whole(name: str) -> Callable[[Totals], str]:
@@ -51,15 +54,23 @@ _LONGEST_LABEL = 32
 
 
 class Stats(View):
-    """`total`, and one of `groups` for each value of `by`."""
+    """`total`, and one of `groups` for each value of `by`. They are `incomplete` if some log was not understood."""
 
-    def __init__(self, total: Totals, groups: Sequence[Group], by: Sequence[str], reading: Reading) -> None:
+    def __init__(
+        self,
+        total: Totals,
+        groups: Sequence[Group],
+        by: Sequence[str],
+        reading: Reading,
+        not_understood: Sequence["NotUnderstood"] = (),
+    ) -> None:
         self.total, self.groups, self.by, self._reading = total, groups, by, reading
+        self.not_understood, self.incomplete = not_understood, bool(not_understood)
 
     def lines(self, style: Style) -> Iterator[str]:
         names = list(self.by) or [""]
         labels = [[_label(group.key[name]) for name in self.by] for group in self.groups]
-        labels.append(["total", *[""] * (len(names) - 1)])
+        labels.append(["total (incomplete)" if self.incomplete else "total", *[""] * (len(names) - 1)])
         columns = [
             [heading, *map(cell, [*self.groups, self.total])]
             for heading, needed, cell in _COLUMNS
@@ -76,6 +87,10 @@ class Stats(View):
             yield from (style.paint(line, "dim") for line in wrap(note, style.width))
 
     def _notes(self) -> Iterator[str]:
+        if self.incomplete:
+            first, *rest = (one_line(log.file, 200) for log in self.not_understood)
+            others = f" and {len(rest):,} more" if rest else ""
+            yield f"These totals are incomplete: runlane did not understand {first}{others}."
         if "day" in self.by:
             yield f"Days are in {zone_name(self._reading.zone)}; --tz sets another zone."
         if self.total.estimated_usd:
@@ -87,7 +102,8 @@ class Stats(View):
 
     def data(self) -> dict[str, Any]:
         groups = [{"key": group.key} | msgspec.structs.asdict(group) for group in self.groups]
-        return {"total": msgspec.structs.asdict(self.total), "groups": groups}
+        gaps = {"incomplete": self.incomplete, "not_understood": list(map(msgspec.structs.asdict, self.not_understood))}
+        return {"total": msgspec.structs.asdict(self.total), "groups": groups, **gaps}
 
 
 def _label(value: object) -> str:

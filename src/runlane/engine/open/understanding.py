@@ -1,0 +1,235 @@
+"""Telling which logs runlane has not understood: what their rows seem to hold, against what the rules read there."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from runlane import formats
+from runlane.engine.scan.blocks import Block, Log, count_lines
+from runlane.formats.clues import TOKENS, Clue, Subject, clues_in
+from runlane.formats.detect import is_ours
+from runlane.formats.values import Record
+from runlane.model import aliases, endings, jsontext
+from runlane.model.columns import Columns, Reading
+from runlane.model.errors import RunlaneError
+from runlane.model.fields import ObjectFields
+from runlane.model.rules import OK
+from runlane.sources.storage import read_range
+
+#: A log up to this size is judged on all its rows, and a larger one on `WINDOW_BYTES` at its start, middle and end.
+WHOLE_BYTES = 1 << 20
+WINDOW_BYTES = 1 << 14
+#: Once this much has been judged, a log that begins with the same keys as an understood one is taken to be like it.
+MOST_BYTES = 2 << 20
+
+_HINT = "if it is an agent's log, runlane cannot read its format yet; `--format jsonl` takes its rows as they are"
+_NOTHING = "nothing in it is a call, a step, a status or a log level"
+
+_READ_PATHS = frozenset(
+    (*aliases.COST, *aliases.INPUT_TOKENS, *aliases.PROMPT_TOKENS, *aliases.OUTPUT_TOKENS, *aliases.CACHE_READ_TOKENS)
+).union(aliases.CACHE_WRITE_TOKENS, ["status"])
+_STATED_KEYS = ("status", *aliases.LEVEL, *aliases.ERROR, *aliases.COST)
+_TEXT_KEYS = ("kind", "event", "step", *aliases.TEXT)
+_RECORDED_EVENT_KEYS = frozenset({"kind", "ts", "run_id", "span_id"})
+_SPEAKER_KEYS = frozenset({"role", "speaker", "sender", "author"})
+#: The key that a translator writes for each subject, and bytes of which a line with a clue to it has one.
+_TRANSLATED: dict[Subject, tuple[set[str], tuple[bytes, ...]]] = {
+    "tool calls": ({"tool"}, (b"tool", b"call", b"exec")),
+    "input tokens": ({"input_tokens"}, (b"tok", b"usage")),
+    "output tokens": ({"output_tokens"}, (b"tok", b"usage")),
+    "cached tokens": ({"cache_read_tokens", "cache_write_tokens"}, (b"cache",)),
+    "tokens": ({"input_tokens", "output_tokens"}, (b"tok", b"eval")),
+    "costs": ({"cost_usd", "priced_in_total"}, (b"cost", b"usd")),
+    "a failure": ({"error", "status"}, (b'error":true', b'error": true', b'success":false', b'success": false')),
+}
+_decode = msgspec.json.Decoder(dict).decode
+
+
+class NotUnderstood(msgspec.Struct, frozen=True):
+    """A log whose totals may be too low and whose failures may be missing."""
+
+    file: str
+    line: int | None
+    reason: str
+    hint: str = _HINT
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{place}: not understood: {self.reason}; {self.hint}"
+
+
+def not_understood(logs: Sequence[Log], reading: Reading) -> list[NotUnderstood]:
+    """One for each of `logs` that is not understood, in their order."""
+    found: dict[Log, NotUnderstood] = {}
+    understood, judged_bytes = set(), 0
+    for log in sorted(logs, key=lambda log: log.size):
+        content = log.content
+        shape = content.format, frozenset(content.keys)
+        if content.unread:
+            found[log] = NotUnderstood(log.name, *content.unread)
+        elif content.has_foreign_fields and not (judged_bytes > MOST_BYTES and shape in understood):
+            windows = _windows(log)
+            judged_bytes += sum(window.end - window.start for window in windows)
+            if problem := _judge(log, windows, reading):
+                found[log] = problem
+            else:
+                understood.add(shape)
+    return [found[log] for log in logs if log in found]
+
+
+def lost_in_translation(lines: Iterable[tuple[int, bytes]], written_keys: set[str]) -> tuple[int, str] | None:
+    """The line and reason if a file's numbered `lines` show something for which its translator wrote no key at all."""
+    missing = {subject: needles for subject, (keys, needles) in _TRANSLATED.items() if keys.isdisjoint(written_keys)}
+    needles = {needle for each in missing.values() for needle in each}
+    for number, line in lines:
+        if any(map(line.lower().__contains__, needles)):
+            for record in _records(line):
+                for clue in clues_in(record, skip_payloads="tool" in written_keys):
+                    if clue.subject in missing and (clue.is_sure or clue.subject == "costs"):
+                        return number, _reason(clue)
+    return None
+
+
+def _windows(log: Log) -> list[Block]:
+    store, size = log.content.store, log.content.size
+    starts = [0] if size <= WHOLE_BYTES else [0, size // 2, size - WINDOW_BYTES]
+    length = size if size <= WHOLE_BYTES else WINDOW_BYTES
+    return [Block(store, start, start + length, size, 0, log.name, log.lane, False) for start in starts if size]
+
+
+def _judge(log: Log, windows: list[Block], reading: Reading) -> NotUnderstood | None:
+    records: list[Record] = []
+    places: list[tuple[int, int]] = []
+    has_own_rows = bool(log.open_rows)
+    for window in windows:
+        try:
+            offset, data = window.read()
+        except RunlaneError:
+            return None  # the scan says what is wrong, and where
+        for place, line in enumerate(io.BytesIO(data)):
+            for record in _records(line):
+                if _is_own(record, log.content.format):
+                    has_own_rows = True
+                else:
+                    records.append(record)
+                    places.append((offset, place))
+    if not records:
+        return None
+    rows = Columns(ObjectFields(records), len(records), reading, log.lane)
+    # runlane's own rows may hold the calls and figures that the others only mention.
+    is_whole = len(windows) == 1 and not has_own_rows
+    if unread := _first_unread(records, rows, is_whole):
+        return NotUnderstood(log.name, _line(log, *places[unread[0]]), _reason(unread[1]))
+    if has_own_rows or _mean_something(records, rows):
+        return None
+    return NotUnderstood(log.name, _line(log, *places[0]), _NOTHING)
+
+
+def _records(line: bytes) -> list[Record]:
+    try:
+        return [_decode(line)]
+    except (ValueError, RecursionError):
+        with suppress(RunlaneError):
+            return list(map(jsontext.parse, jsontext.salvage(line)[0]))
+        return []
+
+
+def _is_own(record: Record, format: str | None) -> bool:
+    """Whether a recorder, a guard or a translator wrote the row, so that whatever else it holds is the user's own."""
+    if "source_line" in record:
+        return record.get("kind") != "other" and format not in formats.KEEP_FIELDS
+    if is_ours(record):
+        return "args_hash" in record or "run_id" in record or "span_id" in record
+    return endings.KEY in record or record.keys() >= _RECORDED_EVENT_KEYS
+
+
+def _first_unread(records: list[Record], rows: Columns, is_whole: bool) -> tuple[int, Clue] | None:
+    """The first row with a clue that the rules did not account for, and that clue.
+
+    A clue may repeat what another row states, as a total does. So if `is_whole`, figures are compared by their sums and
+    tools by their names. Otherwise, a subject is unread only if no row has it.
+    """
+    amounts = _amounts_read(rows)
+    tools = set(rows.tool) - {None}
+    unread: list[tuple[int, Clue]] = []
+    figures: dict[tuple[Subject, str], list[tuple[int, Clue]]] = defaultdict(list)
+    for index, clue in _clues(records, rows):
+        if clue.subject == "a failure":
+            is_unread = rows.status[index] == OK
+        elif clue.subject == "tool calls":
+            is_unread = not tools or (is_whole and clue.is_sure and clue.value not in (None, *tools))
+        else:
+            is_unread = False
+            if amounts[clue.subject][index] is None:
+                figures[clue.subject, clue.path].append((index, clue))
+        if is_unread:
+            unread.append((index, clue))
+            break
+    for (subject, _), found in figures.items():
+        read = sum(filter(None, amounts[subject]))
+        if not read or (is_whole and _total([clue.value for _, clue in found]) > 1.05 * read):
+            unread.append(found[0])
+    return min(unread, key=lambda each: each[0], default=None)
+
+
+def _clues(records: list[Record], rows: Columns) -> Iterator[tuple[int, Clue]]:
+    """Each row's clues, less those that a rule reads and those that mean nothing in an ordinary program's log."""
+    for index, record in enumerate(records):
+        has_level = any(key in record for key in aliases.LEVEL)
+        for clue in clues_in(record):
+            # A level is the row's own word on how it went.
+            is_ordinary = has_level and (clue.subject == "a failure" or not (clue.is_sure or rows.model[index]))
+            if not is_ordinary and clue.path not in _READ_PATHS:
+                yield index, clue
+
+
+def _amounts_read(rows: Columns) -> dict[Subject, list[Any]]:
+    def added(*columns: list[Any]) -> list[Any]:
+        return [None if each.count(None) == len(each) else sum(filter(None, each)) for each in zip(*columns)]
+
+    cached = added(rows.cache_read_tokens, rows.cache_write_tokens)
+    inputs = added(rows.input_tokens, cached)
+    tokens = inputs, rows.output_tokens, cached, added(inputs, rows.output_tokens)
+    return {"costs": rows.amount_usd, **dict(zip(TOKENS, tokens))}
+
+
+def _total(values: list[float]) -> float:
+    """The least that some figures can add up to, as they may be a running total or repeat one another."""
+    return values[-1] if values == list(accumulate(values, max)) else sum(set(values))
+
+
+def _mean_something(records: list[Record], rows: Columns) -> bool:
+    """Whether some row is a call or a step, or states a status, a level or a cost; or most are plain log lines."""
+    if any(rows.tool) or any(rows.model) or any(ms is not None for ms in rows.duration_ms):
+        return True
+    if any(status != OK for status in rows.status) or any(key in each for each in records for key in _STATED_KEYS):
+        return True
+    return 2 * sum(map(_is_plain_line, records)) > len(records)
+
+
+def _is_plain_line(record: Record) -> bool:
+    """A message or an event's name with some values beside it, or a time with numbers. No more can be read into it."""
+    rest = {key: value for key, value in record.items() if key not in aliases.KNOWN and key != "extra"}
+    if record.get("kind") in ("span", "other") or not _SPEAKER_KEYS.isdisjoint(record):
+        return False
+    if any(isinstance(record.get(key), str) for key in _TEXT_KEYS):
+        return "kind" in record or not any(isinstance(value, dict) for value in rest.values())
+    return "ts" in record and "type" not in record and all(isinstance(value, (int, float)) for value in rest.values())
+
+
+def _line(log: Log, offset: int, place: int) -> int:
+    """The line of the file that lies `place` lines after the one at `offset` in the log's content."""
+    block = next(block for block in log.blocks() if offset < block.end)
+    first = block.read()[0]
+    return log.line(block.number, count_lines(read_range(block.store, first, offset)) + place)
+
+
+def _reason(clue: Clue) -> str:
+    subject = "token counts" if clue.subject in TOKENS else clue.subject
+    where = f' (at "{".".join(clue.path.split(".")[-4:])[:100]}")' if clue.path else ""
+    return f"it holds what looks like {subject} that runlane did not read{where}"
