@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from runlane.record.logger import StepLogger
     from runlane.resume import ResumeError
     from runlane.steplog import read_log, summarize_log
-    from runlane.trace import Trace, diff, load
+    from runlane.trace import Trace, diff, from_rows, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Trace",
     "carry",
     "diff",
+    "from_rows",
     "load",
     "read_log",
     "summarize_log",
@@ -42,6 +43,7 @@ _HOMES = {
     "Trace": "trace",
     "carry": "record.context",
     "diff": "trace",
+    "from_rows": "trace",
     "load": "trace",
     "read_log": "steplog",
     "summarize_log": "steplog",

@@ -13,7 +13,6 @@ from runlane.engine.open.opening import open_inputs
 from runlane.engine.open.options import Options
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Content, Log
-from runlane.engine.scan.pool import no_collections
 from runlane.engine.select.selection import Selection
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
@@ -24,13 +23,14 @@ from runlane.views.style import Style
 
 if TYPE_CHECKING:
     from runlane.engine.merge.lines import Render
+    from runlane.run.table import RunTable
     from runlane.views.html.report import Report
     from runlane.views.summary.summary import Summary
     from runlane.views.text.check import Checked
     from runlane.views.text.diff import Diff
     from runlane.views.text.gantt import LaneSummary
     from runlane.views.text.stats import Stats
-    from runlane.views.text.step import Steps
+    from runlane.views.text.step import StepDetails
     from runlane.views.text.tree import Tree
     from runlane.views.view import View
 
@@ -72,9 +72,8 @@ def from_rows(rows: Iterable[Event | Mapping[str, Any] | str | bytes], **options
 class _Logs:
     """Opened once, and shared by every trace that is derived from one `load`."""
 
-    def __init__(self, paths: Sequence[str], options: Options) -> None:
-        self.paths, self.options = paths, options
-        self._inputs: Inputs | None = None
+    def __init__(self, paths: Sequence[str], options: Options, inputs: Inputs | None = None) -> None:
+        self.paths, self.options, self._inputs = paths, options, inputs
 
     @property
     def is_open(self) -> bool:
@@ -201,49 +200,65 @@ class Trace:
             chunks = in_input_order(self.query.inputs, self.query.condition, render)
         write_chunks(target, chunks)
 
+    @cached_property
+    def table(self) -> "RunTable":
+        """The model of these rows that every view of their steps is drawn from."""
+        from runlane.run.table import RunTable
+
+        return RunTable(self.query)
+
     def tree(self, flat: bool = False, **options: Any) -> "Tree":
         """Sessions and nested steps. The options are `max_depth`, `timing`, `show_args`, `all` and `full`."""
-        from runlane.run.tree import Forest
-        from runlane.views.text.tree import DRAWN, Tree, TreeOptions
+        from runlane.views.text.tree import Tree, TreeOptions
 
-        with no_collections():
-            events = self.query.load(DRAWN, everything=True)
-            return Tree(Forest(events, flat), TreeOptions(**options), self.query.matches(events))
+        return Tree(self.table.without_parents() if flat else self.table, TreeOptions(**options))
 
-    def show(self, step: str) -> "Steps":
+    def show(self, step: str) -> "StepDetails":
         """One step in full. Name it as `FILE:LINE`, or by the start of its span id."""
-        from runlane.run.lookup import find_step
-        from runlane.run.tree import Forest
-        from runlane.views.text.step import Steps
+        from runlane.run.lookup import find_steps
+        from runlane.views.text.step import StepDetails
 
-        with no_collections():
-            events = self.query.load(("lane", "session", "id", "parent", "kind"), everything=True)
-            return Steps(find_step(Forest(events), step, self.query.matches(events)), self.query.inputs.reading.zone)
+        return StepDetails(find_steps(self.table, step), self.query.inputs.reading.zone)
 
     def summary(self) -> "Summary":
         """The verdict, what broke first, and where the time and money went."""
-        from runlane.views.summary.summary import summarize
+        from runlane.compare.snapshots import refuse_snapshots
+        from runlane.diagnose.diagnosis import diagnose
+        from runlane.diagnose.next_steps import next_commands
+        from runlane.views.summary.summary import Summary
 
-        return summarize(self.query, self.paths)
+        refuse_snapshots(self.query)
+        diagnosis, inputs = diagnose(self.table), self.query.inputs
+        commands = list(next_commands(diagnosis.runs, inputs, self.paths)) if diagnosis.runs else []
+        return Summary(diagnosis, commands, inputs.reading.zone)
 
     def watch(self) -> "Iterator[Summary | None]":
         """A new summary whenever the logs have grown or a step is open, for ever. None until there is a row."""
         from runlane.engine.follow.watch import frames
-        from runlane.views.summary.summary import summarize
 
         for inputs in frames(self.paths, self._logs.options):
-            yield summarize(Query(inputs, self._selections), self.paths) if inputs.logs else None
+            so_far = Trace(_Logs(self.paths, self._logs.options, inputs), self._selections)
+            yield so_far.summary() if inputs.logs else None
 
     def gantt(self, steps: bool = False, **options: Any) -> "View":
         """Who was busy when: a bar for each lane or, with `steps`, for each step."""
         if steps:
-            from runlane.views.text.step_gantt import step_gantt
-
-            return step_gantt(self.query, **options)
+            return self._step_gantt(**options)
         from runlane.engine.stats.activity import activities
         from runlane.views.text.gantt import Gantt
 
         return Gantt(activities(self.query))
+
+    def _step_gantt(self, max_depth: int | None = None) -> "View":
+        from runlane.diagnose.diagnosis import diagnose
+        from runlane.engine.merge.timed_lines import require_times
+        from runlane.views.text.step_gantt import StepGantt
+
+        table, inputs = self.table, self.query.inputs
+        if not table.has_selection:
+            untimed = table.files_without_times()
+            require_times(inputs, [log for log in inputs.logs if log.name in untimed], "they are not drawn")
+        return StepGantt(diagnose(table).runs, inputs.reading.zone, max_depth)
 
     def lanes(self) -> "LaneSummary":
         """Each lane's events, errors, start and end."""
@@ -263,9 +278,27 @@ class Trace:
 
     def check(self, **limits: Any) -> "Checked":
         """Whether the run passes a CI gate. The limits are the flags of `runlane check`."""
-        from runlane.views.text.check import check
+        from runlane.check.limits import Limits
+        from runlane.check.rules import Gate, Outcome
+        from runlane.compare.snapshots import is_snapshot
+        from runlane.views.text.check import Checked
 
-        return check(self.query, **limits)
+        wanted = Limits.of(limits)
+        if is_snapshot(self.query):
+            from runlane.compare.as_log import as_log
+            from runlane.run.table import RunTable
+
+            gate = Gate(RunTable(as_log(self.query)), wanted, is_snapshot=True)
+        else:
+            gate = Gate(self.table, wanted)
+        outcomes = list(gate.outcomes())
+        if wanted.baseline is None or not gate.total.events:
+            return Checked(outcomes, None)
+        options = msgspec.structs.replace(self.query.inputs.options, lane_names=None, format=None)
+        baseline = Trace(_Logs([wanted.baseline], options), self._selections)
+        changes = diff(baseline, self, ignore=wanted.ignore, outputs=wanted.outputs)
+        message = changes.headline[0].lower() + changes.headline[1:]
+        return Checked([*outcomes, Outcome("baseline", changes.same, message, 0, len(changes.changes))], changes)
 
     def write_snapshot(self, target: Target, **options: Any) -> None:
         """Write a baseline that is the same for any two runs that behaved alike."""

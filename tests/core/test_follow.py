@@ -104,7 +104,7 @@ def test_watch_shows_an_open_step_until_it_ends(tmp_path):
     log.close()
 
     ended = next(summaries)
-    assert (ended.verdict, ended.spending.total.events, ended.spending.total.cost_usd) == ("ok", 1, 0.5)
+    assert (ended.verdict, ended.run.totals.events, ended.run.totals.cost_usd) == ("ok", 1, 0.5)
 
 
 def test_watch_decodes_only_new_blocks_and_keeps_rotated_rows(tmp_path, monkeypatch):
@@ -113,14 +113,14 @@ def test_watch_decodes_only_new_blocks_and_keeps_rotated_rows(tmp_path, monkeypa
     monkeypatch.setattr(scan, "DecodedLines", lambda *args, **kw: blocks.append(1) or real(*args, **kw))
     append(tmp_path / "a.jsonl", *range(1000))
     summaries = runlane.load(tmp_path).watch()
-    assert next(summaries).spending.total.events == 1000
+    assert next(summaries).run.totals.events == 1000
     assert len(blocks) > 30
 
     blocks.clear()
     os.truncate(tmp_path / "a.jsonl", 0)
     append(tmp_path / "a.jsonl", 1000)
 
-    assert next(summaries).spending.total.events == 1001
+    assert next(summaries).run.totals.events == 1001
     assert len(blocks) <= 3
 
 

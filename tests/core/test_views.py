@@ -35,7 +35,11 @@ def test_a_parent_is_sought_in_the_session_then_the_lane_then_one_other_lane(wri
     write_log("b.jsonl", [step("twin", 1, 1, 1)])
     last = write_log("c.jsonl", [step("ambiguous", 4, 1, 3, 1), step("sole", 4, 1, 4, 2)])
 
-    parents = {node.event.kind: node.parent for node in runlane.load(last.parent).tree().forest.nodes}
+    places = list(runlane.load(last.parent).tree().roots)
+    parents = {}
+    for place in places:
+        places += place.children
+        parents |= {child.event.kind: place for child in place.children if child.event}
 
     assert (parents["child"].event.kind, parents["sole"].event.kind) == ("mine", "child")
     assert parents["ambiguous"].missing_id == "1"

@@ -6,7 +6,6 @@ import pytest
 from summary.planted import T0, PlantedRun, audit, step, summary_of, told
 
 import runlane
-from runlane.diagnose.diagnosis import diagnose
 
 
 @pytest.mark.parametrize("nested", [True, False])
@@ -236,7 +235,7 @@ def test_sessions_are_one_run_if_linked_or_overlapping_in_one_folder(write_log, 
     write_log("b/linked.jsonl", [step("z", 20, 21, parent="x", lane="linked")])
     write_log("b/apart.jsonl", [step("z", 1, 2, lane="apart", error="E")])
 
-    diagnosis = diagnose(runlane.load(tmp_path).query)
+    diagnosis = runlane.load(tmp_path).summary().diagnosis
 
     assert [(sorted(run.lanes), run.verdict) for run in diagnosis.runs] == [
         (["one"], "ok"),

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import runlane
 from runlane.cli import arguments, console
-from runlane.engine.scan.pool import no_collections
 from runlane.model.errors import RunlaneError
+from runlane.model.memory import no_collections
 from runlane.sources.output import write_chunks
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def status(diff: "Diff") -> int:
 
 
 def _write_page(diff: "Diff", args: Namespace) -> None:
-    from runlane.views.figures import count
+    from runlane.model.figures import count
     from runlane.views.html.diff_page import DiffPage
 
     page = DiffPage(diff, content=args.content)

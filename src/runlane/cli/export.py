@@ -5,9 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
 from runlane.exports.targets import TARGETS
-from runlane.model import jsontext
+from runlane.model import figures, jsontext
 from runlane.model.errors import RunlaneError
-from runlane.views import figures
 
 EXAMPLES = (
     "runlane export runs/ --to perfetto -o trace.json",

@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from runlane.views.figures import count
+    from runlane.model.figures import count
 
     if not args.output and (args.open or sys.stdout.isatty()):
         raise RunlaneError("the page needs a file", hint="add -o run.html")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import compress
 from operator import attrgetter
@@ -10,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from runlane.engine.signatures import outranked
 from runlane.model import aliases, jsontext, rules
+from runlane.model.calls import arguments, outranked
 from runlane.model.event import Rows
 from runlane.secrets.masker import Masker
 from runlane.secrets.names import secrecy
@@ -64,7 +63,7 @@ def describe(rows: Rows, with_outputs: bool) -> Described:
     found = list(map(dict.copy, map(attrgetter("facts"), shapes)))
     for facts, row, shape in zip(found, parsed, shapes):
         if shape.args and (args := row[shape.args]) is not None:
-            facts["args"] = _decoded(args) if type(args) is str else args
+            facts["args"] = arguments(args)
         if shape.fields and (fields := _fields(row, shape.fields)):
             facts["fields"] = fields
     for facts, error in compress(zip(found, rows.error), rows.error):
@@ -184,16 +183,16 @@ def _shape(
 
 @lru_cache(maxsize=4096)
 def _roles(keys: tuple[str, ...], is_step: bool) -> tuple[str | None, list[str], list[str]]:
-    arguments = [key for key in aliases.ARGS if key in keys]
+    given = [key for key in aliases.ARGS if key in keys]
     translated = "source_line" in keys
     own = outranked(keys) if is_step else {"type", "event"} if "kind" in keys and not translated else ()
     fields = [
         key
         for key in keys
-        if (key not in aliases.KNOWN or key in own or key in arguments[1:] or key == "extra")
+        if (key not in aliases.KNOWN or key in own or key in given[1:] or key == "extra")
         and not (key in _OUTPUTS or re.fullmatch(_INCIDENTAL, key.lower()) or (translated and key in _TRANSLATORS_OWN))
     ]
-    return next(iter(arguments), None), fields, [key for key in _OUTPUTS if key in keys]
+    return next(iter(given), None), fields, [key for key in _OUTPUTS if key in keys]
 
 
 def _fields(row: dict[str, Any], keys: list[str]) -> dict[str, Any]:
@@ -215,11 +214,3 @@ def _is_own_extra(key: str) -> bool:
     return not (
         re.fullmatch(_INCIDENTAL, key.lower()) or key in (*aliases.ERROR, *aliases.TIME, *aliases.SESSION, "span_id")
     )
-
-
-def _decoded(args: str) -> Any:
-    """Model APIs hand over arguments as JSON in a string, with keys in any order."""
-    if args.startswith(("{", "[")) and not jsontext.is_too_deep(data := args.encode(errors="replace")):
-        with suppress(ValueError):
-            return msgspec.json.decode(data)
-    return args

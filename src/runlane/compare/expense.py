@@ -13,7 +13,7 @@ from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
 from runlane.model.totals import money
 from runlane.model.values import pick
-from runlane.run.sessions import span_ms
+from runlane.run.forest_sessions import span_ms
 
 MEASURES = ("cost_usd", "estimated_usd", "tokens", "calls", "time_ms")
 _MOST_NAMED = 5

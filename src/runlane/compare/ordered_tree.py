@@ -15,7 +15,7 @@ from runlane.compare.content import Described, Terms
 from runlane.engine.order import NEVER
 from runlane.model.event import Event, Rows
 from runlane.model.times import MS
-from runlane.run.tree import Forest, Node, self_time_ns
+from runlane.run.forest import Forest, Node, self_time_ns
 
 #: The lane of a run that has only one, or that is named for the only file.
 MAIN = "main"

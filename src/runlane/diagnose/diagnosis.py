@@ -1,18 +1,25 @@
 """What happened in each run: its verdict, what went wrong, and what it waited for."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 
 from runlane.diagnose.critical_path import CriticalPath
 from runlane.diagnose.failures import Failures, open_rows
-from runlane.diagnose.findings import FAILED, Finding, Step
+from runlane.diagnose.findings import FAILED, LOOP, Finding
 from runlane.diagnose.loops import loops
-from runlane.engine.query import Query
-from runlane.engine.scan.pool import no_collections
-from runlane.model.rules import INTERRUPTED, OK, RUNNING
-from runlane.run.runs import attempts, runs_of
-from runlane.run.sessions import span_ms
-from runlane.run.table import Strand, Table
+from runlane.model.memory import no_collections
+from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING
+from runlane.model.totals import Totals, add_up
+from runlane.run import timing
+from runlane.run.runs import earlier_attempts, runs_of
+from runlane.run.sessions import Session
+from runlane.run.shape import Shape
+from runlane.run.step import Step
+from runlane.run.table import RunTable
+from runlane.run.totals import regrouped, totals, totals_by_shape
 
 #: The first that applies is the verdict.
 VERDICTS = (RUNNING, INTERRUPTED, FAILED, OK)
@@ -21,15 +28,15 @@ VERDICTS = (RUNNING, INTERRUPTED, FAILED, OK)
 class Run:
     """Sessions that belong together. A selection narrows `findings`, but never hides a fatal one."""
 
-    def __init__(self, table: Table, strands: Sequence[Strand]) -> None:
-        self.table, self.strands = table, strands
+    def __init__(self, table: RunTable, sessions: Sequence[Session]) -> None:
+        self.table, self.sessions = table, sessions
         #: The cause first, then any other fatal ones, then the rest; each of those in time order.
         self.findings: list[Finding] = []
         #: The steps that are open now, parents too, in the order in which they began.
         self.running: list[Step] = []
-        timed = [strand for strand in strands if strand.is_timed]
-        self.start_ns = min((strand.start for strand in timed), default=None)
-        self.end_ns = max((strand.end for strand in timed), default=None)
+        timed = [session for session in sessions if session.has_time]
+        self.start_ns = min((session.start for session in timed), default=None)
+        self.end_ns = max((session.end for session in timed), default=None)
 
     @cached_property
     def verdict(self) -> str:
@@ -42,22 +49,43 @@ class Run:
 
     @cached_property
     def lanes(self) -> list[str]:
-        return list(dict.fromkeys(strand.lane for strand in self.strands))
+        return list(dict.fromkeys(session.lane for session in self.sessions))
 
     @property
     def wall_ms(self) -> float | None:
-        return span_ms(self.start_ns, self.end_ns, (trait.untimed for each in self.strands for trait in each.traits))
+        return timing.wall_ms(self.sessions)
+
+    @cached_property
+    def totals_by_shape(self) -> dict[Shape, Totals]:
+        """The totals of its selected rows, in parts."""
+        rows = (self.table.selected_among(session.rows) for session in self.sessions)
+        return totals_by_shape(self.table, chain.from_iterable(rows))
+
+    @cached_property
+    def totals(self) -> Totals:
+        return add_up(self.totals_by_shape.values())
+
+    @cached_property
+    def money(self) -> dict[str, dict[str, Totals]]:
+        """By lane, by model and by tool, the totals of each name that has money, costliest first."""
+        return {by: _costliest(regrouped(self.totals_by_shape, attrgetter(by))) for by in ("lane", "model", "tool")}
+
+    @property
+    def calls_by_tool(self) -> Counter[str]:
+        """How often each tool was called, and "model" for the calls that name none."""
+        groups = regrouped(self.totals_by_shape, lambda shape: (shape.tool or "model") if shape.is_call else None)
+        return Counter({name: each.calls for name, each in groups.items()})
 
     @property
     def unclosed(self) -> list[Step]:
         """The last row of each session that opened and never closed. The log does not say if its writer lives."""
-        strands = (strand for strand in self.strands if strand.is_opened and strand.ending is None)
-        return [Step(self.table, strand.rows[-1]) for strand in strands]
+        sessions = (session for session in self.sessions if session.ending is None and session.has_kind(OPENING))
+        return [Step(self.table, session.rows[-1]) for session in sessions]
 
     @cached_property
     def critical_path(self) -> CriticalPath:
         with no_collections():
-            return CriticalPath(self.table, self.strands)
+            return CriticalPath(self.table, self.sessions)
 
 
 class Diagnosis:
@@ -79,23 +107,38 @@ class Diagnosis:
         return [step for run in self.runs for step in run.running]
 
 
-def diagnose(query: Query, thorough: bool = False) -> Diagnosis:
-    """If `thorough`, no damaged line goes uncounted."""
+def diagnose(table: RunTable) -> Diagnosis:
     with no_collections():
-        table = Table(query, thorough)
-        resumed, running = attempts(table), table.in_time_order(open_rows(table))
-        runs = [Run(table, each) for each in runs_of(table, resumed, {table.strand_of[row] for row in running})]
-        run_of = {strand: run for run in runs for strand in run.strands}
-        found = list(Failures(table, {earlier for _, earlier in resumed}).findings())
-        found += (loop for strand in table.strands for loop in loops(table, strand))
+        running = table.in_time_order(open_rows(table))
+        runs = [Run(table, each) for each in runs_of(table, {table.session_of[row] for row in running})]
+        run_of = {session: run for run in runs for session in run.sessions}
+        found = list(Failures(table, set(earlier_attempts(table).values())).findings())
+        found += (loop for session in table.sessions for loop in loops(table, session))
         found.sort(key=lambda finding: (not finding.fatal, table.ends[finding.row], finding.row))
         for finding in found:
-            if finding.fatal or not table.traits[finding.row].unselected:
-                run_of[table.strand_of[finding.row]].findings.append(finding)
+            if finding.fatal or table.selected[finding.row]:
+                run_of[table.session_of[finding.row]].findings.append(finding)
         for row in running:
-            run_of[table.strand_of[row]].running.append(Step(table, row))
-        runs = [run for run in runs if any(not trait.unselected for each in run.strands for trait in each.traits)]
+            run_of[table.session_of[row]].running.append(Step(table, row))
+        runs = [run for run in runs if any(table.selected_among(session.rows) for session in run.sessions)]
         return Diagnosis(sorted(runs, key=lambda run: (bool(run.running), run.end_ns or 0))[::-1])
+
+
+def took(table: RunTable, findings: Iterable[Finding]) -> tuple[int, Totals]:
+    """The time and the money that went into some findings: whole failed tries, and a loop's calls after its first."""
+    tops = set(chain.from_iterable(each.repeats[1:] if each.kind == LOOP else (each.top,) for each in findings))
+    below: set[int] = set()
+    waiting = [child for row in tops & table.children.keys() for child in table.children[row]]
+    while waiting:
+        if (row := waiting.pop()) not in below:
+            below.add(row)
+            waiting += table.children.get(row, ())
+    return sum(table.ends[row] - table.starts[row] for row in tops - below), totals(table, tops | below)
+
+
+def _costliest(groups: dict[str, Totals]) -> dict[str, Totals]:
+    ordered = sorted(groups.items(), key=lambda item: (-item[1].cost_usd - item[1].estimated_usd, item[0]))
+    return {name: each for name, each in ordered if each.has_money}
 
 
 def _worst(verdicts: Iterable[str]) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from runlane.diagnose.findings import Step
-from runlane.run.table import ENDINGS, Strand, Table
+from runlane.run.sessions import Session
+from runlane.run.step import Step
+from runlane.run.table import RunTable
 
 
 class Doing(NamedTuple):
@@ -14,23 +15,21 @@ class Doing(NamedTuple):
     step: Step | None = None
 
 
-def meanwhile(table: Table, strands: Sequence[Strand], step: Step) -> Iterator[Doing]:
+def meanwhile(table: RunTable, sessions: Sequence[Session], step: Step) -> Iterator[Doing]:
     """At the moment when `step` ended."""
     if (now := step.end_ns) is None:
         return
-    lanes: dict[str, list[Strand]] = {}
-    for strand in strands:
-        if strand.is_timed and strand.lane != step.lane:
-            lanes.setdefault(strand.lane, []).append(strand)
+    lanes: dict[str, list[Session]] = {}
+    for session in sessions:
+        if session.has_time and session.lane != step.lane:
+            lanes.setdefault(session.lane, []).append(session)
     starts, ends = table.starts, table.ends
     for lane, sessions in lanes.items():
-        alive = (strand for strand in sessions if strand.start <= now < strand.end)
-        rows = [
-            row for each in alive for row in each.rows if starts[row] <= now and table.traits[row].kind not in ENDINGS
-        ]
+        alive = (session for session in sessions if session.start <= now < session.end)
+        rows = [row for each in alive for row in each.rows if starts[row] <= now and not table.shapes[row].is_ending]
         if open_then := [row for row in rows if ends[row] > now]:
             yield Doing(lane, "in", Step(table, max(open_then, key=lambda row: (starts[row], -ends[row]))))
         elif rows:
             yield Doing(lane, "after", Step(table, max(reversed(rows), key=ends.__getitem__)))
         else:
-            yield Doing(lane, "ended" if any(strand.end <= now for strand in sessions) else "not started")
+            yield Doing(lane, "ended" if any(session.end <= now for session in sessions) else "not started")

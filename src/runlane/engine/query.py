@@ -12,11 +12,11 @@ from runlane.engine.order import time_order
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
-from runlane.engine.scan.pool import no_collections
 from runlane.engine.scan.scan import BlockRows
 from runlane.engine.select.conditions import All, Condition, joined
 from runlane.engine.select.selection import Selection
 from runlane.model.event import Event, Origin, Rows
+from runlane.model.memory import no_collections
 
 R = TypeVar("R")
 

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from runlane.formats.values import count, mapping, parsed, string
+from runlane.model import figures
 from runlane.model.errors import RunlaneError
 from runlane.secrets.masker import MASK, Masker
-from runlane.views import figures
 
 _LONGEST_REPLY = 65_536
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+=[\t -~]*", re.ASCII)

@@ -14,9 +14,9 @@ from runlane.exports.timeline import Placed
 from runlane.formats.otel_rows import row_attributes
 from runlane.model import aliases, jsontext
 from runlane.model.event import Event
+from runlane.model.names import event_title
 from runlane.model.times import SECOND
-from runlane.run.tree import Node
-from runlane.views.view import event_label
+from runlane.run.forest import Node
 
 # Below the defaults of the Collector's receivers, of gRPC behind them, and of nginx in front.
 _BATCH_BYTES = 1_000_000
@@ -94,7 +94,7 @@ def _span_ids(steps: Sequence[Placed]) -> dict[Placed, str]:
 def _operation(event: Event) -> tuple[str, str | None]:
     """The span's name, and its GenAI operation if it is a call."""
     if not event.is_call:
-        return event_label(event), None
+        return event_title(event), None
     if event.model and event.kind != "tool_call":
         return f"chat {event.model}", "chat"
     return f"execute_tool {event.tool or event.model}", "execute_tool"

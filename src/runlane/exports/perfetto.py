@@ -13,7 +13,8 @@ from typing import Any
 from runlane.exports.timeline import Placed
 from runlane.model import jsontext, rules
 from runlane.model.columns import TOKEN_COUNTS
-from runlane.views.view import event_data, event_label
+from runlane.model.names import event_title
+from runlane.views.view import event_data
 
 _EVENTS_PER_WRITE = 2000
 # Times and durations are rounded apart, so a step may stick out of its parent by this many microseconds, and fit.
@@ -107,7 +108,7 @@ def _trace_events(steps: Sequence[Placed]) -> Iterator[dict[str, Any]]:
 
 
 def _title(step: Placed) -> str:
-    label, status = event_label(step.event), step.event.status
+    label, status = event_title(step.event), step.event.status
     return label if status == rules.kind_status(step.event.kind) else f"{label} [{status}]"
 
 

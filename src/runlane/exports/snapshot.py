@@ -7,8 +7,8 @@ from typing import BinaryIO
 from runlane.compare.baseline import snapshot_rows
 from runlane.compare.load import read_sides
 from runlane.engine.query import Query
-from runlane.engine.scan.pool import no_collections
 from runlane.model import jsontext
+from runlane.model.memory import no_collections
 from runlane.sources.output import write_chunks
 
 

@@ -7,10 +7,10 @@ from datetime import timezone
 import msgspec
 
 from runlane.exports.table import COLUMNS, Table, column, file_name
+from runlane.model import figures
 from runlane.model.event import Rows
 from runlane.model.times import SECOND, to_datetime
 from runlane.model.values import Column
-from runlane.views import figures
 
 # Excel holds 32,767 UTF-16 units, and spills the rest into new cells, where it could pass for a formula.
 _LONGEST_CELL = 32_000

@@ -4,8 +4,8 @@ import os
 from typing import BinaryIO
 
 from runlane.engine.query import Query
-from runlane.engine.scan.pool import no_collections
 from runlane.model.errors import RunlaneError
+from runlane.model.memory import no_collections
 from runlane.sources.output import write_chunks
 
 TARGETS = ("perfetto", "otlp", "parquet", "csv")

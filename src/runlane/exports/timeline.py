@@ -2,11 +2,11 @@
 
 from runlane.engine.order import time_order
 from runlane.engine.query import Query
+from runlane.model import figures
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
+from runlane.run.forest import Forest, Node
 from runlane.run.sharing import Sharing
-from runlane.run.tree import Forest, Node
-from runlane.views import figures
 
 _LAST_NS = 2**63 - 1
 

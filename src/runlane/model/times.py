@@ -16,6 +16,8 @@ from runlane.model.errors import RunlaneError
 from runlane.model.values import Column, number, pick
 
 MS, SECOND = 10**6, 10**9
+#: Durations are often rounded to this, so a step can seem to end after the next one began, or after its parent.
+ROUNDING_NS = MS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")

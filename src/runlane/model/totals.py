@@ -1,22 +1,20 @@
-"""What a set of rows adds up to."""
+"""What a set of rows adds up to. Every total that runlane shows is made here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import fsum
-from operator import attrgetter
+from typing import Any
 
 import msgspec
 
+from runlane.model import rules
 from runlane.model.columns import TOKEN_COUNTS
-from runlane.model.event import Event
-from runlane.model.rules import DENIED
 
 MONEY = ("cost_usd", "attempted_usd", "estimated_usd")
-#: The concepts that `Totals.of` reads.
-TOTALLED = ("is_call", "failed", "status", "unpriced", *MONEY, *TOKEN_COUNTS)
+_ADDED = ("events", "calls", "errors", "denied", *MONEY, "unpriced_calls", *TOKEN_COUNTS)
 
 
-class Totals(msgspec.Struct):
-    """Logged, attempted and estimated money are kept apart. Percentiles are over calls, and None if none is timed."""
+class Totals(msgspec.Struct, gc=False):
+    """Logged, attempted and estimated money are kept apart. Percentiles are over calls, and only `stats` has them."""
 
     events: int = 0
     calls: int = 0
@@ -34,23 +32,48 @@ class Totals(msgspec.Struct):
     p95_ms: float | None = None
     max_ms: float | None = None
 
-    @classmethod
-    def of(cls, events: Sequence[Event]) -> "Totals":
-        """The counts and sums of `events`, without percentiles."""
+    @property
+    def has_money(self) -> bool:
+        return any((self.cost_usd, self.attempted_usd, self.estimated_usd, self.unpriced_calls))
 
-        def stated(concept: str) -> list[float]:
-            return list(filter(None, map(attrgetter(concept), events)))
 
-        totals = cls(len(events), len(stated("is_call")), len(stated("failed")))
-        totals.denied = [event.status for event in events].count(DENIED)
-        totals.unpriced_calls = len(stated("unpriced"))
-        for name in MONEY:
-            setattr(totals, name, money(fsum(stated(name))))
-        for name in TOKEN_COUNTS:
-            setattr(totals, name, sum(stated(name)))
-        return totals
+class Group(Totals, kw_only=True):
+    """The totals of the rows that have the values in `key`."""
+
+    key: dict[str, Any]
+
+
+def totals_of_alike(
+    outcome: tuple[str | None, str | None, str | None, str],
+    events: int,
+    amount_usd: float,
+    estimated_usd: float,
+    unpriced_calls: int,
+    tokens: Sequence[int],
+) -> Totals:
+    """The totals of rows that share one `outcome` (kind, tool, model and status), from the sums of what they log."""
+    kind, _, _, status = outcome
+    spend = rules.spend(kind, status)
+    return Totals(
+        events,
+        events * rules.is_call(*outcome),
+        events * (status in rules.FAILED),
+        events * (status == rules.DENIED),
+        amount_usd if spend == "spent" else 0.0,
+        amount_usd if spend == "attempted" else 0.0,
+        estimated_usd,
+        unpriced_calls,
+        *tokens,
+    )
+
+
+def add_up(parts: Iterable[Totals]) -> Totals:
+    """The sum of some totals, without percentiles."""
+    columns = zip(_ADDED, zip(*map(msgspec.structs.astuple, parts)))
+    sums: dict[str, Any] = {name: money(fsum(values)) if name in MONEY else sum(values) for name, values in columns}
+    return Totals(**sums)
 
 
 def money(usd: float) -> float:
     """A sum without the dust of binary fractions: 0.1 + 0.2 is 0.3."""
-    return round(float(f"{usd:.12g}"), 10)
+    return usd and round(float(f"{usd:.12g}"), 10)

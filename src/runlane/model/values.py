@@ -4,6 +4,7 @@ import json
 import math
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Annotated, Any, TypeVar
@@ -30,6 +31,20 @@ def pick(column: Sequence[T], indices: Sequence[int]) -> Sequence[T]:
     return [column[index] for index in indices]
 
 
+def pick_ascending(column: Sequence[T], indices: Sequence[int]) -> Sequence[T]:
+    """`pick` for indices in rising order, which mostly lie side by side and then take one slice."""
+    is_stretch = len(indices) > 0 and indices[-1] - indices[0] + 1 == len(indices)
+    return column[indices[0] : indices[-1] + 1] if is_stretch else pick(column, indices)
+
+
+def grouped(columns: Sequence[Sequence[Any]]) -> list[list[int]]:
+    """The indices of the rows that agree in every column."""
+    members: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for index, key in enumerate(zip(*columns)):
+        members[key].append(index)
+    return list(members.values())
+
+
 def overlay(first: Column, second: Column) -> Column:
     """`first`, with its gaps filled from `second`."""
     return [b if a is None else a for a, b in zip(first, second)]
@@ -46,6 +61,12 @@ def number(value: object) -> int | float | None:
 def as_text(value: object) -> str:
     """Text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def one_line(value: object, most: int | None = None) -> str:
+    """A logged value on one line; of a long one, only about the first `most` characters."""
+    text = as_text(value)
+    return " ".join((text if most is None else text[: 4 * most]).split())
 
 
 def error_text(error: object) -> str:

@@ -1,141 +1,194 @@
-"""A block's rows, boiled down to the few numbers that explaining a run takes. This is what a worker does."""
+"""Boils a block's rows down to the table's columns, which hold no free text. This is what a worker does."""
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import compress, count, repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, compress, count, repeat
 from typing import Any
 
 import msgspec
+from xxhash import xxh3_64_intdigest
 
-from runlane.engine.order import carried
+from runlane.engine.order import carried, edges
+from runlane.engine.scan.scan import BlockRows
 from runlane.engine.select.conditions import Condition
-from runlane.engine.signatures import Stems, signatures
 from runlane.model import aliases, rules
+from runlane.model.calls import CallDigests, call_digests
+from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
+
+#: The columns that hold 0 where a row has no value, with the type of each.
+FIGURES = {**dict.fromkeys(("duration_ms", "amount_usd", "estimated_usd"), "d"), **dict.fromkeys(TOKEN_COUNTS, "q")}
 
 _LATEST_NS = 2**62
 _GRAVE_LEVELS = frozenset({"fatal", "critical", "crit", "panic", "emerg", "emergency", "60"})  # 60 is pino's
 
 
-class Trait(msgspec.Struct, array_like=True, eq=False, gc=False):
-    """What many rows have in common."""
+class Coded(msgspec.Struct):
+    """A column with few values: each of those once, and for each row the place of its own."""
 
-    lane: str
-    session: str | None
-    kind: str | None
-    name: str | None
-    tool: str | None
-    model: str | None
-    status: str
-    is_step: bool | None
-    unpriced: bool | None
-    untimed: bool | None
-    unselected: bool | None
-    #: The session of the earlier attempt that a resumed job goes on from.
-    resumed_from: str | None
-
-
-class Extract(msgspec.Struct):
-    """Each array has a value for every row. A row with no time has that of the row before it."""
-
-    traits: list[tuple[Any, ...]]
+    values: list[tuple[Any, ...]]
     codes: "array[int]"
+
+
+class Ids(msgspec.Struct):
+    """A column of ids, end to end in one string. That takes a quarter of the memory of a list."""
+
+    text: str
+    bounds: "array[int]"
+
+    def __getitem__(self, index: int) -> str:
+        return self.text[self.bounds[index] : self.bounds[index + 1]]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.text.__getitem__, map(slice, self.bounds, self.bounds[1:]))
+
+
+class Times(msgspec.Struct):
+    """In nanoseconds. A row with no time has that of the row before it."""
+
+    stated: "array[int]"
     starts: "array[int]"
     ends: "array[int]"
-    #: How many rows at the start have no time, and so need one from another block.
-    waiting: int
-    amounts: "array[float] | None"
-    estimates: "array[float] | None"
-    calls: "array[int]"
-    stems: Stems
-    ids: Column | None
-    parents: Column | None
-    #: The rows whose status is not ok, and the error of each.
-    troubled: list[int]
-    errors: Column
+    #: How many rows at the start of the block have no time, and so need one from another block.
+    untimed_first: int
+    #: The first and the last time that the block states.
+    edges: tuple[int, int] | None
+
+
+class BlockColumns(msgspec.Struct):
+    """One block's part of the table. A row is its index in the block."""
+
+    #: The fields of `Shape`.
+    shapes: Coded
+    #: The lane, the session's id, and the id of the session that it resumes.
+    sessions: Coded
+    parent_ids: Coded
+    ids: Ids | None
+    times: Times
+    #: Those of `FIGURES` that some row has.
+    figures: "dict[str, array[Any]]"
+    calls: CallDigests
+    selected: bytes
+    #: For each row whose status is not ok, the digest of its error, or 0 if it has none.
+    troubled: dict[int, int]
     #: Those of them that a logger called fatal.
     grave: list[int]
+    #: Each row's line in the block, whether the lines are the rows byte for byte, and the digest of the rows.
     places: Sequence[int]
+    is_verbatim: bool
+    digest: int
 
 
-def extract(condition: Condition | None, rows: Rows) -> Extract:
-    starts, ends, untimed, waiting = _times(rows)
-    unselected = rows.nothing if condition is None else [not chosen for chosen in condition.test(rows)]
-    earlier = rows.field("resumed_from")
-    if earlier is not rows.nothing:
-        earlier = [value if isinstance(value, str) else None for value in earlier]
-    concepts = (rows.lane, rows.session, rows.kind, rows.name, rows.tool, rows.model, rows.status, rows.is_step)
-    traits, codes = _coded(rows, (*concepts, rows.unpriced, untimed, unselected, earlier))
+def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
+    """The columns of all of a block's rows. `condition` decides which of them are marked as selected."""
     troubled = list(compress(range(rows.count), map(rules.OK.__ne__, rows.status)))
     flawed = rows.take(troubled)
-    calls, stems = signatures(rows)
-    return Extract(
-        traits,
-        codes,
-        starts,
-        ends,
-        waiting,
-        None if rows.amount_usd is rows.nothing else _amounts(rows.amount_usd),
-        None if rows.estimated_usd is rows.nothing else _amounts(rows.estimated_usd),
-        calls,
-        stems,
-        None if rows.id is rows.nothing else rows.id,
-        None if rows.parent is rows.nothing else rows.parent,
-        troubled,
-        _errors(flawed),
-        [row for levels in map(flawed.field, aliases.LEVEL) if any(levels) for row in _grave(troubled, levels)],
-        rows.places,
+    errors = [xxh3_64_intdigest(error.encode(errors="replace")) if error else 0 for error in error_texts(flawed)]
+    figures = {name: column for name in FIGURES if (column := getattr(rows, name)) is not rows.nothing}
+    return BlockColumns(
+        shapes=_coded(rows, _shape_columns(rows)),
+        sessions=_coded(rows, [rows.lane, rows.session, _resumed_from(rows)]),
+        parent_ids=_coded(rows, [rows.parent]),
+        ids=None if rows.id is rows.nothing else _packed(rows.id),
+        times=_times(rows),
+        figures={name: array(FIGURES[name], [value or 0 for value in column]) for name, column in figures.items()},
+        calls=call_digests(rows),
+        selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
+        troubled=dict(zip(troubled, errors)),
+        grave=[row for levels in map(flawed.field, aliases.LEVEL) if any(levels) for row in _grave(troubled, levels)],
+        places=rows.places,
+        is_verbatim=rows.offset is not None,
+        digest=lines_digest(rows.lines),
     )
 
 
-def _errors(rows: Rows) -> Column:
-    """A plain logger's error has only its message."""
+def lines_digest(lines: Sequence[bytes]) -> int:
+    return xxh3_64_intdigest(b"".join(lines))
+
+
+def error_texts(rows: Rows) -> Column:
+    """Each row's error. A plain logger's error has only its message."""
     if all(rows.error):
         return rows.error
-    told = (as_text(text) if text and failed else None for text, failed in zip(rows.text, rows.failed))
-    return overlay(rows.error, list(told))
+    messages = [as_text(text) if text and failed else None for text, failed in zip(rows.text, rows.failed)]
+    return overlay(rows.error, messages)
+
+
+def instant(time_ns: int) -> int:
+    """The nearest time that the table can hold."""
+    return max(-_LATEST_NS, min(_LATEST_NS, time_ns))
+
+
+def _shape_columns(rows: Rows) -> list[Column]:
+    def has(*columns: Column) -> Column:
+        stated = [column for column in columns if column is not rows.nothing]
+        if any(all(column) or None not in column for column in stated):
+            return [True] * rows.count
+        flags = [[value is not None for value in column] for column in stated]
+        return list(map(any, zip(*flags))) if len(flags) > 1 else flags[0] if flags else rows.nothing
+
+    has_cost = has(rows.amount_usd)
+    unusable = rows.unusable.get("cost")
+    return [
+        *(rows.lane, rows.kind, rows.name, rows.tool, rows.model, rows.status, rows.is_step, rows.unpriced),
+        has(rows.time_ns),
+        has(rows.duration_ms),
+        has_cost,
+        [row in unusable for row in range(rows.count)] if unusable else rows.nothing,
+        has(*(getattr(rows, name) for name in TOKEN_COUNTS)),
+        has(rows.id),
+        has(rows.parent),
+        has(rows.reused),
+    ]
+
+
+def _resumed_from(rows: Rows) -> Column:
+    earlier = rows.field("resumed_from")
+    return earlier if earlier is rows.nothing else [value if isinstance(value, str) else None for value in earlier]
 
 
 def _grave(rows: list[int], levels: Column) -> Iterable[int]:
     return compress(rows, (str(level).lower() in _GRAVE_LEVELS for level in levels))
 
 
-def _coded(rows: Rows, columns: Sequence[Column]) -> "tuple[list[tuple[Any, ...]], array[int]]":
-    """The distinct rows of `columns`, and which of them each row is. Columns with one value are not hashed."""
+def _coded(rows: Rows, columns: Sequence[Column]) -> Coded:
+    """`columns` as one column of tuples. Those that have a single value are not hashed, which halves the time."""
     varying = [at for at, column in enumerate(columns) if column is not rows.nothing and _varies(column)]
-    known: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
     keys: Iterable[tuple[Any, ...]] = zip(*(columns[at] for at in varying)) if varying else repeat((), rows.count)
-    codes = array("i", list(map(known.__getitem__, keys)))
-    traits = []
-    for key in known:
-        trait = [column[0] for column in columns]
-        for at, value in zip(varying, key):
-            trait[at] = value
-        traits.append(tuple(trait))
-    return traits, codes
+    places: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
+    codes = array("i", list(map(places.__getitem__, keys)))
+    values = []
+    for key in places:
+        value = [column[0] for column in columns]
+        for at, part in zip(varying, key):
+            value[at] = part
+        values.append(tuple(value))
+    return Coded(values, codes)
 
 
 def _varies(column: Column) -> bool:
     return bool(column) and (column[0] != column[-1] or column.count(column[0]) < len(column))
 
 
-def _times(rows: Rows) -> "tuple[array[int], array[int], Column, int]":
-    starts, ends, untimed, waiting = rows.start_ns, rows.end_ns, rows.nothing, 0
-    if not all(starts):
-        untimed, stated = [start is None for start in starts], carried(rows.time_ns)
-        waiting = stated.count(None)
-        starts, ends = ([before or 0 if own is None else own for own, before in zip(c, stated)] for c in (starts, ends))
-    return _instants(starts), _instants(ends), untimed, waiting
+def _packed(ids: Column) -> Ids:
+    texts = ids if all(ids) else [each or "" for each in ids]
+    return Ids("".join(texts), array("I", list(accumulate(chain([0], map(len, texts))))))
+
+
+def _times(rows: Rows) -> Times:
+    stated = carried(rows.time_ns)
+    columns = [stated, rows.start_ns, rows.end_ns]
+    if not all(rows.time_ns):
+        columns = [[time or 0 for time in overlay(column, stated)] for column in columns]
+    times = _instants(columns[0])
+    starts, ends = (times[:] if column is stated else _instants(column) for column in columns[1:])
+    return Times(times, starts, ends, stated.count(None) if None in stated[:1] else 0, edges(stated))
 
 
 def _instants(times: Column) -> "array[int]":
     try:
         return array("q", times)
     except OverflowError:
-        return array("q", [max(-_LATEST_NS, min(_LATEST_NS, time)) for time in times])
-
-
-def _amounts(column: Column) -> "array[float]":
-    return array("d", [usd or 0.0 for usd in column])
+        return array("q", map(instant, times))

@@ -1,36 +1,52 @@
 """Finding the step that a user names."""
 
 import os
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import compress, count
+from operator import methodcaller
 
 from runlane.model.errors import RunlaneError
-from runlane.model.event import Event
-from runlane.run.tree import Forest, Node
+from runlane.run.step import Step
+from runlane.run.table import RunTable
 
 _MOST_LISTED = 5
 
 
-def find_step(forest: Forest, wanted: str, among: list[Event] | None = None) -> list[Node]:
-    """The rows at `FILE:LINE`, or with the span id that starts with `wanted`."""
-    chosen = None if among is None else set(among)
-    found = [(node, node.event) for node in forest.nodes if node.event and (chosen is None or node.event in chosen)]
-    exact = [(node, event) for node, event in found if event.id == wanted]
+def find_steps(table: RunTable, wanted: str) -> list[Step]:
+    """The selected rows at `FILE:LINE`, or with the span id that starts with `wanted`."""
+    prefixed = list(compress(count(), map(methodcaller("startswith", wanted), table.text.ids()))) if wanted else []
+    prefixed = list(table.selected_among(prefixed))
+    exact = [row for row in prefixed if table.text.id(row) == wanted]
     file, colon, line = wanted.rpartition(":")
     if not exact and colon and line.isdecimal():
-        files = _files_called(file, {event.file for _, event in found}, {e.file for _, e in found if e.lane == file})
-        hits = [(node, event) for node, event in found if event.file in files and event.line == int(line)]
-        distinct = len({event.file for _, event in hits})
+        rows = [row for each in _files_called(table, file) for row in _at_line(table, each, int(line))]
+        distinct = len(set(map(table.text.file, rows)))
     else:
-        hits = exact or [(node, event) for node, event in found if event.id and event.id.startswith(wanted)]
-        distinct = len({(event.lane, event.session, event.id) for _, event in hits})
+        rows = exact or prefixed
+        distinct = len({(table.session_of[row], table.text.id(row)) for row in rows})
+
+    steps = [Step(table, row) for row in table.in_time_order(rows)]
     if distinct > 1:
-        places = ", ".join(f"{event.file}:{event.line}" for _, event in hits[:_MOST_LISTED])
-        raise RunlaneError(f'"{wanted}" fits {len(hits):,} steps', hint=f"name one by its place, such as {places}")
-    if not hits:
-        example = f", such as {found[0][1].file}:{found[0][1].line}" if found else ""
+        places = ", ".join(f"{step.file}:{step.line}" for step in steps[:_MOST_LISTED])
+        raise RunlaneError(f'"{wanted}" fits {len(steps):,} steps', hint=f"name one by its place, such as {places}")
+    if not steps:
+        first = table.selected.find(1)
+        example = f", such as {table.text.file(first)}:{table.text.line(first)}" if first >= 0 else ""
         raise RunlaneError(f'no step is "{wanted}"', hint=f"give the start of a span id, or FILE:LINE{example}")
-    return [node for node, _ in hits]
+    return steps
 
 
-def _files_called(name: str, files: set[str], of_that_lane: set[str]) -> set[str]:
-    same = {file for file in files if os.path.abspath(file) == os.path.abspath(name)}
-    return same or {file for file in files if not name or file.endswith(os.sep + name)} or of_that_lane
+def _files_called(table: RunTable, name: str) -> list[range]:
+    """The rows of each file with this path, or else this file name, or else this lane."""
+    files = table.text.files()
+    same = [rows for file, rows in files.items() if os.path.abspath(file) == os.path.abspath(name)]
+    same = same or [rows for file, rows in files.items() if not name or file.endswith(os.sep + name)]
+    return same or [rows for rows in files.values() if any(table.shapes[row].lane == name for row in rows)]
+
+
+def _at_line(table: RunTable, rows: range, line: int) -> Sequence[int]:
+    if any(log.content.format for log in table.inputs.logs):  # a translator may give a file's rows in any order
+        return table.selected_among([row for row in rows if table.text.line(row) == line])
+    first, end = (search(rows, line, key=table.text.line) for search in (bisect_left, bisect_right))
+    return table.selected_among(rows[first:end])

@@ -1,70 +1,118 @@
-"""Which row a parent id means. Rows are indices into columns."""
+"""Which row is each row's parent. Rows are indices into columns, and nothing recurses: a chain can be 100,000 deep."""
 
+from array import array
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Sequence
-from itertools import compress
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count
+
+from runlane.model.times import ROUNDING_NS
+from runlane.run.sessions import Session
+from runlane.run.shape import Shape
+
+NO_ROW = -1
 
 
-class InLane(Protocol):
-    lane: str
+class Outliving:
+    """The steps that run mostly after their parent has ended, as a worker does after the step that spawned it.
 
-
-def parents_of(
-    ids: Sequence[str | None], parent_ids: Sequence[str | None], sessions: Sequence[InLane], starts: Sequence[int]
-) -> tuple[dict[int, int], set[int]]:
-    """The parent of each row whose parent is there, and the rows whose link was cut as it led back to them.
-
-    A parent is sought in the row's session, then its lane, then in the one other lane that has the id.
+    Such a step keeps its parent. What waits for it is the nearest ancestor that is still open, or else a session.
     """
-    rows = range(len(ids))
-    holders = dict(zip(ids, rows))
-    holders.pop(None, None)
-    parents = {row: holders[wanted] for row, wanted in zip(rows, parent_ids) if wanted in holders}
-    if len(holders) + ids.count(None) < len(ids):
-        repeated = {id for id, times in Counter(ids).items() if times > 1 and id is not None}
-        scopes = _scopes(sorted(compress(rows, map(repeated.__contains__, ids)), key=starts.__getitem__), ids, sessions)
-        for row in compress(rows, map(repeated.__contains__, parent_ids)):
-            within, session = scopes[parent_ids[row]], sessions[row]
-            if nearest := within.get(session) or within.get(session.lane) or within.get(None):
-                parents[row] = _latest_before(row, nearest, starts)
-            else:
-                del parents[row]
-    return parents, _cut_cycles(parents)
+
+    def __init__(
+        self, parents: Sequence[int], session_of: Sequence[Session], starts: Sequence[int], ends: Sequence[int]
+    ) -> None:
+        #: What waits for each such step, and the other way round.
+        self.waiter: dict[int, int | Session] = {}
+        self.awaited: dict[int | Session, list[int]] = {}
+        late = [
+            row
+            for row, (parent, end) in enumerate(zip(parents, ends))
+            if parent != NO_ROW and end > ends[parent] and starts[row] + end > 2 * (ends[parent] + ROUNDING_NS)
+        ]
+        for row in sorted(late, key=starts.__getitem__):
+            waiter: int | Session = parents[row]
+            while isinstance(waiter, int) and starts[row] + ends[row] > 2 * ends[waiter]:
+                waiter = self.waiter.get(waiter, session_of[waiter] if parents[waiter] == NO_ROW else parents[waiter])
+            self.waiter[row] = waiter
+            self.awaited.setdefault(waiter, []).append(row)
 
 
-def _scopes(
-    rows: list[int], ids: Sequence[str | None], sessions: Sequence[InLane]
-) -> dict[str | None, dict[object, list[int]]]:
-    """For each id, its holders by session, by lane and, if they are all in one lane, under None."""
-    scopes: dict[str | None, dict[object, list[int]]] = {}
+def parents_by_id(
+    ids: Iterable[str], parent_ids: Sequence[str | None], session_of: Sequence[Session], starts: Sequence[int]
+) -> "array[int]":
+    """The row that each parent id means, or `NO_ROW`.
+
+    A parent is sought in the row's session, then in its lane, then in the one other lane that has the id.
+    """
+    wanted = set(parent_ids)
+    holder: dict[str | None, int] = dict.fromkeys(wanted, NO_ROW)
+    repeated: dict[str | None, list[int]] = {}
+    for row, id in enumerate(ids):
+        if id in wanted:
+            if holder[id] != NO_ROW:
+                repeated.setdefault(id, [holder[id]]).append(row)
+            holder[id] = row
+    parents = array("i", map(holder.__getitem__, parent_ids))
+
+    scopes = {id: _by_scope(sorted(rows, key=starts.__getitem__), session_of) for id, rows in repeated.items()}
+    for row in compress(count(), map(scopes.__contains__, parent_ids)) if scopes else ():
+        within, session = scopes[parent_ids[row]], session_of[row]
+        nearest = within.get(session) or within.get(session.lane) or within.get(None)
+        parents[row] = _latest_before(row, nearest, starts) if nearest else NO_ROW
+    return parents
+
+
+def cut_cycles(parents: "array[int]") -> set[int]:
+    """Cut one link of each cycle in `parents`, and give the rows that lost their parent."""
+    reached_from: dict[int, int] = {}
+    cut = set()
+    # Only a row that is both a parent and a child can be on a cycle.
+    for first in sorted(row for row in set(parents) if row != NO_ROW and parents[row] != NO_ROW):
+        row = first
+        while parents[row] != NO_ROW and row not in reached_from:
+            reached_from[row] = first
+            row = parents[row]
+        if parents[row] != NO_ROW and reached_from[row] == first:
+            parents[row] = NO_ROW
+            cut.add(row)
+    return cut
+
+
+def nests_by_time(session: Session) -> bool:
+    """Whether a session has steps and no ids, so that only their times show which lies inside which."""
+    shapes = session.shapes
+    return any(shape.is_step for shape in shapes) and not any(shape.has_id or shape.has_parent_id for shape in shapes)
+
+
+def parents_by_time(
+    session: Session, shapes: Sequence[Shape], starts: Sequence[int], ends: Sequence[int]
+) -> Iterator[tuple[int, int]]:
+    """Each child and its parent. A step is written as it ends, so it encloses those just before it that began later."""
+    without_parent: list[int] = []
+    for row in session.rows:
+        if shapes[row].is_step and shapes[row].has_time:
+            start, end = starts[row], ends[row]
+            while without_parent and start < end:
+                inner = without_parent[-1]
+                if starts[inner] < start or ends[inner] > end + ROUNDING_NS:
+                    break
+                yield without_parent.pop(), row
+            without_parent.append(row)
+
+
+def _by_scope(rows: list[int], session_of: Sequence[Session]) -> dict[object, list[int]]:
+    """The rows that have one id, by session, by lane and, if they are all in one lane, under None."""
+    within: dict[object, list[int]] = defaultdict(list)
     for row in rows:
-        within = scopes.setdefault(ids[row], {})
-        for scope in (None, sessions[row], sessions[row].lane):
-            within.setdefault(scope, []).append(row)
-    for within in scopes.values():
-        if len(within[sessions[within[None][0]].lane]) < len(within[None]):
-            del within[None]
-    return scopes
+        within[session_of[row]].append(row)
+        within[session_of[row].lane].append(row)
+    if len(within[session_of[rows[0]].lane]) == len(rows):
+        within[None] = rows
+    return within
 
 
 def _latest_before(child: int, holders: list[int], starts: Sequence[int]) -> int:
     """Of several rows with one id, the last to have started when the child did."""
     index = max(0, bisect_right(holders, starts[child], key=starts.__getitem__) - 1)
     return holders[index - 1] if holders[index] == child and index else holders[index]
-
-
-def _cut_cycles(parents: dict[int, int]) -> set[int]:
-    reached_from: dict[int, int] = {}
-    cut = set()
-    # Only a row that is both a parent and a child can be on a cycle.
-    for first in sorted(parents.keys() & parents.values()):
-        row = first
-        while row in parents and row not in reached_from:
-            reached_from[row] = first
-            row = parents[row]
-        if row in parents and reached_from[row] == first:
-            del parents[row]
-            cut.add(row)
-    return cut

@@ -1,47 +1,49 @@
 """Which sessions make one run."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from runlane.run.table import Strand, Table
-
-
-def attempts(table: Table) -> list[tuple[Strand, Strand]]:
-    """Each session that a resumed job wrote, with the one that it went on from."""
-    resumed = [strand for strand in table.strands if strand.resumed_from]
-    named = {(strand.lane, strand.id): strand for strand in table.strands} if resumed else {}
-    pairs = ((strand, named.get((strand.lane, strand.resumed_from))) for strand in resumed)
-    return [(strand, earlier) for strand, earlier in pairs if earlier and earlier is not strand]
+from runlane.run.sessions import Session
+from runlane.run.table import RunTable
 
 
-def runs_of(table: Table, resumed: Iterable[tuple[Strand, Strand]], running: set[Strand]) -> list[list[Strand]]:
+def earlier_attempts(table: RunTable) -> dict[Session, Session]:
+    """For each session that a resumed job wrote, the one that it went on from."""
+    resumed = [session for session in table.sessions if session.resumed_from]
+    named = {(session.lane, session.id): session for session in table.sessions} if resumed else {}
+    pairs = ((session, named.get((session.lane, session.resumed_from))) for session in resumed)
+    return {session: earlier for session, earlier in pairs if earlier and earlier is not session}
+
+
+def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
     """The sessions that parents link, that overlap in time within one folder, or that are attempts at one job."""
-    leaders = {strand: strand for strand in table.strands}
+    leaders = {session: session for session in table.sessions}
 
-    def leader(strand: Strand) -> Strand:
-        while leaders[strand] is not strand:
-            leaders[strand] = strand = leaders[leaders[strand]]
-        return strand
+    def leader(session: Session) -> Session:
+        while leaders[session] is not session:
+            leaders[session] = leaders[leaders[session]]
+            session = leaders[session]
+        return session
 
-    owner = table.strand_of.__getitem__
-    linked = set(zip(map(owner, table.parents), map(owner, table.parents.values())))
-    for one, other in (*linked, *resumed, *_overlapping(table, running)):
+    owner = table.session_of
+    linked = {(owner[parent], owner[row]) for parent, rows in table.children.items() for row in rows}
+    for one, other in (*linked, *earlier_attempts(table).items(), *_overlapping(table, running)):
         leaders[leader(one)] = leader(other)
-    runs: dict[Strand, list[Strand]] = {}
-    for strand in table.strands:
-        runs.setdefault(leader(strand), []).append(strand)
+    runs: dict[Session, list[Session]] = {}
+    for session in table.sessions:
+        runs.setdefault(leader(session), []).append(session)
     return list(runs.values())
 
 
-def _overlapping(table: Table, running: set[Strand]) -> Iterator[tuple[Strand, Strand]]:
+def _overlapping(table: RunTable, running: set[Session]) -> Iterator[tuple[Session, Session]]:
     # Each running session ends at the moment when its file was read, and those moments differ a little.
-    now = max((strand.end for strand in running), default=0)
-    reaching: dict[str, tuple[Strand, int]] = {}
-    for strand in sorted((each for each in table.strands if each.is_timed), key=lambda each: each.start):
-        folder = os.path.dirname(table.file(strand.rows[0]))
-        end = now if strand in running else strand.end
-        last, reached = reaching.setdefault(folder, (strand, end))
-        if strand.start < reached or (strand.start == reached and strand.lane != last.lane):
-            yield strand, last
+    now = max((session.end for session in running), default=0)
+    reaching: dict[str, tuple[Session, int]] = {}
+    for session in sorted((each for each in table.sessions if each.has_time), key=lambda each: each.start):
+        folder = os.path.dirname(table.text.file(session.rows[0]))
+        end = now if session in running else session.end
+        last, reached = reaching.setdefault(folder, (session, end))
+        if session.start < reached or (session.start == reached and session.lane != last.lane):
+            yield session, last
         if end >= reached:
-            reaching[folder] = strand, end
+            reaching[folder] = session, end

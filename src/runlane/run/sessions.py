@@ -1,86 +1,79 @@
 """Which rows belong together."""
 
-from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from array import array
+from collections.abc import Iterable, Sequence
 
 from runlane.model import rules
-from runlane.model.event import Event
-from runlane.model.times import MS
-from runlane.model.totals import Totals
-
-CENT_DUST = 1e-6
+from runlane.model.values import pick_ascending
+from runlane.run.shape import Shape
 
 
 class Session:
-    """A lane's rows with one session value, in time order. Where they have none, each `session_open` starts one."""
+    """A lane's rows with one session value. Where they have none, each `session_open` starts one."""
 
-    def __init__(self, lane: str, id: str | None, ordinal: int = 1) -> None:
-        self.lane, self.id, self.ordinal = lane, id, ordinal
-        self.events: list[Event] = []
+    __slots__ = ("end", "ending", "id", "lane", "ordinal", "resumed_from", "rows", "shapes", "start")
+
+    def __init__(self, lane: str, id: str | None, resumed_from: str | None = None, ordinal: int = 1) -> None:
+        self.lane, self.id = lane, id
+        #: The id of the earlier attempt that a resumed job goes on from.
+        self.resumed_from = resumed_from
+        #: Counts the sessions of its lane that have no id, from 1.
+        self.ordinal = ordinal
+        #: In input order.
+        self.rows = array("i")
+        #: The distinct shapes of those rows.
+        self.shapes: Sequence[Shape] = ()
+        #: From the first start to the last end among its rows that have a time. Both are 0 if none has.
+        self.start = self.end = 0
+        #: The last row that tells how it ended, or that it has not.
+        self.ending: int | None = None
 
     @property
     def name(self) -> str:
-        name = self.id or (self.lane if self.ordinal == 1 else f"{self.lane} #{self.ordinal}")
-        return name if name.startswith("session-") else f"session-{name}"
-
-    @cached_property
-    def closing(self) -> Event | None:
-        return next((event for event in reversed(self.events) if event.kind == rules.CLOSING), None)
-
-    @cached_property
-    def start_ns(self) -> int | None:
-        return min((start for event in self.events if (start := event.start_ns) is not None), default=None)
-
-    @cached_property
-    def end_ns(self) -> int | None:
-        return max((end for event in self.events if (end := event.end_ns) is not None), default=None)
+        return session_name(self.lane, self.id, self.ordinal)
 
     @property
-    def duration_ms(self) -> float | None:
-        """Never a sum, as rows overlap and nest."""
-        if self.closing and self.closing.duration_ms is not None:
-            return self.closing.duration_ms
-        return span_ms(self.start_ns, self.end_ns, (event.start_ns is None for event in self.events))
+    def has_time(self) -> bool:
+        return any(shape.has_time for shape in self.shapes)
 
-    @cached_property
-    def totals(self) -> Totals:
-        return Totals.of(self.events)
+    def has_kind(self, kind: str) -> bool:
+        return any(shape.kind == kind for shape in self.shapes)
 
-    @property
-    def disputed_usd(self) -> float | None:
-        """The total that the closing row reports, if the rows add up to something else."""
-        reported = self.closing.amount_usd if self.closing else None
-        return reported if reported is not None and disagree(reported, self.totals.cost_usd) else None
+    def __repr__(self) -> str:
+        return f"Session({self.lane}: {self.name})"
 
 
-def span_ms(start_ns: int | None, end_ns: int | None, untimed: Iterable[object]) -> float | None:
-    """How long some rows lasted. One time among rows that are `untimed` says when, and not how long."""
-    if start_ns is None or end_ns is None or (start_ns == end_ns and any(untimed)):
-        return None
-    return (end_ns - start_ns) / MS
+def session_name(lane: str, id: str | None, ordinal: int) -> str:
+    name = id or (lane if ordinal == 1 else f"{lane} #{ordinal}")
+    return name if name.startswith("session-") else f"session-{name}"
 
 
-def disagree(reported_usd: float, added_usd: float) -> bool:
-    return abs(reported_usd - added_usd) > CENT_DUST
+def split_at_openings(session: Session, shapes: Sequence[Shape], times: Sequence[int]) -> list[Session]:
+    """The sessions that a lane's rows with no session value make. One that has an id stays whole."""
+    if session.id is not None or all(each.kind != rules.OPENING for each in _distinct(shapes, session.rows)):
+        return [session]
+    parts: list[list[int]] = []
+    for row in sorted(session.rows, key=times.__getitem__):
+        if not parts or shapes[row].kind == rules.OPENING:
+            parts.append([])
+        parts[-1].append(row)
+    sessions = [Session(session.lane, None, ordinal=number) for number in range(1, len(parts) + 1)]
+    for each, rows in zip(sessions, parts):
+        each.rows.extend(sorted(rows))
+    return sessions
 
 
-def starts_session(session: str | None, kind: str | None) -> bool:
-    """Where rows name no session, each opening row starts one."""
-    return session is None and kind == rules.OPENING
+def measure(session: Session, shapes: Sequence[Shape], starts: Sequence[int], ends: Sequence[int]) -> None:
+    """Fill in a session's shapes, start, end and ending from the table's columns."""
+    session.shapes = tuple(_distinct(shapes, session.rows))
+    timed: Sequence[int] = session.rows
+    if not all(shape.has_time for shape in session.shapes):
+        timed = [row for row in session.rows if shapes[row].has_time]
+    if timed:
+        session.start, session.end = min(pick_ascending(starts, timed)), max(pick_ascending(ends, timed))
+    if endings := {shape for shape in session.shapes if shape.is_ending}:
+        session.ending = max((row for row in session.rows if shapes[row] in endings), key=lambda row: (ends[row], row))
 
 
-def sessions_of(events: Iterable[Event]) -> list[Session]:
-    """For each of `events`, which are in time order, its session."""
-    current: dict[tuple[str, str | None], Session] = {}
-    unnamed: Counter[str] = Counter()
-    found = []
-    for event in events:
-        lane, name = key = event.lane, event.session
-        session = current.get(key)
-        if session is None or starts_session(name, event.kind):
-            unnamed[lane] += name is None
-            session = current[key] = Session(lane, name, unnamed[lane])
-        session.events.append(event)
-        found.append(session)
-    return found
+def _distinct(shapes: Sequence[Shape], rows: Sequence[int]) -> Iterable[Shape]:
+    return dict.fromkeys(pick_ascending(shapes, rows))

@@ -1,228 +1,204 @@
 """Every row of the input as a few columns. A row is its index in them, so a million rows make no million objects."""
 
+import copy
 from array import array
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from itertools import compress, groupby, repeat
-from operator import attrgetter
+from itertools import compress, count, groupby
 from typing import Any
 
-from runlane.engine.distil import read_again
+from runlane.engine.order import inherited
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Block, Log
-from runlane.model import rules
-from runlane.model.event import Event, Rows
-from runlane.model.times import MS
+from runlane.model.memory import no_collections
 from runlane.model.values import pick
-from runlane.run.build import Extract, Trait, extract
-from runlane.run.parents import parents_of
-from runlane.run.sessions import starts_session
-
-#: Kinds of row that tell how a session ended, or that it has not. The recorder writes those about a process.
-ENDINGS = frozenset({rules.CLOSING, "process_failed", "process_interrupted", "process_running"})
-#: Durations are often rounded to this, so a step can seem to end after the next one began.
-ROUNDING_NS = MS
+from runlane.run import parents, sessions
+from runlane.run.build import FIGURES, BlockColumns, block_columns, error_texts, instant
+from runlane.run.parents import NO_ROW, Outliving
+from runlane.run.sessions import Session
+from runlane.run.shape import Shape
+from runlane.run.text import RowText
 
 
-class Strand:
-    """A session's rows, in input order."""
+class RunTable:
+    """The rows of a query's logs, in input order, with their sessions and parents.
 
-    __slots__ = ("end", "ending", "id", "is_opened", "is_timed", "lane", "resumed_from", "rows", "start", "traits")
+    It also holds the rows that the selection leaves out, as they decide what became of the others. It holds no free
+    text: `text` fetches that.
+    """
 
-    def __init__(self, lane: str, id: str | None) -> None:
-        self.lane, self.id = lane, id
-        self.rows: list[int] = []
-        self.traits: list[Trait] = []
-        self.start = self.end = 0
-        self.is_timed = self.is_opened = False
-        self.ending: int | None = None
-        self.resumed_from: str | None = None
+    def __init__(self, query: Query) -> None:
+        self.inputs, self.text = query.inputs, RowText(query.inputs)
+        self.has_selection = query.condition is not None
 
+        # Each of these has a value for every row.
+        self.shapes: list[Shape] = []
+        self.session_of: list[Session] = []
+        self.selected = bytearray()
+        #: The time that orders a row, and when its work began and ended. A row with no time has its neighbour's.
+        self.times, self.starts, self.ends = array("q"), array("q"), array("q")
+        #: See `CallDigests`.
+        self.calls, self.has_arguments = array("Q"), bytearray()
+        #: `NO_ROW` for a row with no parent here.
+        self.parents = array("i")
+        #: Those of `FIGURES` that some row has.
+        self.figures: dict[str, array[Any]] = {}
 
-class Table:
-    """Holds the rows that a selection leaves out too, as they decide what became of the others."""
-
-    UNNAMED = "row"
-
-    def __init__(self, query: Query, thorough: bool = False) -> None:
-        self._inputs = query.inputs
-        self.traits: list[Trait] = []
-        self.strand_of: list[Strand] = []
-        self.starts, self.ends, self.calls = array("q"), array("q"), array("q")
-        self.stem_rows, self.stems = array("q"), array("q")
-        self.amounts, self.estimates = array("d"), array("d")
-        self.ids: list[str | None] = []
-        self.parent_ids: list[str | None] = []
-        #: These columns stay empty if no row has a value.
-        self._sparse: list[tuple[Any, Any]] = [
-            (self.amounts, 0),
-            (self.estimates, 0),
-            (self.ids, None),
-            (self.parent_ids, None),
-        ]
-        self.errors: dict[int, str] = {}
-        #: The rows whose status is not ok.
-        self.troubled: list[int] = []
+        #: For each row whose status is not ok, the digest of its error, or 0 if it has none.
+        self.troubled: dict[int, int] = {}
         #: Those of them that a logger called fatal.
         self.grave: set[int] = set()
-        self._named: dict[tuple[str, str | None], Strand] = {}
-        self._firsts: list[int] = []
-        self._blocks: list[tuple[Log, Block, Sequence[int]]] = []
-        self._read: dict[int, Rows] = {}
-        self._timeless_from: int | None = None
-        for log, block, found in query.inputs.scan(partial(extract, query.condition), None, thorough):
-            if found.traits:
-                self._add(log, block, found)
-        self._pad_sparse_columns()
-        self.strands = [part for strand in self._named.values() for part in self._split(strand)]
-        for strand in self.strands:
-            self._measure(strand)
+        #: See `CallDigests`.
+        self.unfinished_rows, self.unfinished_calls = array("i"), array("Q")
+        #: The parent id of each row whose parent is in no log, and the rows whose link was cut as it led back to them.
+        self.missing_parents: dict[int, str] = {}
+        self.in_cycle: set[int] = set()
+        #: In the order in which the logs first name them.
+        self.sessions: list[Session] = []
+
+        self._errors: dict[int, str | None] = {}
+        with no_collections():
+            _Builder(self).read(query)
 
     def __len__(self) -> int:
-        return len(self.traits)
+        return len(self.shapes)
 
-    def file(self, row: int) -> str:
-        return self._blocks[self._block_of(row)][0].name
+    def figure(self, name: str, row: int) -> Any:
+        """One of `FIGURES`, or 0 if the row has none."""
+        return self.figures[name][row] if name in self.figures else 0
 
-    def line(self, row: int) -> int:
-        at = self._block_of(row)
-        log, block, places = self._blocks[at]
-        return log.line(block.number, places[row - self._firsts[at]])
+    def parent(self, row: int) -> int | None:
+        return None if self.parents[row] == NO_ROW else self.parents[row]
 
-    def event(self, row: int) -> Event:
-        """The whole row, for which its block is read again."""
-        at = self._block_of(row)
-        if at not in self._read:
-            log, block, places = self._blocks[at]
-            self._read = {at: read_again(self._inputs, log, block, len(places))}
-        return Event(self._read[at], row - self._firsts[at])
+    @cached_property
+    def children(self) -> dict[int, Sequence[int]]:
+        """The children of each row that has some, in time order."""
+        found: dict[int, array[int]] = defaultdict(partial(array, "i"))
+        for row, parent in enumerate(self.parents) if max(self.parents, default=NO_ROW) != NO_ROW else ():
+            if parent != NO_ROW:
+                found[parent].append(row)
+        for parent, rows in found.items():
+            found[parent] = array("i", self.in_time_order(rows))
+        return dict(found)
 
-    def id(self, row: int) -> str | None:
-        return self.ids[row] if self.ids else None
+    @cached_property
+    def outliving(self) -> Outliving:
+        return Outliving(self.parents if self.children else (), self.session_of, self.starts, self.ends)
 
-    def label(self, row: int) -> str:
-        trait = self.traits[row]
-        name = trait.tool or trait.model or trait.name
-        # Translators call a model that the log does not name "unknown".
-        return name if name and name != "unknown" else trait.kind or name or self.UNNAMED
+    def top_rows(self, session: Session) -> Sequence[int]:
+        """The rows of a session that have no parent, in input order."""
+        return [row for row in session.rows if self.parents[row] == NO_ROW] if self.children else session.rows
 
     def in_time_order(self, rows: Iterable[int]) -> list[int]:
-        return sorted(rows, key=self.starts.__getitem__)
+        return sorted(rows, key=self.times.__getitem__)
 
-    @cached_property
-    def parents(self) -> dict[int, int]:
-        """The parent of each row that has one. Steps that log no ids nest by time."""
-        found: dict[int, int] = {}
-        if self.ids and self.parent_ids:
-            found = parents_of(self.ids, self.parent_ids, self.strand_of, self.starts)[0]
-        for strand in self.strands:
-            if any(trait.is_step for trait in strand.traits) and not self._has_ids(strand):
-                found.update(self._nested_by_time(strand))
-        return found
+    def selected_among(self, rows: Sequence[int]) -> Sequence[int]:
+        return list(compress(rows, pick(self.selected, rows))) if self.has_selection else rows
 
-    @cached_property
-    def children(self) -> dict[int, list[int]]:
-        found: dict[int, list[int]] = {}
-        for child, parent in self.parents.items():
-            found.setdefault(parent, []).append(child)
-        return found
+    def selected_rows(self) -> Iterable[int]:
+        return compress(count(), self.selected)
 
-    def top_rows(self, strand: Strand) -> list[int]:
-        """The rows of a session that have no parent."""
-        parents = self.parents
-        return [row for row in strand.rows if row not in parents] if parents else strand.rows
+    def files_without_times(self) -> set[str]:
+        files = self.text.files().items()
+        return {file for file, rows in files if not any(self.shapes[row].has_time for row in rows)}
 
-    def _pad_sparse_columns(self) -> None:
-        for column, blank in self._sparse:
-            column.extend(repeat(blank, len(self) - len(column) if column else 0))
+    def error(self, row: int) -> str | None:
+        """The error of a row whose status is not ok. The other errors of its block are fetched with it."""
+        if self.troubled.get(row) and row not in self._errors:
+            for rows, block in self.text.blocks(filter(self.troubled.get, self.text.block_of(row))):
+                self._errors.update(zip(rows, error_texts(block)))
+        return self._errors.get(row)
 
-    def _block_of(self, row: int) -> int:
-        return bisect_right(self._firsts, row) - 1
-
-    def _add(self, log: Log, block: Block, found: Extract) -> None:
-        first = len(self)
-        self._fill_times(log, found)
-        self._firsts.append(first)
-        self._blocks.append((log, block, found.places))
-        traits = [Trait(*values) for values in found.traits]
-        strands = [self._strand(trait) for trait in traits]
-        self.traits += pick(traits, found.codes)
-        self.strand_of += (owners := pick(strands, found.codes))
-        at = first
-        for strand, stretch in groupby(owners):
-            strand.rows += range(at, at := at + len(list(stretch)))
-        self.troubled += (troubled := list(map(first.__add__, found.troubled)))
-        self.errors.update(compress(zip(troubled, found.errors), found.errors))
-        self.grave.update(map(first.__add__, found.grave))
-        self.starts += found.starts
-        self.ends += found.ends
-        self.calls += found.calls
-        self.stem_rows.extend(map(first.__add__, found.stems[0]))
-        self.stems += found.stems[1]
-        for (column, blank), values in zip(self._sparse, (found.amounts, found.estimates, found.ids, found.parents)):
-            if values:
-                column.extend(repeat(blank, first - len(column)))
-                column += values
-
-    def _fill_times(self, log: Log, found: Extract) -> None:
-        """Rows with no time take that of the row before them or, at the start of a file, of its first timed row."""
-        if not self._blocks or self._blocks[-1][0] is not log:
-            self._timeless_from = len(self)
-        if self._timeless_from is None:
-            found.starts[: found.waiting] = found.ends[: found.waiting] = array("q", self.starts[-1:] * found.waiting)
-        elif found.waiting < len(found.codes):
-            time = found.starts[found.waiting : found.waiting + 1]
-            found.starts[: found.waiting] = found.ends[: found.waiting] = time * found.waiting
-            since = self._timeless_from
-            self.starts[since:] = self.ends[since:] = time * (len(self) - since)
-            self._timeless_from = None
-
-    def _strand(self, trait: Trait) -> Strand:
-        key = trait.lane, trait.session
-        strand = self._named.get(key) or self._named.setdefault(key, Strand(*key))
-        strand.traits.append(trait)
-        return strand
-
-    def _split(self, strand: Strand) -> list[Strand]:
-        if not any(starts_session(strand.id, trait.kind) for trait in strand.traits):
-            return [strand]
-        parts: list[Strand] = []
-        for row in self.in_time_order(strand.rows):
-            if not parts or starts_session(strand.id, self.traits[row].kind):
-                parts.append(Strand(strand.lane, None))
-            parts[-1].rows.append(row)
-            self.strand_of[row] = parts[-1]
-        for part in parts:
-            part.rows.sort()
-            part.traits = list(dict.fromkeys(pick(self.traits, part.rows)))
-        return parts
-
-    def _measure(self, strand: Strand) -> None:
-        strand.start, strand.end = min(gather(self.starts, strand.rows)), max(gather(self.ends, strand.rows))
-        strand.is_timed = not all(map(attrgetter("untimed"), strand.traits))
-        strand.resumed_from = strand.traits[0].resumed_from
-        kinds = set(map(attrgetter("kind"), strand.traits))
-        strand.is_opened = rules.OPENING in kinds
-        if not ENDINGS.isdisjoint(kinds):
-            endings = [row for row in strand.rows if self.traits[row].kind in ENDINGS]
-            strand.ending = max(endings, key=lambda row: (self.ends[row], row))
-
-    def _has_ids(self, strand: Strand) -> bool:
-        return any(column and any(gather(column, strand.rows)) for column in (self.ids, self.parent_ids))
-
-    def _nested_by_time(self, strand: Strand) -> Iterable[tuple[int, int]]:
-        """A step is written as it ends, so it encloses the steps just before it that began after it did."""
-        starts, ends = self.starts, self.ends
-        loose: list[int] = []
-        for row in strand.rows:
-            if self.traits[row].is_step:
-                start, end = starts[row], ends[row] + ROUNDING_NS
-                while loose and start < ends[row] and starts[loose[-1]] >= start and ends[loose[-1]] <= end:
-                    yield loose.pop(), row
-                loose.append(row)
+    def without_parents(self) -> "RunTable":
+        """The same table, with every row straight under its session."""
+        flat = copy.copy(self)
+        flat.parents = array("i", [NO_ROW]) * len(self)
+        flat.children, flat.missing_parents, flat.in_cycle = {}, {}, set()
+        return flat
 
 
-def gather(column: Sequence[Any], rows: Sequence[int]) -> Sequence[Any]:
-    """A column's values for some rows in input order, which mostly lie side by side."""
-    return column[rows[0] : rows[-1] + 1] if rows and rows[-1] - rows[0] + 1 == len(rows) else pick(column, rows)
+class _Builder:
+    """Fills a table a file at a time, and then works out what spans files: sessions and parents."""
+
+    def __init__(self, table: RunTable) -> None:
+        self._table = table
+        self._shapes: dict[tuple[Any, ...], Shape] = {}
+        self._sessions: dict[tuple[str, str | None], Session] = {}
+        self._parent_ids: list[str | None] = []
+
+    def read(self, query: Query) -> None:
+        scanned = query.inputs.scan(partial(block_columns, query.condition))
+        for log, blocks in groupby(scanned, key=lambda each: each[0]):
+            self._add_file(log, [(block, found) for _, block, found in blocks if found.places])
+        for column in self._table.figures.values():
+            self._pad(column, len(self._table))
+        self._make_sessions()
+        self._link()
+
+    def _add_file(self, log: Log, blocks: list[tuple[Block, BlockColumns]]) -> None:
+        neighbours = inherited([found.times.edges for _, found in blocks])
+        for (block, found), time in zip(blocks, neighbours):
+            first = len(self._table)
+            self._table.text.add(log, block, found)
+            self._add_rows(found, first)
+            self._add_to_sessions(found, first)
+            for column in (self._table.times, self._table.starts, self._table.ends):
+                untimed = found.times.untimed_first
+                column[first : first + untimed] = array("q", [instant(time)]) * untimed
+
+    def _add_rows(self, found: BlockColumns, first: int) -> None:
+        table, known = self._table, self._shapes
+        shapes = [known.get(values) or known.setdefault(values, Shape(*values)) for values in found.shapes.values]
+        table.shapes += pick(shapes, found.shapes.codes)
+        self._parent_ids += pick([id for (id,) in found.parent_ids.values], found.parent_ids.codes)
+        table.selected += found.selected
+        table.times += found.times.stated
+        table.starts += found.times.starts
+        table.ends += found.times.ends
+        table.calls += found.calls.digests
+        table.has_arguments += found.calls.has_arguments
+        table.unfinished_rows.extend(map(first.__add__, found.calls.unfinished_rows))
+        table.unfinished_calls += found.calls.unfinished_digests
+        table.troubled.update(zip(map(first.__add__, found.troubled), found.troubled.values()))
+        table.grave.update(map(first.__add__, found.grave))
+        for name, values in found.figures.items():
+            column = table.figures.setdefault(name, array(FIGURES[name]))
+            self._pad(column, first)
+            column += values
+
+    def _add_to_sessions(self, found: BlockColumns, first: int) -> None:
+        named = [
+            self._sessions.get((lane, id)) or self._sessions.setdefault((lane, id), Session(lane, id, resumed_from))
+            for lane, id, resumed_from in found.sessions.values
+        ]
+        owners = pick(named, found.sessions.codes)
+        self._table.session_of += owners
+        for session, stretch in groupby(owners):
+            end = first + len(list(stretch))
+            session.rows.extend(range(first, end))
+            first = end
+
+    def _pad(self, column: "array[Any]", length: int) -> None:
+        column += array(column.typecode, [0]) * (length - len(column))
+
+    def _make_sessions(self) -> None:
+        table = self._table
+        for whole in self._sessions.values():
+            for session in sessions.split_at_openings(whole, table.shapes, table.times):
+                for row in session.rows if session is not whole else ():
+                    table.session_of[row] = session
+                sessions.measure(session, table.shapes, table.starts, table.ends)
+                table.sessions.append(session)
+
+    def _link(self) -> None:
+        table, parent_ids = self._table, self._parent_ids
+        table.parents = array("i", [NO_ROW]) * len(table)
+        if any(parent_ids):
+            table.parents = parents.parents_by_id(table.text.ids(), parent_ids, table.session_of, table.starts)
+            orphans = compress(count(), map(NO_ROW.__eq__, table.parents))
+            table.missing_parents = {row: id for row in orphans if (id := parent_ids[row])}
+            table.in_cycle = parents.cut_cycles(table.parents)
+        for session in filter(parents.nests_by_time, table.sessions):
+            for child, parent in parents.parents_by_time(session, table.shapes, table.starts, table.ends):
+                table.parents[child] = parent

@@ -1,120 +1,95 @@
-"""How rows nest. Nothing here recurses, as a chain can be 100,000 deep."""
+"""A table as trees: each session is a root, and a parent that is in no log gets a stand-in."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
-from runlane.model.event import Event
-from runlane.model.totals import TOTALLED
-from runlane.run.parents import parents_of
-from runlane.run.sessions import Session, sessions_of
-
-#: The concepts that building a tree and totalling it read.
-NESTED = ("lane", "session", "id", "parent", "kind", "start_ns", "end_ns", "amount_usd", *TOTALLED)
+from runlane.run.parents import NO_ROW
+from runlane.run.sessions import Session
+from runlane.run.step import Step
+from runlane.run.table import RunTable
 
 
 class Node:
-    """A row, a session's root, or the stand-in for a parent that no row is. Children are in time order."""
+    """A place in a tree that is no row: a session's root or, with a `missing_id`, the stand-in for a parent."""
 
-    __slots__ = ("children", "event", "in_cycle", "missing_id", "parent", "session")
+    event = None
 
-    def __init__(self, session: Session, event: Event | None = None, missing_id: str | None = None) -> None:
-        self.session, self.event, self.missing_id = session, event, missing_id
-        self.parent: Node | None = None
-        self.children: list[Node] = []
-        #: Its parent link led back to itself, and was cut.
-        self.in_cycle = False
+    def __init__(self, table: RunTable, session: Session, missing_id: str | None = None) -> None:
+        self.table, self.session, self.missing_id = table, session, missing_id
+        #: The rows and stand-ins straight under it, in time order.
+        self.members: list[int | Node] = []
 
-    def walk(self) -> "Iterator[Node]":
-        """This node and all below it, each before its children."""
-        waiting = [self]
-        while waiting:
-            node = waiting.pop()
-            yield node
-            if node.children:
-                waiting.extend(reversed(node.children))
-
-    def ancestors(self) -> "Iterator[Node]":
-        """From its parent up to its root."""
-        node = self.parent
-        while node is not None:
-            yield node
-            node = node.parent
-
-    def events(self) -> list[Event]:
-        return [node.event for node in self.walk() if node.event is not None]
+    @property
+    def children(self) -> "list[Step | Node]":
+        return [Step(self.table, each) if isinstance(each, int) else each for each in self.members]
 
 
-class Forest:
-    """`roots` has one node for each session that has a row with no parent elsewhere."""
+def roots(table: RunTable, kept: Container[int] | None = None) -> list[Node]:
+    """A node for each session that has a row with no parent, in the order in which the sessions began.
 
-    def __init__(self, events: Sequence[Event], flat: bool = False) -> None:
-        self.nodes = list(map(Node, sessions_of(events), events))
-        self.sessions = list(dict.fromkeys(node.session for node in self.nodes))
-        self.roots: list[Node] = []
-        if not flat:
-            _link(self.nodes, events)
-        self._hang()
-
-    def _hang(self) -> None:
-        roots: dict[Session, Node] = {}
-        for node in self.nodes:
-            # A stand-in takes its place among its siblings when its first child does.
-            stand_in = node.parent if node.parent and node.parent.event is None and not node.parent.children else None
-            top = stand_in or (node if node.parent is None else None)
-            if top is not None:
-                if top.session not in roots:
-                    roots[top.session] = Node(top.session)
-                top.parent = roots[top.session]
-            if stand_in and stand_in.parent:
-                stand_in.parent.children.append(stand_in)
-            if node.parent:
-                node.parent.children.append(node)
-        self.roots = [roots[session] for session in self.sessions if session in roots]
+    Given `kept`, only the sessions in which one of those rows has no parent.
+    """
+    began: dict[Node, tuple[int, int]] = {}
+    for session in table.sessions:
+        tops = table.top_rows(session)
+        if tops and (kept is None or any(map(kept.__contains__, tops))):
+            first = min(session.rows, key=table.times.__getitem__)
+            began[_root(table, session, tops)] = table.times[first], first
+    return sorted(began, key=began.__getitem__)
 
 
-def _link(nodes: Sequence[Node], events: Sequence[Event]) -> None:
-    parent_ids = [event.parent for event in events]
-    if not any(parent_ids):
-        return
-    ids, starts = [event.id for event in events], [event.start_ns or 0 for event in events]
-    parents, cut = parents_of(ids, parent_ids, [node.session for node in nodes], starts)
-    stand_ins: dict[tuple[Session, str], Node] = {}
-    for row, (node, parent_id) in enumerate(zip(nodes, parent_ids)):
-        if row in parents:
-            node.parent = nodes[parents[row]]
-        elif row in cut:
-            node.in_cycle = True
-        elif parent_id is not None:
-            key = node.session, parent_id
-            node.parent = stand_ins.get(key) or stand_ins.setdefault(key, Node(node.session, missing_id=parent_id))
+def members(table: RunTable, place: int | Node) -> Sequence[int | Node]:
+    """What lies straight under a row or a node, in time order."""
+    return table.children.get(place, ()) if isinstance(place, int) else place.members
 
 
-def with_ancestors(nodes: Iterable[Node]) -> set[Node]:
-    kept: set[Node] = set()
-    for first in nodes:
-        node: Node | None = first
-        while node is not None and node not in kept:
-            kept.add(node)
-            node = node.parent
+def rows_in(table: RunTable, places: Iterable[int | Node]) -> list[int]:
+    """The rows among `places`, and all the rows below them, level by level."""
+    rows: list[int] = []
+    children = table.children
+    for place in places:
+        rows += [place] if isinstance(place, int) else _rows_of(place)
+    for row in rows if children else ():
+        rows += children.get(row, ())
+    return rows
+
+
+def _rows_of(node: Node) -> Iterator[int]:
+    """The rows straight under a node, or under a stand-in there."""
+    for member in node.members:
+        yield from [member] if isinstance(member, int) else _rows_of(member)
+
+
+def with_ancestors(table: RunTable, rows: Iterable[int]) -> set[int]:
+    kept: set[int] = set()
+    for row in rows:
+        while row != NO_ROW and row not in kept:
+            kept.add(row)
+            row = table.parents[row]
     return kept
 
 
-def covered(intervals: Iterable[tuple[int, int]]) -> int:
-    """The length of the union of `intervals`, so that parallel work counts once."""
-    total, reached = 0, None
-    for start, end in sorted(intervals):
-        if reached is None or end > reached:
-            total += end - (start if reached is None else max(start, reached))
-            reached = end
-    return total
+def selected_with_ancestors(table: RunTable) -> set[int] | None:
+    """The rows that a tree of the selection shows. None if there is no selection."""
+    return with_ancestors(table, table.selected_rows()) if table.has_selection else None
 
 
-def self_time_ns(node: Node) -> int | None:
-    """The part of a step's duration that no child covers."""
-    if node.event is None or node.event.start_ns is None or node.event.end_ns is None:
-        return None
-    start, end = node.event.start_ns, node.event.end_ns
-    spans = [(child.event.start_ns, child.event.end_ns) for child in node.children if child.event]
-    inside = [
-        (max(a, start), min(b, end)) for a, b in spans if a is not None and b is not None and a < end and b > start
-    ]
-    return end - start - covered(inside)
+def among(places: Sequence[int | Node], kept: Container[int] | None) -> Sequence[int | Node]:
+    """Those of `places` that are `kept` rows, or stand-ins above one. With no `kept`, all of them."""
+    if kept is None:
+        return places
+    return [each for each in places if (each in kept if isinstance(each, int) else among(each.members, kept))]
+
+
+def _root(table: RunTable, session: Session, tops: Sequence[int]) -> Node:
+    root = Node(table, session)
+    stand_ins: dict[str, Node] = {}
+    for row in table.in_time_order(tops):
+        if (missing_id := table.missing_parents.get(row)) is None:
+            root.members.append(row)
+            continue
+        if missing_id not in stand_ins:
+            # A stand-in takes its place among its siblings when its first child does.
+            stand_ins[missing_id] = Node(table, session, missing_id)
+            root.members.append(stand_ins[missing_id])
+        stand_ins[missing_id].members.append(row)
+    return root

@@ -8,7 +8,6 @@ from typing import IO, Any
 import msgspec
 
 from runlane.model import rules
-from runlane.model.values import as_text
 
 # Control characters, the marks that reverse a line's direction, and halves of characters.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -84,12 +83,6 @@ def printable_json(data: bytes) -> bytes:
         return match[0] if match[0] == "\n" else " " if match[0] in "\t\r" else f"\\u{ord(match[0]):04x}"
 
     return re.sub(_UNSAFE, escape, data.decode(errors="replace")).encode()
-
-
-def one_line(value: object, most: int | None = None) -> str:
-    """A logged value on one line; of a long one, only about the first `most` characters."""
-    text = as_text(value)
-    return " ".join((text if most is None else text[: 4 * most]).split())
 
 
 def cells(text: str) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from runlane.model.event import Event
+from runlane.model.names import event_name
 from runlane.views.style import Style
 
 
@@ -35,10 +36,5 @@ _CONCEPTS = (
 
 
 def event_data(event: Event) -> dict[str, Any]:
-    return {name: value for name in _CONCEPTS if (value := getattr(event, name)) is not None}
-
-
-def event_label(event: Event) -> str:
-    """What a row is called: its kind, and the tool or model that it is about."""
-    kind, subject = event.kind, event.tool or event.model or event.name
-    return f"{kind} {subject}" if kind and subject and subject != kind else kind or subject or "row"
+    stated = {name: value for name in _CONCEPTS if (value := getattr(event, name)) is not None}
+    return {"name": event_name(event), **stated}

@@ -8,7 +8,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -118,18 +117,6 @@ def keep_freed_memory() -> None:
     """glibc hands a freed block's memory back to the system, only to fault it in again for the next block. Once it has
     seen a larger allocation freed, it keeps that much."""
     bytes(16 << 20)
-
-
-@contextmanager
-def no_collections() -> Iterator[None]:
-    """Pause the cycle collector, which would walk a million new objects again and again to free none."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def batches(items: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:

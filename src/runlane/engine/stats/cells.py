@@ -1,7 +1,6 @@
 """Sums over the rows that are alike in every way that a question tells apart."""
 
 import struct
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import msgspec
 from runlane.engine.select.names import CONCEPTS, values_of
 from runlane.model import jsontext, rules
 from runlane.model.columns import TOKEN_COUNTS, Columns
-from runlane.model.values import Column, pick
+from runlane.model.values import Column, grouped, pick
 
 #: Every cell's key starts with these. They decide what its sums stand for, and they have few values.
 KEY_CONCEPTS = ("lane", "kind", "tool", "model", "status")
@@ -57,14 +56,6 @@ def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
             cell.priced_today = bool(cell.estimated_usd) and not all(pick(rows.time_ns, members))
         cells.append(cell)
     return cells
-
-
-def grouped(columns: Sequence[Column]) -> list[list[int]]:
-    """The indices of the rows that agree in every column."""
-    members: dict[Key, list[int]] = defaultdict(list)
-    for index, key in enumerate(zip(*columns)):
-        members[key].append(index)
-    return list(members.values())
 
 
 def restored(value: object) -> object:

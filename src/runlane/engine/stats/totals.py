@@ -17,14 +17,7 @@ from runlane.engine.select.names import CONCEPTS
 from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, Key, cells_of, restored
 from runlane.engine.stats.file_cache import FileCache
 from runlane.engine.stats.percentiles import MANY, histogram, quantiles
-from runlane.model import rules
-from runlane.model.columns import TOKEN_COUNTS
-from runlane.model.totals import Totals, money
-
-
-class Group(Totals, kw_only=True):
-    #: The value of each name in `by`.
-    key: dict[str, Any]
+from runlane.model.totals import Group, Totals, add_up, totals_of_alike
 
 
 def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group]]:
@@ -120,21 +113,8 @@ def _tokens(cells: Sequence[Cell]) -> tuple[int, ...]:
 
 
 def _figures(cells: Sequence[Cell]) -> dict[str, Any]:
-    counts = dict.fromkeys(("events", "calls", "errors", "denied", "unpriced_calls"), 0)
-    amounts: dict[rules.Spend, list[float]] = defaultdict(list)
-    for cell in cells:
-        _, kind, tool, model, status, *_ = cell.key
-        counts["events"] += cell.events
-        counts["calls"] += cell.events * rules.is_call(kind, tool, model, status)
-        counts["errors"] += cell.events * (status in rules.FAILED)
-        counts["denied"] += cell.events * (status == rules.DENIED)
-        counts["unpriced_calls"] += cell.unpriced_calls
-        amounts[rules.spend(kind, status)].append(cell.amount_usd)
-    return {
-        **counts,
-        "cost_usd": money(math.fsum(amounts["spent"])),
-        "attempted_usd": money(math.fsum(amounts["attempted"])),
-        "estimated_usd": money(math.fsum(cell.estimated_usd for cell in cells)),
-        **dict(zip(TOKEN_COUNTS, _tokens(cells))),
-        **dict(zip(("p50_ms", "p95_ms", "max_ms"), quantiles(cells, (0.5, 0.95, 1)))),
-    }
+    total = add_up(
+        totals_of_alike(c.key[1:5], c.events, c.amount_usd, c.estimated_usd, c.unpriced_calls, c.tokens) for c in cells
+    )
+    total.p50_ms, total.p95_ms, total.max_ms = quantiles(cells, (0.5, 0.95, 1))
+    return msgspec.structs.asdict(total)

@@ -7,9 +7,10 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
+from runlane.model import figures
 from runlane.model.event import Event
 from runlane.model.totals import MONEY, Totals, money
-from runlane.views import figures
+from runlane.run.forest_sessions import totals_of
 from runlane.views.html.names import Names
 from runlane.views.html.steps import Steps
 
@@ -25,7 +26,7 @@ class Groups:
         members: dict[tuple[Any, ...], list[Event]] = defaultdict(list)
         for event, key in zip(steps.selected, map(attrgetter("lane", "tool", "model"), steps.selected)):
             members[key].append(event)
-        self._totals = {key: Totals.of(events) for key, events in members.items()}
+        self._totals = {key: totals_of(events) for key, events in members.items()}
         self._own_ms = {
             key: math.fsum(steps.own_ms.get(event, event.duration_ms) or 0 for event in events if event.is_call)
             for key, events in members.items()

@@ -10,12 +10,11 @@ import msgspec
 
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.pool import run_tasks
-from runlane.model import aliases, jsontext
+from runlane.model import aliases, figures, jsontext
 from runlane.model.columns import TOKEN_COUNTS, Columns, Reading
 from runlane.model.fields import ObjectFields
 from runlane.model.times import MS, SECOND
 from runlane.secrets.masker import Masker
-from runlane.views import figures
 from runlane.views.html.fitting import Fitter
 from runlane.views.html.masking import PageMasker
 from runlane.views.html.page import packed

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from runlane.compare.content import FACTS, Facts
 from runlane.compare.diff import Entry
 from runlane.compare.words import FieldChange
-from runlane.engine.scan.pool import no_collections
+from runlane.model import figures
 from runlane.model.event import Event
-from runlane.views import figures
+from runlane.model.memory import no_collections
 from runlane.views.html import page
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many

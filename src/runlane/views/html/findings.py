@@ -6,10 +6,9 @@ from typing import Any
 from runlane.diagnose.critical_path import CriticalPath
 from runlane.diagnose.diagnosis import Diagnosis
 from runlane.diagnose.findings import Finding
-from runlane.model import rules
+from runlane.model import figures, rules
 from runlane.model.times import MS
-from runlane.run.table import ENDINGS
-from runlane.views import figures
+from runlane.run.shape import ENDINGS
 from runlane.views.html.names import Names
 from runlane.views.html.steps import Steps
 from runlane.views.html.tracks import Span
@@ -80,16 +79,16 @@ def critical_data(diagnosis: Diagnosis, steps: Steps) -> dict[str, Any]:
 
 def _stretches(path: CriticalPath, steps: Steps) -> Iterator[tuple[int, float, float]]:
     """Each stretch of the path, on the deepest step that it runs through, or on the step that ends a pause."""
-    for gap in path.gaps:
-        if (step := steps.of_row.get(gap.row)) is not None and (span := steps.spans[step]):
-            yield step, span[0] - gap.ns / MS, span[0]
+    for row, ns in zip(path.gap_rows, path.gap_ns):
+        if (step := steps.of_row.get(row)) is not None and (span := steps.spans[step]):
+            yield step, span[0] - ns / MS, span[0]
     legs: dict[int, list[Span]] = {}
     holders: list[list[Span]] = []
     for leg in path:
-        step = steps.of_row.get(leg.row, -1)
+        step = steps.of_row.get(leg.step.row, -1)
         del holders[leg.depth :]
         below: list[Span] = []
-        if leg.row in steps.of_row and (span := steps.spans[step]):
+        if leg.step.row in steps.of_row and (span := steps.spans[step]):
             legs[step] = below
             if holders:
                 holders[-1].append(span)

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from runlane.model import rules
 from runlane.model.event import Event
-from runlane.run.sessions import Session
+from runlane.run.forest_sessions import Session
 from runlane.secrets.masker import Masker
 from runlane.sources.urls import is_url
 from runlane.views.html.fitting import Fitter

@@ -8,12 +8,12 @@ from typing import Any, BinaryIO, NamedTuple
 
 from runlane.diagnose.diagnosis import Diagnosis, diagnose
 from runlane.engine.query import Query
-from runlane.engine.scan.pool import no_collections
-from runlane.model import rules
+from runlane.model import figures, rules
+from runlane.model.memory import no_collections
 from runlane.model.times import MS
 from runlane.model.totals import Totals
+from runlane.run.table import RunTable
 from runlane.sources.output import write_chunks
-from runlane.views import figures
 from runlane.views.html import page
 from runlane.views.html.charts import Groups, charts_data
 from runlane.views.html.details import STEPS_PER_CHUNK, details
@@ -75,7 +75,7 @@ class Report:
             steps = Steps(self._query)
             masker = PageMasker()
             names = Names(masker, self._content, {log.lane for log in self._query.inputs.logs})
-            data = self._data(steps, diagnose(self._query, thorough=True), names)
+            data = self._data(steps, diagnose(RunTable(self._query)), names)
             lines = [line or b"{}" for line in steps.column("lines")]
             rooms = [min(STEP_ROOM, fair_share(list(map(len, lines)), PAGE_ROOM))] * len(lines)
             for finding in (data["cause"], *data["findings"]):

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from runlane.model import rules
+from runlane.model import figures, rules
 from runlane.model.event import Event
-from runlane.run.tree import Node
-from runlane.views import figures
+from runlane.run.forest import Node
 from runlane.views.html.names import Names
 from runlane.views.html.steps import Steps
 from runlane.views.html.tracks import tracks

@@ -12,7 +12,7 @@ from runlane.model.event import Event, Rows
 from runlane.model.times import MS
 from runlane.model.totals import Totals, money
 from runlane.model.values import pick
-from runlane.run.tree import NESTED, Forest, Node, self_time_ns, with_ancestors
+from runlane.run.forest import NESTED, Forest, Node, self_time_ns, with_ancestors
 from runlane.views.html.limits import NoPage, refuse_too_many
 from runlane.views.html.names import Files
 from runlane.views.html.tracks import Span

@@ -3,31 +3,28 @@
 from typing import Any
 
 from runlane.diagnose.critical_path import Leg
-from runlane.diagnose.diagnosis import Diagnosis, Run
-from runlane.diagnose.findings import Finding, Step
+from runlane.diagnose.diagnosis import Diagnosis, Run, took
+from runlane.diagnose.findings import Finding
 from runlane.diagnose.other_lanes import meanwhile
 from runlane.model.rules import OK
 from runlane.model.times import MS, SECOND
 from runlane.model.totals import MONEY, Totals
-from runlane.run.totals import Spending, spending, took
+from runlane.run.step import Step
 
 Data = dict[str, Any]
 
 
-def summary_data(diagnosis: Diagnosis, spent: Spending) -> Data:
+def summary_data(diagnosis: Diagnosis) -> Data:
     """The run that is explained, and then a few facts about every run."""
-    explained = _explained(diagnosis.runs[0], spent) if diagnosis.runs else {"verdict": OK, "findings": []}
-    totals = (spending(run.table, run.strands).total if at else spent.total for at, run in enumerate(diagnosis.runs))
-    runs = [
-        _facts(run, total) | {"cause": run.cause and _finding(run.cause)} for run, total in zip(diagnosis.runs, totals)
-    ]
+    explained = _explained(diagnosis.runs[0]) if diagnosis.runs else {"verdict": OK, "findings": []}
+    runs = [_facts(run) | {"cause": run.cause and _finding(run.cause)} for run in diagnosis.runs]
     return explained | {"worst_verdict": diagnosis.verdict, "runs": runs}
 
 
-def _explained(run: Run, spent: Spending) -> Data:
+def _explained(run: Run) -> Data:
     findings = list(map(_finding, run.findings))
     if cause := run.cause:
-        others = meanwhile(run.table, run.strands, cause)
+        others = meanwhile(run.table, run.sessions, cause)
         doing = [{"lane": each.lane, "state": each.state, **(_step(each.step) if each.step else {})} for each in others]
         findings[0] |= {"args": cause.args, "meanwhile": doing}
     kinds: dict[str, list[Finding]] = {}
@@ -37,26 +34,26 @@ def _explained(run: Run, spent: Spending) -> Data:
     return {
         "verdict": run.verdict,
         "findings": findings,
-        **_facts(run, spent.total),
+        **_facts(run),
         "took": {kind: _took(run, alike) for kind, alike in kinds.items()},
         "running": list(map(_step, run.running)),
         "unclosed": list(map(_step, run.unclosed)),
         "critical_path": list(map(_leg, path)),
         "waits": [{"lane": w.lane, "on": w.on, "duration_ms": w.ns / MS, "inferred": w.inferred} for w in path.waits],
-        "money": {by: {name: _money(each) for name, each in groups.items()} for by, groups in spent.by.items()},
+        "money": {by: {name: _money(each) for name, each in groups.items()} for by, groups in run.money.items()},
     }
 
 
-def _facts(run: Run, total: Totals) -> Data:
+def _facts(run: Run) -> Data:
     return {
         "verdict": run.verdict,
         "lanes": run.lanes,
-        "sessions": list(dict.fromkeys(strand.id for strand in run.strands if strand.id is not None)),
+        "sessions": list(dict.fromkeys(session.id for session in run.sessions if session.id is not None)),
         "start": None if run.start_ns is None else run.start_ns / SECOND,
         "wall_ms": run.wall_ms,
-        "events": total.events,
-        "calls": total.calls,
-        **_money(total),
+        "events": run.totals.events,
+        "calls": run.totals.calls,
+        **_money(run.totals),
     }
 
 
@@ -77,7 +74,7 @@ def _finding(finding: Finding) -> Data:
 
 
 def _leg(leg: Leg) -> Data:
-    return _step(leg) | {"self_ms": leg.self_ms, "waiting_ms": leg.waiting_ms}
+    return _step(leg.step) | {"self_ms": leg.self_ms, "waiting_ms": leg.waiting_ms}
 
 
 def _took(run: Run, findings: list[Finding]) -> Data:

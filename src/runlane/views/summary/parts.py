@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Step
+from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED
+from runlane.model import figures
+from runlane.model.names import UNNAMED
 from runlane.model.times import MS
 from runlane.model.totals import Totals
-from runlane.model.values import as_text
-from runlane.views import figures
-from runlane.views.style import STATUS_COLOURS, Style, cells, one_line, printable, wrap
+from runlane.model.values import as_text, one_line
+from runlane.run.step import Step
+from runlane.views.style import STATUS_COLOURS, Style, cells, printable, wrap
 
 COLOURS = {**STATUS_COLOURS, FAILED: "red", HANDLED: "blue", RECOVERED: "green", LOOP: "yellow"}
 #: Lines any longer are hard to read across.
@@ -38,7 +40,7 @@ def route(step: Step, style: Style, width: int, with_lane: bool = True) -> str:
     """`w3: analyse > crunch > run_sql`. Where room is short, the outer parents go first."""
     lane = f"{style.cut(step.lane, max(12, width // 2))}: " if with_lane else ""
     names = step.path
-    if names == [step.table.UNNAMED]:
+    if names == [UNNAMED]:
         return style.cut(step.lane if with_lane or step.error else one_line(step.event.text or "a row", width), width)
     while len(names) > 2 and cells(lane + " > ".join(names)) > width:
         names = ["...", *names[2:]]

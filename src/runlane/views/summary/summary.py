@@ -2,25 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import chain, starmap
+from datetime import tzinfo
+from itertools import chain, islice, starmap
 from typing import Any
 
 import msgspec
 
-from runlane.compare.snapshots import refuse_snapshots
-from runlane.diagnose.diagnosis import Diagnosis, Run, diagnose
-from runlane.diagnose.findings import Finding, Step
-from runlane.engine.open.inputs import Inputs
-from runlane.engine.query import Query
-from runlane.engine.scan.pool import no_collections
+from runlane.diagnose.diagnosis import Diagnosis, Run
+from runlane.diagnose.findings import Finding
+from runlane.model import figures
+from runlane.model.memory import no_collections
 from runlane.model.rules import OK
 from runlane.model.totals import Totals
-from runlane.run.totals import BY, Spending, disputed, has_money, spending
-from runlane.views import figures
+from runlane.run.step import Step
+from runlane.run.totals import dispute
 from runlane.views.style import Style, cells, printable
 from runlane.views.summary import parts as text
-from runlane.views.summary.next_steps import next_commands
 from runlane.views.summary.time import gantt_lines, share_lines, wait_lines
 from runlane.views.summary.trouble import apart_lines, cause_lines, open_lines
 from runlane.views.view import View
@@ -30,17 +27,11 @@ _SCREEN_LINES = 48
 _SHORTENED = "(cut to fit this terminal; add `| less` for the rest)"
 
 
-def summarize(query: Query, paths: Sequence[str]) -> "Summary":
-    """`paths` are as the user gave them, for the commands to type next."""
-    refuse_snapshots(query)
-    return Summary(diagnose(query), query.inputs, paths)
-
-
 class Summary(View):
     """Explains the newest run, or the one that is still running. `diagnosis` holds them all."""
 
-    def __init__(self, diagnosis: Diagnosis, inputs: Inputs, paths: Sequence[str]) -> None:
-        self.diagnosis, self._inputs, self._paths = diagnosis, inputs, paths
+    def __init__(self, diagnosis: Diagnosis, next_commands: Sequence[str], zone: tzinfo | None) -> None:
+        self.diagnosis, self.next_commands, self._zone = diagnosis, next_commands, zone
         #: None if the selection left no row.
         self.run = diagnosis.runs[0] if diagnosis.runs else None
 
@@ -51,14 +42,6 @@ class Summary(View):
     @property
     def findings(self) -> list[Finding]:
         return self.run.findings if self.run else []
-
-    @cached_property
-    def spending(self) -> Spending:
-        return spending(self.run.table, self.run.strands) if self.run else Spending(Totals(), {name: {} for name in BY})
-
-    @cached_property
-    def next_commands(self) -> list[str]:
-        return list(next_commands(self.diagnosis.runs, self._inputs, self._paths)) if self.run else []
 
     def lines(self, style: Style, height: int | None = None) -> list[str]:
         """Given a terminal's `height`, the lesser parts give way until the verdict stays in sight."""
@@ -105,8 +88,8 @@ class Summary(View):
         return assembled()
 
     def _verdict_lines(self, run: Run, style: Style) -> Iterator[str]:
-        total, word = self.spending.total, "STILL RUNNING" if run.running else run.verdict.upper()
-        rows = sum(len(strand.rows) for strand in run.strands)
+        total, word = run.totals, "STILL RUNNING" if run.running else run.verdict.upper()
+        rows = sum(len(session.rows) for session in run.sessions)
         size = figures.count(total.calls, "call") if total.calls else figures.count(rows, "row")
         lacking = "no times" if run.start_ns is None else "duration unknown"
         facts = [
@@ -114,11 +97,11 @@ class Summary(View):
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
             lacking if run.wall_ms is None else figures.duration(run.wall_ms),
             *figures.spending(total),
-            *(["resumed"] if any(strand.resumed_from for strand in run.strands) else []),
+            *(["resumed"] if any(session.resumed_from for session in run.sessions) else []),
         ]
         said = style.cut(", ".join(facts), style.width - len(word) - 2)
         yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}"
-        if not (run.cause or run.running) and (calls := self.spending.calls):
+        if not (run.cause or run.running) and (calls := run.calls_by_tool):
             called = [f"{name}{text.times(number)}" for name, number in calls.most_common()]
             yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")
         if len(runs := self.diagnosis.runs) > 1:
@@ -127,8 +110,8 @@ class Summary(View):
             yield style.cut(f"This is the newest of {len(runs):,} runs. The rest: {tally}.", style.width)
 
     def _money_lines(self, run: Run, style: Style) -> Iterator[str]:
-        total, room = self.spending.total, text.room_beside_label(style)
-        for concept, groups in self.spending.by.items():
+        total, room = run.totals, text.room_beside_label(style)
+        for concept, groups in run.money.items():
             shares = [f"{name} {' + '.join(parts)}" for name, each in groups.items() if (parts := _amounts(each))]
             is_priced = any(each.cost_usd or each.estimated_usd for each in groups.values())
             if shares and is_priced and (concept != "lane" or len(run.lanes) > 1):
@@ -140,9 +123,8 @@ class Summary(View):
         if total.unpriced_calls:
             said = f"{figures.count(total.unpriced_calls, 'model call')} with no cost logged and no estimate"
             yield from text.labelled("unknown", said, style)
-        if has_money(total) and (dispute := next(disputed(run.table, run.strands), None)):
-            row, reported, added = dispute
-            said = f"a session reports {figures.amount(reported)}; its rows add up to {figures.amount(added)}"
+        for row, reported, added in islice(filter(None, (dispute(run.table, each) for each in run.sessions)), 1):
+            said = f"a session reports {figures.amount(reported)}; its rows add up to {figures.amount(added.cost_usd)}"
             yield from text.cited("note", style.cut(said, room), Step(run.table, row), style, "dim")
 
     def _run_lines(self, style: Style) -> Iterator[str]:
@@ -152,11 +134,11 @@ class Summary(View):
         bad = [run for run in runs if run.verdict != OK][:2]
         listed = set([*dict.fromkeys([runs[0], *bad, *runs[:_MOST_RUNS]])][:_MOST_RUNS])
         for run in filter(listed.__contains__, runs):
-            began = figures.moment(run.start_ns, self._inputs.reading.zone)[:19] if run.start_ns is not None else ""
+            began = figures.moment(run.start_ns, self._zone)[:19] if run.start_ns is not None else ""
             lead = f"  {began:19}  {'' if run.wall_ms is None else figures.duration(run.wall_ms):>7}  "
             room = max(8, style.width - cells(lead) - 13)
             about = text.route(run.cause, style, room) if run.cause else text.as_many_as_fit(run.lanes, room, style)
-            spent = figures.spending(spending(run.table, run.strands).total)
+            spent = figures.spending(run.totals)
             verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
             yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"
         if len(runs) > len(listed):
@@ -166,7 +148,7 @@ class Summary(View):
         from runlane.views.summary.data import summary_data
 
         with no_collections():
-            return summary_data(self.diagnosis, self.spending) | {"next": self.next_commands}
+            return summary_data(self.diagnosis) | {"next": self.next_commands}
 
 
 def _amounts(totals: Totals) -> list[str]:

@@ -4,20 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
 
-from runlane.diagnose.diagnosis import Run
-from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Finding, Step
+from runlane.diagnose.diagnosis import Run, took
+from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Finding
 from runlane.diagnose.other_lanes import Doing, meanwhile
+from runlane.model import figures
 from runlane.model.rules import CANCELLED, DENIED, INTERRUPTED
-from runlane.run.table import ENDINGS
-from runlane.run.totals import took
-from runlane.views import figures
+from runlane.run.step import Step
 from runlane.views.style import Style
 from runlane.views.summary import parts as text
 from runlane.views.summary.parts import COLOURS, cited, labelled, route
 
 _KINDS = (INTERRUPTED, FAILED, LOOP, RECOVERED, HANDLED, DENIED, CANCELLED)
-#: Rows that agree in these have one lane and one name.
-_TRAIT = attrgetter("lane", "tool", "model", "name", "kind")
 _MOST_GROUPS = 5
 _MOST_LANES = 3
 _MOST_OPEN = 8
@@ -25,10 +22,10 @@ _MOST_OPEN = 8
 
 def open_lines(run: Run, style: Style) -> Iterator[str]:
     """The innermost steps that are open now, the longest open first."""
-    parents = {run.table.parents.get(step.row) for step in run.running if _is_own_child(step)}
+    parents = {run.table.parent(step.row) for step in run.running if _is_own_child(step)}
     innermost = [step for step in run.running if step.row not in parents]
     for step in innermost[:_MOST_OPEN]:
-        if _is_about_session(step):
+        if step.shape.is_ending:
             said = f"{step.lane}: between steps"
         else:
             said = route(step, style, text.room_beside_label(style))
@@ -44,7 +41,7 @@ def cause_lines(run: Run, style: Style) -> Iterator[str]:
     room, event = text.room_beside_label(style), cause.event
     yield from cited("cause", route(cause, style, room), cause, style, f"bold {COLOURS[cause.kind]}", "bold")
     yield from labelled("", _how(run, cause), style, most=2)
-    if _is_about_session(cause) and (last := _last_step(cause)):
+    if cause.shape.is_ending and (last := _last_step(cause)):
         yield from labelled("last step", route(last, style, room, with_lane=False), style)
     if args := cause.args:
         yield from labelled("hash" if args == event.args_hash else "arguments", text.arguments(args), style, most=2)
@@ -72,13 +69,13 @@ def _how(run: Run, cause: Finding) -> str:
     if cause.kind == FAILED:
         after = f", after {figures.duration(cause.duration_ms)}" if cause.duration_ms else ""
         return f"failed{at}{after}" if at else ""
-    how = "its process was stopped" if _is_about_session(cause) else "its process died inside this step"
+    how = "its process was stopped" if cause.shape.is_ending else "its process died inside this step"
     return f"{how}; last seen{at}" if at else how
 
 
 def _meanwhile_lines(run: Run, cause: Finding, style: Style) -> Iterator[str]:
     room = text.room_beside_label(style)
-    lanes = list(meanwhile(run.table, run.strands, cause))
+    lanes = list(meanwhile(run.table, run.sessions, cause))
     busy = [doing for doing in lanes if doing.step]
     lines = [_doing(doing, style, room) for doing in busy[:_MOST_LANES]]
     rest = [f"{figures.count(len(busy) - _MOST_LANES, 'more lane')} at work"] if len(busy) > _MOST_LANES else []
@@ -101,17 +98,17 @@ def _group_lines(
     """Like findings share a line. The more there are, the less alike they need be, down to a line for each kind."""
     if not findings:
         return
-    table = findings[0].table
-    groups = _grouped(findings, lambda each: (each.kind, _TRAIT(table.traits[each.row]), table.errors.get(each.row)))
-    likenesses: list[Callable[[Finding], Hashable]] = [
-        lambda each: (each.kind, each.lane, each.name, each.error),
+    errors = run.table.troubled
+    keys: list[Callable[[Finding], Hashable]] = [
+        lambda each: (each.kind, each.lane, each.name, errors.get(each.row)),
         lambda each: (each.kind, each.lane, each.name),
         lambda each: each.kind,
     ]
-    for likeness in likenesses:
+    groups = _grouped(findings, lambda each: (each.kind, each.shape, errors.get(each.row)))
+    for key in keys:
         merged: dict[Hashable, list[Finding]] = {}
         for group in groups:
-            merged.setdefault(likeness(group[0]), []).extend(group)
+            merged.setdefault(key(group[0]), []).extend(group)
         if len(merged) <= most:
             break
     for group in sorted(merged.values(), key=lambda group: _KINDS.index(group[0].kind)):
@@ -133,12 +130,13 @@ def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, 
     cost = ", ".join([*([text.lasted(ns)] if ns else []), *text.money(totals)])
     tail = text.times(times) + (f" ({cost})" if cost else "")
     names: Counter[tuple[str, str]] = Counter()
-    for alike in _grouped(group, lambda each: _TRAIT(table.traits[each.row])):
+    for alike in _grouped(group, attrgetter("shape")):
         names[alike[0].lane, alike[0].name] += sum(len(each.repeats) or 1 for each in alike)
     if len(names) == 1:
         said = route(first, style, max(room // 2, room - len(tail)), with_lane=len(run.lanes) > 1) + tail
         detail = _detail(first)
-        if detail and len(group) > 1 and (first.kind == LOOP or any(each.error != first.error for each in group)):
+        errors = {table.troubled.get(each.row) for each in group}
+        if detail and len(group) > 1 and (first.kind == LOOP or len(errors) > 1):
             detail = f"first: {detail}"
     else:
         said = figures.count(times, "time") + (f" ({cost})" if cost else "")
@@ -166,16 +164,12 @@ def _commonest(names: Counter[tuple[str, str]], style: Style, room: int) -> str:
     return text.as_many_as_fit([name + text.times(times) for name, times in by_name.most_common()], room, style)
 
 
-def _is_about_session(step: Step) -> bool:
-    return step.table.traits[step.row].kind in ENDINGS
-
-
 def _last_step(ending: Step) -> Step | None:
     table = ending.table
-    rows = [row for row in table.strand_of[ending.row].rows if table.calls[row]]
+    rows = [row for row in table.session_of[ending.row].rows if table.calls[row]]
     return Step(table, max(reversed(rows), key=table.starts.__getitem__)) if rows else None
 
 
 def _is_own_child(step: Step) -> bool:
-    parent = step.table.parents.get(step.row)
-    return parent is not None and step.table.traits[parent].lane == step.lane
+    parent = step.table.parent(step.row)
+    return parent is not None and step.table.shapes[parent].lane == step.lane

@@ -5,11 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runlane.check.limits import Limits
-from runlane.check.rules import Gate, Outcome, Place
-from runlane.engine.open.opening import open_inputs
-from runlane.engine.query import Query
-from runlane.views import figures
+from runlane.check.rules import Outcome, Place
+from runlane.model import figures
 from runlane.views.style import Style, printable
 from runlane.views.text.ci_text import fenced, inert
 from runlane.views.view import View
@@ -20,22 +17,6 @@ if TYPE_CHECKING:
 # A comment on GitHub holds 65,536 characters.
 _MOST_MARKDOWN = 25_000
 _LONGEST_MARKDOWN_LINE = 1000
-
-
-def check(query: Query, **limits: Any) -> "Checked":
-    """The limits are the fields of `Limits`."""
-    wanted = Limits.of(limits)
-    gate = Gate(query, wanted)
-    outcomes = list(gate.outcomes())
-    if wanted.baseline is None or not gate.total.events:
-        return Checked(outcomes, None)
-    from runlane.views.text.diff import compare
-
-    options = msgspec.structs.replace(query.inputs.options, lane_names=None, format=None)
-    baseline = Query(open_inputs([wanted.baseline], options), query.selections)
-    diff = compare(baseline, query, ignore=wanted.ignore, outputs=wanted.outputs)
-    message = diff.headline[0].lower() + diff.headline[1:]
-    return Checked([*outcomes, Outcome("baseline", diff.same, message, 0, len(diff.changes))], diff)
 
 
 class Checked(View):

@@ -11,8 +11,8 @@ from runlane.compare.diff import Entry, first_divergence, listing
 from runlane.compare.expense import MEASURES, Expense, Share, expenses, shares
 from runlane.compare.load import read_sides
 from runlane.engine.query import Query
-from runlane.engine.scan.pool import no_collections
 from runlane.model.event import Event
+from runlane.model.memory import no_collections
 from runlane.views.style import Style
 from runlane.views.text.ci_text import inert
 from runlane.views.text.diff_lines import DiffText, Figure, figure_rows, headline

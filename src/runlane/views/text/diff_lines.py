@@ -7,9 +7,9 @@ from runlane.compare.content import Facts
 from runlane.compare.diff import Entry
 from runlane.compare.expense import Expense, Share
 from runlane.compare.words import FieldChange
-from runlane.model.values import as_text
-from runlane.views import figures
-from runlane.views.style import Style, cells, one_line, pad, printable
+from runlane.model import figures
+from runlane.model.values import as_text, one_line
+from runlane.views.style import Style, cells, pad, printable
 
 _SIGNS = {"equal": " ", "added": "+", "removed": "-", "moved": "^", "changed": "~"}
 _LOOKS = {"equal": "dim", "added": "green", "removed": "red", "moved": "cyan", "changed": "yellow"}

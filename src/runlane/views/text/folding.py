@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple, cast
 
 from runlane.model import rules
+from runlane.run.table import RunTable
 from runlane.run.tree import Node
 
 #: A kind of step is routine once this many siblings are like it.
@@ -12,38 +14,37 @@ _ROUTINE = 8
 _SHORTEST_FOLD = 3
 
 
-class Fold:
+class Fold(NamedTuple):
     """Successful siblings in a row, shown as one line."""
 
-    def __init__(self, nodes: list[Node]) -> None:
-        self.nodes = nodes
+    rows: list[int]
 
 
-def folded(siblings: Sequence[Node], troubled: Collection[Node]) -> Iterator[Node | Fold]:
-    """`siblings`, with each run of routine ones as a fold. A `troubled` node is never folded."""
+def folded(table: RunTable, siblings: Sequence[int | Node], troubled: Collection[int]) -> Iterator[int | Node | Fold]:
+    """`siblings`, with each run of routine ones as a fold. A `troubled` row is never folded."""
     if len(siblings) < _ROUTINE:
         yield from siblings
         return
-    likenesses = [_likeness(node) for node in siblings]
-    counts = Counter(likenesses)
+    sorts = [_sort_of(table, each) for each in siblings]
+    counts = Counter(sorts)
 
-    def run_key(each: tuple[Node, tuple[str | None, ...] | None]) -> object:
-        node, likeness = each
-        if likeness is None or counts[likeness] < _ROUTINE or node in troubled:
+    def run_key(each: tuple[int | Node, tuple[str | None, ...] | None]) -> object:
+        row, sort = each
+        if sort is None or counts[sort] < _ROUTINE or row in troubled:
             return None
         # An agent's routine calls alternate, so they share a fold. What was said is kept apart from what was done.
-        return likeness[0], likeness[1] == "message"
+        return sort[0], sort[1] == "message"
 
-    for key, run in groupby(zip(siblings, likenesses), run_key):
-        nodes = [node for node, _ in run]
-        if key is not None and len(nodes) >= _SHORTEST_FOLD:
-            yield Fold(nodes)
+    for key, run in groupby(zip(siblings, sorts), run_key):
+        places = [place for place, _ in run]
+        if key is not None and len(places) >= _SHORTEST_FOLD:
+            yield Fold(cast(list[int], places))
         else:
-            yield from nodes
+            yield from places
 
 
-def _likeness(node: Node) -> tuple[str | None, ...] | None:
-    event = node.event
-    if event is None or event.kind in (rules.OPENING, rules.CLOSING):
+def _sort_of(table: RunTable, place: int | Node) -> tuple[str | None, ...] | None:
+    """What steps must share to count as alike. None for what is never folded."""
+    if not isinstance(place, int) or (shape := table.shapes[place]).kind in (rules.OPENING, rules.CLOSING):
         return None
-    return event.lane, event.kind, event.tool, event.model
+    return shape.lane, shape.kind, shape.tool, shape.model

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from runlane.engine.stats.activity import Activity
-from runlane.model import rules
+from runlane.model import figures, rules
+from runlane.model.activity import Activity
 from runlane.model.times import MS, SECOND
-from runlane.views import figures
 from runlane.views.style import STATUS_COLOURS, Style, cells, pad, table
 from runlane.views.view import View
 

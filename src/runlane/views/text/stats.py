@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runlane.engine.stats.totals import Group
+from runlane.model import figures
 from runlane.model.columns import Reading
 from runlane.model.errors import install_hint
 from runlane.model.times import zone_name
-from runlane.model.totals import Totals
-from runlane.views import figures
-from runlane.views.style import Style, cells, one_line, table, wrap
+from runlane.model.totals import Group, Totals
+from runlane.model.values import one_line
+from runlane.views.style import Style, cells, table, wrap
 from runlane.views.view import View
 
 if TYPE_CHECKING:

@@ -4,34 +4,33 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any
 
-from runlane.model import aliases
+from runlane.model import aliases, figures
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Event
-from runlane.model.times import MS
+from runlane.model.names import event_title, step_title
 from runlane.model.values import as_text
-from runlane.run.tree import Node, self_time_ns
-from runlane.views import figures
+from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable, wrap
-from runlane.views.view import View, event_data, event_label
+from runlane.views.view import View, event_data
 
 _MOST_PARENTS = 12
 _DEEPEST_INDENT = 40
 _CONTENT = (*aliases.TEXT, *aliases.ARGS, *aliases.OUTPUT, *aliases.ERROR)
 
 
-class Steps(View):
+class StepDetails(View):
     """The rows that an ID names. A line of another tool's log can hold several."""
 
-    def __init__(self, nodes: Sequence[Node], zone: tzinfo | None) -> None:
-        self._nodes, self._zone = nodes, zone
-        self.events = [node.event for node in nodes if node.event]
+    def __init__(self, steps: Sequence[Step], zone: tzinfo | None) -> None:
+        self.steps, self._zone = steps, zone
+        self.events = list(steps[0].table.text.events(step.row for step in steps))
 
     def lines(self, style: Style) -> Iterator[str]:
-        for number, (node, event) in enumerate(zip(self._nodes, self.events)):
+        for number, (step, event) in enumerate(zip(self.steps, self.events)):
             yield from [""] * bool(number)
-            title = style.paint(style.cut(event_label(event), style.width - 14), "bold")
+            title = style.paint(style.cut(event_title(event), style.width - 14), "bold")
             yield f"{title}  {style.paint(event.status, STATUS_COLOURS[event.status])}"
-            facts = dict(self._facts(node, event))
+            facts = dict(self._facts(step, event))
             for name, fact in facts.items():
                 for at, line in enumerate(wrap(fact, style.width - 12) if name != "source" else [printable(fact)]):
                     yield f"  {style.paint(pad('' if at else name, 9), 'dim')} {line}"
@@ -40,10 +39,10 @@ class Steps(View):
                 yield style.paint(printable(key), "bold")
                 yield from _value_lines(value, 2, style.width)
 
-    def _facts(self, node: Node, event: Event) -> Iterator[tuple[str, str]]:
+    def _facts(self, step: Step, event: Event) -> Iterator[tuple[str, str]]:
         yield "source", f"{event.file}:{event.line}"
         yield "lane", event.lane
-        path = [_name(each) for each in reversed(list(node.ancestors()))]
+        path = _path_above(step)
         if len(path) > _MOST_PARENTS:
             path[2 : 2 - _MOST_PARENTS] = [f"({len(path) - _MOST_PARENTS:,} more)"]
         yield "under", " > ".join(path)
@@ -54,8 +53,8 @@ class Steps(View):
         if event.time_ns is not None:
             yield "time", figures.moment(event.time_ns, self._zone)
         if event.duration_ms is not None:
-            own = self_time_ns(node) if node.children else None
-            outside = "" if own is None else f" ({figures.duration(own / MS)} outside its children)"
+            own = step.self_ms if step.children and event.time_ns is not None else None
+            outside = "" if own is None else f" ({figures.duration(own)} outside its children)"
             yield "took", figures.duration(event.duration_ms) + outside
         if money := figures.event_money(event) or (["unknown"] if event.unpriced else []):
             yield "cost", money[0]
@@ -64,21 +63,20 @@ class Steps(View):
             yield "tokens", ", ".join(f"{number:,} {name}" for name, number in counts.items() if number)
 
     def data(self) -> dict[str, Any] | list[dict[str, Any]]:
-        found = [
-            event_data(event)
-            | {
-                "parents": [event_data(up.event) for up in reversed(list(node.ancestors())) if up.event],
-                "row": event.row,
-            }
-            for node, event in zip(self._nodes, self.events)
-        ]
+        found = []
+        for step, event in zip(self.steps, self.events):
+            above = step.table.text.events(reversed([each.row for each in step.ancestors()]))
+            facts = {"self_ms": step.self_ms, "parents": list(map(event_data, above)), "row": event.row}
+            found.append(event_data(event) | facts)
         return found[0] if len(found) == 1 else found
 
 
-def _name(node: Node) -> str:
-    if node.event:
-        return event_label(node.event)
-    return f"(missing parent {node.missing_id})" if node.missing_id else node.session.name
+def _path_above(step: Step) -> list[str]:
+    """The titles of what a step lies under, from its tree's session down."""
+    ancestors = list(step.ancestors())[::-1]
+    table, top = step.table, (ancestors[0] if ancestors else step).row
+    stand_in = [f"(missing parent {table.missing_parents[top]})"] if top in table.missing_parents else []
+    return [table.session_of[top].name, *stand_in, *(step_title(each.shape.kind, each.name) for each in ancestors)]
 
 
 def _rest(event: Event) -> dict[str, Any]:
@@ -86,7 +84,7 @@ def _rest(event: Event) -> dict[str, Any]:
     said = {
         "lane": event.lane,
         "status": event.status,
-        "name": event.name if event.name and event.name in event_label(event) else None,
+        "name": event.name if event.name and event.name in event_title(event) else None,
         **dict.fromkeys(aliases.KIND[:-1], event.kind),
         **dict.fromkeys(aliases.TOOL, event.tool),
         **dict.fromkeys(aliases.MODEL, event.model),

@@ -2,15 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import tzinfo
 from typing import Any
 
-from runlane.diagnose.diagnosis import Run, diagnose
-from runlane.diagnose.findings import Step
-from runlane.engine.merge.timed_lines import require_times
-from runlane.engine.open.inputs import Inputs
-from runlane.engine.query import Query
+from runlane.diagnose.diagnosis import Run
+from runlane.model import figures
 from runlane.model.times import MS, SECOND
-from runlane.views import figures
+from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable
 from runlane.views.text.gantt import MARKS, Scale, legend
 from runlane.views.view import View
@@ -19,20 +17,12 @@ _DEEPEST_INDENT = 8
 _DURATION_WIDTH = 8
 
 
-def step_gantt(query: Query, max_depth: int | None = None) -> "StepGantt":
-    runs = diagnose(query).runs
-    if query.condition is None:
-        timed = {run.table.file(each.rows[0]) for run in runs for each in run.strands if each.is_timed}
-        untimed = {run.table.file(each.rows[0]) for run in runs for each in run.strands} - timed
-        require_times(query.inputs, [log for log in query.inputs.logs if log.name in untimed], "they are not drawn")
-    return StepGantt([run for run in reversed(runs) if run.start_ns is not None], query.inputs, max_depth)
-
-
 class StepGantt(View):
     """A chart for each run, oldest first. Each step is drawn under its parent."""
 
-    def __init__(self, runs: Sequence[Run], inputs: Inputs, max_depth: int | None) -> None:
-        self.runs, self._zone, self._max_depth = runs, inputs.reading.zone, max_depth
+    def __init__(self, runs: Sequence[Run], zone: tzinfo | None, max_depth: int | None = None) -> None:
+        self.runs = [run for run in reversed(runs) if run.start_ns is not None]
+        self._zone, self._max_depth = zone, max_depth
 
     def lines(self, style: Style) -> Iterator[str]:
         if not self.runs:
@@ -48,25 +38,25 @@ class StepGantt(View):
         critical = set(run.critical_path.rows)
         lanes = {lane: style.cut(lane, max(8, style.width // 8)) for lane in run.lanes}
         lane_width = max(map(cells, lanes.values())) + 2 if len(lanes) > 1 else 0
-        names = ["  " * min(depth, _DEEPEST_INDENT) + table.label(row) for row, depth in steps]
+        names = ["  " * min(depth, _DEEPEST_INDENT) + table.shapes[row].name for row, depth in steps]
         name_width = min(max((cells(printable(name)) for name in set(names)), default=0), style.width // 3)
         margin = lane_width + name_width + _DURATION_WIDTH + 2
         scale = Scale(run.start_ns or 0, run.end_ns or 0, max(10, style.width - margin - 1))
         on_path, off_path = style.sign("█", "@"), style.sign("░", "=")
         for (row, _), name in zip(steps, names):
-            trait, ns = table.traits[row], table.ends[row] - table.starts[row]
+            shape, ns = table.shapes[row], table.ends[row] - table.starts[row]
             first, last = scale.column(table.starts[row]), scale.column(table.ends[row])
-            mark = MARKS.get(trait.status, "")
+            mark = MARKS.get(shape.status, "")
             bar = (on_path if row in critical else off_path) * (last - first + 1 - len(mark))
             bar = style.paint(bar, "blue" if row in critical else "dim")
-            bar += style.paint(mark, f"bold {STATUS_COLOURS[trait.status]}")
-            label = (pad(lanes[trait.lane], lane_width) if lane_width else "") + pad(
+            bar += style.paint(mark, f"bold {STATUS_COLOURS[shape.status]}")
+            label = (pad(lanes[shape.lane], lane_width) if lane_width else "") + pad(
                 style.cut(name, name_width), name_width
             )
             took = figures.duration(ns / MS) if ns else ""
             yield f"{label}{took:>{_DURATION_WIDTH}} |{' ' * first}{bar}{' ' * (scale.width - last - 1)}|"
         yield from (style.paint(" " * margin + line, "dim") for line in scale.axis())
-        statuses = Counter(table.traits[row].status for row, _ in steps)
+        statuses = Counter(table.shapes[row].status for row, _ in steps)
         yield f"{style.paint(on_path, 'blue')} critical path"
         for status in filter(statuses.get, MARKS):
             yield legend({status: statuses[status]}, style)
@@ -74,15 +64,15 @@ class StepGantt(View):
     def _steps(self, run: Run) -> Iterator[tuple[int, int]]:
         """Each selected row that has a time, and its depth."""
         table = run.table
-        for strand in sorted(run.strands, key=lambda strand: strand.start):
-            waiting = [(row, 0) for row in reversed(table.in_time_order(table.top_rows(strand)))]
+        for session in sorted(run.sessions, key=lambda session: session.start):
+            waiting = [(row, 0) for row in reversed(table.in_time_order(table.top_rows(session)))]
             while waiting:
                 row, depth = waiting.pop()
                 if self._max_depth is not None and depth >= self._max_depth:
                     continue
-                if not (table.traits[row].unselected or table.traits[row].untimed):
+                if table.selected[row] and table.shapes[row].has_time:
                     yield row, depth
-                waiting += ((child, depth + 1) for child in reversed(table.in_time_order(table.children.get(row, ()))))
+                waiting += ((child, depth + 1) for child in reversed(table.children.get(row, ())))
 
     def data(self) -> dict[str, Any]:
         steps = []

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import msgspec
 
-from runlane.model import rules
+from runlane.model import figures, rules
 from runlane.model.event import Event, Rows
-from runlane.views import figures
-from runlane.views.style import STATUS_COLOURS, Style, cells, one_line, pad, printable
+from runlane.model.values import one_line
+from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable
 
 _KIND_WIDTH = len(rules.CLOSING)
 _TIME_WIDTH = len("t=1779638601.000")

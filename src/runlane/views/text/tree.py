@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import tee
+from typing import Any, NamedTuple
 
 import msgspec
 
-from runlane.model import rules
+from runlane.model import figures, rules
 from runlane.model.event import Event
-from runlane.model.totals import Totals
-from runlane.model.values import as_text
-from runlane.run.tree import NESTED, Forest, Node, with_ancestors
-from runlane.views import figures
-from runlane.views.style import STATUS_COLOURS, Style, cells, one_line, printable
+from runlane.model.names import step_title
+from runlane.model.values import as_text, one_line, pick
+from runlane.run import timing, tree
+from runlane.run.table import RunTable
+from runlane.run.totals import dispute, reported_usd, totals
+from runlane.run.tree import Node
+from runlane.views.style import STATUS_COLOURS, Style, cells, printable
 from runlane.views.text.folding import Fold, folded
-from runlane.views.view import View, event_data, event_label
-
-#: The concepts that drawing a tree reads.
-DRAWN = (*NESTED, "tool", "model", "name", "duration_ms", "error", "text", "url", "args_hash", "spend", "reused")
+from runlane.views.view import View, event_data
 
 _LEAST_ROOM = 24
 _DEEPEST_JSON = 200
@@ -34,100 +34,139 @@ class TreeOptions(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Tree(View):
-    """A forest, drawn. With `matches`, only those events and their ancestors."""
+    """A table's sessions and steps. With a selection, only the selected rows and their ancestors."""
 
-    def __init__(self, forest: Forest, options: TreeOptions, matches: Sequence[Event] | None = None) -> None:
-        self.forest, self.options = forest, options
-        wanted = set(matches or ())
-        self._kept = None if matches is None else with_ancestors(n for n in forest.nodes if n.event in wanted)
-        self.roots = self._shown(forest.roots)
+    def __init__(self, table: RunTable, options: TreeOptions) -> None:
+        self.table, self.options = table, options
+        self._kept = tree.selected_with_ancestors(table)
+        #: One for each session that is shown.
+        self.roots = tree.roots(table, self._kept)
 
     def lines(self, style: Style) -> Iterator[str]:
         if not self.roots:
             yield "no rows to draw"
         yield from _Drawing(self, style).lines()
 
-    def children(self, node: Node) -> list[Node]:
-        return self._shown(node.children)
-
-    def _shown(self, nodes: list[Node]) -> list[Node]:
-        return nodes if self._kept is None else [node for node in nodes if node in self._kept]
+    def shown_under(self, place: int | Node) -> Sequence[int | Node]:
+        return tree.among(tree.members(self.table, place), self._kept)
 
     def data(self) -> dict[str, Any]:
-        return {"sessions": list(map(self._session_data, self.roots))}
+        sessions = list(map(self._session_data, self.roots))
+        rows: dict[int, dict[str, Any]] = {}
+        for root, session in zip(self.roots, sessions):
+            waiting = [(child, session, 1) for child in reversed(self.shown_under(root))]
+            while waiting:
+                place, parent, depth = waiting.pop()
+                if self.options.max_depth is None or depth <= self.options.max_depth:
+                    own: dict[str, Any] = {"depth": depth, "children": []}
+                    if isinstance(place, int):
+                        rows[place] = own
+                    else:
+                        own |= {"id": place.missing_id, "missing": True}
+                    parent["children"].append(own)
+                    # JSON parsers refuse deep nesting, so far down `depth` alone tells the shape.
+                    holder = own if depth < _DEEPEST_JSON else parent
+                    waiting += [(child, holder, depth + 1) for child in reversed(self.shown_under(place))]
+        for (row, own), event in zip(rows.items(), self.table.text.events(rows)):
+            own |= event_data(event) | {"self_ms": timing.self_ms(self.table, row), "children": own.pop("children")}
+        return {"sessions": sessions}
 
     def _session_data(self, root: Node) -> dict[str, Any]:
-        session, totals = root.session, msgspec.structs.asdict(Totals.of(root.events()))
-        data: dict[str, Any] = {
+        table, session = self.table, root.session
+        added = msgspec.structs.asdict(totals(table, tree.rows_in(table, [root])))
+        return {
             "name": session.name,
             "lane": session.lane,
             "session": session.id,
-            "duration_ms": session.duration_ms,
+            "duration_ms": timing.session_ms(table, session),
+            **{name: value for name, value in added.items() if value is not None},
+            "closing_usd": reported_usd(table, session),
+            "children": [],
         }
-        data |= {name: value for name, value in totals.items() if value is not None}
-        data |= {"closing_usd": session.closing and session.closing.amount_usd, "children": []}
-        waiting: list[tuple[Node, Any, int]] = [(child, data, 1) for child in reversed(self.children(root))]
-        while waiting:
-            node, parent, depth = waiting.pop()
-            if self.options.max_depth is None or depth <= self.options.max_depth:
-                own = event_data(node.event) if node.event else {"id": node.missing_id, "missing": True}
-                own |= {"depth": depth, "children": []}
-                parent["children"].append(own)
-                # JSON parsers refuse deep nesting, so far down `depth` alone tells the shape.
-                holder = own if depth < _DEEPEST_JSON else parent
-                waiting += [(child, holder, depth + 1) for child in reversed(self.children(node))]
-        return data
+
+
+class _CutOff(NamedTuple):
+    """What lies deeper than the tree is drawn."""
+
+    places: Sequence[int | Node]
+
+
+_Item = int | Node | Fold | _CutOff
+#: An item, its depth (0 for a session's root), its indent, whether it is the last there, and whether it has children.
+_Line = tuple[_Item, int, str, bool, bool]
 
 
 class _Drawing:
-    def __init__(self, tree: Tree, style: Style) -> None:
-        self._tree, self._options, self._style = tree, tree.options, style
+    def __init__(self, shown: Tree, style: Style) -> None:
+        self._tree, self._table, self._options, self._style = shown, shown.table, shown.options, style
         self._tee, self._elbow = style.sign("├─ ", "|- "), style.sign("└─ ", "`- ")
         self._rail = style.sign("│  ", "|  ")
         self._longest_indent = max(30, style.width // 2) // 3 * 3
-        self._with_lanes = len({session.lane for session in tree.forest.sessions}) > 1
-        unusual = (node for node in tree.forest.nodes if node.event and node.event.status != rules.OK)
-        self._troubled = None if tree.options.all else with_ancestors(unusual)
+        self._with_lanes = len({session.lane for session in self._table.sessions}) > 1
+        self._troubled = None if shown.options.all else tree.with_ancestors(self._table, self._table.troubled)
         self._has_folds = False
 
     def lines(self) -> Iterator[str]:
-        for root in self._tree.roots:
-            yield self._root_line(root)
-            yield from self._below(root)
-        if self._has_folds:
-            yield self._style.paint("Routine steps are folded; --all shows every row.", "dim")
-
-    def _below(self, root: Node) -> Iterator[str]:
-        # Each level: what is left to draw there, last first, and its indent.
-        levels = [(self._items(root, 0), "")]
-        while levels:
-            items, indent = levels[-1]
-            if not items:
-                levels.pop()
+        # The layout needs no text. A copy of it runs ahead, so that the text of many rows is fetched at once.
+        layout, ahead = tee(self._layout())
+        events = self._table.text.events(item for item, *_ in ahead if isinstance(item, int))
+        paint, width = self._style.paint, self._style.width
+        for item, depth, indent, is_last, has_children in layout:
+            lead = self._lead(indent, depth, is_last)
+            if not isinstance(item, int):
+                yield paint(lead, "dim") + self._rowless_line(item, width - len(lead))
                 continue
-            item = items.pop()
-            lead = indent + (self._tee if items else self._elbow)
-            too_deep = 3 * len(levels) > self._longest_indent + 3
-            depth = f"(depth {len(levels)}) " if too_deep else ""
-            room = self._style.width - len(lead) - len(depth)
-            if isinstance(item, Node):
-                text = self._node_line(item, room)
-                if below := self._items(item, len(levels)):
-                    levels.append((below, (indent + (self._rail if items else "   "))[: self._longest_indent]))
-            else:
-                text = self._fold_line(item, room) if isinstance(item, Fold) else self._detail(*item, room)
-            yield f"{self._style.paint(lead + depth, 'dim')}{text}"
+            event = next(events)
+            yield paint(lead, "dim") + self._row_line(item, event, width - len(lead))
+            details = list(self._details(event))
+            for number, (text, look) in enumerate(details, 1):
+                lead = self._lead(self._deeper(indent, is_last), depth + 1, number == len(details) and not has_children)
+                yield paint(lead, "dim") + self._detail(text, look, width - len(lead))
+        if self._has_folds:
+            yield paint("Routine steps are folded; --all shows every row.", "dim")
 
-    def _items(self, node: Node, depth: int) -> list[Node | Fold | tuple[str, str | None]]:
-        """What hangs from a node, last first: details as (text, look), then children."""
-        items: list[Node | Fold | tuple[str, str | None]] = list(self._details(node.event)) if node.event else []
-        if node.children and (children := self._tree.children(node)):
-            if self._options.max_depth is not None and depth >= self._options.max_depth:
-                items.append(self._cut_off(children))
-            else:
-                items += children if self._troubled is None else folded(children, self._troubled)
-        items.reverse()
-        return items
+    def _layout(self) -> Iterator[_Line]:
+        for root in self._tree.roots:
+            yield root, 0, "", True, True
+            # Each level: what is left to draw there, last first, and its indent.
+            levels = [(self._items_under(root, 0), "")]
+            while levels:
+                items, indent = levels[-1]
+                if not items:
+                    levels.pop()
+                    continue
+                item, depth = items.pop(), len(levels)
+                below = self._items_under(item, depth) if isinstance(item, (int, Node)) else []
+                yield item, depth, indent, not items, bool(below)
+                if below:
+                    levels.append((below, self._deeper(indent, not items)))
+
+    def _items_under(self, place: int | Node, depth: int) -> list[_Item]:
+        """Last first."""
+        if not (children := self._tree.shown_under(place)):
+            return []
+        if self._options.max_depth is not None and depth >= self._options.max_depth:
+            return [_CutOff(children)]
+        items: list[_Item] = list(children if self._troubled is None else folded(self._table, children, self._troubled))
+        return items[::-1]
+
+    def _deeper(self, indent: str, is_last: bool) -> str:
+        return (indent + ("   " if is_last else self._rail))[: self._longest_indent]
+
+    def _lead(self, indent: str, depth: int, is_last: bool) -> str:
+        if not depth:
+            return ""
+        lead = indent + (self._elbow if is_last else self._tee)
+        return f"{lead}(depth {depth}) " if 3 * depth > self._longest_indent + 3 else lead
+
+    def _rowless_line(self, item: Node | Fold | _CutOff, room: int) -> str:
+        if isinstance(item, Fold):
+            return self._fold_line(item, room)
+        if isinstance(item, _CutOff):
+            return self._cut_off_line(item, room)
+        if item.missing_id is not None:
+            return self._line(item.session.lane, f"(missing parent {item.missing_id})", "yellow", [], None, room)
+        return self._root_line(item)
 
     def _details(self, event: Event) -> Iterator[tuple[str, str | None]]:
         status = event.status
@@ -151,63 +190,64 @@ class _Drawing:
     def _detail(self, text: str, look: str | None, room: int) -> str:
         return self._style.paint(self._fit(text, room), look)
 
-    def _cut_off(self, children: list[Node]) -> tuple[str, str | None]:
-        hidden = [event for child in children for event in child.events()]
-        failed = sum(event.failed for event in hidden)
-        told = f"{self._style.sign('…', '...')} {figures.count(len(hidden), 'more row')}"
-        return (f"{told}, {failed:,} failed", "red") if failed else (told, "dim")
+    def _cut_off_line(self, cut_off: _CutOff, room: int) -> str:
+        hidden = totals(self._table, tree.rows_in(self._table, cut_off.places))
+        told = f"{self._style.sign('…', '...')} {figures.count(hidden.events, 'more row')}"
+        return self._detail(*((f"{told}, {hidden.errors:,} failed", "red") if hidden.errors else (told, "dim")), room)
 
     def _root_line(self, root: Node) -> str:
-        session, events = root.session, root.events()
-        totals = session.totals if len(events) == len(session.events) and not self._with_lanes else Totals.of(events)
-        notes = figures.spending(totals)
-        if (disputed := session.disputed_usd) is not None:
-            first = notes.pop(0) if totals.cost_usd else figures.usd(0)
-            notes.insert(0, f"{first} in rows, {figures.usd(disputed)} reported at close")
-        notes.append(figures.count(totals.calls, "call"))
-        if self._options.timing and session.duration_ms is not None:
-            notes.append(figures.duration(session.duration_ms))
+        table, session = self._table, root.session
+        added = totals(table, tree.rows_in(table, [root]))
+        notes = figures.spending(added)
+        if disputed := dispute(table, session):
+            first = notes.pop(0) if added.cost_usd else figures.usd(0)
+            notes.insert(0, f"{first} in rows, {figures.usd(disputed.reported_usd)} reported at close")
+        notes.append(figures.count(added.calls, "call"))
+        if self._options.timing and (ms := timing.session_ms(table, session)) is not None:
+            notes.append(figures.duration(ms))
         return self._line(session.lane, session.name, "bold", notes, None, self._style.width)
 
-    def _node_line(self, node: Node, room: int) -> str:
-        event = node.event
-        if event is None:
-            return self._line(node.session.lane, f"(missing parent {node.missing_id})", "yellow", [], None, room)
-        status, timing = event.status, self._options.timing
+    def _row_line(self, row: int, event: Event, room: int) -> str:
+        status, is_timed = event.status, self._options.timing
         notes = figures.event_money(event)
         if event.input_tokens or event.output_tokens:
             notes.append(f"{event.input_tokens or 0:,} in, {event.output_tokens or 0:,} out")
-        if timing and event.duration_ms is not None:
+        if is_timed and event.duration_ms is not None:
             notes.append(figures.duration(event.duration_ms))
         # A kind such as tool_denied, or an error below, says it already.
         if status not in (rules.OK, rules.kind_status(event.kind)) and not (status == rules.ERROR and event.error):
             notes.insert(0, status)
-        if node.in_cycle:
+        if row in self._table.in_cycle:
             notes.append("its parents form a cycle")
         text = event.text if event.text != event.error else None
         if text is None and event.kind == "tool_call" and status == rules.OK and not self._options.show_args:
             text = _gist(event.args)
-        if timing and not (notes or text or event.args_hash or event.url or event.error) and event.time_ns is not None:
+        if (
+            is_timed
+            and not (notes or text or event.args_hash or event.url or event.error)
+            and event.time_ns is not None
+        ):
             notes.append(f"ts={figures.epoch(event.time_ns, 6)}")
         look = None if status == rules.OK else f"bold {STATUS_COLOURS[status]}"
-        return self._line(event.lane, event_label(event), look, notes, text, room)
+        return self._line(event.lane, step_title(event.kind, self._table.shapes[row].name), look, notes, text, room)
 
     def _fold_line(self, fold: Fold, room: int) -> str:
         self._has_folds = True
-        own = [node.event for node in fold.nodes if node.event]
-        totals = Totals.of([event for node in fold.nodes for event in node.events()])
-        notes = figures.spending(totals)
-        if totals.events > len(own):
-            notes.append(figures.count(totals.events, "row"))
-        if self._options.timing and (timed := [event.duration_ms for event in own if event.duration_ms is not None]):
-            notes.append(f"{figures.duration(sum(timed))} in all")
-        times = self._style.sign("×", "x")
-        subjects = Counter(event.tool or event.model or event.kind or "row" for event in own)
-        if len(subjects) == 1:
-            return self._line(own[0].lane, f"{len(own):,} {times} {event_label(own[0])}", "green", notes, None, room)
-        told = ", ".join(f"{subject} {times}{number:,}" for subject, number in subjects.most_common())
-        kind = own[0].kind if all(event.kind == own[0].kind for event in own) else None
-        return self._line(own[0].lane, f"{len(own):,} {times} {kind or 'ok'}", "green", notes, told, room)
+        table, shapes = self._table, pick(self._table.shapes, fold.rows)
+        added = totals(table, tree.rows_in(table, fold.rows))
+        notes = figures.spending(added)
+        if added.events > len(shapes):
+            notes.append(figures.count(added.events, "row"))
+        if self._options.timing and any(shape.has_duration for shape in shapes):
+            notes.append(f"{figures.duration(sum(pick(table.figures['duration_ms'], fold.rows)))} in all")
+        first, times = shapes[0], self._style.sign("×", "x")
+        names = Counter(shape.name for shape in shapes)
+        if len(names) == 1:
+            label, told = step_title(first.kind, first.name), None
+        else:
+            label = (first.kind if all(shape.kind == first.kind for shape in shapes) else None) or "ok"
+            told = ", ".join(f"{name} {times}{number:,}" for name, number in names.most_common())
+        return self._line(first.lane, f"{len(shapes):,} {times} {label}", "green", notes, told, room)
 
     def _line(self, lane: str, label: str, look: str | None, notes: list[str], text: object, room: int) -> str:
         """Figures are never cut. The label gives way to them, and the row's text to both."""

@@ -1,4 +1,4 @@
-"""How every view spells money, time and counts."""
+"""How runlane spells money, time and counts."""
 
 import math
 from datetime import tzinfo

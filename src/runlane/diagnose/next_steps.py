@@ -3,11 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from operator import countOf
 
 from runlane.diagnose.diagnosis import Run
-from runlane.diagnose.findings import Step
 from runlane.engine.open.inputs import Inputs
 from runlane.model.rules import OK
+from runlane.run.step import Step
 from runlane.sources.urls import is_url
 
 _MOST_PATHS = 4
@@ -26,7 +27,7 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
         places, file = _places(about, inputs, paths), step.file
         # In another tool's format, one line can hold every step.
         is_translated = any(log.content.format for log in inputs.logs)
-        if is_translated and step.id and step.id[0].isalnum() and step.table.ids.count(step.id) == 1:
+        if is_translated and step.id and step.id[0].isalnum() and countOf(step.table.text.ids(), step.id) == 1:
             return command("show", about, step.id)
         if places == [_plain(file)] and not is_url(file):
             return shlex.join(["runlane", "show", f"{_plain(file)}:{step.line}", *flags])
@@ -51,7 +52,7 @@ def _places(run: Run | None, inputs: Inputs, paths: Sequence[str]) -> list[str]:
     places = [log.name for log in inputs.logs] if any(map(is_url, paths)) else list(paths)
     if len(places) > _MOST_PATHS and not inputs.options.lane_names:
         if run:
-            places = list(dict.fromkeys(run.table.file(strand.rows[0]) for strand in run.strands))
+            places = list(dict.fromkeys(run.table.text.file(session.rows[0]) for session in run.sessions))
         if len(places) > _MOST_PATHS and len(folders := set(map(os.path.dirname, places))) == 1:
             places = [folders.pop() or "."]
     return list(map(_plain, places))
@@ -59,7 +60,7 @@ def _places(run: Run | None, inputs: Inputs, paths: Sequence[str]) -> list[str]:
 
 def _only(run: Run) -> list[str]:
     """Flags that select this run's rows."""
-    names = list(dict.fromkeys(strand.id for strand in run.strands))
+    names = list(dict.fromkeys(session.id for session in run.sessions))
     if None not in names and len(names) <= _MOST_PATHS:
         return [f"--session={name}" for name in names]
     if run.start_ns is None or run.end_ns is None:
