@@ -9,10 +9,10 @@ from math import fsum
 import msgspec
 
 from runlane.check.limits import Limits
-from runlane.check.unread import unread_logs
 from runlane.diagnose import findings
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.engine.open.notices import listed
+from runlane.engine.open.unread import unread_logs
 from runlane.engine.select.conditions import Like
 from runlane.model import figures, rules
 from runlane.model.times import MS

@@ -5,13 +5,13 @@ from functools import cached_property, partial
 from itertools import compress, takewhile
 from operator import attrgetter
 
-from runlane.check.unread import unread_logs
 from runlane.compare.baseline import Header, header_of, restore
 from runlane.compare.content import Described, Terms, describe
 from runlane.compare.ordered_tree import Item, digest, keep_only, outline
 from runlane.compare.snapshots import is_snapshot
 from runlane.engine.distil import distilled
 from runlane.engine.open.prepare import EMPTY
+from runlane.engine.open.unread import unread_logs
 from runlane.engine.order import time_order
 from runlane.engine.query import Query
 from runlane.engine.select.conditions import Condition
