@@ -30,8 +30,13 @@ def log(path):
 
 @pytest.fixture
 def rows(path):
-    """The log's rows, as a strict parser reads them."""
-    return lambda file=path: [json.loads(line, parse_constant=refuse) for line in file.read_bytes().splitlines()]
+    """The log's steps and events, as a strict parser reads them, without the writers' marks."""
+
+    def read(file=path):
+        found = [json.loads(line, parse_constant=refuse) for line in file.read_bytes().splitlines()]
+        return [row for row in found if not row.pop("_log", {}).get("alone")]
+
+    return read
 
 
 @pytest.fixture

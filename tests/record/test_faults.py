@@ -37,7 +37,7 @@ def test_rows_resume_on_a_fresh_line_after_a_short_write(run, path):
         with log.step("whole"): pass
         assert log.lost_rows == 1
     """)
-    assert json.loads(path.read_text().splitlines()[1])["name"] == "whole"
+    assert [json.loads(line)["name"] for line in path.read_text().splitlines()[1:]] == ["log_open", "whole", "log_end"]
 
 
 @pytest.mark.parametrize("tail", [b'{"ts":2,"na', '{"a":"é'.encode()[:-1]])
@@ -49,7 +49,7 @@ def test_a_torn_tail_never_costs_the_next_row(path, tail):
             pass
         with path.open("ab") as file:
             file.write(tail)
-    lines = path.read_bytes().split(b"\n")
+    lines = [line for line in path.read_bytes().split(b"\n") if b'"log_open"' not in line]
     assert lines[::2] == [tail] * 3
     assert [json.loads(line)["name"] for line in lines[1::2]] == ["reopened", "while_open"]
 

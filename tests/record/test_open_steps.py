@@ -11,8 +11,12 @@ from runlane.record.open_steps import hidden_rows, is_hidden_file_of, open_rows
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses fork and SIGKILL")
 
 
+def without_marks(rows):
+    return [row for row in rows if "_log" not in row]
+
+
 def folded(path):
-    return open_rows(str(path))[1]
+    return without_marks(open_rows(str(path))[1])
 
 
 def test_a_log_without_a_writer_has_nothing_to_fold_in(path):
@@ -26,7 +30,7 @@ def test_open_steps_are_running_and_then_only_in_the_log(log, path):
             pass
         [row] = folded(path)
         assert (row["name"], row["status"], row["span_id"]) == ("outer", "running", outer.span_id)
-    size, [row] = open_rows(str(path), names=os.listdir(path.parent))
+    size, [row, _] = open_rows(str(path), names=os.listdir(path.parent))
     assert (size, row["kind"], row["run_id"]) == (path.stat().st_size, "process_running", log.run_id)
 
 
@@ -49,7 +53,7 @@ def test_a_kill_leaves_open_steps_with_parents_and_fields(run, path, rows):
     assert (inner["q"], inner["status"], inner["parent_span_id"]) == ("x", "interrupted", outer["span_id"])
     assert before == {file: file.read_bytes() for file in path.parent.iterdir()}
     [hidden] = [file for file in before if is_hidden_file_of(file.name, path.name)]
-    assert hidden_rows(before[hidden]) == found
+    assert without_marks(hidden_rows(before[hidden])) == found
 
     StepLogger(path).close()
     assert rows() == found
@@ -86,7 +90,7 @@ def test_deleting_the_log_starts_afresh(run, path, rows):
         (
             "try:\n with log.step('x'): 1 / 0\nfinally:\n with log.step('clean up'): pass",
             1,
-            [None, None, "process_failed"],
+            [None, None],
         ),
         ("raise KeyboardInterrupt", -2, ["process_interrupted"]),
     ],
@@ -152,7 +156,7 @@ def test_200_kills_lose_no_completed_step_and_name_the_open_one(run, path):
             said += os.read(heard, 10**6)
             os.close(heard)
             done = [json.loads(line)["n"] for line in open(file) if line.endswith("}\\n")]
-            job, *unfinished = open_rows(file)[1]
+            job, *unfinished, _ = open_rows(file)[1]
             seen = done + [row["n"] for row in unfinished]
             assert (job["name"], job["status"]) == ("job", "interrupted")
             assert len(done) >= said.count(b")"), trial

@@ -25,9 +25,9 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def runlane_log(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[StepLogger]:
     """A StepLogger. When the test has passed, its run is compared with the stored snapshot."""
-    from runlane.record.logger import StepLogger
+    from runlane.record.logger import guest_logger
 
-    logger = _loggers[request.node] = StepLogger(tmp_path_factory.mktemp("runlane") / "main.jsonl")
+    logger = _loggers[request.node] = guest_logger(tmp_path_factory.mktemp("runlane") / "main.jsonl")
     yield logger
     _loggers.pop(request.node).close()
 

@@ -27,10 +27,10 @@ def verify(item: pytest.Item, logger: StepLogger) -> str | None:
         return f"the runlane marker takes ignore and outputs, not {min(unknown)}"
     folder, snapshot = Path(logger.path).parent, snapshot_path(item)
     shown = os.path.relpath(snapshot, item.config.invocation_params.dir)
-    if not any(file.is_file() and file.stat().st_size for file in folder.rglob("*")):
-        return "the test logged no step through runlane_log"
     try:
         run, updating = Query.open([str(folder)]), item.config.getoption("runlane_update")
+        if next(run.events(), None) is None:
+            return "the test logged no step through runlane_log"
         if snapshot.exists() and not updating:
             found = compare(Query.open([str(snapshot)]), run, **terms)
             advice = f"If that is intended, run: {_UPDATE}"

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.model import aliases, rules, values
+from runlane.model import aliases, endings, rules, values
 from runlane.model.fields import Fields, lookup, splits
 from runlane.model.prices import Prices
 from runlane.model.times import MS, Clock, LocalZone, days
@@ -287,6 +287,14 @@ class Columns:
             return self.nothing
         parts = zip(self._key("name"), starts, self._key("duration_ms"))
         return [name is not None and start is not None and ms is not None for name, start, ms in parts]
+
+    @cached_property
+    def mark(self) -> Column:
+        """What the row says of its writer, as an `endings.Mark`."""
+        found = self._key(endings.KEY)
+        if found is self.nothing or not any(found):
+            return self.nothing
+        return [None if value is None else endings.parse_mark(value) for value in found]
 
     def _key(self, alias: str) -> Column:
         if alias not in self._columns:

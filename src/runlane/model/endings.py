@@ -28,3 +28,11 @@ class Mark(msgspec.Struct, frozen=True, omit_defaults=True):
     #: With `failed` or `stopped`, the span id of the row that shows why: a step, or a row about the process.
     cause: str | None = None
     lost_rows: int = 0
+
+
+def parse_mark(value: object) -> Mark | None:
+    """The mark that a row holds under `KEY`, or None if that is no mark."""
+    try:
+        return msgspec.convert(value, Mark)
+    except msgspec.ValidationError:
+        return None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from runlane.model import endings
 from runlane.record.open_steps import Row
 from runlane.record.values import Copier, describe_error, plain
 from runlane.secrets.masker import Masker
@@ -10,7 +11,7 @@ from runlane.secrets.names import secrecy
 RESUME_KEY = "_resume"
 RESERVED = frozenset(
     {"name", "started_at", "duration_ms", "run_id", "span_id", "parent_span_id", "status"}
-    | {"raised_at", "reused", "resumed_from", "guarded", RESUME_KEY}
+    | {"raised_at", "reused", "resumed_from", "guarded", RESUME_KEY, endings.KEY}
     | {"parent", "parent_id"}  # readers would take these for the id of a parent step
 )
 _ERRORS = frozenset(("error", "err"))

@@ -1,38 +1,61 @@
-"""Ties recorders to the life of the process: a heartbeat while it runs, and care at fork and at exit."""
+"""Ties recorders to the life of the process: a heartbeat while it runs, care at a fork, and word of how it ends."""
 
 import atexit
 import os
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from inspect import CO_COROUTINE, CO_GENERATOR
 from weakref import WeakSet
 
-from runlane.record.recorder import Recorder, new_id, spare_ids
-
-BEAT_SECONDS = 0.4
+from runlane.record import children
+from runlane.record.exit_hook import watch_exit
+from runlane.record.recorder import BEAT_SECONDS, Recorder, spare_ids
 
 _live: set[Recorder] = set()
+#: A program can fail after `close()`. Once it opens another logger it has moved on, and these are done with.
+_just_closed: set[Recorder] = set()
 _all: WeakSet[Recorder] = WeakSet()  # a closed one can still be written to, so a fork must renew its lock too
-_heart_lock = threading.RLock()
+_lock = threading.RLock()
 _heart: threading.Thread | None = None
+_watches_exit = _is_exiting = False
 
 
-def start(recorder: Recorder, forked: bool = False) -> None:
-    global _heart
-    module = sys.modules.get("multiprocessing.process")
-    process = module.current_process() if module and module.parent_process() else None
-    # A spawned child imports the main script again before it knows whether it is a pool's worker.
-    importing = module is not None and hasattr(module.current_process(), "_inheriting")
-    recorder.start(is_worker=forked or importing or bool(process and process.daemon))
-    if process:
-        from multiprocessing.util import Finalize
-
-        Finalize(recorder, _exit, (recorder,), exitpriority=0)  # such a child skips atexit
-    with _heart_lock:
+def start(recorder: Recorder) -> None:
+    global _watches_exit
+    with _lock:
+        _just_closed.clear()
         _live.add(recorder)
         _all.add(recorder)
+        if not _watches_exit:
+            _watches_exit = True
+            watch_exit(_on_system_exit)
+        if getattr(threading.excepthook, "func", None) is not _on_thread_error:
+            threading.excepthook = partial(_on_thread_error, threading.excepthook)
+    children.call_at_exit(_on_exit)
+    recorder.on_start = _goes_to_work
+    if not (children.is_importing() or children.is_daemon() or _is_exiting):
+        recorder.wake()
+
+
+def close(recorder: Recorder, error: BaseException | None = None) -> None:
+    """Close `recorder`. `error` is what ended the `with` statement of its logger."""
+    if error is not None:
+        recorder.note_end(error)
+    recorder.close()
+    _retire(recorder)
+
+
+def _goes_to_work(recorder: Recorder) -> None:
+    global _heart
+    # No exit handler runs in a daemon that its pool terminates, or in a forked child that calls `os._exit`.
+    by_fork = recorder.is_inherited and not children.is_child()
+    recorder.is_worker = by_fork or children.is_daemon() or children.is_importing() or _is_exiting
+    _live.add(recorder)
+    with _lock:
         if _heart is None:
             with suppress(RuntimeError):  # no thread can start while Python shuts down
                 heart = threading.Thread(target=_beat, name="runlane-heartbeat", daemon=True)
@@ -40,63 +63,77 @@ def start(recorder: Recorder, forked: bool = False) -> None:
                 _heart = heart
 
 
-def close(recorder: Recorder, error: BaseException | None = None) -> None:
-    """Close it, noting an `error` that ends the program unless a step has recorded that."""
-    if error is not None and not recorder.closed and not isinstance(error, recorder.control_flow):
-        row = {"ts": round(time.time(), 6), **recorder.every_row, "span_id": new_id()}
-        if isinstance(error, KeyboardInterrupt):
-            recorder.write({"kind": "process_interrupted", "status": "interrupted", **row})
-        elif isinstance(error, Exception):
-            text = recorder.cleaner.error(error)
-            if text != recorder.last_error:
-                recorder.write({"kind": "process_failed", **row, "error": text})
-    recorder.close()
-    if not recorder.open_steps:
+def _retire(recorder: Recorder) -> None:
+    if recorder.closed and not recorder.at_work and recorder in _live:
         _live.discard(recorder)
+        _just_closed.add(recorder)
 
 
 def _beat() -> None:
     global _heart
     while True:
         time.sleep(BEAT_SECONDS)
-        with _heart_lock:
+        with _lock:
             if not _live:
                 _heart = None
                 return
         for recorder in _live.copy():
-            with suppress(Exception):
-                recorder.beat()
-            if recorder.closed and not recorder.open_steps:
-                _live.discard(recorder)
+            if not recorder.resting:
+                with suppress(Exception):
+                    recorder.beat()
+            if recorder.closed:
+                with recorder.lock:
+                    _retire(recorder)
 
 
-def _exit(recorder: Recorder, error: BaseException | None = None) -> None:
-    """A thread or a later exit handler may yet end an open step. If not, it stays behind as interrupted."""
-    close(recorder, error)
-    for step in reversed(recorder.open_steps.copy()):
-        if step.pausable:
-            step.end({"status": "cancelled"})
-    recorder.beat()
+def _tell_all(error: BaseException) -> None:
+    for recorder in _live | _just_closed:
+        recorder.note_end(error)
 
 
-@atexit.register
-def _at_exit() -> None:
-    # Python keeps an uncaught exception here. So do pytest and the prompt, which survived theirs.
-    survived = hasattr(sys, "ps1") or "pytest" in sys.modules
+def _on_system_exit(error: SystemExit) -> None:
+    # pytest's status is about all of its tests, and says nothing of a logger that one of them used.
+    if type(error.code).__module__.partition(".")[0] not in ("pytest", "_pytest"):
+        _tell_all(error)
+
+
+def _on_thread_error(hook: Callable[[threading.ExceptHookArgs], object], told: threading.ExceptHookArgs) -> None:
+    if told.exc_value is not None and not isinstance(told.exc_value, SystemExit):
+        _tell_all(told.exc_value)
+    hook(told)
+
+
+def _on_exit(error: BaseException | None) -> None:
+    global _is_exiting
+    _is_exiting = True
+    if error is not None:
+        _tell_all(error)
     for recorder in _live.copy():
-        _exit(recorder, None if survived else getattr(sys, "last_value", None))
+        recorder.exit()
+
+
+def _uncaught() -> BaseException | None:
+    """The exception that is ending the program. Python keeps it where pytest and prompts keep those they survived."""
+    error: BaseException | None = getattr(sys, "last_value", None)
+    if error is None or error.__traceback__ is None or hasattr(sys, "ps1"):
+        return None
+    reached = error.__traceback__.tb_frame
+    was_outermost = reached.f_back is None and not reached.f_code.co_flags & (CO_GENERATOR | CO_COROUTINE)
+    return error if was_outermost else None
 
 
 def _after_fork() -> None:
-    global _heart, _heart_lock
-    _heart, _heart_lock = None, threading.RLock()
+    global _heart, _lock, _is_exiting
+    _heart, _lock, _is_exiting = None, threading.RLock(), False
     spare_ids.clear()
-    _live.clear()
+    _just_closed.clear()
     for recorder in _all:
         recorder.forget_parent_process()
-        if not recorder.closed:
-            recorder.on_first_step_after_fork = partial(start, recorder, forked=True)
+    _live.difference_update([recorder for recorder in _live if recorder.closed])
+    if _live:
+        children.call_at_exit(_on_exit)
 
 
+atexit.register(lambda: _on_exit(_uncaught()))
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)

@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 from runlane.record import locks
 
+_TAIL_BYTES = 4096
+
 
 class LogFile:
     """Not thread-safe. Writes are unbuffered, so a line is safe from a kill once `append` returns."""
@@ -15,7 +17,7 @@ class LogFile:
     def __init__(self, path: str, fsync: bool) -> None:
         self.path = path
         self._fsync = fsync
-        self._shared = not locks.APPENDS_ATOMICALLY
+        self.is_shared = not locks.APPENDS_ATOMICALLY
         self._waits_for_lock = True
         self.open()
 
@@ -27,6 +29,7 @@ class LogFile:
         access = os.O_RDWR if self.regular else os.O_WRONLY
         self.fd = os.open(self.path, access | os.O_APPEND | os.O_CREAT | locks.BINARY, 0o600)
         self._own_end = 0
+        self._size_at_open = self.size() if self.regular else 0
         if self._fsync and self.created:
             with suppress(OSError):  # Windows cannot open a folder
                 folder_fd = os.open(folder, os.O_RDONLY)
@@ -43,19 +46,25 @@ class LogFile:
     def size(self) -> int:
         return os.lseek(self.fd, 0, os.SEEK_END)
 
-    def follow_rotation(self) -> None:
-        """If the file was renamed or deleted, let go of it, so that the next line starts a new one at the path."""
+    def last_line(self) -> bytes:
+        """The last line, or only the end of a long one."""
+        os.lseek(self.fd, max(self.size() - _TAIL_BYTES, 0), os.SEEK_SET)
+        return os.read(self.fd, _TAIL_BYTES).rstrip().rpartition(b"\n")[2]
+
+    def follow_rotation(self) -> bool:
+        """If the file was renamed or deleted, let go of it and give True. The next line starts a new one."""
         with suppress(FileNotFoundError):
             if self.fd < 0 or os.path.samestat(os.stat(self.path), os.fstat(self.fd)):
-                return
+                return False
         self.close()
+        return True
 
     def append(self, line: bytes) -> None:
         if self.fd < 0:
             self.open()
         if not self.regular:
             self._write(line)
-        elif not self._shared and os.lseek(self.fd, 0, os.SEEK_END) == self._own_end:
+        elif not self.is_shared and os.lseek(self.fd, 0, os.SEEK_END) == self._own_end:
             # The file still ends with our own last line, so there is no torn tail and nobody to wait for.
             self._own_end += self._write(line)
         else:
@@ -64,7 +73,7 @@ class LogFile:
 
     def append_locked(self, line: bytes) -> None:
         size = self.size()
-        self._shared |= 0 < self._own_end != size
+        self.is_shared |= size != (self._own_end or self._size_at_open)
         if self._is_torn(size):
             line = b"\n" + line
         self._own_end = size + self._write(line)

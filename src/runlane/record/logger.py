@@ -15,7 +15,7 @@ from runlane.record.fields import Cleaner, move_to_extra
 from runlane.record.recorder import Recorder, new_id
 from runlane.record.step import OpenStep
 from runlane.record.step_state import StepState
-from runlane.record.values import as_name
+from runlane.record.values import as_name, plain
 from runlane.secrets.masker import Masker
 
 if TYPE_CHECKING:
@@ -65,12 +65,11 @@ class StepLogger:
             raise RunlaneError("control_flow takes exception classes", hint="for example control_flow=[NeedsApproval]")
         cleaner = Cleaner(Masker(secret_patterns) if mask else None)
         try:
-            recorder = Recorder(self.path, fsync, cleaner)
+            recorder = Recorder(self.path, fsync, cleaner, control_flow)
         except (OSError, ValueError) as error:
             hint = "give the path of a file, in a folder that you can write to"
             cause = getattr(error, "strerror", error)
             raise RunlaneError(f"cannot open the log: {cause}", os.fspath(path), hint=hint) from error
-        recorder.control_flow = control_flow
         self._state = LoggerState(recorder, resume)
         lifetime.start(recorder)
 
@@ -127,14 +126,22 @@ class StepLogger:
     def event(self, kind: str, /, **fields: Any) -> None:
         """Record a point in time, under the current step. `run_id`, `parent_span_id` and `ts` may be given."""
         recorder = self._state.recorder
+        if recorder.resting:
+            recorder.wake()
         parent = context.find_parent()[1]
-        parent_id = fields.pop("parent_span_id", parent.span_id if parent else self._state.root_id)
-        own = {"kind": as_name(kind), "ts": fields.pop("ts", None) or round(time.time(), 6), **recorder.every_row}
+        parent_id = plain(fields.pop("parent_span_id", parent.span_id if parent else self._state.root_id))
+        ts = plain(fields.pop("ts", None))
+        if not (ts and type(ts) in (int, float, str)):
+            if ts:
+                fields["ts"] = ts
+            ts = round(time.time(), 6)
+        own = {"kind": as_name(kind), "ts": ts, **recorder.every_row}
         if (run_id := fields.pop("run_id", None)) is not None:
             own["run_id"] = run_id
         row = recorder.cleaner.fields(fields)[0]
-        if "kind" in row:
-            move_to_extra(row, "kind")
+        for key in ("kind", "ts"):
+            if key in row:
+                move_to_extra(row, key)
         row = {**recorder.cleaner.value(own), **row, "span_id": new_id()}
         recorder.write({**row, "parent_span_id": as_name(parent_id)} if parent_id else row)
 
@@ -147,7 +154,7 @@ class StepLogger:
         return None if history is None else history.done(as_name(name), fields, self._state.root_id)
 
     def close(self) -> None:
-        """Mark a clean end, as a normal exit does. Steps that are still open can finish."""
+        """Write the end of the log, once the steps that are still open have finished."""
         lifetime.close(self._state.recorder)
 
     def __enter__(self) -> "StepLogger":
@@ -158,3 +165,10 @@ class StepLogger:
 
     def __repr__(self) -> str:
         return f"<StepLogger {self.path!r} run {self.run_id}>"
+
+
+def guest_logger(path: str | os.PathLike[str]) -> StepLogger:
+    """A logger for one test or one request, which does not record how the process around that ends."""
+    log = StepLogger(path)
+    log._state.recorder.answers_for_process = False
+    return log

@@ -1,48 +1,51 @@
-"""Writes the hidden file of open steps, whose format `open_steps` describes."""
+"""Writes the hidden file of open steps, whose format `open_records` describes, and clears away those of the dead."""
 
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
-from zlib import crc32
 
 from msgspec.json import encode
 
+from runlane.model.endings import Mark
 from runlane.record import locks
+from runlane.record.log_identity import FoundLog, log_start
 from runlane.record.logfile import LogFile
-from runlane.record.open_steps import MARKER, SUFFIX, WriterState, hidden_files, read_writer, unlogged_rows
+from runlane.record.marks import mark_on, mark_row
+from runlane.record.open_records import SUFFIX, WriterState, encode_record, read_writer
+from runlane.record.open_steps import hidden_files, unlogged_rows
 
-_STATE_BYTES = 1024
+_STATE_BYTES = 4096
 
 Slot = tuple[int, int]  # offset, and size as a power of two
 
-
-def _record(value: object) -> bytes:
-    body = encode(value)
-    return b"".join((MARKER, encode(crc32(body)), b" ", body, b"\n"))
+#: By the log's path, how many hidden files this process holds.
+_held: Counter[str] = Counter()
 
 
 class OpenFile:
     """Not thread-safe. It is written with system calls: through a memory map, a full disk would be a fatal signal."""
 
-    def __init__(self, log: LogFile, state: WriterState) -> None:
+    def __init__(self, log: LogFile, state: WriterState, mark: Mark) -> None:
         folder, log_name = os.path.split(os.path.realpath(log.path))
         self._path = os.path.join(folder, f".{log_name}.{state.span_id}{SUFFIX}")
-        self._state = state
+        self._log, self._state = log, state
         self._end = _STATE_BYTES
         self._wiped: defaultdict[int, list[Slot]] = defaultdict(list)
         # Slots whose steps have ended. The next step usually overwrites one, which saves a write to wipe it.
         self.released: defaultdict[int, list[Slot]] = defaultdict(list)
-        self.fd = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL | locks.BINARY, 0o600)
+        self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_EXCL | locks.BINARY, 0o600)
+        _held[log.path] += 1
         try:
-            locks.lock_patiently(self.fd)
-            self.beat(log.size())
+            #: Without the lock, only a steady heartbeat shows that the writer is alive.
+            self.is_locked = locks.lock_patiently(self._fd)
+            self.beat(mark)
         except OSError:
             self.remove()
             raise
 
     def put(self, step: tuple[object, ...]) -> Slot:
-        record = _record(step)
+        record = encode_record(step)
         size = (len(record) | 255).bit_length()
         if free := self.released[size] or self._wiped[size]:
             slot = free.pop()
@@ -50,39 +53,71 @@ class OpenFile:
             slot = self._end, size
             self._end += 1 << size
         try:
-            locks.write_at(self.fd, record, slot[0])
+            locks.write_at(self._fd, record, slot[0])
         except OSError:
             self.released[size].append(slot)
             raise
         return slot
 
-    def beat(self, log_size: int) -> None:
-        """Note that the writer is alive, and that no step listed here ended before `log_size`."""
+    def beat(self, mark: Mark) -> None:
+        """Note that the writer is alive, its latest mark, and that no step listed here is in the log so far."""
         for size, slots in list(self.released.items()):
             while slots:
                 slot = slots.pop()
-                locks.write_at(self.fd, b" ", slot[0])
+                locks.write_at(self._fd, b" ", slot[0])
                 self._wiped[size].append(slot)
-        self._state.alive, self._state.logged_to = time.time(), log_size
-        locks.write_at(self.fd, _record(self._state), 0)
+        state = self._state
+        state.alive, state.mark = time.time(), mark
+        if self._log.fd >= 0:
+            state.logged_to, state.log_start = self._log.size(), log_start(self._log.fd)
+        locks.write_at(self._fd, encode_record(state), 0)
 
     def remove(self) -> None:
         with suppress(OSError):
-            os.ftruncate(self.fd, 0)  # a reader that has it open must not take the released lock for a death
-        with suppress(OSError):
-            os.close(self.fd)
+            os.ftruncate(self._fd, 0)  # a reader that has it open must not take the released lock for a death
+        self.let_go()
         with suppress(OSError):
             os.unlink(self._path)
 
+    def let_go(self) -> None:
+        _held[self._log.path] -= 1
+        if _held[self._log.path] <= 0:
+            del _held[self._log.path]
+        with suppress(OSError):
+            os.close(self._fd)
 
-def adopt_leftovers(log: LogFile) -> None:
-    """Move what dead writers left in their hidden files into the log itself."""
+
+def join_log(log: LogFile) -> None:
+    """Before writing to a log that was there already, put into it what it does not yet show of its other writers.
+
+    Finding them means listing the folder. That is spared if the log ends cleanly, or this process has been there.
+    """
+    with suppress(OSError):
+        if log.created or not log.regular:
+            return
+        last = mark_on(log.last_line())
+        if not log.size() or not ((last and last.ending) or _held[log.path]):
+            _take_in_other_writers(log)
+
+
+def leave_log(log: LogFile) -> None:
+    """After writing to a shared log, put into it what those who died meanwhile left behind."""
+    if log.is_shared and not _held[log.path]:
+        _take_in_other_writers(log)
+
+
+def _take_in_other_writers(log: LogFile) -> None:
+    log_name = os.path.basename(os.path.realpath(log.path))
     for path in hidden_files(log.path):
         with suppress(OSError), log.locked():
-            writer = read_writer(path)
-            if writer is None or writer.running:
+            found, writer = FoundLog(log.path), read_writer(path)
+            if writer is None or not found.owns(writer, log_name):
                 continue
-            if not log.created:  # whoever deleted the log meant to start afresh
-                for row in unlogged_rows(log.path, [writer])[1]:
+            state = writer.state
+            if not writer.running:
+                for row in unlogged_rows(found, [writer])[1]:
                     log.append_locked(encode(row) + b"\n")
-            os.unlink(path)
+                os.unlink(path)
+            elif state.mark and not log.size():
+                # It took itself for the only writer. If it died now, the rows of others would hide that.
+                log.append_locked(encode(mark_row(state.mark, state.alive, state.every_row)) + b"\n")

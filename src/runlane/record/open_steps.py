@@ -1,50 +1,25 @@
-"""Reads the hidden files in which writers keep their open steps. Nothing here changes a file.
-
-A hidden file is named `.LOG.WRITER.open` and is locked while its writer lives. It holds records in reusable
-slots, each a marker byte, a CRC-32, a space, JSON and a newline; anything else is left over from older records.
-The first record is the writer's state, and the others are steps. A step that has ended may linger for a moment,
-in which case its row is in the log, past the state's `logged_to`.
-"""
+"""Finds a log's hidden files, and gives the rows that they stand for. Nothing here changes a file."""
 
 import os
-import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import msgspec
+from msgspec.structs import replace
+
+from runlane.model import endings
+from runlane.model.endings import Mark
+from runlane.record import marks
+from runlane.record.log_identity import FoundLog, Unpack
+from runlane.record.open_records import SUFFIX, Writer, parse_writer, read_writer
 
 Row = dict[str, Any]
-MARKER = b"\x1e"  # never occurs in JSON text
-SUFFIX = ".open"
-
-
-class WriterState(msgspec.Struct):
-    alive: float  # when the writer last showed life
-    logged_to: int
-    span_id: str  # for the row about the process itself
-    every_row: Row  # `run_id` and the like
-    is_worker: bool  # pools end their idle workers with a signal, which is no failure
-
-
-class StepRecord(msgspec.Struct, array_like=True):
-    name: str
-    started_at: float
-    span_id: str
-    parent_span_id: str | None
-    fields: Row
-    revision: int = 0
-
-
-class Writer(msgspec.Struct):
-    """What one hidden file holds."""
-
-    state: WriterState
-    steps: dict[str, StepRecord]
-    running: bool
 
 
 def log_name_of(name: str) -> str | None:
-    """The name of the log that a hidden file belongs to, or None if `name` is no hidden file."""
+    """The name of the log that a hidden file was made for, or None if `name` is no hidden file."""
     if not (name.startswith(".") and name.endswith(SUFFIX)):
         return None
     log_name, _, writer = name[1 : -len(SUFFIX)].rpartition(".")
@@ -57,97 +32,132 @@ def is_hidden_file_of(name: str, log_name: str) -> bool:
 
 def hidden_rows(data: bytes, running: bool = False) -> list[Row]:
     """The rows that a hidden file's bytes stand for. Drop those whose `span_id` is already in the log."""
-    writer = _parse(data, running)
+    writer = parse_writer(data, running)
     return _rows(writer) if writer else []
 
 
-def open_rows(log_path: str, names: Collection[str] | None = None) -> tuple[int | None, list[Row]]:
+def open_rows(
+    log_path: str, names: Collection[str] | None = None, unpack: Unpack | None = None
+) -> tuple[int | None, list[Row]]:
     """How many bytes of the log to read (None: all), and the rows to add to them, so that each step appears once.
 
-    `names` lists the log's folder. Pass the same object for each log in it, and it is indexed only once.
+    `names` lists the hidden files in the log's folder. Pass the same object for each log there, and it is indexed once.
     """
-    writers = [writer for path in hidden_files(log_path, names) if (writer := read_writer(path))]
-    if not writers:
-        return None, []
+    folder, log_name = _locate(log_path, names)
+    log = FoundLog(log_path, unpack)
     try:
-        return unlogged_rows(log_path, writers)
+        own = [writer for path in folder.named(log_name) if (writer := read_writer(path))]
+        writers = [writer for writer in own if log.owns(writer, log_name)]
+        for path, name, seen in folder.strays:
+            if name != log_name and log.owns(seen, name) and (writer := read_writer(path)):
+                writers.append(writer)
+        return unlogged_rows(log, writers) if writers else (None, [])
     except OSError:
         return None, []  # the reader meets the same error when it opens the log, and reports it
 
 
-_indexed: tuple[object, int, dict[str | None, list[str]]] = (None, 0, {})
+def hidden_files(log_path: str) -> list[str]:
+    """The paths of the hidden files that bear a log's name."""
+    folder, log_name = _locate(log_path, None)
+    return folder.named(log_name)
 
 
-def hidden_files(log_path: str, names: Collection[str] | None = None) -> list[str]:
-    global _indexed
+class _Folder:
+    """The hidden files in one listing of a folder."""
+
+    def __init__(self, path: str, names: Collection[str]) -> None:
+        self.path, self.names = path, names
+        self._by_log: dict[str, list[str]] = {}
+        for name in sorted(name for name in names if name.endswith(SUFFIX)):
+            if log_name := log_name_of(name):
+                self._by_log.setdefault(log_name, []).append(os.path.join(path, name))
+
+    def named(self, log_name: str) -> list[str]:
+        return self._by_log.get(log_name, [])
+
+    @cached_property
+    def strays(self) -> list[tuple[str, str, Writer]]:
+        """The hidden files whose log no longer has the name that they bear: each one's path, that name and content."""
+        strays = []
+        for log_name, paths in self._by_log.items():
+            log = FoundLog(os.path.join(self.path, log_name))
+            for path in paths:
+                with suppress(OSError):
+                    if (writer := read_writer(path)) and not (os.path.isfile(log.path) and log.owns(writer, log_name)):
+                        strays.append((path, log_name, writer))
+        return strays
+
+
+_last_folder = _Folder("", ())
+
+
+def _locate(log_path: str, names: Collection[str] | None) -> tuple[_Folder, str]:
+    """A log's folder and name. Logs come a folder at a time, so the last folder is kept."""
+    global _last_folder
     if os.path.islink(log_path):
         log_path, names = os.path.realpath(log_path), None
-    folder, log_name = os.path.split(log_path)
+    path, log_name = os.path.split(os.path.abspath(log_path))
+    folder = _last_folder
     if names is None:
-        try:
-            names = os.listdir(folder or ".")
-        except OSError:
-            return []
-    listing, length, index = _indexed
-    if listing is not names or length != len(names):
-        index = {}
-        for name in names:
-            if name.endswith(SUFFIX):
-                index.setdefault(log_name_of(name), []).append(name)
-        _indexed = names, len(names), index
-    return [os.path.join(folder, name) for name in sorted(index.get(log_name, ()))]
+        names = []
+        with suppress(OSError):
+            names = os.listdir(path)
+        is_same = names == folder.names
+    else:
+        is_same = names is folder.names
+    if not (is_same and path == folder.path):
+        folder = _last_folder = _Folder(path, names)
+    return folder, log_name
 
 
-def read_writer(path: str) -> Writer | None:
-    from runlane.record.locks import try_lock
+def unlogged_rows(log: FoundLog, writers: list[Writer]) -> tuple[int | None, list[Row]]:
+    """The size of `log` (None if it is compressed), and the rows of `writers` that are not within that size.
 
-    try:
-        with open(path, "rb", buffering=0) as file:
-            # The lock is asked first: a writer that closes empties the file before it lets go.
-            try:
-                running = not try_lock(file.fileno(), shared=True)
-            except OSError:
-                running = time.time() - os.fstat(file.fileno()).st_mtime < 5  # no locks here; go by the heartbeat
-            file.seek(0)
-            data = file.read()
-            if running:
-                file.seek(0)
-                data += file.read()  # a record that was being written during one read is whole in the other
-    except OSError:
-        return None
-    return _parse(data, running)
-
-
-def unlogged_rows(log_path: str, writers: list[Writer]) -> tuple[int, list[Row]]:
-    """The log is measured after the hidden files were read, so a step that has left them is inside that size."""
-    owners = {id_: one for one in writers for id_ in (one.state.span_id, *one.steps)}
-    with open(log_path, "rb") as log:
-        size = log.seek(0, os.SEEK_END)
-        if any(one.running for one in writers):
-            size = _last_line_end(log, size)
-        start = min(one.state.logged_to if one.state.logged_to <= size else 0 for one in writers)
-        for row in _rows_between(log, log.seek(start), size):
-            if owner := owners.pop(row.span_id, None):
-                owner.steps.pop(row.span_id, None)
-                owner.state.alive = max(owner.state.alive, row.started_at + row.duration_ms / 1000)
-                owner.state.is_worker |= row.span_id == owner.state.span_id  # that row is there already
+    The log is measured after the hidden files were read, so a step that has left them is inside that size.
+    """
+    size = None
+    if (lines := log.unpacked()) is not None:
+        _catch_up(writers, lines)
+    else:
+        with open(log.path, "rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            if any(writer.running for writer in writers):
+                size = _last_line_end(file, size)
+            start = min(writer.state.logged_to if writer.state.logged_to <= size else 0 for writer in writers)
+            _catch_up(writers, _lines_between(file, start, size))
     return size, [row for writer in writers for row in _rows(writer)]
 
 
 class _Logged(msgspec.Struct):
     span_id: str
-    started_at: float
+    started_at: float | None = None
     duration_ms: float = 0
+    mark: Mark | None = msgspec.field(name=endings.KEY, default=None)
 
 
-def _rows_between(log: BinaryIO, position: int, size: int) -> Iterator[_Logged]:
+def _catch_up(writers: list[Writer], lines: Iterable[bytes]) -> None:
+    """Bring `writers` up to date with the lines that were logged since they wrote their hidden files."""
+    by_span = {id_: writer for writer in writers for id_ in (writer.state.span_id, *writer.steps)}
+    by_mark = {writer.state.mark.writer: writer.state for writer in writers if writer.state.mark}
     decode = msgspec.json.Decoder(_Logged).decode
-    while position < size and (line := log.readline(size - position)):
-        position += len(line)
+    for line in lines:
         try:
-            yield decode(line)
+            row = decode(line)
         except (ValueError, RecursionError):
             continue  # a torn row is not in the log
+        if row.started_at is not None and (owner := by_span.pop(row.span_id, None)):
+            owner.steps.pop(row.span_id, None)
+            owner.state.alive = max(owner.state.alive, row.started_at + row.duration_ms / 1000)
+            owner.state.is_worker |= row.span_id == owner.state.span_id  # that row is there already
+        if row.mark and (state := by_mark.get(row.mark.writer)) and state.mark and row.mark.number > state.mark.number:
+            state.mark = row.mark
+
+
+def _lines_between(log: BinaryIO, position: int, size: int) -> Iterator[bytes]:
+    log.seek(position)
+    while position < size and (line := log.readline(size - position)):
+        position += len(line)
+        yield line
 
 
 def _last_line_end(log: BinaryIO, size: int) -> int:
@@ -159,35 +169,10 @@ def _last_line_end(log: BinaryIO, size: int) -> int:
     return 0
 
 
-def _parse(data: bytes, running: bool) -> Writer | None:
-    from zlib import crc32
-
-    state, steps = None, dict[str, StepRecord]()
-    for slot in data.split(MARKER):
-        checksum, body = slot.partition(b"\n")[0].partition(b" ")[::2]
-        if checksum != b"%d" % crc32(body):
-            continue
-        try:
-            if body.startswith(b"{"):
-                state = state or msgspec.json.decode(body, type=WriterState)
-                continue
-            step = msgspec.json.decode(body, type=StepRecord)
-        except (ValueError, RecursionError):
-            continue
-        if step.revision >= steps.get(step.span_id, step).revision:
-            steps[step.span_id] = step
-    if state is None:
-        return None
-    state.alive = max([time.time() if running else state.alive, *(step.started_at for step in steps.values())])
-    return Writer(state, steps, running)
-
-
 def _rows(writer: Writer) -> list[Row]:
-    state, status = writer.state, "running" if writer.running else "interrupted"
-    if not writer.steps and not state.is_worker:
-        process = {"kind": f"process_{status}", "status": status, "started_at": round(state.alive, 6)}
-        return [{**process, **state.every_row, "span_id": state.span_id}]
-    return [
+    """A row for each open step, or else for the process, and then the mark that says how the writer stands."""
+    state, mark, status = writer.state, writer.state.mark, "running" if writer.running else "interrupted"
+    rows = [
         {
             "name": step.name,
             "started_at": step.started_at,
@@ -200,3 +185,17 @@ def _rows(writer: Writer) -> list[Row]:
         }
         for step in sorted(writer.steps.values(), key=lambda step: step.started_at)
     ]
+    if not rows:
+        if state.is_worker or (mark and mark.ending):
+            return []
+        process = {"kind": f"process_{status}", "status": status, "started_at": round(state.alive, 6)}
+        rows = [{**process, **state.every_row, "span_id": state.span_id}]
+    if mark is None:
+        return rows
+    if writer.running:
+        mark = replace(mark, number=mark.number + marks.IF_RUNNING, ending="running", cause=None)
+    elif mark.cause:  # it had said why it failed or stopped
+        mark = replace(mark, number=mark.number + marks.IF_DEAD)
+    else:
+        mark = replace(mark, number=mark.number + marks.IF_DEAD, ending="stopped", cause=rows[-1]["span_id"])
+    return [*rows, marks.mark_row(mark, state.alive, state.every_row)]

@@ -10,17 +10,25 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
+from runlane.model import endings
+from runlane.model.endings import Mark
 from runlane.model.errors import RunlaneWarning
+from runlane.record import marks
+from runlane.record.fate import End, Fate
 from runlane.record.fields import Cleaner
 from runlane.record.logfile import LogFile
-from runlane.record.open_file import OpenFile, Slot, adopt_leftovers
-from runlane.record.open_steps import Row, WriterState
+from runlane.record.open_file import OpenFile, Slot, join_log, leave_log
+from runlane.record.open_records import WriterState
+from runlane.record.open_steps import Row
 from runlane.record.resume.digest_key import Sealer
 from runlane.record.resume.fingerprint import examine
 
 if TYPE_CHECKING:
     from runlane.record.step_state import StepState
+
+BEAT_SECONDS = 0.4
 
 _encode = msgspec.json.Encoder().encode
 spare_ids: list[str] = []
@@ -43,43 +51,70 @@ def warn(message: str) -> None:
 
 
 class Recorder:
-    def __init__(self, path: str, fsync: bool, cleaner: Cleaner) -> None:
+    """One writer: a logger in one process.
+
+    It is *at work* from its first sign of life until it writes its end. It does that when it has no open step and is
+    closed or a worker, and goes to work again for any later step or row.
+    """
+
+    def __init__(
+        self, path: str, fsync: bool, cleaner: Cleaner, control_flow: tuple[type[BaseException], ...] = ()
+    ) -> None:
         self.log = LogFile(path, fsync)
         self.cleaner = cleaner
         self.sealer = Sealer(self.log)
         self.every_row: Row = {"run_id": os.urandom(3).hex()}
+        self.watchers: list[Callable[[Row], None]] = []  # called with each row, under the lock
+        self.has_written = self.closed = self.is_inherited = False
+        #: False for a logger that is a guest in its process, whose end then says nothing about the logged work.
+        self.answers_for_process = True
+        #: Its process may end without notice while no step is open, and that is no failure.
+        self.is_worker = False
+        #: Called each time that it goes to work.
+        self.on_start: Callable[[Recorder], None] = lambda _: None
+        self._warned = False
+        self._looked_around = time.monotonic()
+        self._become_new_writer(control_flow)
+        join_log(self.log)
+
+    def _become_new_writer(self, control_flow: tuple[type[BaseException], ...]) -> None:
         # Reentrant, because a signal handler or a collected generator can log in the middle of a write.
         self.lock = threading.RLock()
         self.open_steps: dict[StepState, Slot | None] = {}
-        self.watchers: list[Callable[[Row], None]] = []  # called with each row, under the lock
-        self.has_written = False
+        self.fate = Fate(self.cleaner, control_flow)
         self.lost_rows = 0
-        self.last_error = ""
-        self.control_flow: tuple[type[BaseException], ...] = ()
-        self.closed = False
-        self.on_first_step_after_fork: Callable[[], None] | None = None
+        self.at_work = False
+        #: The heartbeat passes it by, so `wake` must come before a step or a row.
+        self.resting = True
+        self._mark = Mark(endings.FORMAT, new_id(), 0)  # the latest
+        self._mark_is_due = True  # the log does not show that it is at work, or how many rows it lost
         self._hidden: OpenFile | None = None
+        self._shows_life = False
         self._looks: dict[StepState, tuple[list[int], float]] = {}
-        self._warned = False
-        if self.log.regular:
-            adopt_leftovers(self.log)
 
-    def start(self, is_worker: bool) -> None:
-        """Create the hidden file that shows this writer to be alive."""
-        try:
-            if self.log.fd < 0:
-                self.log.open()
-            if self.log.regular:
-                self._hidden = OpenFile(self.log, WriterState(0, 0, new_id(), self.every_row, is_worker))
-        except OSError as error:
-            self._warn_once(error)
+    def wake(self) -> None:
+        with self.lock:
+            self.resting = False
+            if time.monotonic() - self._looked_around > BEAT_SECONDS:
+                self._look_around()
+            if not self.at_work:
+                self.at_work = True
+                self.on_start(self)
+                if self.is_inherited and not self._mark.number:
+                    with suppress(OSError):
+                        self.log.open()
+                        if self.log.regular and not self.log.size():
+                            join_log(self.log)
+                if not (self.closed or self.is_worker):
+                    self._show_life()
 
     def opened(self, step: "StepState", entry: tuple[object, ...]) -> None:
         """`entry` is a `StepRecord`, as a tuple."""
         with self.lock:
-            if self.on_first_step_after_fork:
-                start, self.on_first_step_after_fork = self.on_first_step_after_fork, None
-                start()
+            if self.resting:
+                self.wake()
+            if self._mark_is_due or not self._shows_life:
+                self._show_life()
             try:
                 self.open_steps[step] = self._hidden.put(entry) if self._hidden else None
             except Exception as error:
@@ -100,20 +135,44 @@ class Recorder:
                 slot = None if step is None else self.open_steps.pop(step)
             except KeyError:
                 return  # it ended already, or is the parent process's to end
+            if self.resting:
+                self.wake()
             self.has_written = True
-            if "error" not in row:
-                self.last_error = ""  # the log now reads as if that error was handled
+            mark = None
             try:
                 for watcher in self.watchers:
                     watcher(row)
+                if self._mark_is_due:
+                    mark = self._next_mark()
+                    row = {**row, endings.KEY: mark}
                 self.log.append(_encode(row) + b"\n")
             except Exception as error:
                 self.lost_rows += 1
+                mark = replace(self._mark, ending=None, cause=None, lost_rows=self.lost_rows)
+                self._mark_is_due = True
                 self._warn_once(error)
+            else:
+                self._mark_is_due = False
             if slot and self._hidden:
                 self._hidden.released[slot[1]].append(slot)
-            if self.closed:
-                self.close()
+            if mark:
+                self._mark = mark
+                self._save_state()
+            if self.closed or self.is_worker:
+                self._end_if_idle()
+
+    def note_end(self, error: BaseException) -> None:
+        """Record that `error` ends the process, a thread, or the `with` statement of the logger."""
+        with self.lock, suppress(Exception):
+            # A log that has been moved away since it was closed is not made again.
+            if not self.answers_for_process or (self.closed and not self.at_work and not os.path.isfile(self.log.path)):
+                return
+            before, span_id = self.fate.end, new_id()
+            if told := self.fate.process_ends(error, span_id):
+                self._write_about_process(told, span_id)
+            elif self.fate.end != before and (self.closed or self.is_worker):
+                self.wake()
+                self._end_if_idle()
 
     def digest(self, value: object, logged: object = None) -> str:
         """What resume compares, sealed if `value` holds a secret. `logged` is its plain copy, if the row has one."""
@@ -121,13 +180,26 @@ class Recorder:
         return self.sealer.protect(digest, hides_secret or self.cleaner.hides(logged))
 
     def beat(self) -> None:
+        self._looks = {step: self._look_at(step) for step in self.open_steps.copy()}
+        with self.lock:
+            self._look_around()
+            if not self.at_work:
+                return
+            if (self.closed or self.is_worker) and not self.open_steps:
+                self._end_if_idle()  # there was no room for the end
+                return
+            self._mark_if_due()
+            self._save_state()
+            owes_mark = self._mark_is_due and self.lost_rows > 0
+            self.resting = not (self.open_steps or owes_mark or (self._hidden and not self._hidden.is_locked))
+
+    def _look_around(self) -> None:
+        self._looked_around = time.monotonic()
         if self.cleaner.masker:
             self.cleaner.masker.read_environment()
-        self._looks = {step: self._look_at(step) for step in self.open_steps.copy()}
-        with self.lock, suppress(OSError):
-            if self._hidden:
-                self.log.follow_rotation()
-                self._hidden.beat(self.log.size() if self.log.fd >= 0 else 0)
+        with suppress(OSError):
+            if self.log.regular and self.log.follow_rotation():
+                self._mark_is_due = True
 
     def _look_at(self, step: "StepState") -> tuple[list[int], float]:
         """Revise a step that has new values. Old ones may have changed inside, but get at most 1% of the time."""
@@ -140,26 +212,91 @@ class Recorder:
         return values, start + 100 * (time.monotonic() - start)
 
     def close(self) -> None:
-        """Let go of the files, as soon as no step is open. A later row opens the log again for a moment."""
+        """Write the end and let go of the files, as soon as no step is open."""
         with self.lock:
             self.closed = True
-            self.on_first_step_after_fork = None
-            if not self.open_steps:
-                self._looks = {}
-                hidden, self._hidden = self._hidden, None
-                if hidden:
-                    hidden.remove()
-                self.log.close()
+            if self.answers_for_process and not self.open_steps and (told := self.fate.logger_closes()):
+                self._write_about_process(told, new_id())
+            self._end_if_idle()
+
+    def exit(self) -> None:
+        """The process is exiting. A thread or a later exit handler may yet end an open step, and so change the end."""
+        for step in reversed(self.open_steps.copy()):
+            if step.pausable:
+                step.end({"status": "cancelled"})
+        self.close()
+        with suppress(Exception):
+            self.beat()
+        with self.lock:
+            if self.open_steps:
+                self._write_mark(self.fate.end or End("stopped", next(reversed(self.open_steps)).span_id))
 
     def forget_parent_process(self) -> None:
         """After a fork: the lock may be held by a thread that is gone, and the descriptors share the parent's locks."""
-        self.lock = threading.RLock()
-        self.open_steps = {}
-        hidden, self._hidden = self._hidden, None
-        if hidden:
-            with suppress(OSError):
-                os.close(hidden.fd)
+        if self._hidden:
+            self._hidden.let_go()
         self.log.close()
+        self.is_inherited = True
+        self._become_new_writer(self.fate.control_flow)
+
+    def _show_life(self) -> None:
+        """Make the hidden file. If the log has rows, mark it too, or it would look whole after a kill."""
+        try:
+            if self.log.fd < 0:
+                self.log.open()
+            if not self._shows_life:
+                self._shows_life = True
+                if self.log.regular:
+                    self._hidden = OpenFile(self.log, WriterState(0, 0, new_id(), self.every_row), self._mark)
+        except OSError as error:
+            self._warn_once(error)
+        self._mark_if_due()
+
+    def _mark_if_due(self) -> None:
+        if self._mark_is_due and self.log.regular and self.log.fd >= 0 and (self.lost_rows or self.log.size()):
+            self._write_mark(None)
+
+    def _end_if_idle(self) -> None:
+        if self.open_steps:
+            return
+        if self.at_work:
+            end = self.fate.end or (self.answers_for_process and self.fate.stop) or End("normal")
+            if not self._write_mark(end) and self.log.regular:
+                self.resting = False
+                return  # the heartbeat tries again, and meanwhile the hidden file speaks for the writer
+            hidden, self._hidden, self._looks = self._hidden, None, {}
+            self.at_work = self._shows_life = False
+            self.resting = True
+            if hidden:
+                hidden.remove()
+                if not self.is_worker:
+                    leave_log(self.log)
+        if self.closed:
+            self.log.close()
+
+    def _write_about_process(self, told: Row, span_id: str) -> None:
+        self.write({"kind": told["kind"], "ts": round(time.time(), 6), **self.every_row, "span_id": span_id, **told})
+
+    def _next_mark(self, end: End | None = None) -> Mark:
+        told = end._asdict() if end else {}
+        return Mark(endings.FORMAT, self._mark.writer, self._mark.number + marks.NEXT, lost_rows=self.lost_rows, **told)
+
+    def _write_mark(self, end: End | None) -> bool:
+        """Append a row with only a mark: of `end`, or that the writer is at work. False if that failed."""
+        mark = self._next_mark(end)
+        try:
+            self.log.append(_encode(marks.mark_row(mark, time.time(), self.every_row)) + b"\n")
+        except Exception as error:
+            self._warn_once(error)
+            return False
+        self._mark, self._mark_is_due = mark, end is not None
+        self._save_state()
+        return True
+
+    def _save_state(self) -> None:
+        if self._hidden:
+            with suppress(OSError):
+                self._hidden.beat(self._mark)
 
     def _warn_once(self, error: Exception) -> None:
         if not self._warned:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from runlane.record.context import Function
 from runlane.record.fields import Frozen
 from runlane.record.step_state import IMMUTABLE, StepState
-from runlane.record.values import as_name
+from runlane.record.values import as_name, describe_error
 
 
 def _input_field(key: str) -> Any:
@@ -112,6 +112,9 @@ class OpenStep:
             outcome = state.outcome(error)
         elif error:
             outcome = {"error": cleaner.error(error)}
+            handled = sys.exc_info()[1]
+            if handled is not None and str(error).endswith(describe_error(handled)):
+                state.outcome(handled)  # so that the step is known to show it, should it end the program
         if status:
             outcome["status"] = cleaner.value(status)
         state.end(outcome, ended_at)

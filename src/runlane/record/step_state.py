@@ -1,6 +1,5 @@
 """A step as the recorder keeps it, from its beginning to its row."""
 
-import os
 import sys
 from contextlib import suppress
 from datetime import datetime
@@ -14,7 +13,7 @@ from runlane.record.context import ENTERING, GENERATOR_FLAGS, Nested, current, i
 from runlane.record.fields import RESUME_KEY, Frozen, move_to_extra
 from runlane.record.open_steps import Row
 from runlane.record.recorder import new_id
-from runlane.record.values import as_name
+from runlane.record.values import as_name, plain
 
 if TYPE_CHECKING:
     from runlane.record.logger import LoggerState
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 
 IMMUTABLE = frozenset((str, int, float, bool, type(None)))
 _LOST = {"blocked": "its fields could not be recorded"}
-_CANCELLATIONS = frozenset(("CancelledError", "Cancelled"))  # asyncio's, concurrent.futures' and trio's
 
 
 class StepState(Nested):
@@ -104,7 +102,8 @@ class StepState(Nested):
         now = time()
         given = _epoch_seconds(started_at)
         start = now if given is None else given
-        self.begin(as_name(span_id or new_id()), as_name(parent_id) if parent_id else None, round(start, 6))
+        span_id, parent_id = plain(span_id), plain(parent_id)
+        self.begin(str(span_id or new_id()), str(parent_id) if parent_id else None, round(start, 6))
         self._started_tick -= max(now - start, 0)
 
     def begin(self, span_id: str, parent_id: str | None, started_at: float) -> None:
@@ -112,6 +111,8 @@ class StepState(Nested):
         self.span_id, self.parent_id, self.started_at = span_id, parent_id, started_at
         self._revision = 0
         recorder = self.recorder
+        if recorder.resting:
+            recorder.wake()
         name = self.name
         fields: Row = {}
         if self.fields or self.marks or name not in recorder.cleaner.ordinary_names:
@@ -167,7 +168,10 @@ class StepState(Nested):
                 move_to_extra(row, "error")
             row |= outcome
             if "error" in outcome and self.fields:  # masking the fields may have shown what the error quotes
-                row["error"] = recorder.last_error = recorder.cleaner.error(row["error"])
+                with suppress(RecursionError):
+                    row["error"] = recorder.cleaner.error(row["error"])
+        if recorder.fate.stop and row.get("status") != "cancelled":
+            recorder.fate.step_finished(self)
         recorder.write(row, self)
 
     def note_for_resume(self, **notes: Any) -> None:
@@ -176,14 +180,13 @@ class StepState(Nested):
 
     def outcome(self, error: BaseException) -> Row:
         """The keys that a row gets when `error` ends its step."""
-        recorder = self.recorder
-        if (isinstance(error, SystemExit) and not error.code) or _is_cancellation(error, recorder.control_flow):
-            return {"status": "cancelled"}
+        fate = self.recorder.fate
         outcome = {"error": type(error).__name__}
         with suppress(Exception):
-            outcome["error"] = recorder.last_error = recorder.cleaner.error(error)
-            if place := _raised_at(error.__traceback__):
-                outcome["raised_at"] = recorder.cleaner.value(place)
+            outcome = fate.describe(error)
+            with self.recorder.lock:
+                if self in self.recorder.open_steps:  # not so for a parent's step that a forked child unwinds through
+                    (fate.step_failed if "error" in outcome else fate.step_cancelled)(self, error)
         return outcome
 
 
@@ -193,25 +196,3 @@ def _epoch_seconds(given: Any) -> float | None:
         if abs(seconds := float(given.timestamp() if isinstance(given, datetime) else given)) < 1e19:
             return seconds
     return None
-
-
-def _is_cancellation(error: BaseException, control_flow: tuple[type[BaseException], ...]) -> bool:
-    if isinstance(error, (GeneratorExit, KeyboardInterrupt, *control_flow)) or type(error).__name__ in _CANCELLATIONS:
-        return True
-    grouped = _grouped(error)
-    return bool(grouped) and all(_is_cancellation(inner, control_flow) for inner in grouped)
-
-
-def _grouped(error: Any) -> tuple[BaseException, ...]:
-    return tuple(error.exceptions) if type(error).__name__ in ("ExceptionGroup", "BaseExceptionGroup") else ()
-
-
-def _raised_at(traceback: TracebackType | None) -> str | None:
-    """The innermost line outside the recorder."""
-    place = None
-    while traceback is not None:
-        code = traceback.tb_frame.f_code
-        if os.path.dirname(code.co_filename) != os.path.dirname(__file__):
-            place = f"{code.co_filename}:{traceback.tb_lineno} in {code.co_name}"
-        traceback = traceback.tb_next
-    return place

@@ -98,6 +98,17 @@ def numbered(pieces: Iterable[Piece]) -> Iterator[tuple[int, bytes]]:
         seen += len(lines)
 
 
+def compressed_lines(path: str) -> Iterator[bytes] | None:
+    """The lines inside a local file, or None if it is not compressed."""
+
+    def lines() -> Iterator[bytes]:
+        with open(path, "rb") as file:
+            yield from (line for _, line in numbered(PieceReader(file, path)))
+
+    with open(path, "rb") as file:
+        return lines() if file.read(16).startswith(_COMPRESSED) else None
+
+
 def is_indented(data: bytes) -> bool | None:
     """Whether the first JSON here is an array or spans lines. None if there is no JSON yet."""
     first = _FIRST_JSON.search(data)

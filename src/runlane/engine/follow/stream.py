@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from runlane.engine.merge.lines import Render, in_input_order
+from runlane.engine.merge.lines import Render, in_input_order, keeps_marks
 from runlane.engine.merge.merge import merged
 from runlane.engine.merge.timed_lines import in_time_order, timed_lines
 from runlane.engine.open.duplicates import drop_repeats
@@ -52,7 +52,8 @@ def followed(
             first = Query(batch, selections)
             yield from merged(first, render) if merge else in_input_order(batch, first.condition, render)
         elif merge:
-            blocks = [block for _, _, block in batch.scan(partial(timed_lines, first.condition, render))]
+            found = batch.scan(partial(timed_lines, first.condition, render), every_row=keeps_marks(render))
+            blocks = [block for _, _, block in found]
             yield in_time_order(blocks, [-NEVER] * len(blocks))
         else:
             yield from in_input_order(batch, first.condition, render)

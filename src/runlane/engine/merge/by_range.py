@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import msgspec
 
-from runlane.engine.merge.lines import Render, as_written
+from runlane.engine.merge.lines import Render, as_written, keeps_marks
 from runlane.engine.merge.timed_lines import TimedLines, in_time_order, starting_times, timed_lines
 from runlane.engine.order import NEVER
 from runlane.engine.query import Query
@@ -70,7 +70,7 @@ def write_parts(query: Query, render: Render, folder: str) -> None:
 
 def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
     inputs = query.inputs
-    found = list(inputs.scan(partial(_profile, query.condition)))
+    found = list(inputs.scan(partial(_profile, query.condition), every_row=keeps_marks(render)))
     starts = starting_times(inputs, [(log, profile.edges) for log, _, profile in found])
     times = [[start] * profile.has_untimed_start + profile.samples for (_, _, profile), start in zip(found, starts)]
     weights = [profile.size / max(1, len(each)) for (_, _, profile), each in zip(found, times)]
@@ -83,6 +83,7 @@ def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
         filled += weights[place]
 
     scan = Scan(partial(timed_lines, query.condition, render), inputs.reading, None, False, os.urandom(8))
+    scan.every_row = keeps_marks(render)
     parts = [Part(scan, low, high, []) for low, high in pairwise([*bounds, (NEVER + 1, 0)])]
     for place, ((_, block, _), each) in enumerate(zip(found, times)):
         if each:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.engine.merge.lines import Render, common_opening, with_lane
+from runlane.engine.merge.lines import Render, common_opening, keeps_marks, with_lane
 from runlane.engine.merge.timed_lines import TimedLines, starting_times, timed_lines
 from runlane.engine.order import carried, edges
 from runlane.engine.query import Query
@@ -47,7 +47,7 @@ def merged_large(query: Query, render: Render) -> Iterator[bytes]:
     spool = Spool(inputs.scratch)
     logs, indexes = [], []
     homes: list[tuple[Store | None, int]] = []
-    for log, block, index in inputs.scan(partial(_index, query.condition, render)):
+    for log, block, index in inputs.scan(partial(_index, query.condition, render), every_row=keeps_marks(render)):
         load_numpy()
         if isinstance(index.lines, int):
             homes.append((block.store, index.lines))

@@ -24,6 +24,11 @@ def with_lane(rows: Rows) -> Sequence[bytes]:
     return [line if own else _relabelled(line, opening) for line, own in zip(rows.lines, kept)]
 
 
+def keeps_marks(render: Render) -> bool:
+    """JSON output is a log again, so it keeps the rows that say how each writer ended."""
+    return render in (as_written, with_lane)
+
+
 def common_opening(rows: Rows) -> bytes | None:
     """What `with_lane` puts in place of every row's `{`, if that is all that it does."""
     if rows.own_lane is rows.nothing:
@@ -41,7 +46,7 @@ def _relabelled(line: bytes, opening: bytes) -> bytes:
 
 
 def in_input_order(inputs: Inputs, condition: Condition | None, render: Render) -> Iterator[bytes]:
-    for _, _, data in inputs.scan(partial(_joined, render), condition):
+    for _, _, data in inputs.scan(partial(_joined, render), condition, every_row=keeps_marks(render)):
         yield data
 
 

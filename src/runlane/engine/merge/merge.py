@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from runlane.engine.merge.lines import Render
+from runlane.engine.merge.lines import Render, keeps_marks
 from runlane.engine.merge.timed_lines import in_time_order, starting_times, timed_lines
 from runlane.engine.query import Query
 
@@ -20,6 +20,7 @@ def merged(query: Query, render: Render) -> Iterator[bytes]:
 
         yield from merged_large(query, render)
     else:
-        found = [(log, each) for log, _, each in inputs.scan(partial(timed_lines, query.condition, render))]
+        blocks = inputs.scan(partial(timed_lines, query.condition, render), every_row=keeps_marks(render))
+        found = [(log, each) for log, _, each in blocks]
         starts = starting_times(inputs, [(log, each.edges) for log, each in found])
         yield in_time_order([each for _, each in found], starts)

@@ -102,7 +102,7 @@ def _merged_rows(inputs: Inputs) -> Iterator[tuple[Log, Edits]]:
     found: dict[Log, dict[str, tuple[list[int], list[int]]]] = {
         log: defaultdict(lambda: ([], [])) for log in inputs.logs
     }
-    for log, block, rows in inputs.scan(_fingerprints):
+    for log, block, rows in inputs.scan(_fingerprints, every_row=True):
         first = log.position(block.number, 0)
         for place, fingerprint, lane in rows:
             fingerprints, positions = found[log][lane]

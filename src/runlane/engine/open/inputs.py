@@ -105,11 +105,15 @@ class Inputs:
         thorough: bool = False,
         here: bool = False,
         by_block: BlockCache | None = None,
+        every_row: bool = False,
     ) -> Iterator[tuple[Log, Block, R]]:
-        """Each block's result, in input order. With `here`, the job runs in this process, a block at a time."""
+        """Each block's result, in input order. With `here`, the job runs in this process, a block at a time.
+
+        Rows that hold nothing but a writer's mark are left out, unless `every_row`.
+        """
         large, total, done = self.is_large, self.size, 0
         thorough = thorough or self.options.strict or not large
-        scan = Scan(job, self.reading, condition, thorough, os.urandom(8))
+        scan = Scan(job, self.reading, condition, thorough, os.urandom(8), every_row=every_row)
         if self.memory and not here:
             by_block = BlockCache(self.memory, pickle.dumps(msgspec.structs.replace(scan, reading=None, token=b"")))
         scan.cached = by_block is not None

@@ -18,6 +18,7 @@ from runlane.model.errors import RunlaneError
 from runlane.record.open_steps import open_rows
 from runlane.sources.find import Source, find, identity
 from runlane.sources.lanes import lane_names
+from runlane.sources.pieces import compressed_lines
 from runlane.sources.spool import Scratch
 from runlane.sources.storage import os_errors
 from runlane.sources.urls import is_url, public_name
@@ -123,7 +124,7 @@ def _measure(source: Source, notices: Notices) -> None:
             notices.say(f"{source.name}: whether its writer is alive is unknown, so open steps show as interrupted")
     else:
         # Open steps come first: one that ends meanwhile is then within the size.
-        size, rows = open_rows(source.path, source.hidden)
+        size, rows = open_rows(source.path, source.hidden, compressed_lines)
         with os_errors(source.name):
             status = os.stat(source.path)
         source.size, source.stamp = status.st_size if size is None else size, (status.st_mtime_ns, status.st_ctime_ns)

@@ -64,6 +64,8 @@ class Scan(msgspec.Struct):
     #: Tells one scan from another, so that a worker can keep what it has learned.
     token: bytes
     cached: bool = False
+    #: Keep the rows that hold nothing but a writer's mark, which are no steps and which nothing counts.
+    every_row: bool = False
 
     def __call__(self, blocks: Sequence[Block]) -> list[tuple[Any, BlockNotes]]:
         if getattr(_thread, "token", None) != self.token:
@@ -79,13 +81,22 @@ class Scan(msgspec.Struct):
                 if notes.digest == block.cached:
                     return None, notes
             whole = self._decode(block, offset, data, plan, notes)
-            rows = whole if self.condition is None else whole.take(matching(self.condition, whole))
+            rows = self._selected(whole)
             result = self.job(rows)
         except RunlaneError as error:
             return None, BlockNotes(refusal=error)
         _note(whole, notes)
         _note(rows, notes)
         return result, notes
+
+    def _selected(self, whole: Rows) -> Rows:
+        chosen = None if self.condition is None else matching(self.condition, whole)
+        if not self.every_row and (marks := whole.mark) is not whole.nothing:
+            among = range(whole.count) if chosen is None else chosen
+            kept = [index for index in among if marks[index] is None or not marks[index].alone]
+            if len(kept) < len(among):
+                chosen = kept
+        return whole if chosen is None else whole.take(chosen)
 
     def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, notes: BlockNotes) -> BlockRows:
         # A crash tears the end of a file, so the last block is always read whole.

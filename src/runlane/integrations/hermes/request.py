@@ -11,7 +11,7 @@ from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import RunlaneError
 from runlane.model.prices import Prices
 from runlane.record.guard import Denied, Guard
-from runlane.record.logger import StepLogger
+from runlane.record.logger import guest_logger
 from runlane.record.step import OpenStep
 
 
@@ -20,10 +20,10 @@ class Request:
 
     def __init__(self, path: str, settings: Settings) -> None:
         try:
-            self.log = StepLogger(path)
+            self.log = guest_logger(path)
         except RunlaneError as error:
             logging.getLogger(__name__).error("runlane records nothing, but its limits hold: %s", error)
-            self.log = StepLogger(os.devnull)
+            self.log = guest_logger(os.devnull)
         self.agents = 0
         self._settings, self._prices = settings, Prices(settings.prices)
         self._guard = Guard(self.log, max_calls=settings.max_calls, allowed_hosts=settings.allowed_hosts)
