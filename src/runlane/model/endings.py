@@ -11,6 +11,8 @@ import msgspec
 KEY = "_log"
 FORMAT = 2
 
+_QUOTED_KEY = f'"{KEY}"'.encode()
+
 #: `failed`: an exception or an exit status other than 0. `stopped`: told to stop, or killed, with work left undone.
 #: `running` is never written to a log. It comes from the open-step file of a writer that is alive.
 Ending = Literal["normal", "failed", "stopped", "running"]
@@ -36,3 +38,20 @@ def parse_mark(value: object) -> Mark | None:
         return msgspec.convert(value, Mark)
     except msgspec.ValidationError:
         return None
+
+
+class _Marked(msgspec.Struct):
+    mark: Mark = msgspec.field(name=KEY)
+
+
+def mark_on(line: bytes) -> Mark | None:
+    """The mark on a line of a log, if the line is a whole row and has one."""
+    try:
+        return msgspec.json.decode(line, type=_Marked).mark
+    except (ValueError, RecursionError):
+        return None
+
+
+def is_mark_alone(line: bytes) -> bool:
+    mark = mark_on(line) if _QUOTED_KEY in line else None
+    return mark is not None and mark.alone

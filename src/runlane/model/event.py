@@ -25,6 +25,9 @@ class Origin:
 class Rows(Columns):
     """A block's columns, with the bytes and the place of each row."""
 
+    #: Where the lines lie in the block's store, if that is at hand and they lie there end to end and unchanged.
+    offset: int | None = None
+
     def __init__(self, fields: Fields, lines: Sequence[bytes], places: Sequence[int], origin: Origin) -> None:
         super().__init__(fields, len(lines), origin.reading, origin.lane, origin.renamed)
         self.lines, self.places, self.origin = lines, places, origin

@@ -7,8 +7,8 @@ from zlib import crc32
 
 import msgspec
 
+from runlane.model.endings import mark_on
 from runlane.model.jsontext import ROW_LIMIT
-from runlane.record.marks import mark_on
 from runlane.record.open_records import LogStart, Writer
 
 #: Enough to hold a time in microseconds or a random id.

@@ -22,15 +22,3 @@ def mark_row(mark: Mark, time: float, every_row: dict[str, Any]) -> dict[str, An
         "span_id": f"{(int(mark.writer, 16) + mark.number) % 2**64:016x}",
         endings.KEY: msgspec.to_builtins(msgspec.structs.replace(mark, alone=True)),
     }
-
-
-class _Marked(msgspec.Struct):
-    mark: Mark = msgspec.field(name=endings.KEY)
-
-
-def mark_on(line: bytes) -> Mark | None:
-    """The mark on a line of a log, if the line is a whole row and has one."""
-    try:
-        return msgspec.json.decode(line, type=_Marked).mark
-    except (ValueError, RecursionError):
-        return None

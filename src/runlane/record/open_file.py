@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from msgspec.json import encode
 
-from runlane.model.endings import Mark
+from runlane.model.endings import Mark, mark_on
 from runlane.record import locks
 from runlane.record.log_identity import FoundLog, log_start
 from runlane.record.logfile import LogFile
-from runlane.record.marks import mark_on, mark_row
+from runlane.record.marks import mark_row
 from runlane.record.open_records import SUFFIX, WriterState, encode_record, read_writer
 from runlane.record.open_steps import hidden_files, unlogged_rows
 

@@ -12,6 +12,7 @@ from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
+from runlane.model.endings import is_mark_alone
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Origin, Rows
 from runlane.model.values import pick
@@ -97,6 +98,8 @@ class RowText:
         lines = io.BytesIO(block.read()[1]).readlines()
         if not home.is_verbatim:
             lines = DecodedLines(lines, range(len(lines)), Plan(), block.file, has_cr=True).lines
+        if len(lines) > len(home.places):  # the scan left out the rows that hold only a mark
+            lines = [line for line in lines if not is_mark_alone(line)]
         if lines_digest(lines) != home.digest:
             raise RunlaneError("this log was rewritten while it was being read", log.name, hint="read it again")
         origin = Origin(block.file, block.lane, block.renamed, self._inputs.reading)

@@ -51,7 +51,6 @@ class BlockRows(Rows):
     def __init__(self, decoded: DecodedLines, origin: Origin, offset: int | None = None) -> None:
         super().__init__(decoded, decoded.lines, decoded.places, origin)
         self.release = decoded.release
-        #: Where the lines lie in the block's store, if that is at hand and they lie there end to end and unchanged.
         self.offset = offset if decoded.verbatim else None
 
 
