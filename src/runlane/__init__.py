@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from runlane.record.context import carry
     from runlane.record.guard import Denied, Guard
     from runlane.record.logger import StepLogger
-    from runlane.resume import ResumeError
+    from runlane.record.resume.errors import ResumeError
     from runlane.steplog import read_log, summarize_log
     from runlane.trace import Trace, diff, from_rows, load
 
@@ -36,7 +36,7 @@ _HOMES = {
     "Denied": "record.guard",
     "Event": "model.event",
     "Guard": "record.guard",
-    "ResumeError": "resume",
+    "ResumeError": "record.resume.errors",
     "RunlaneError": "model.errors",
     "RunlaneWarning": "model.errors",
     "StepLogger": "record.logger",

@@ -1,14 +1,15 @@
 """A step log as a plain list, and its totals."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from runlane.model import aliases
+from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
-from runlane.resume import open_own_log
-from runlane.trace import load
+from runlane.trace import Trace, load
 
 
 class LoggedStep:
@@ -37,16 +38,27 @@ class LogSummary(msgspec.Struct, frozen=True):
     total_cost_usd: float
 
 
+def _open(path: str | os.PathLike[str]) -> Trace | None:
+    """A recorder's log, or None if it has no whole row yet, which for such a log is no error."""
+    try:
+        trace = load(path, format="jsonl")
+        return trace if trace.query.inputs.logs else None
+    except RunlaneError:
+        with suppress(OSError), open(path, "rb") as file:
+            if all(line.startswith(b"{") and not line.rstrip().endswith(b"}") for line in file):
+                return None
+        raise
+
+
 def read_log(path: str | os.PathLike[str]) -> list[LoggedStep]:
     """The steps in the order in which they ended, followed by any that are running or were interrupted."""
-    query = open_own_log(os.fspath(path), quiet=False)
-    return [LoggedStep(event) for event in query.events() if event.is_step] if query else []
+    trace = _open(path)
+    return [] if trace is None else [LoggedStep(event) for event in trace.query.events() if event.is_step]
 
 
 def summarize_log(path: str | os.PathLike[str]) -> LogSummary:
     """The totals of `runlane stats`, which include what a resumed job's earlier attempts spent."""
-    if open_own_log(os.fspath(path), quiet=True) is None:
+    if (trace := _open(path)) is None:
         return LogSummary(0, 0, 0.0)
-    trace = load(path, format="jsonl")
     total = trace.stats().total
     return LogSummary(sum(bool(event.is_step) for event in trace), total.errors, total.cost_usd)

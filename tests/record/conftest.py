@@ -29,6 +29,12 @@ def log(path):
 
 
 @pytest.fixture
+def attempt(path):
+    """Opens the log again, as the next attempt at a job does."""
+    return lambda resume=True: StepLogger(path, resume=resume)
+
+
+@pytest.fixture
 def rows(path):
     """The log's steps and events, as a strict parser reads them, without the writers' marks."""
 

@@ -14,11 +14,7 @@ from hypothesis import strategies as st
 import runlane
 from runlane import ResumeError, RunlaneWarning, StepLogger
 
-
-@pytest.fixture
-def attempt(path):
-    return lambda resume=True: StepLogger(path, resume=resume)
-
+pytestmark = pytest.mark.filterwarnings("ignore:.*is reused, though")
 
 JOB = """
     log = runlane.StepLogger(path, resume=sys.argv[2] == "resume")
@@ -131,9 +127,10 @@ class Receipt:
         (dict[int, set[str]], {1: {"a", "b"}}),
         (Path | None, Path("/a")),
         (float, 3),
+        (list, (1, 2)),
     ],
 )
-def test_results_come_back_through_the_return_annotation(attempt, annotation, value):
+def test_results_come_back_whatever_the_return_annotation(attempt, annotation, value):
     values = [value]
 
     def work():
@@ -158,8 +155,8 @@ def test_a_pydantic_result_comes_back(attempt):
 @pytest.mark.parametrize(
     ("result", "cause"),
     [
-        ((1, 2), "rebuilds something other"),
-        ([float("nan")], "rebuilds something other"),
+        (iter([1]), "cannot rebuild"),
+        (["\ud800"], "not valid Unicode"),
         (object(), "cannot rebuild"),
         ([{"api_key": "zq81fake"}], "secret"),
     ],
@@ -196,15 +193,15 @@ def test_generators_are_replayed_only_if_they_ran_to_the_end(attempt):
     assert (list(again(2)), len(list(again(3))), started) == ([(0, 0), (1, 1)], 3, [2, 3, 3])
 
 
-def test_methods_are_matched_by_their_object_as_it_first_was(attempt):
+def test_methods_are_matched_by_their_object_less_the_attributes_that_are_ignored(attempt):
     ran = []
 
-    def account_class(log, **options):
+    def account_class(log, ignore_args="self.calls"):
         class Account:
             def __init__(self, owner):
                 self.owner, self.calls, self.log = owner, 0, log
 
-            @log.step("withdraw", **options)
+            @log.step("withdraw", ignore_args=ignore_args)
             def withdraw(self):
                 self.calls += 1
                 ran.append(self.owner)
@@ -251,16 +248,9 @@ def test_a_log_with_only_a_torn_row_resumes_from_nothing(attempt, path):
     assert attempt().step("work")(lambda: 2)() == 1
 
 
-def test_closures_differ_by_what_they_hold_but_not_by_their_counters(attempt):
+def test_closures_as_arguments_differ_by_what_they_hold(attempt):
     def adder(amount):
-        calls = 0
-
-        def add(x):
-            nonlocal calls
-            calls += 1
-            return x + amount
-
-        return add
+        return lambda x: x + amount
 
     ran = []
     for amount in (1, 1, 2):

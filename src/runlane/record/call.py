@@ -1,100 +1,237 @@
 """One call of a decorated function: its arguments, its result, and what resume needs to know of both."""
 
 import inspect
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
-from weakref import finalize
+
+import msgspec
 
 from runlane.model.errors import RunlaneError
-from runlane.record.fields import Frozen
+from runlane.record.fields import RESUME_KEY, Frozen
 from runlane.record.open_steps import Row
-from runlane.record.recorder import warn
-from runlane.record.resume.fingerprint import Incomparable
-from runlane.record.resume.results import NotRestorable, ResultType
+from runlane.record.resume import format1, results
+from runlane.record.resume.closures import VariableWatcher, code_and_variables, plain_function
+from runlane.record.resume.errors import NotRestorable
+from runlane.record.resume.identity import CallIdentity, CallInputs
+from runlane.record.resume.notes import RECEIVER, Notes
+from runlane.record.resume.objects import outer_names, without_recorder
+from runlane.record.resume.secret_check import SecretCheck
 from runlane.record.step_state import StepState
-from runlane.record.values import plain
+from runlane.record.values import MAX_ARGUMENT_ITEMS, Copier
 
 if TYPE_CHECKING:
     from runlane.record.logger import LoggerState
+    from runlane.record.resume.resumer import Resumer
 
-RUN = object()  # there is no recorded result to reuse
+_MASKED = "a secret in its result is masked in the log"
 
 
 class Decorated:
+    """A decorated function, with the decorator's options."""
+
     def __init__(self, function: Callable[..., Any], log: "LoggerState", name: str, fields: Row, yields: bool) -> None:
-        self.log, self.name, self.fields = log, name, dict(fields)
+        self.function, self.log, self.name, self.fields, self.yields = function, log, name, dict(fields), yields
         self.rerun = bool(self.fields.pop("rerun", False))
         ignored: Iterable[str] = self.fields.pop("ignore_args", ())
-        self._ignored = {ignored} if isinstance(ignored, str) else set(ignored)
-        self.result_type = ResultType(function, yields)
+        self.ignored = {ignored} if isinstance(ignored, str) else set(ignored)
+        if "cls" in self.ignored:
+            self.ignored.add(RECEIVER)
+        self._ignored_attributes = {name[len("self.") :] for name in self.ignored if name.startswith("self.")}
+        self._compared_fields = {key: value for key, value in self.fields.items() if key not in self.ignored}
         try:
             self._signature = inspect.signature(function)
         except ValueError:  # some built-in functions have none
             self._signature = inspect.signature(lambda *args, **kwargs: None)
-        parameters = list(self._signature.parameters)
-        self.ignores_receiver = not self._ignored.isdisjoint(("self", "cls"))
-        if unknown := self._ignored.difference(parameters, ["self"]):
-            raise RunlaneError(f"ignore_args names {min(unknown)!r}, which step {name!r} does not take")
-        self._receiver = parameters[0] if parameters[:1] in (["self"], ["cls"]) else None
-        self._bound_to = function.__self__ if inspect.ismethod(function) else None
-        self._warned = False
+        parameters = self._signature.parameters
+        self._receiver = next((name for name in list(parameters)[:1] if name in ("self", "cls")), None)
+        self._rest = next((name for name, one in parameters.items() if one.kind is one.VAR_KEYWORD), None)
+        self._sentinels = {name: one.default for name, one in parameters.items() if type(one.default) is object}
+        self._bound_to, self._partial_args = _bound_values(function)
+        if self.ignored:
+            self._check_ignored()
+        self.watcher = log.watcher = log.watcher or VariableWatcher(SecretCheck(log.recorder.cleaner, log.digest_key))
 
-    def prepare(self, args: tuple[Any, ...], kwargs: Row) -> tuple[StepState, Any]:
-        """The call's step, not yet entered, and its recorded result or RUN."""
+    def _check_ignored(self) -> None:
+        known = {"self", *self._signature.parameters, *self.fields}
+        known.update(variable.name for variable in code_and_variables(self.function, ())[1].values())
+        if type(function := plain_function(self.function)) is FunctionType:
+            known.update(outer_names(function))
+        if unknown := [name for name in self.ignored - known if not name.startswith("self.")]:
+            raise RunlaneError(f"ignore_args names {min(unknown)!r}, which step {self.name!r} does not take")
+
+    def prepare(self, args: tuple[Any, ...], kwargs: Row) -> "Call":
+        """A call that has not begun. If an earlier attempt finished it, it has `is_reused` and its `result`."""
         try:
             bound = self._signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            arguments = dict(bound.arguments)
+            arguments, rest = dict(bound.arguments), self._rest
         except TypeError:  # the call itself is about to say so, in Python's own words
-            arguments = {"args": args, "kwargs": kwargs}
+            arguments, rest = {"args": args, "kwargs": kwargs}, "kwargs"
         receiver = arguments.pop(self._receiver, None) if self._receiver else self._bound_to
-        if self.ignores_receiver:
-            receiver = None
-        for name in self._ignored:
+        for name in self.ignored:
             arguments.pop(name, None)
-        step = StepState(self.log, self.name, {**self.fields, "args": arguments})
-        assert step.frozen
-        try:
-            step.note_for_resume(call=self.log.recorder.digest(arguments, step.frozen["args"].copy))
-            if receiver is not None:
-                step.note_for_resume(receiver=_first_state(receiver, self.log))
-        except Incomparable as error:
-            step.note_for_resume(call="")
-            self.block(step, f"its arguments cannot be compared: {error}")
-        if self.log.history is None or self.rerun:
-            return step, RUN
-        return step, self.log.history.reuse(step, self)
+        if RECEIVER in self.ignored:
+            receiver = None
+        # A bare object() cannot be compared, but as a default it only says that nothing was passed.
+        not_passed = {name: ... for name, default in self._sentinels.items() if arguments.get(name) is default}
+        inputs = CallInputs(
+            arguments | not_passed, rest, self._compared_fields, self._partial_args, receiver, self._ignored_attributes
+        )
+        call = Call(self, arguments, CallIdentity(self.function, inputs, self.ignored, self.watcher))
+        if self.log.resumer is not None and not self.rerun:
+            call.look_up(self.log.resumer)
+        return call
 
-    def finish(self, step: StepState, result: Any) -> None:
+
+def _bound_values(function: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The object that a callable works on, or None, and the positional arguments that a `partial` supplies."""
+    function = without_recorder(function)
+    if isinstance(function, partial):
+        receiver, args = _bound_values(function.func)
+        return receiver, (*args, *function.args)
+    if isinstance(function, (MethodType, BuiltinFunctionType)):
+        return None if isinstance(function.__self__, ModuleType) else function.__self__, ()
+    if type(function) is FunctionType:
+        return None, ()
+    wrapped = getattr(function, "__dict__", {}).get("__wrapped__")
+    return (function, ()) if wrapped is None else _bound_values(wrapped)
+
+
+class Call(StepState):
+    __slots__ = ("_arguments", "_has_ended", "_notes", "decorated", "goes_on", "identity", "is_reused", "result")
+
+    def __init__(self, decorated: Decorated, arguments: Row, identity: CallIdentity) -> None:
+        super().__init__(decorated.log, decorated.name, dict(decorated.fields))
+        self.decorated, self.identity, self._notes = decorated, identity, identity.notes
+        self._notes.yields, self._notes.rerun = decorated.yields, decorated.rerun
+        self._arguments = Frozen(arguments, Copier(MAX_ARGUMENT_ITEMS))
+        self._set_field("args", self._arguments)
+        self.note_for_resume(call="")  # `_cleaned` fills the notes in, once it is known what the row masks
+        self.is_reused = self._has_ended = False
+        self.result: Any = None
+        #: Set this to keep the step open past its `with` block, for an awaitable that the function returned.
+        self.goes_on = False
+
+    @property
+    def call_notes(self) -> Notes:
+        return self._notes
+
+    def _set_field(self, key: str, value: Frozen) -> None:
+        self.frozen = {**(self.frozen or {}), key: value}
+        self.fields[key] = value.value
+
+    def look_up(self, resumer: "Resumer") -> None:
+        is_to_run = False
+        try:
+            if found := resumer.reuse(self):
+                self.is_reused, self.result, self._notes.returned = True, found[0], found[1].returned
+            is_to_run = not found
+        finally:
+            if not is_to_run:
+                self.identity.close(has_run=False)
+
+    def finish(self, result: Any) -> None:
+        """Record what the function returned."""
         output = Frozen(result)
-        step.fields["output"] = result
-        step.frozen = {**(step.frozen or {}), "output": output}
         try:
-            if self.log.recorder.cleaner.hides(output.copy):
-                raise NotRestorable("a secret in its result is masked in the log")
-            if not output.exact:
-                step.note_for_resume(result=self.result_type.vouch_for(result, output.copy))
-        except (NotRestorable, RecursionError, MemoryError) as error:
-            self.block(step, str(error))
+            packed = self.pack(output)
+        except NotRestorable as error:
+            packed = None
+            self.block(str(error))
+        self.finish_packed(output, packed)
 
-    def block(self, step: StepState, cause: str) -> None:
-        step.note_for_resume(blocked=cause)
-        if self.log.history is not None and not self.rerun and not self._warned:
-            self._warned = True
-            warn(
+    def pack(self, output: Frozen) -> Any:
+        """The packed form of a result or a yielded item. None if its plain copy is all of it."""
+        parts = {} if self.decorated.yields else self.identity.reading.parts
+        try:
+            if output.exact and not results.shares_parts(output.value, parts):
+                return None
+            packer = results.Packer(output.copy, parts)
+            packed = Frozen(packer.pack(output.value))
+            unlogged = Copier(describe=lambda _: None).copy(packer.unlogged)
+        except NotRestorable:
+            raise
+        except Exception as error:
+            raise NotRestorable(f"its result cannot be read ({type(error).__name__})") from None
+        if not packed.exact:
+            raise NotRestorable("its result is too large for a row, or holds text that is not valid Unicode")
+        if self.recorder.cleaner.hides(unlogged):
+            raise NotRestorable("its result holds a secret, which is not written to the log")
+        return packed.copy
+
+    def finish_packed(self, output: Frozen, packed: Any) -> None:
+        self._set_field("output", output)
+        self._notes.changed_inputs = self.identity.changed_inputs()
+        for name in self._notes.changed_inputs:
+            self._warn(f"it changes `{name}`")
+        for name, cause in self.identity.reading.unread.items():
+            self._warn(f"`{name}` holds a {cause}")
+        if not self._notes.blocked:
+            self._notes.packed, self._notes.check = packed, results.checksum(output.copy, packed)
+
+    def block(self, cause: str) -> None:
+        """Note why the result cannot be reused."""
+        self._notes.blocked = self._notes.blocked or self.recorder.cleaner.value(cause)
+        self._warn(cause)
+
+    def restore(self, output: Any, notes: Notes) -> Any:
+        """The result that an earlier row's output and notes stand for."""
+        if notes.blocked:
+            raise NotRestorable(notes.blocked)
+        if notes.result:
+            return format1.restore(self.decorated.function, self.decorated.yields, output, notes.result)
+        if notes.check is not None and notes.check != results.checksum(output, notes.packed):
+            raise NotRestorable("its row is damaged: the output is not the one that was written")
+        if notes.check is not None and notes.yields != self.decorated.yields:
+            raise NotRestorable("only one of it and this function is a generator")
+        if notes.packed is None:
+            return output
+        if not self.decorated.yields:
+            return results.unpack(notes.packed, output, self.identity.reading.parts, self._values_nearby)
+        return [
+            item if packed is None else results.unpack(packed, item, {}, self._values_nearby)
+            for item, packed in zip(output, notes.packed)
+        ]
+
+    def _values_nearby(self) -> Iterator[Any]:
+        yield from (variable.read() for variable in self.identity.variables.values())
+        yield from self._arguments.value.values()
+        yield from (part for parts in self.identity.reading.parts.values() for part in parts)
+        yield getattr(self.decorated.function, "__annotations__", {}).get("return")
+
+    def end(self, outcome: Row | None = None, ended_at: object = None) -> None:
+        if self.goes_on:
+            self.goes_on = False
+        elif not self._has_ended:
+            self._has_ended = True
+            self.identity.close(has_run=True)
+            super().end(outcome, ended_at)
+
+    def notes_to_log(self, has_secret: bool) -> Row:
+        """`has_secret` says whether the row masks something in the arguments."""
+        notes = self._notes
+        if has_secret or self.identity.hides_secret:
+            notes = notes.rewritten(self.log.digest_key.keyed)
+        logged: Row = msgspec.to_builtins(notes)
+        return logged
+
+    def _cleaned(self) -> tuple[str, Row]:
+        name, row = super()._cleaned()
+        notes = row[RESUME_KEY] | self.notes_to_log(has_secret=row.get("args") != self._arguments.copy)
+        if "check" in notes and self.frozen and row.get("output") != self.frozen["output"].copy:
+            del notes["check"]  # with it, or with the packed form, the log would give the secret away
+            notes.pop("packed", None)
+            notes.setdefault("blocked", _MASKED)
+            if self._has_ended:
+                self._warn(notes["blocked"])
+        return name, {**row, RESUME_KEY: notes}
+
+    def _warn(self, cause: str) -> None:
+        if self.log.resumer is not None and not self.decorated.rerun:
+            self.log.resumer.warn_once(
+                (self.name, "blocked"),
                 f"step {self.name!r} cannot be resumed: {cause}. "
-                "Resuming past it will raise ResumeError, unless it is declared with rerun=True."
+                "Resuming past it will raise ResumeError, unless it is declared with rerun=True.",
             )
-
-
-def _first_state(receiver: object, log: "LoggerState") -> str:
-    """An object as it was at its first logged call. Calls change it, and reused calls would not."""
-    seen = log.receivers
-    if id(receiver) in seen:
-        return seen[id(receiver)]
-    state = log.recorder.digest(receiver, plain(receiver))
-    with suppress(TypeError):  # without a weak reference, nothing says when its id is given to another
-        finalize(receiver, seen.pop, id(receiver), None)
-        seen[id(receiver)] = state
-    return state

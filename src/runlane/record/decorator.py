@@ -6,11 +6,12 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
 
-from runlane.record.call import RUN, Decorated
+from runlane.record.awaitables import as_first_returned, follow, is_pending
+from runlane.record.call import Call, Decorated
 from runlane.record.context import Function, Nested, current, find_parent
 from runlane.record.fields import Frozen
 from runlane.record.open_steps import Row
-from runlane.record.step_state import StepState
+from runlane.record.resume.errors import NotRestorable
 
 if TYPE_CHECKING:
     from runlane.record.logger import LoggerState
@@ -37,23 +38,28 @@ def decorate(function: Function, log: "LoggerState", name: str, fields: Row) -> 
 
 def _function(function: Wrapped, decorated: Decorated) -> Wrapped:
     def logged(*args: Any, **kwargs: Any) -> Any:
-        step, result = decorated.prepare(args, kwargs)
-        if result is RUN:
-            with step:
-                result = function(*args, **kwargs)
-                decorated.finish(step, result)
-        return result
+        call = decorated.prepare(args, kwargs)
+        if call.is_reused:
+            return as_first_returned(call)
+        with call:
+            result = function(*args, **kwargs)
+            if not is_pending(result):
+                call.finish(result)
+                return result
+            call.goes_on = True
+        return follow(call, result)
 
     return logged
 
 
 def _coroutine(function: Wrapped, decorated: Decorated) -> Wrapped:
     async def logged(*args: Any, **kwargs: Any) -> Any:
-        step, result = decorated.prepare(args, kwargs)
-        if result is RUN:
-            with step:
-                result = await function(*args, **kwargs)
-                decorated.finish(step, result)
+        call = decorated.prepare(args, kwargs)
+        if call.is_reused:
+            return call.result
+        with call:
+            result = await function(*args, **kwargs)
+            call.finish(result)
         return result
 
     return logged
@@ -62,10 +68,12 @@ def _coroutine(function: Wrapped, decorated: Decorated) -> Wrapped:
 class _Iteration:
     """A generator's step, which is the current one only inside `with`: while the generator has control."""
 
-    def __init__(self, step: StepState, decorated: Decorated) -> None:
-        self._step, self._decorated = step, decorated
+    def __init__(self, step: Call) -> None:
+        self._step = step
         self._inside: Nested | None = step
         self._yielded: list[Any] = []
+        self._packed: list[Any] = []
+        self._obstacle = ""
         self._count = 0
         self.two_way = False
         step.pausable = True
@@ -82,31 +90,38 @@ class _Iteration:
     def add(self, item: Any) -> None:
         self._count += 1
         if self._count <= MAX_YIELDS:
-            frozen = Frozen(item)
-            self._yielded.append(frozen.copy if frozen.exact else item)
+            frozen = Frozen(item)  # now, since a stream may go on changing what it has yielded
+            self._yielded.append(frozen.copy)
+            try:
+                self._packed.append(None if self._obstacle else self._step.pack(frozen))
+            except NotRestorable as error:
+                self._obstacle = str(error)
 
     def end(self, error: BaseException | None) -> None:
         step = self._step
         if error is None and not self.two_way and self._count <= MAX_YIELDS:
-            self._decorated.finish(step, self._yielded)
+            output = Frozen(self._yielded)
+            if self._obstacle or not output.exact:
+                step.block(self._obstacle or "what it yielded is too large for a row")
+            step.finish_packed(output, self._packed if any(one is not None for one in self._packed) else None)
         else:
             step.fields["output"] = self._yielded
             if self._count > MAX_YIELDS:
                 step.fields["items_yielded"] = self._count
             if error is None:
                 cause = "takes or returns values" if self.two_way else f"yields more than {MAX_YIELDS:,} items"
-                self._decorated.block(step, f"it is a generator that {cause}")
+                step.block(f"it is a generator that {cause}")
         step.end(None if error is None else step.outcome(error))
 
 
 def _generator(function: Wrapped, decorated: Decorated) -> Wrapped:
     def logged(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        step, recorded = decorated.prepare(args, kwargs)
-        if recorded is not RUN:
-            yield from recorded
+        call = decorated.prepare(args, kwargs)
+        if call.is_reused:
+            yield from call.result
             return None
         inner = function(*args, **kwargs)
-        iteration = _Iteration(step, decorated)
+        iteration = _Iteration(call)
         advance, value = inner.send, None
         while True:
             try:
@@ -141,13 +156,13 @@ def _start_untracked(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
 
 def _async_generator(function: Wrapped, decorated: Decorated) -> Wrapped:
     async def logged(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        step, recorded = decorated.prepare(args, kwargs)
-        if recorded is not RUN:
-            for item in recorded:
+        call = decorated.prepare(args, kwargs)
+        if call.is_reused:
+            for item in call.result:
                 yield item
             return
         inner = function(*args, **kwargs)
-        iteration = _Iteration(step, decorated)
+        iteration = _Iteration(call)
         resumption, value = _start_untracked(inner), None
         while True:
             try:

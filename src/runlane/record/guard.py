@@ -43,7 +43,7 @@ class Guard:
         self._allowlist = None if allowed_hosts is None else Allowlist(allowed_hosts)
         self._logger = state = log._state
         with state.recorder.lock:
-            self._ledger = state.ledger = state.ledger or Ledger(state.recorder, resumed=state.history is not None)
+            self._ledger = state.ledger = state.ledger or Ledger(state.recorder, resumed=state.resumer is not None)
         #: The calls admitted so far, failed ones too.
         self.calls = self._ledger.earlier_calls
 

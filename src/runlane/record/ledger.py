@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
-from importlib import import_module
+from itertools import islice
 
-from runlane.model import aliases
+from runlane.model import aliases, rules
 from runlane.model.columns import Columns, Reading
 from runlane.model.fields import ObjectFields
 from runlane.record.open_steps import Row
+from runlane.record.own_log import read_own_log
 from runlane.record.recorder import Recorder
 from runlane.record.values import plain
 
@@ -32,6 +33,17 @@ def cost_fields(fields: Row) -> Row:
     return {key: plain(fields.get(key)) for key in (*aliases.COST, "kind") if key in fields}
 
 
+def _earlier_use(recorder: Recorder, resumed: bool) -> tuple[list[float | None], int]:
+    """For a new guard: the costs that the log already holds, and how many calls earlier attempts made."""
+    own_id, amounts, calls = recorder.every_row["run_id"], [], 0
+    rows = (row for _, row in read_own_log(recorder.log) if isinstance(row, dict))
+    counted = (row for row in rows if row.get("status") != rules.RUNNING and (resumed or row.get("run_id") == own_id))
+    while block := list(islice(counted, 1000)):
+        amounts += costs(block)
+        calls += sum(row.get("run_id") != own_id and row.get("guarded") is True for row in block)
+    return amounts, calls
+
+
 class Ledger:
     """Construct and use it under the recorder's lock."""
 
@@ -40,7 +52,7 @@ class Ledger:
         self._ended = Decimal(0)
         self.earlier_calls = 0
         if resumed or recorder.has_written:
-            amounts, self.earlier_calls = import_module("runlane.resume").earlier_use(recorder, resumed)
+            amounts, self.earlier_calls = _earlier_use(recorder, resumed)
             self._ended = total(amounts)
         recorder.watchers.append(self._add)
 

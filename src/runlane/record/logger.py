@@ -5,7 +5,6 @@ import re
 import time
 import weakref
 from collections.abc import Iterable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, overload
 
 from runlane.model.errors import RunlaneError
@@ -13,6 +12,7 @@ from runlane.record import context, lifetime
 from runlane.record.context import Function
 from runlane.record.fields import Cleaner, move_to_extra
 from runlane.record.recorder import Recorder, new_id
+from runlane.record.resume.digests import DigestKey
 from runlane.record.step import OpenStep
 from runlane.record.step_state import StepState
 from runlane.record.values import as_name, plain
@@ -20,6 +20,8 @@ from runlane.secrets.masker import Masker
 
 if TYPE_CHECKING:
     from runlane.record.ledger import Ledger
+    from runlane.record.resume.closures import VariableWatcher
+    from runlane.record.resume.resumer import Resumer
 
 _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}"
 
@@ -35,10 +37,14 @@ class LoggerState:
         self.trace_id = match[1] if match else os.urandom(16).hex()
         #: The step of another process that this one was started under.
         self.root_id = match[2] if match else None
-        self.receivers: dict[int, str] = {}  # the fingerprints of objects whose methods were logged
+        self.digest_key = DigestKey(recorder.log)
+        self.watcher: VariableWatcher | None = None  # made by the first decorator
         self.ledger: Ledger | None = None  # made by the first guard
-        # A runlane.resume.History. It reads through the engine, which a program that only records never loads.
-        self.history: Any = import_module("runlane.resume").History(recorder) if resume else None
+        self.resumer: Resumer | None = None
+        if resume:
+            from runlane.record.resume import resumer  # a program that only records need not load it
+
+            self.resumer = resumer.Resumer(recorder, self.digest_key)
 
 
 class StepLogger:
@@ -150,8 +156,8 @@ class StepLogger:
 
         Each finished step is handed out once, so that equal steps in a loop are counted.
         """
-        history = self._state.history
-        return None if history is None else history.done(as_name(name), fields, self._state.root_id)
+        resumer = self._state.resumer
+        return None if resumer is None else resumer.done(as_name(name), fields, self._state.root_id)
 
     def close(self) -> None:
         """Write the end of the log, once the steps that are still open have finished."""

@@ -22,8 +22,6 @@ from runlane.record.logfile import LogFile
 from runlane.record.open_file import OpenFile, Slot, join_log, leave_log
 from runlane.record.open_records import WriterState
 from runlane.record.open_steps import Row
-from runlane.record.resume.digest_key import Sealer
-from runlane.record.resume.fingerprint import examine
 
 if TYPE_CHECKING:
     from runlane.record.step_state import StepState
@@ -62,7 +60,6 @@ class Recorder:
     ) -> None:
         self.log = LogFile(path, fsync)
         self.cleaner = cleaner
-        self.sealer = Sealer(self.log)
         self.every_row: Row = {"run_id": os.urandom(3).hex()}
         self.watchers: list[Callable[[Row], None]] = []  # called with each row, under the lock
         self.has_written = self.closed = self.is_inherited = False
@@ -173,11 +170,6 @@ class Recorder:
             elif self.fate.end != before and (self.closed or self.is_worker):
                 self.wake()
                 self._end_if_idle()
-
-    def digest(self, value: object, logged: object = None) -> str:
-        """What resume compares, sealed if `value` holds a secret. `logged` is its plain copy, if the row has one."""
-        digest, hides_secret = examine(value, self.cleaner.masker)
-        return self.sealer.protect(digest, hides_secret or self.cleaner.hides(logged))
 
     def beat(self) -> None:
         self._looks = {step: self._look_at(step) for step in self.open_steps.copy()}

@@ -17,6 +17,7 @@ from runlane.record.values import as_name, plain
 
 if TYPE_CHECKING:
     from runlane.record.logger import LoggerState
+    from runlane.record.resume.notes import Notes
     from runlane.record.step import OpenStep
 
 IMMUTABLE = frozenset((str, int, float, bool, type(None)))
@@ -58,6 +59,11 @@ class StepState(Nested):
         if fields:
             self.frozen = {key: Frozen(value) for key, value in fields.items() if type(value) not in IMMUTABLE}
 
+    @property
+    def call_notes(self) -> "Notes | None":
+        """For a decorated call, what resume compares."""
+        return None
+
     def __enter__(self) -> "StepState":
         self.enter(sys._getframe(1))
         return self
@@ -91,8 +97,8 @@ class StepState(Nested):
         """Begin now, without becoming the current step."""
         self.parent = parent
         log = self.log
-        if log.history is not None:
-            log.history.place(self)
+        if log.resumer is not None:
+            log.resumer.place(self)
         self.begin(new_id(), log.root_id if parent is None else parent.span_id, time())
 
     def begin_alone(self, span_id: object, parent_id: object, run_id: object, started_at: float | None) -> None:

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections import deque
-from collections.abc import Mapping
+from collections import ChainMap, OrderedDict, deque
+from collections.abc import Callable, Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -14,17 +14,39 @@ import msgspec
 
 MAX_DEPTH = 100
 MAX_ITEMS = 2_000_000  # shared references can make a small object unfold without end
+MAX_ARGUMENT_ITEMS = 100_000  # a decorated call's arguments are read though nobody asked for them to be logged
 MAX_CHARACTERS = 32 * 2**20  # even with every character escaped, the row stays within what readers accept
 _MAX_INT_BITS = 14_000  # Python refuses to print more than 4,300 digits
+#: The libraries whose arrays and mappings hold their content in memory. Any other may compute or fetch it when read.
+_EAGER_ARRAYS = frozenset(("numpy", "pandas", "polars", "pyarrow", "torch"))
+_EAGER_MAPPINGS = frozenset(
+    {
+        "builtins",
+        "collections",
+        "os",
+        "frozendict",
+        "httpx",
+        "httpx2",
+        "multidict",
+        "requests",
+        "sqlalchemy",
+        "starlette",
+    }
+)
 
 
 class Copier:
-    """Copies values. `exact` stays true while JSON holds all of them as they are, types included."""
+    """Copies values. `exact` stays true while JSON holds all of them as they are, types included.
 
-    def __init__(self) -> None:
+    `describe` gives the stand-in for an object that has no plainer form.
+    """
+
+    def __init__(self, max_items: int = MAX_ITEMS, describe: Callable[[Any], Any] = repr) -> None:
         self.exact = True
+        self._describe = describe
+        self._described: dict[int, tuple[Any, Any]] = {}  # each object is kept, so that no other gets its id
         self._inside: set[int] = set()
-        self._items_left = MAX_ITEMS
+        self._items_left = max_items
         self._characters_left = MAX_CHARACTERS
 
     def copy(self, value: Any) -> Any:
@@ -46,11 +68,21 @@ class Copier:
             if kind is list:
                 return self._sequence(value)
             self.exact = False
-            return self.copy(_simpler(value))
+            if issubclass(kind, (tuple, set, frozenset, deque)) and len(value) > self._items_left:
+                return f"<{len(value)} items>"
+            if issubclass(kind, (set, frozenset)):
+                return sorted(self._sequence(list(value)), key=repr)
+            simpler = _simpler(value)
+            return self.copy(self._description(value) if simpler is value else simpler)
         except Exception:
             return self._stand_in(f"<unprintable {kind.__name__}>")
         finally:
             self._inside.discard(id(value))
+
+    def _description(self, value: Any) -> Any:
+        if id(value) not in self._described:
+            self._described[id(value)] = value, self._describe(value)
+        return self._described[id(value)][1]
 
     def _text(self, text: str) -> str:
         if len(text) > self._characters_left:
@@ -117,35 +149,50 @@ def declared_fields(value: Any) -> dict[str, Any] | None:
     return None
 
 
+def is_lazy(kind: Any) -> bool:
+    """Whether a class is an array or a mapping that may have to compute or fetch its content."""
+    if hasattr(kind, "__array__"):
+        return kind.__name__ == "memmap" or _library_of(kind, "__array__") not in _EAGER_ARRAYS
+    return issubclass(kind, Mapping) and _library_of(kind, "__getitem__") not in _EAGER_MAPPINGS
+
+
+def _library_of(kind: type, method: str) -> str:
+    owner = next((base for base in kind.__mro__ if method in vars(base)), kind)
+    return owner.__module__.partition(".")[0]
+
+
 def _simpler(value: Any) -> Any:
-    """One step closer to JSON. Iterators are never consumed."""
-    if isinstance(value, Enum):
+    """One step closer to JSON. The value itself, if it has no plainer form. Nothing is consumed, loaded or computed."""
+    kind = type(value)  # `isinstance` would ask a lazy proxy for its class, and so wake it
+    if issubclass(kind, Enum):
         return value.value
-    if isinstance(value, str):
+    if issubclass(kind, str):
         return str.__str__(value)
-    if isinstance(value, float):
+    if issubclass(kind, float):
         return float(value) if math.isfinite(value) else repr(float(value))
-    if isinstance(value, int):
+    if issubclass(kind, int):
         return int(value) if value.bit_length() < _MAX_INT_BITS else f"<integer of {value.bit_length()} bits>"
-    if isinstance(value, (bytes, bytearray)):
+    if issubclass(kind, (bytes, bytearray)):
         return repr(bytes(value[:4096])) + (f"<{len(value) - 4096} more bytes>" if len(value) > 4096 else "")
-    if isinstance(value, (list, tuple, deque)):
+    if issubclass(kind, (list, tuple, deque)):
         return list(value)
-    if isinstance(value, (set, frozenset)):
-        return sorted(value, key=repr)
-    if isinstance(value, Mapping):
+    if issubclass(kind, dict):
+        return dict(value.items() if kind is OrderedDict else dict.items(value))
+    if is_lazy(kind) or (kind is ChainMap and any(is_lazy(type(one)) for one in value.maps)):
+        return f"<{kind.__name__}>"
+    if issubclass(kind, Mapping):
         return dict(value)
-    if isinstance(value, (date, time)):
+    if issubclass(kind, (date, time)):
         return value.isoformat()
-    if isinstance(value, (Decimal, UUID)):
+    if issubclass(kind, (Decimal, UUID)):
         return str(value)
-    if isinstance(value, os.PathLike):
+    if issubclass(kind, os.PathLike):
         return os.fspath(value)
     if (fields := declared_fields(value)) is not None:
         return fields
-    if type(value).__module__ == "numpy" and getattr(value, "size", math.inf) <= 100_000:
+    if kind.__module__ == "numpy" and getattr(value, "size", math.inf) <= 100_000:
         return value.tolist()
-    return repr(value)
+    return value
 
 
 def describe_error(error: BaseException) -> str:

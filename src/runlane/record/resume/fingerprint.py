@@ -1,159 +1,373 @@
-"""Digests that are equal for equal values, in any process. Resume compares these, since the log is masked."""
+"""Digests that are equal for equal values, in any process. Resume compares these, since the log is masked.
 
-import os
-from collections import deque
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from datetime import date, time, timedelta
+A value is written out as two texts. Its *outline* holds its data and public attributes: two values whose outlines
+differ are plainly different. Its *detail* holds what may differ between two values that serve the same purpose, such
+as private attributes. The outline of built-in data is as in log format 1, so those logs can still be compared.
+"""
+
+import math
+from array import array
+from collections import OrderedDict, deque
+from collections.abc import Callable, Collection, Iterable
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from dis import get_instructions
 from enum import Enum
-from functools import cached_property, lru_cache, partial
-from hashlib import blake2b
-from types import BuiltinFunctionType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from functools import lru_cache, partial
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
-from runlane.record.values import declared_fields
-from runlane.secrets.masker import Masker
+from runlane.record.resume import objects
+from runlane.record.resume.digests import digest
+from runlane.record.resume.notes import KEYWORD
+from runlane.record.resume.objects import attributes, full_name
+from runlane.record.values import MAX_ARGUMENT_ITEMS, MAX_CHARACTERS, MAX_DEPTH, Copier, is_lazy
 
-_MAX_OBJECT_DEPTH = 4
-_SCALARS = (str, int, float, bool)
-
-
-class Incomparable(Exception):
-    """Nothing can tell whether a later value equals this one."""
+SCALARS = frozenset((str, int, float, bool, type(None)))
 
 
-def fingerprint(value: Any) -> str:
-    return examine(value, None)[0]
+class _Unreadable(Exception):
+    """Its message ends the sentence "it holds a value that ..."."""
 
 
-def examine(value: Any, masker: Masker | None) -> tuple[str, bool]:
-    """The fingerprint, and whether it covers a secret inside an object, which a row would not show at all."""
-    describer = _Describer()
-    try:
-        digest = _digest(describer.describe(value, 0))
-        inner = describer.inner_values
-        return digest, bool(masker and inner and masker.mask(inner) != inner)
-    except Incomparable:
-        raise
-    except Exception as error:
-        raise Incomparable(f"reading it raised {type(error).__name__}") from None
+class Fingerprint:
+    """Reads the values that are given to `add`, within one limit on their size."""
 
+    def __init__(self, max_items: int = MAX_ARGUMENT_ITEMS) -> None:
+        #: The outline and the detail of each value, by name.
+        self.texts: dict[str, tuple[str, str]] = {}
+        #: Why a value could not be read in full, by name.
+        self.unread: dict[str, str] = {}
+        #: The lists, dicts and objects that each value holds, in an order that is the same for equal values.
+        self.parts: dict[str, list[Any]] = {}
+        #: What the SDK clients among the values log in with. This is in neither text.
+        self.credentials: list[str] = []
+        self._changes_in_place = False
+        self._left_out: tuple[object, Collection[str]] = None, ()
+        self._unlogged: list[Any] = []  # what was read that a row would not show
+        self._has_secret_type = False
+        self._details: list[str] = []
+        self._parts: list[Any] = []
+        self._faults: list[str] = []
+        self._inside: dict[int, int] = {}
+        self._classes: set[type] = set()
+        self._max_items = self._items_left = max_items
+        self._characters_left = MAX_CHARACTERS
 
-def _digest(text: str | bytes) -> str:
-    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
-    return blake2b(data, digest_size=12).hexdigest()
+    @property
+    def can_change(self) -> bool:
+        return any(self.parts.values()) or self._changes_in_place
 
+    def add(self, name: str, value: Any, is_logged: bool = True, without: Collection[str] = ()) -> "Fingerprint":
+        """Read a value, less the attributes in `without`. `is_logged` says whether the row shows that value."""
+        self._left_out = value, without
+        outline = self._describe(value)
+        self.texts[name] = outline, ",".join(self._details)
+        if self._faults:
+            self.unread[name] = self._faults[0]
+        if not is_logged:
+            self._unlogged.append({name.lstrip(KEYWORD): value})
+        self.parts[name] = self._parts
+        self._details, self._parts, self._faults, self._classes = [], [], [], set()
+        return self
 
-class _Describer:
-    def __init__(self) -> None:
-        self._inside: set[int] = set()
-        self._described = 0
-        self.inner_values: list[Any] = []  # texts, and named scalars, that may be missing from the value's row
+    def add_keywords(self, name: str, keywords: dict[str, Any]) -> None:
+        """Read a dict that Python made for a call, and that is therefore no part of the program's data."""
+        del self.add(name, keywords).parts[name][:1]
 
-    def describe(self, value: Any, depth: int) -> str:
-        """Text that differs when the type or the content does. `depth` counts the plain objects around `value`."""
+    def digests(self, name: str) -> str:
+        """The digest of one value's outline, and after a space that of its detail, if it has any."""
+        outline, detail = self.texts[name]
+        return f"{digest(outline)} {digest(detail)}" if detail else digest(outline)
+
+    def hides_secret(self, is_masked: Callable[[Any], bool]) -> bool:
+        """Whether the texts cover a secret that a row would not show at all, as one in an object's attribute."""
+        if self._has_secret_type or not self._unlogged:
+            return self._has_secret_type
+        return is_masked(Copier(describe=lambda _: None).copy(self._unlogged))
+
+    def _describe(self, value: Any) -> str:
         kind = type(value)
-        if kind is str:
-            if depth:
-                self.inner_values.append({"": value})
-            return f"{len(value)}'{value}"
         if kind is int:
             return hex(value)
         if value is None or kind is bool or kind is float:
             return repr(value)
+        if kind is str and len(value) <= self._characters_left:
+            self._characters_left -= len(value)
+            return f"{len(value)}'{value}"
         if id(value) in self._inside:
-            return "cycle"
-        self._described += 1
-        if self._described > 1_000_000:
-            raise Incomparable("it is too large")
-        self._inside.add(id(value))
+            return f"cycle {self._inside[id(value)]}"
+        self._inside[id(value)] = len(self._inside)
         try:
-            return f"{kind.__qualname__}({self._content(value, depth)})"
+            if len(self._inside) > MAX_DEPTH:
+                raise _Unreadable("is nested too deeply")
+            return f"{kind.__qualname__}({_reader_for(kind)(self, value)})"  # type: ignore[arg-type]
+        except Exception as error:
+            cause = error if type(error) is _Unreadable else f"raised {type(error).__name__} when it was read"
+            self._faults.append(f"value of type {kind.__name__} that {cause}")
+            return f"{kind.__qualname__}?"
         finally:
-            self._inside.discard(id(value))
+            del self._inside[id(value)]
 
-    def _content(self, value: Any, depth: int) -> str:
-        if isinstance(value, (list, tuple, deque)):
-            return ",".join([self.describe(item, depth) for item in value])
-        if isinstance(value, Mapping):
-            if depth:
-                self._note_names(value)
-            return ",".join(sorted(f"{self.describe(k, depth)}:{self.describe(v, depth)}" for k, v in value.items()))
-        if isinstance(value, (set, frozenset)):
-            return ",".join(sorted(self.describe(item, depth) for item in value))
-        if isinstance(value, (bytes, bytearray, memoryview)):
-            return _digest(bytes(value))
-        if isinstance(value, Enum):
-            return str(value.name)
-        if isinstance(value, (str, int, float, BaseException, date, time, timedelta, Decimal, os.PathLike)):
-            return str(value)
-        if type(value).__module__.startswith("runlane.record."):
-            return ""  # a logger or a guard is new in every attempt
-        if isinstance(value, MethodType):
-            return self.describe((value.__func__, value.__self__), depth + 1)
-        if isinstance(value, FunctionType):
-            return value.__qualname__ + self.describe(_bound_scalars(value), depth + 1)
-        if isinstance(value, (type, BuiltinFunctionType, ModuleType)):
-            return str(getattr(value, "__qualname__", value.__name__))
-        if isinstance(value, partial):
-            self._note_names(value.keywords)
-            return self.describe((value.func, value.args, value.keywords), depth)
-        if (fields := declared_fields(value)) is not None:
-            self._note_names(private := getattr(value, "__pydantic_private__", None) or {})
-            return self._content({**fields, **private}, depth)
-        if hasattr(type(value), "get_secret_value"):
-            self.inner_values.append({"secret": str(value.get_secret_value())})
-            return self.describe(value.get_secret_value(), depth)
-        if hasattr(type(value), "__array__"):  # the repr of an array or a data frame leaves out the middle
-            labels = [list(axis) for axis in getattr(value, "axes", ())]
-            array = value.__array__()
-            content = array.tolist() if array.dtype.hasobject else array.tobytes()
-            return self.describe((labels, str(array.dtype), array.shape, content), depth)
-        if isinstance(value, Iterator) and not depth:
-            raise Incomparable(f"a {type(value).__name__} cannot be read without using it up")
-        return self._object(value, depth)
+    def _spend(self, items: int, characters: int = 0) -> None:
+        if items > self._items_left:
+            raise _Unreadable(f"passes the limit of {self._max_items:,} items")
+        if characters > self._characters_left:
+            raise _Unreadable(f"passes the limit of {MAX_CHARACTERS >> 20} MiB")
+        self._items_left -= items
+        self._characters_left -= characters
 
-    def _object(self, value: Any, depth: int) -> str:
-        """A plain object is its attributes, less the machinery in private ones: pools, locks and caches."""
-        kind = type(value)
-        attributes = dict(getattr(value, "__dict__", {}))
-        for base in kind.__mro__:
-            slots = [name for name, slot in vars(base).items() if isinstance(slot, MemberDescriptorType)]
-            attributes |= {name: getattr(value, name, None) for name in slots if not name.startswith("__")}
-        if not attributes or kind.__module__ == "logging":
-            text = repr(value)
-            return "" if " at 0x" in text else text
-        if depth >= _MAX_OBJECT_DEPTH:
-            return ""
-        self._note_names(attributes)
-        return ",".join(
-            f"{name}={self.describe(item, _private_depth(item, depth) if name.startswith('_') else depth + 1)}"
-            for name, item in sorted(attributes.items())
-            if not isinstance(getattr(kind, name, None), cached_property)
-        )
+    def _drop_parts(self, start: int) -> None:
+        """Forget the latest parts, which were read from a copy or in no fixed order."""
+        self._changes_in_place |= len(self._parts) > start
+        del self._parts[start:]
 
-    def _note_names(self, values: Mapping[Any, Any]) -> None:
-        for name, item in values.items():
-            if type(name) is str and isinstance(item, (str, int, bytes)):
-                self.inner_values.append({name: repr(item) if isinstance(item, bytes) else item})
+    def _add_detail(self, value: Any) -> None:
+        self._details.append(self._describe(value))
+
+    # Built-in data
+
+    def _tuple(self, items: Collection[Any]) -> str:
+        self._spend(len(items))
+        return ",".join([self._describe(item) for item in tuple(items)])
+
+    def _list(self, items: Any) -> str:
+        self._parts.append(items)
+        return self._tuple(items)
+
+    def _dict(self, mapping: dict[Any, Any]) -> str:
+        self._parts.append(mapping)
+        return self._entries(mapping)
+
+    def _entries(self, mapping: dict[Any, Any]) -> str:
+        self._spend(len(mapping))
+        entries = mapping.copy()
+        return ",".join([key + self._describe(entries[item]) for key, item in self._in_order(entries, ":")])
+
+    def _set(self, items: Any) -> str:
+        if type(items) is set:
+            self._parts.append(items)
+        self._spend(len(items))
+        return ",".join([text for text, _ in self._in_order(tuple(items), "")])
+
+    def _in_order(self, items: Iterable[Any], ending: str) -> list[tuple[str, Any]]:
+        """Keys or members with their outlines, sorted so that the order in which they were added leaves no trace."""
+        details, parts = self._details, len(self._parts)
+        described: list[tuple[str, list[str], int, Any]] = []
+        for item in items:
+            start = len(details)
+            described.append((self._describe(item) + ending, details[start:], len(described), item))
+            del details[start:]
+        self._drop_parts(parts)
+        described.sort()
+        details += [detail for one in described for detail in one[1]]
+        return [(one[0], one[3]) for one in described]
+
+    def _bytes(self, data: Any) -> str:
+        self._changes_in_place |= type(data) is not bytes
+        self._spend(0, memoryview(data).nbytes)
+        return digest(bytes(data))
+
+    def _long_text(self, text: str) -> str:
+        self._spend(0, len(text))
+        return text
+
+    def _time(self, value: datetime | time) -> str:
+        if value.fold or type(value.tzinfo).__name__ == "ZoneInfo":
+            self._details.append(f"{value.fold} {value.tzinfo}")
+        return str(value)
+
+    def _printed(self, value: Any) -> str:
+        self._unlogged.append(text := str(value))
+        return text
+
+    # Objects
+
+    def _object(self, value: Any, content: Any = None) -> str:
+        """An object's attributes, and `content`, which is what it holds besides them."""
+        kind, faults = type(value), len(self._faults)
+        self._parts.append(value)
+        held = attributes(value)
+        for name in self._left_out[1] if value is self._left_out[0] else ():
+            held.pop(name, None)
+        self._unlogged += (held, content)
+        private = {name: item for name, item in held.items() if name.startswith("_")}
+        if len(private) == len(held) and content is None:
+            private = {}  # an object with nothing public is what it keeps private
+        outline = self._entries({name: item for name, item in held.items() if name not in private})
+        if content is not None:
+            outline += self._copied((content,))
+        self._details += (objects.module_of(kind), self._entries(private) if private else "")
+        self._add_class_data(kind)
+        if len(self._faults) == faults:
+            return outline
+        # An object around a connection or a stream is machinery, whose public attributes differ from run to run too.
+        self._details.append(outline)
+        return "?"
+
+    def _add_class_data(self, kind: type) -> None:
+        if kind not in self._classes:
+            self._classes.add(kind)
+            if data := {key: item for key, item in objects.class_data(kind).items() if key not in self._left_out[1]}:
+                self._unlogged.append(data)
+                self._details.append(self._entries(data))
+
+    def _extended(self, value: Any, base: Any) -> str:
+        """An instance of a subclass of a built-in type, read without the methods that the subclass overrides."""
+        if base in (int, float, str):
+            return self._object(value, base.__getnewargs__(value))
+        self._spend(base.__len__(value))
+        if base is dict:
+            return self._object(value, dict(dict.items(value)))
+        if base is OrderedDict:
+            return self._object(value, list(OrderedDict.items(value)))
+        return self._object(value, base(base.__iter__(value)))
+
+    def _enum(self, member: Enum) -> str:
+        self._details.append(objects.module_of(type(member)))
+        self._add_detail(member.value)
+        return str(member.name)
+
+    def _secret(self, value: Any) -> str:
+        self._has_secret_type = True
+        return self._describe(value.get_secret_value())
+
+    def _array(self, value: Any) -> str:
+        self._parts.append(value)
+        self._spend(0, 8 * math.prod(getattr(value, "shape", None) or [value.__array__().size]))
+        data = value.__array__()
+        if data.dtype.hasobject:
+            self._spend(data.size)
+        labels = [list(axis) for axis in getattr(value, "axes", None) or [getattr(value, "columns", ())]]
+        mask = value.mask.tobytes() if type(value).__name__ == "MaskedArray" else None
+        content = data.tolist() if data.dtype.hasobject else data.tobytes()
+        self._unlogged.append(content if data.dtype.hasobject else None)
+        return self._copied((labels, str(getattr(value, "dtypes", data.dtype)), data.shape, content, mask))
+
+    def _copied(self, content: tuple[Any, ...]) -> str:
+        """Describe a copy of what a value holds. The copy's own lists and dicts are no parts of the value."""
+        parts = len(self._parts)
+        outline = self._tuple(content)
+        self._drop_parts(parts)
+        return outline
+
+    def _through(self, value: Any, read: Callable[[Any], tuple[Any, ...]]) -> str:
+        self._unlogged.append(content := read(value))
+        return self._copied(content)
+
+    def _client(self, client: Any) -> str:
+        """An API client stands for where it sends requests. Its pools, retries and timeouts decide no result."""
+        held = attributes(client)
+        self._unlogged.append(address := str(client.base_url))
+        self._add_detail((address, held.get("organization"), held.get("project")))
+        names = ("api_key", "auth_token", "_custom_headers", "_custom_query")
+        headers = held["_headers"].raw if "_headers" in held else None
+        self.credentials.append(repr([headers, *map(held.get, names)]))
+        return ""
+
+    def _machinery(self, value: Any) -> str:
+        return ""
+
+    def _opaque(self, value: Any, cause: str = "does not show what it holds") -> str:
+        raise _Unreadable(cause)
+
+    # Code
+
+    def _function(self, function: Any) -> str:
+        if type(function := objects.without_recorder(function)) is not FunctionType:
+            return self._describe(function)
+        name, body = function.__qualname__, objects.body_of(function.__code__)
+        held = {one.name: one.read() for one in objects.closed_over(function)}
+        used = {one.name: one.read() for one in objects.global_data(function) if not one.is_assigned}
+        if "<" not in name:  # a function of a module is known by its name, and its globals are mostly its tools
+            body, used = "", {key: value for key, value in used.items() if type(value) in SCALARS}
+        held = {key: value for key, value in held.items() if value is not objects.UNBOUND}
+        defaults = [value for value in function.__defaults__ or () if type(value) is not object]
+        self._unlogged += (held, used, defaults, function.__kwdefaults__)
+        self._details += (objects.module_of(function), body, self._entries(used))
+        outline = self._entries(held) + self._copied((defaults, function.__kwdefaults__))
+        return name + outline + (body if name.endswith("<lambda>") else "")
+
+    def _class(self, kind: type) -> str:
+        self._changes_in_place |= bool(objects.class_data(kind))
+        self._add_class_data(kind)
+        self._details.append(objects.module_of(kind))
+        return kind.__qualname__
 
 
-def _bound_scalars(function: FunctionType) -> dict[str, Any]:
-    """What tells one closure from another. Lists, objects and counters are left out: running the job changes them."""
-    bound = {str(at): default for at, default in enumerate(function.__defaults__ or ())}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        with suppress(ValueError):  # not assigned yet
-            bound[name] = cell.cell_contents
-    assigned = _assigned_by(function.__code__)
-    return {name: value for name, value in bound.items() if name not in assigned and type(value) in _SCALARS}
+_Reader = Callable[[Fingerprint, Any], str]
 
 
-@lru_cache(maxsize=256)
-def _assigned_by(code: CodeType) -> frozenset[str]:
-    return frozenset(op.argval for op in get_instructions(code) if op.opname == "STORE_DEREF")
+def _by(read: Callable[[Any], tuple[Any, ...]]) -> _Reader:
+    return partial(Fingerprint._through, read=read)
 
 
-def _private_depth(item: Any, depth: int) -> int:
-    return depth + 1 if isinstance(item, Collection) else _MAX_OBJECT_DEPTH
+_EXACT_TYPES: dict[type, _Reader] = {
+    str: Fingerprint._long_text,
+    tuple: Fingerprint._tuple,
+    dict: Fingerprint._dict,
+    **dict.fromkeys((list, deque), Fingerprint._list),
+    **dict.fromkeys((set, frozenset), Fingerprint._set),
+    **dict.fromkeys((bytes, bytearray, memoryview), Fingerprint._bytes),
+    **dict.fromkeys((datetime, time), Fingerprint._time),
+    **dict.fromkeys((date, timedelta, timezone, Decimal, complex, range, type(...)), Fingerprint._printed),
+    FunctionType: Fingerprint._function,
+    MethodType: _by(lambda method: (method.__func__, method.__self__)),
+    BuiltinFunctionType: _by(lambda function: (function.__qualname__, function.__self__)),
+    partial: _by(lambda function: (function.func, function.args, function.keywords)),
+    slice: _by(lambda part: (part.start, part.stop, part.step)),
+    array: _by(lambda items: (items.typecode, memoryview(items))),
+    MappingProxyType: _by(lambda view: (view.copy(),)),
+}
+
+_PRINTED = ("pathlib:PurePath", "uuid:UUID", "fractions:Fraction", "zoneinfo:ZoneInfo", "typing:_Final")
+_MACHINERY = (
+    *("_thread:lock", "_thread:RLock", "threading:Semaphore", "asyncio.locks:Lock", "asyncio.locks:Semaphore"),
+    *("logging:Logger", "concurrent.futures._base:Executor"),
+)
+#: By the name of a class or of one of its bases, so that no library has to be imported.
+_NAMED_TYPES: dict[str, _Reader] = {
+    **dict.fromkeys(_MACHINERY, Fingerprint._machinery),
+    **dict.fromkeys((*_PRINTED, "pathlib._local:PurePath"), Fingerprint._printed),
+    **dict.fromkeys(("types:GenericAlias", "types:UnionType", "builtins:method_descriptor"), Fingerprint._printed),
+    **dict.fromkeys(("pydantic.networks:_BaseUrl", "httpx:URL", "httpx2:URL"), Fingerprint._printed),
+    **dict.fromkeys(("httpx._client:BaseClient", "httpx2._client:BaseClient"), Fingerprint._client),
+    "datetime:datetime": Fingerprint._time,
+    "re:Pattern": _by(lambda pattern: (pattern.pattern, pattern.flags)),
+    "sqlite3:Row": _by(lambda row: (list(zip(row.keys(), row)), dict(row))),
+    "xml.etree.ElementTree:Element": _by(lambda node: (node.tag, node.attrib, node.text, node.tail, list(node))),
+    "functools:_lru_cache_wrapper": _by(lambda function: (function.__wrapped__,)),
+    "random:Random": _by(lambda chance: (list(chance.getstate()),)),
+    "builtins:BaseException": lambda reader, error: reader._object(error, (error.args, str(error))),
+}
+
+
+@lru_cache(maxsize=1024)
+def _reader_for(kind: type) -> _Reader:
+    """The method of `Fingerprint` that reads instances of a class."""
+    if kind in _EXACT_TYPES:
+        return _EXACT_TYPES[kind]
+    if issubclass(kind, Enum):
+        return Fingerprint._enum
+    if issubclass(kind, type):
+        return Fingerprint._class
+    if issubclass(kind, ModuleType):
+        return lambda _, module: str(module.__name__)
+    if objects.is_recorders(kind):
+        return Fingerprint._machinery
+    for name in map(full_name, kind.__mro__):
+        if name in _NAMED_TYPES:
+            return _NAMED_TYPES[name]
+        if name.endswith("._base_client:BaseClient"):  # OpenAI's, Anthropic's and others from the same generator
+            return Fingerprint._client
+    if hasattr(kind, "get_secret_value"):
+        return Fingerprint._secret
+    if hasattr(kind, "__array__") and not is_lazy(kind):
+        return Fingerprint._array
+    for base in (OrderedDict, dict, list, tuple, deque, set, frozenset, bytes, str, int, float):
+        if issubclass(kind, base):
+            return partial(Fingerprint._extended, base=base)
+    if is_lazy(kind):
+        return partial(Fingerprint._opaque, cause="may load its content when it is read")
+    if hasattr(kind, "__next__") or hasattr(kind, "__anext__"):
+        return partial(Fingerprint._opaque, cause="cannot be read without using it up")
+    return Fingerprint._object if objects.has_only_attributes(kind) else Fingerprint._opaque

@@ -7,6 +7,8 @@ import pytest
 import runlane
 from runlane import ResumeError, StepLogger
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is reused, though")
+
 
 class Client:
     def __init__(self, **attributes):
