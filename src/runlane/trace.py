@@ -11,6 +11,7 @@ import msgspec
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.opening import open_inputs
 from runlane.engine.open.options import Options
+from runlane.engine.open.output_guard import check_output, protect_log
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Content, Log
 from runlane.engine.select.selection import Selection
@@ -89,7 +90,7 @@ class _Logs:
             options = msgspec.structs.replace(self.options, output=output) if output else self.options
             self._inputs = open_inputs(self.paths, options)
         if output:
-            self._inputs.check_output(output)
+            check_output(self._inputs, output)
         return self._inputs
 
 
@@ -182,6 +183,8 @@ class Trace:
         if self._streams(merge):
             from runlane.engine.follow.stream import piped
 
+            if isinstance(target, (str, os.PathLike)):
+                protect_log(Inputs(self._logs.options), os.fspath(target))
             chunks = piped(find(self.paths)[0], self._logs.options, self._selections, render)
         elif follow:
             from runlane.engine.follow.follow import batches

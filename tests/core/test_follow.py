@@ -254,3 +254,19 @@ def test_a_followed_glob_gives_each_row_its_lane(tmp_path, follow):
     append(tmp_path / "a.jsonl", 1)
 
     assert follow("filter", "*.jsonl", "-f")(1) == [{"lane": "a", "ts": 1, "n": 1}]
+
+
+def test_a_killed_step_is_shown_once(tmp_path, follow):
+    def work(rest):
+        code = f"import os, runlane\nlog = runlane.StepLogger('a.jsonl')\n{rest}"
+        subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=False)
+
+    work("log.event('first', error='boom')")
+    rows = follow("filter", ".", "--errors", "--follow")
+    assert rows(1)[0]["kind"] == "first"
+
+    work("with log.step('work'): os.kill(os.getpid(), 9)")
+    assert [(row["name"], row["status"]) for row in rows(1)] == [("work", "interrupted")]
+
+    work("log.event('last', error='boom')")  # this logger moves the interrupted step into the log
+    assert rows(1)[0]["kind"] == "last"

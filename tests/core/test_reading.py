@@ -226,6 +226,22 @@ def test_a_lone_surrogate_breaks_no_output(write_log, cli):
     assert cli("merge", "a.jsonl").rows[0]["output"] == "x\ud83dy"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"ts":1,"a":[1],"b":",}"},\n{"ts":2},\n',
+        '{"ts":1,"a":[1,],"b":",}", }\n{"ts":2,},\n',
+        '[\n {\n  "ts":1,\n  "a":[1,],\n  "b":",}",\n },\n {\n  "ts":2,\n },\n]\n',
+    ],
+)
+def test_a_trailing_comma_is_no_damage(tmp_path, text):
+    (tmp_path / "a.jsonl").write_text(text)
+
+    rows = [event.row for event in runlane.load(tmp_path / "a.jsonl", strict=True)]
+
+    assert rows == [{"ts": 1, "a": [1], "b": ",}"}, {"ts": 2}]
+
+
 def test_a_folder_is_searched_and_what_is_no_log_is_skipped_with_one_notice(write_log, cli, tmp_path):
     write_log("runs/b/deep.jsonl", ROWS[:1])
     write_log("runs/a.jsonl", ROWS[:1])

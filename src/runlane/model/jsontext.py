@@ -19,6 +19,7 @@ _SURROGATE = "[\ud800-\udfff]"  # slow to compile, and seldom needed
 _ROW_START = re.compile(r'\{\s*"')
 _BETWEEN_ROWS = re.compile(r"[ \t\r,]*(?:\xef\xbb\xbf)?")
 _STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"?')
+_LAST_COMMA = re.compile(rb",(?=[ \t]*[}\]])")
 _MEMBER = re.compile(r'(?:[ \t\r]*,)?([ \t\r]*("[^"\\]*(?:\\.[^"\\]*)*"))[ \t\r]*:[ \t\r]*')
 _MOST_GUESSES = 64
 
@@ -112,6 +113,15 @@ def salvage(line: bytes) -> tuple[list[bytes], str | None]:
     line = line.removeprefix(_BOM).strip(_BLANK)
     if line.startswith(b"{") and is_too_deep(line):
         raise row_too_deep()
+    rows, fault = _whole_rows(line)
+    if fault and _LAST_COMMA.search(line):
+        # JavaScript and Python allow a comma after the last item, and people write JSON as they do those.
+        mended = _whole_rows(re.sub(b"(%b)|%b" % (_STRING.pattern, _LAST_COMMA.pattern), rb"\1", line))
+        return mended if len(mended[0]) > len(rows) else (rows, fault)
+    return rows, fault
+
+
+def _whole_rows(line: bytes) -> tuple[list[bytes], str | None]:
     # Latin-1 keeps each byte in its place, so the rows come out exactly as they were written.
     text = line.decode("latin-1")
     spans = list(_objects(text, 0))

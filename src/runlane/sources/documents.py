@@ -69,6 +69,6 @@ class _Splitter:
                     return None
             # The objects inside a broken one are not rows, and they are indented further than it is.
             indent = min(start - text.rfind("\n", 0, start) - 1, 16)
-            next_item = rf"\n[ \t]{{0,{indent}}}[{{\[]"
+            next_item = rf"\n[ \t]{{0,{indent}}}[{{\[\]]"
         found = re.compile(next_item).search(text, start)
         return found.start() if found else len(text) if final else None

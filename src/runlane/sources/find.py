@@ -75,7 +75,8 @@ def _source(path: str, named: bool, hidden: Sequence[str] | None = None) -> Sour
     with os_errors(path):
         status = os.stat(path)
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
-    return Source(path, os.path.abspath(path), size, named, (status.st_dev, status.st_ino), hidden)
+    stamp = None if size is None else (status.st_mtime_ns, status.st_ctime_ns)
+    return Source(path, os.path.abspath(path), size, named, (status.st_dev, status.st_ino), hidden, stamp=stamp)
 
 
 def _walk(folder: str, roots: list[str] | None = None) -> Iterator[Source]:

@@ -1,11 +1,13 @@
 """Writing a result so that it appears whole or not at all."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from runlane.model.errors import RunlaneError
+from runlane.sources.find import Source
 from runlane.sources.storage import os_errors
 from runlane.sources.urls import is_url, public_name, without_file_scheme
 
@@ -34,6 +36,20 @@ def open_output(path: str) -> Iterator[BinaryIO]:
                 yield compressed
         else:
             yield file
+
+
+def is_stamped(source: Source) -> bool:
+    """Whether `open_output` wrote this local file, and nothing has written to it since."""
+    return source.stamp is not None and source.stamp[0] == _stamp(source.stamp[0], source.size or 0)
+
+
+def _stamp(time_ns: int, size: int) -> int:
+    """A modification time in the same millisecond, whose last digits are a checksum of the rest and of the size.
+
+    A filtered log's rows are its original's, byte for byte, so only something outside them can mark it as a result.
+    """
+    ms = time_ns // 10**6
+    return ms * 10**6 + (1 + zlib.crc32(b"%d %d" % (ms, size)) % 9999) * 100  # Windows keeps times in steps of 100 ns
 
 
 def names_folder(path: object) -> bool:
@@ -90,6 +106,9 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
             yield file
         if os.path.exists(path):
             os.chmod(draft, os.stat(path).st_mode)
+        status = os.stat(draft)
+        with suppress(OSError):
+            os.utime(draft, ns=(status.st_atime_ns, _stamp(status.st_mtime_ns, status.st_size)))
         os.replace(draft, path)
     finally:
         with suppress(FileNotFoundError):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
+from runlane.engine.open.overlap import unlabelled
 from runlane.model import aliases, jsontext
 from runlane.sources.pieces import Piece
 
@@ -21,13 +22,13 @@ class SeenLines:
 
     def start_again(self) -> None:
         """Let the file's next row decide whether it is a copy, perhaps of what it held before."""
-        #: The histories that it repeats, with how many lines of each have gone into `_repeatable`.
+        #: The files that it repeats, with how many lines of each have gone into `_repeatable`.
         self.originals: dict[SeenLines, int] = {}
         self._repeatable: Counter[int] = Counter()
         self._is_decided, self._is_rewritten = False, True
 
     def fresh(self, piece: Piece, earlier: "Iterable[SeenLines] | None") -> Piece:
-        """`piece`, without the lines that it repeats from the `earlier` histories."""
+        """`piece`, without the lines that it repeats from the `earlier` files."""
         lines = piece.data.split(b"\n")[:-1]
         if earlier is not None and not self._is_decided and (row := _first_row(lines)):
             self._decide(row, [each for each in earlier if each is not self or self._is_rewritten])
@@ -40,25 +41,25 @@ class SeenLines:
         return piece
 
     def _decide(self, row: bytes, earlier: "list[SeenLines]") -> None:
-        """Two agents can write the very same row, so a copy must also have a lane or be named after its original."""
+        """Two agents can write the very same row, so a copy must also have ids, a lane or its original's name."""
         keys = jsontext.parse(row).keys()
-        if "lane" not in keys:
+        if "lane" not in keys and not keys >= {"run_id", "span_id"}:
             earlier = [each for each in earlier if _is_named_after(self._path, each._path)]
         if keys.isdisjoint(aliases.TIME):  # a job that is run again may well begin with the same untimed row
             earlier = [each for each in earlier if each._path != self._path]
-        if any(hash(form) in each._given for form in {row, _unlabelled(row)} for each in earlier):
+        if any(hash(form) in each._given for form in {row, unlabelled(row)} for each in earlier):
             self.originals = dict.fromkeys(earlier, 0)
         self._is_decided = True
 
     def _catch_up(self) -> None:
         for original, taken in self.originals.items():
-            # Its own rows are echoes only if they came before it was rewritten.
+            # Its own rows are repeats only if they came before it was rewritten.
             if original is not self or not taken:
                 self._repeatable.update(original._given[taken:])
                 self.originals[original] = len(original._given)
 
     def _is_repeat(self, line: bytes) -> bool:
-        key = hash(line) if self._repeatable[hash(line)] else hash(_unlabelled(line))
+        key = hash(line) if self._repeatable[hash(line)] else hash(unlabelled(line))
         if found := self._repeatable[key] > 0:
             self._repeatable[key] -= 1
         return found
@@ -66,11 +67,6 @@ class SeenLines:
 
 def _first_row(lines: Sequence[bytes]) -> bytes | None:
     return next((row for line in lines for row in jsontext.salvage(line)[0]), None)
-
-
-def _unlabelled(line: bytes) -> bytes:
-    """A row as it was before `merge` put a lane in front."""
-    return re.sub(rb'^\{"lane":"[^"\\]*(?:\\.[^"\\]*)*",', b"{", line)
 
 
 def _is_named_after(path: str, original: str) -> bool:

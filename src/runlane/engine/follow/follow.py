@@ -1,21 +1,28 @@
 """Logs that are still being written, as batches of new rows."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from runlane.engine.follow.copies import SeenLines
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import EMPTY, Calls, spooled
 from runlane.engine.scan.blocks import Content, Log
+from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
+from runlane.model.rules import INTERRUPTED
+from runlane.record.open_steps import open_rows
 from runlane.sources.find import Source
 from runlane.sources.follow import Tail, find_now
 from runlane.sources.lanes import lane_names
-from runlane.sources.pieces import Piece, numbered
+from runlane.sources.pieces import Piece, compressed_lines, numbered
 from runlane.sources.spool import Spool
+
+OPEN_STEPS_SECONDS = 1
 
 _POLL_SECONDS = 0.08
 #: Sleep this many times as long as an idle look takes, so that a huge folder costs no more CPU than a small one.
@@ -34,6 +41,28 @@ class Followed:
         self.content: Content | None = None
         self.calls: Calls | None = None
         self.shown: Counter[int] = Counter()
+        #: The span ids of the interrupted steps that were shown while they were still in an open-step file.
+        self._interrupted: set[str] = set()
+
+    def open_steps(self) -> list[dict[str, Any]]:
+        """Rows for the steps that have not ended, and that are not in the log."""
+        source = self.tail.source
+        return open_rows(source.path, source.hidden, compressed_lines)[1] if self.is_present else []
+
+    def newly_interrupted(self) -> bytes:
+        """The rows of the steps whose process was found dead since this was last asked."""
+        dead = (row for row in self.open_steps() if row.get("status") == INTERRUPTED)
+        new = {row["span_id"]: row for row in dead if row["span_id"] not in self._interrupted}
+        self._interrupted.update(new)
+        return jsontext.encode_lines(new.values())
+
+    def without_interrupted(self, piece: Piece) -> Piece:
+        """`piece` less the rows that `newly_interrupted` gave, which the next writer moves into the log."""
+        if not self._interrupted or INTERRUPTED.encode() not in piece.data:
+            return piece
+        shown = [b'"span_id":%b' % jsontext.encode(span) for span in self._interrupted]
+        kept = [(number, line) for number, line in numbered([piece]) if not any(map(line.__contains__, shown))]
+        return Piece(b"".join(line for _, line in kept), [number for number, _ in kept])
 
 
 class Follower:
@@ -148,14 +177,21 @@ class Follower:
 
 
 def batches(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
-    """The rows there are now, and then, for ever, each lot of new ones."""
+    """The rows there are now, and then, for ever, each lot of new ones. A step that a kill cut short is one."""
     follower = Follower(paths, options)
+    looked_at = -math.inf
     while True:
         batch = Inputs(options, notices=follower.inputs.notices)
+        logs: dict[Followed, Log] = {}
         for file, pieces in follower.changes():
-            content = spooled(pieces, Spool(batch.scratch))
-            if content.size:
-                batch.logs.append(follower.log(file, content.with_keys()))
+            content = spooled(map(file.without_interrupted, pieces), Spool(batch.scratch))
+            logs[file] = follower.log(file, content.with_keys())
+        if time.monotonic() - looked_at >= OPEN_STEPS_SECONDS:
+            looked_at = time.monotonic()
+            for file in follower.logs:
+                if rows := file.newly_interrupted():
+                    logs.setdefault(file, follower.log(file, Content(b"", 0))).open_rows = rows
+        batch.logs.extend(log for log in logs.values() if log.size)
         if batch.logs:
             yield batch
         follower.wait()

@@ -45,10 +45,13 @@ def followed(
 ) -> Iterator[bytes]:
     """The selected rows of each batch. With `merge`, those that arrive together are in time order."""
     first = None
+    files: set[str] = set()
     for batch in batches:
+        # A few later rows tell too little, so a log is judged on the first that come.
+        batch.only([log for log in batch.logs if log.name not in files]).not_understood()
+        files.update(log.name for log in batch.logs)
         if first is None:
             drop_repeats(batch, {})
-            batch.not_understood()
             first = Query(batch, selections)
             yield from merged(first, render) if merge else in_input_order(batch, first.condition, render)
         elif merge:

@@ -6,17 +6,15 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 
 from runlane.engine.cache.by_block import Memory
-from runlane.engine.follow.follow import Followed, Follower
+from runlane.engine.follow.follow import OPEN_STEPS_SECONDS, Followed, Follower
 from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
 from runlane.engine.scan.blocks import Content
 from runlane.model import jsontext
-from runlane.record.open_steps import open_rows
 from runlane.sources.pieces import Piece
 from runlane.sources.storage import os_errors
 
-_OPEN_STEPS_SECONDS = 1
 #: Rest this many times as long as the last answer took, so that a large run is not watched at full load.
 _REST = 4
 
@@ -52,8 +50,8 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
             new = pieces if file.is_plain else list(pieces)
             if file.is_plain or file.is_copy:
                 kept.setdefault(file, _Kept(follower.inputs.scratch.folder())).add(new)
-        if changed or time.monotonic() - looked_at >= _OPEN_STEPS_SECONDS:
-            before, unfinished = unfinished, {file: _open_steps(file) for file in follower.logs}
+        if changed or time.monotonic() - looked_at >= OPEN_STEPS_SECONDS:
+            before, unfinished = unfinished, {file: jsontext.encode_lines(file.open_steps()) for file in follower.logs}
             looked_at = time.monotonic()
             if changed or unfinished != before:
                 memory = Memory(frame.memory if frame else None)
@@ -70,8 +68,3 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
                 yield frame
                 time.sleep(_REST * (time.monotonic() - looked_at))
         follower.wait()
-
-
-def _open_steps(file: Followed) -> bytes:
-    _, rows = open_rows(file.tail.source.path, file.tail.source.hidden) if file.is_present else (None, [])
-    return jsontext.encode_lines(rows)

@@ -1,7 +1,7 @@
-"""Nothing counts twice: a call that a resumed session repeats, a session logged two ways, a merged file's rows."""
+"""Nothing counts twice: a call that a resumed session repeats, a session logged two ways, the rows of a copy."""
 
 import io
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain, compress, islice
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from runlane.engine.open.copied_rows import copied_rows
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.prepare import Calls, spooled
 from runlane.engine.scan.blocks import Log
@@ -33,16 +34,16 @@ class _Copy(NamedTuple):
 
 
 def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
+    """Leave out of the inputs' logs the rows that repeat others. `calls` has each translated file's, by its path."""
     for log, edits in _repeated_calls([(log, calls.get(log.source.path, Calls())) for log in inputs.logs]).items():
         _edit(inputs, log, edits)
     for log, edits in _recorded_sessions(inputs):
         inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
         _edit(inputs, log, edits)
-    if len(inputs.logs) > 1 and any("lane" in log.content.keys for log in inputs.logs):
-        for log, edits in _merged_rows(inputs):
-            rows = f"{len(edits):,} row{'s' * (len(edits) > 1)}"
-            inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
-            _edit(inputs, log, edits)
+    for log, positions in copied_rows(inputs).items() if len(inputs.logs) > 1 else ():
+        rows = f"{len(positions):,} row{'s' * (len(positions) > 1)}"
+        inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
+        _edit(inputs, log, dict.fromkeys(positions))
 
 
 def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
@@ -89,68 +90,25 @@ def _places_in(sessions: set[str], rows: Rows) -> list[int]:
     return [place for place, session in zip(rows.places, rows.session) if session in sessions]
 
 
-def _fingerprints(rows: Rows) -> list[tuple[int, int, str]]:
-    from xxhash import xxh3_64_intdigest
-
-    lines = rows.lines if rows.own_lane is rows.nothing else [jsontext.without_key(line, "lane") for line in rows.lines]
-    lanes = [own or rows.file_lane for own in rows.own_lane]
-    return list(zip(rows.places, map(xxh3_64_intdigest, lines), lanes))
-
-
-def _merged_rows(inputs: Inputs) -> Iterator[tuple[Log, Edits]]:
-    # Per log and lane: each row's fingerprint, and its position.
-    found: dict[Log, dict[str, tuple[list[int], list[int]]]] = {
-        log: defaultdict(lambda: ([], [])) for log in inputs.logs
-    }
-    for log, block, rows in inputs.scan(_fingerprints, every_row=True):
-        first = log.position(block.number, 0)
-        for place, fingerprint, lane in rows:
-            fingerprints, positions = found[log][lane]
-            fingerprints.append(fingerprint)
-            positions.append(first + place)
-
-    def derivedness(log: Log) -> tuple[bool, int, int]:
-        return "lane" in log.content.keys, len(found[log]), log.size
-
-    held: Counter[int] = Counter()
-    held_by_lane: dict[str, set[int]] = defaultdict(set)
-    sole_lanes: set[int] = set()
-    for log in sorted(inputs.logs, key=derivedness):
-        carries_lanes, edits, taken = "lane" in log.content.keys, Edits(), Counter[int]()
-        for lane, (fingerprints, positions) in found[log].items() if carries_lanes else ():
-            # Two agents can write the very same row. A lane is a copy if it has its original's name or is mostly
-            # copies, but two files that each name one lane of their own are two agents.
-            rivals = sole_lanes if len(found[log]) == 1 else ()
-            is_copy = 2 * sum(each in held and each not in rivals for each in fingerprints) > len(fingerprints)
-            for each, position in zip(fingerprints, positions):
-                if taken[each] < held.get(each, 0) and (is_copy or each in held_by_lane[lane]):
-                    taken[each] += 1
-                    edits[position] = None
-        for lane, (fingerprints, positions) in found[log].items():
-            kept = [each for each, position in zip(fingerprints, positions) if position not in edits]
-            held.update(kept)
-            held_by_lane[lane].update(kept)
-            if carries_lanes and len(found[log]) == 1:
-                sole_lanes.update(kept)
-        if edits:
-            yield log, edits
-
-
 def _edit(inputs: Inputs, log: Log, edits: Edits) -> None:
     """Replace a log's content with an edited copy, whose rows still cite their own lines."""
+
+    open_rows: list[bytes] = []
 
     def pieces() -> Iterator[Piece]:
         position, source_lines = 0, log.content.source_lines
         for block in log.blocks():
-            if block.store is log.open_rows:
-                return
             lines, numbers = [], []
             for line in io.BytesIO(block.read()[1]):
-                if (change := edits.get(position, {})) is not None:
+                change = edits.get(position, {})
+                if change is not None and block.store is log.open_rows:
+                    open_rows.append(line)
+                elif change is not None:
                     lines.append(jsontext.encode(jsontext.parse(line) | change) + b"\n" if change else line)
                     numbers.append(source_lines[position] if source_lines else position + 1)
                 position += 1
             yield Piece(b"".join(lines), numbers)
 
     content = spooled(pieces(), Spool(inputs.scratch, on_disk=inputs.is_large))
+    log.open_rows = b"".join(open_rows)
     log.replace(replace(log.content, store=content.store, size=content.size, source_lines=content.source_lines))

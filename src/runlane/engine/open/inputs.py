@@ -21,8 +21,7 @@ from runlane.engine.scan.decoder_plan import Plan
 from runlane.engine.scan.pool import batches, run_tasks
 from runlane.engine.scan.scan import Scan
 from runlane.engine.select.conditions import Condition
-from runlane.model.errors import RunlaneError
-from runlane.sources.find import Source, identity
+from runlane.sources.find import Source
 from runlane.sources.spool import Scratch
 
 R = TypeVar("R")
@@ -90,14 +89,6 @@ class Inputs:
     def cache(self) -> Cache | None:
         return Cache(self.reading, self.options.format, self.options.strict) if self.options.cache else None
 
-    def check_output(self, path: str) -> None:
-        """Refuse a file that holds rows of these inputs. An earlier merge of them holds none that count."""
-        target = identity(path)
-        if any(source.identity == target for source in self.sources):
-            for log in self.logs:
-                if log.source.identity == target and (log.size or log.source.named):
-                    raise overwrites(log.name)
-
     def scan(
         self,
         job: Callable[[Any], R],
@@ -141,7 +132,3 @@ class Inputs:
         if self.options.executor is None:
             return task
         return [block.loaded() if self.scratch.holds(block.store) else block for block in task]
-
-
-def overwrites(path: str) -> RunlaneError:
-    return RunlaneError("the output is also an input", path, hint="write to another file, or delete this one first")

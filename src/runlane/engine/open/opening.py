@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from runlane.engine.open.duplicates import drop_repeats
-from runlane.engine.open.inputs import Inputs, overwrites
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.notices import Notices, listed
 from runlane.engine.open.options import Options
+from runlane.engine.open.output_guard import overwrites, protect_log
 from runlane.engine.open.prepare import Calls, Prepared, Preparer
 from runlane.engine.open.understanding import NotUnderstood
 from runlane.engine.scan import blocks
@@ -31,25 +32,36 @@ _FEW_FILES = 64
 
 def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
     """The logs behind `paths`. The files are found and measured now, and read when a question needs them."""
-    inputs = Inputs(options)
-    sources = _survey(paths, options, inputs.notices)
+    inputs, found = Inputs(options), find(paths)
+    if not found:
+        raise RunlaneError(f"no logs in {listed(list(map(public_name, paths)))}", hint=WHAT_A_LOG_IS)
+    target = identity(options.output) if options.output else None
+    outputs = [source for source in found if source.identity == target]
+    if any(source.named for source in outputs):
+        raise overwrites(outputs[0].name)
+    sources = _measured([source for source in found if source.identity != target], inputs.notices)
     inputs.defer(sources, partial(_prepare_logs, sources, inputs.only([])))
+    if options.output:
+        protect_log(inputs, options.output, was_input=bool(outputs))
+    for source in outputs:
+        inputs.notices.say(f"skipped {source.name}, which is the output")
     return inputs
 
 
 def _prepare_logs(sources: list[Source], reader: Inputs) -> list[Log]:
     logs, calls = _open_logs(sources, reader.options, reader.notices, reader.scratch)
+    size = sum(log.size for log in logs)
     drop_repeats(reader.only(logs), calls)
+    left = [log for log in logs if log.size]
+    if reader.options.lane_names is None and sum(log.size for log in left) < size:
+        # A copy of which nothing is left has no say in its original's name.
+        for log, lane in zip(left, lane_names([log.name for log in left])):
+            log.lane = lane
     return logs
 
 
-def _survey(paths: Sequence[str], options: Options, notices: Notices) -> list[Source]:
+def _measured(found: list[Source], notices: Notices) -> list[Source]:
     """Each file once, with its size and its open steps as of now. None is read yet."""
-    found = find(paths)
-    if not found:
-        raise RunlaneError(f"no logs in {listed(list(map(public_name, paths)))}", hint=WHAT_A_LOG_IS)
-    if options.output:
-        found = _without_output(found, options.output, options, notices)
     kept: dict[object, Source] = {}
     for source in found:
         if kept.setdefault(source.identity, source) is source:
@@ -78,9 +90,7 @@ def _open_logs(
                 reason = "it looks like an agent's log, but has no rows that runlane can read"
                 hint = "runlane cannot read its format yet; if it is no log, move it or name the logs beside it"
                 notices.skipped_runs.append(NotUnderstood(source.name, None, reason, hint))
-            skipped.append(
-                f"{source.name} ({'an unknown format' if each.looks_like_a_run else each.unfit.partition(':')[0]})"
-            )
+            skipped.append(f"{source.name} ({each.unfit.partition(':')[0]})")
             continue
         if each.damage:
             notices.damage(source.name, *each.damage)
@@ -96,22 +106,6 @@ def _open_logs(
     for log, lane in zip(logs, given or lane_names(files)):
         log.lane, log.renamed = lane, given is not None
     return logs, calls
-
-
-def _without_output(sources: list[Source], output: str, options: Options, notices: Notices) -> list[Source]:
-    target = identity(output)
-    for source in sources:
-        if source.identity == target:
-            if source.named or _is_original(source, options):
-                raise overwrites(source.name)
-            notices.say(f"skipped {source.name}, which is the output")
-    return [source for source in sources if source.identity != target]
-
-
-def _is_original(source: Source, options: Options) -> bool:
-    """A log that no earlier run of this command can have written."""
-    found = options.preparer(Scratch()).prepare(source)
-    return found.content is not None and not found.is_result and "lane" not in found.content.keys
 
 
 def _measure(source: Source, notices: Notices) -> None:

@@ -16,6 +16,7 @@ from runlane.formats.detect import is_log_row
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
+from runlane.sources.output import is_stamped
 from runlane.sources.pieces import SQLITE, Piece, PieceReader, is_indented, numbered
 from runlane.sources.spool import Scratch, Spool
 from runlane.sources.storage import open_stream, os_errors
@@ -80,6 +81,11 @@ class Opened:
     @property
     def is_verbatim(self) -> bool:
         return self._reader.verbatim and not self._reshaped and self.format is None
+
+    @property
+    def is_document(self) -> bool:
+        """Whether the file is indented JSON."""
+        return self._reshaped
 
     @property
     def unfit(self) -> str:
@@ -182,11 +188,12 @@ class Preparer(msgspec.Struct):
             opened = Opened(reader, source, self.format)
             if not opened.sample:
                 return Prepared(unfit=opened.unfit)
-            is_result = formats.is_result(opened.sample[0])
+            is_result = formats.is_result(opened.sample[0]) or (is_stamped(source) and opened.is_document)
             is_snapshot = "runlane_snapshot" in opened.sample[0]
             if not (source.named or opened.format or is_snapshot or self._is_log(source, opened.sample)):
                 is_run = not is_result and any(map(looks_like_a_run, opened.sample))
-                return Prepared(unfit="not a log: no time, kind or call", is_result=is_result, looks_like_a_run=is_run)
+                unfit = "an unknown format" if is_run else "not a log: no time, kind or call"
+                return Prepared(unfit=unfit, is_result=is_result, looks_like_a_run=is_run)
             if opened.is_verbatim and source.size is not None:
                 content = Content(source.path, source.size)
             elif may_spool:
@@ -203,7 +210,7 @@ class Preparer(msgspec.Struct):
     def _is_log(self, source: Source, sample: list[dict[str, Any]]) -> bool:
         """Whether a file found in a folder, of no known format, is to be read."""
         pinned = {self.ts_key, self.ts_key.partition(".")[0]} if self.ts_key else set()
-        is_document = (suffix := JSON_NAME.search(source.name)) is not None and suffix[1].lower() == "json"
+        is_document = names_document(source.name)
         if any(is_log_row(row, is_document) or not pinned.isdisjoint(row) for row in sample):
             return True
         return not is_document and any(clue.is_sure for row in sample for clue in clues_in(row))
@@ -222,6 +229,11 @@ class Preparer(msgspec.Struct):
             return Prepared(unfit=error.cause)
         content.format, content.has_foreign_fields = "hermes", False
         return Prepared(content, calls=calls)
+
+
+def names_document(name: str) -> bool:
+    """Whether a file is called `.json`, perhaps compressed, as against JSON lines or anything else."""
+    return (suffix := JSON_NAME.search(name)) is not None and suffix[1].lower() == "json"
 
 
 def spooled(pieces: Iterable[Piece], spool: Spool, tick: Callable[[int], None] | None = None) -> Content:

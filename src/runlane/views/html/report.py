@@ -7,6 +7,7 @@ from html import escape
 from typing import Any, BinaryIO, NamedTuple
 
 from runlane.diagnose.diagnosis import Diagnosis, diagnose
+from runlane.engine.open.output_guard import check_output
 from runlane.engine.query import Query
 from runlane.model import figures, rules
 from runlane.model.memory import no_collections
@@ -50,7 +51,7 @@ class Report:
 
     def write(self, target: "str | os.PathLike[str] | BinaryIO") -> None:
         if isinstance(target, (str, os.PathLike)):
-            self._query.inputs.check_output(os.fspath(target))
+            check_output(self._query.inputs, os.fspath(target))
         write_chunks(target, [self.html().encode()])
 
     @property

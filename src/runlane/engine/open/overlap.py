@@ -1,0 +1,177 @@
+"""Finding, without a pass over them, the logs that may hold each other's rows.
+
+A copy begins with a row of its original, and a log is in the order in which its rows ended. So each log's first row is
+looked for at the start and end of the others, and where a binary search by time leads.
+"""
+
+import os
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from runlane.engine.scan.blocks import Block, Log
+from runlane.formats.values import first, non_negative
+from runlane.model import aliases, jsontext
+from runlane.model.times import MS, Clock
+from runlane.sources.output import is_stamped
+from runlane.sources.storage import read_range
+from runlane.sources.urls import is_url
+
+WINDOW_BYTES = 1 << 14
+
+_SPAN_ID = re.compile(rb'"span_id": ?("[^"]*"|\d+)')
+_LANE_IN_FRONT = re.compile(rb'^\{"lane":"[^"\\]*(?:\\.[^"\\]*)*",')
+_ID_KEYS = frozenset({"run_id", "span_id"})
+_START, _END = 0, 1
+
+
+class _Row(NamedTuple):
+    #: The row's span id, or else its whole line, as `_marks` finds them.
+    mark: bytes
+    fields: dict[str, Any]
+    #: Its start and its end, if it has a time.
+    times: tuple[int, int] | None
+
+
+def unlabelled(line: bytes) -> bytes:
+    """A row as it was before `merge` put a lane in front."""
+    return _LANE_IN_FRONT.sub(b"{", line)
+
+
+def may_be_result(log: Log) -> bool:
+    """Whether `merge` or `filter` may have written the log."""
+    return "lane" in log.content.keys or is_stamped(log.source)
+
+
+def backups(logs: Sequence[Log]) -> dict[Log, Log]:
+    """Each log that is named after another, as `a.jsonl.gz` and `a.jsonl.bak` are, and begins with its timed row."""
+    by_path = {log.source.path: log for log in logs}
+    found = {}
+    for path, log in by_path.items():
+        original = by_path.get(path[:-1] if path.endswith("~") else os.path.splitext(path)[0], log)
+        row = None if original is log else _row_at(log, 0)
+        if row and row.times and row == _row_at(original, 0):
+            found[log] = original
+    return found
+
+
+def sharing_rows(logs: Sequence[Log], is_large: bool) -> set[Log]:
+    """The logs that were seen to have a row, or a span id, in common with another."""
+    results = set(filter(may_be_result, logs))
+    traced = {log for log in logs if log.open_rows or _ID_KEYS.issubset(log.content.keys)}
+    translated = {log for log in logs if log.content.format}
+    if not is_large:
+        return results | _sharing_ids(traced | translated)
+    if not (results or traced):
+        return set()
+    firsts = {log: row for log in (logs if results else traced) if (row := _row_at(log, 0))}
+    unlabelled_lanes = {log.lane for log in logs if log not in results}
+    found = {log for log in results & firsts.keys() if str(firsts[log].fields.get("lane")) in unlabelled_lanes}
+    any_row = _Search(firsts)
+    # Two agents can write the very same row, so without ids only a result can be a copy.
+    copied_row = _Search({log: row for log, row in firsts.items() if log in results or log in traced})
+    for log in logs if results else traced | translated:
+        if others := (any_row if log in results else copied_row).found_in(log, firsts.get(log)):
+            found |= others | {log}
+    return found
+
+
+def _sharing_ids(logs: set[Log]) -> set[Log]:
+    holders: dict[bytes, Log] = {}
+    found: set[Log] = set()
+    for log in logs if len(logs) > 1 else ():
+        ids = set(_SPAN_ID.findall(read_range(log.content.store, 0, log.content.size) + log.open_rows))
+        found.update(other for each in ids & holders.keys() for other in (log, holders[each]))
+        holders.update(dict.fromkeys(ids, log))
+    return found
+
+
+class _Search:
+    """Looks for the given first rows of some logs."""
+
+    def __init__(self, firsts: dict[Log, _Row]) -> None:
+        self._logs: dict[bytes, set[Log]] = defaultdict(set)
+        self._logs_of_run: dict[str, set[Log]] = defaultdict(set)
+        for log, row in firsts.items():
+            self._logs[row.mark].add(log)
+            self._logs_of_run[str(row.fields.get("run_id"))].add(log)
+        self._has_lines = any(mark.startswith(b"{") for mark in self._logs)
+        timed = [(row.times, log) for log, row in firsts.items() if row.times]
+        self._by_time = [sorted(((times[at], log) for times, log in timed), key=_time) for at in (_START, _END)]
+
+    def found_in(self, log: Log, first_row: _Row | None) -> set[Log]:
+        """The other logs whose first row was found in `log`."""
+        size = log.content.size
+        first_row, last_row = first_row or _row_at(log, 0), _last_row(log)
+        run = first_row and first_row.fields.get("run_id")
+        is_one_run = run and last_row and last_row.fields.get("run_id") == run and not may_be_result(log)
+        if is_one_run and self._logs_of_run[str(run)] <= {log}:
+            return set()
+        starts = {0, max(0, size - WINDOW_BYTES)}
+        if first_row and first_row.times and not is_url(log.content.store):
+            for order in (_START, _END) if may_be_result(log) else (_END,):  # a merge is in the order of starts
+                times = self._by_time[order]
+                since = bisect_left(times, first_row.times[order], key=_time)
+                starts.update(self._places(log, order, range(since, len(times)), 0, size))
+        marks = self._marks(log.open_rows)
+        for start in starts:
+            marks |= self._marks(_window(log, max(0, start - WINDOW_BYTES // 2), start + 3 * WINDOW_BYTES // 2))
+        return {other for mark in marks & self._logs.keys() for other in self._logs[mark]} - {log}
+
+    def _places(self, log: Log, order: int, wanted: range, low: int, high: int) -> Iterator[int]:
+        """The offsets from `low` to `high` near which the rows with the `wanted` ranks in time would lie."""
+        times = self._by_time[order]
+        if not wanted or (len(wanted) == 1 and times[wanted[0]][1] is log):
+            return
+        middle = (low + high) // 2
+        row = _row_at(log, middle) if high - low > WINDOW_BYTES else None
+        if row is None or row.times is None:
+            yield low
+            return
+        ranks = wanted.start, wanted.stop
+        before, after = (cut(times, row.times[order], *ranks, key=_time) for cut in (bisect_right, bisect_left))
+        yield from self._places(log, order, range(wanted.start, before), low, middle)
+        yield from self._places(log, order, range(after, wanted.stop), middle, high)
+
+    def _marks(self, data: bytes) -> set[bytes]:
+        lines = map(unlabelled, data.splitlines()) if self._has_lines else ()
+        return {*_SPAN_ID.findall(data), *lines}
+
+
+def _time(entry: tuple[int, Log]) -> int:
+    return entry[0]
+
+
+def _window(log: Log, start: int, end: int) -> bytes:
+    """The lines that begin in a range of the log's content."""
+    size = log.content.size
+    return Block(log.content.store, start, min(end, size), size, 0, log.name, log.lane, False).read()[1]
+
+
+def _row_at(log: Log, offset: int) -> _Row | None:
+    """The first whole row from an offset on, if there is one nearby."""
+    for length in (1 << 11, 16 * WINDOW_BYTES):
+        lines = _window(log, offset, offset + length).splitlines() or log.open_rows.splitlines()[: not offset]
+        if row := next(filter(None, map(_parsed, lines)), None):
+            return row
+    return None
+
+
+def _last_row(log: Log) -> _Row | None:
+    size = log.content.size
+    return _parsed(read_range(log.content.store, max(0, size - WINDOW_BYTES), size).rstrip().rpartition(b"\n")[2])
+
+
+def _parsed(line: bytes) -> _Row | None:
+    try:
+        fields = jsontext.parse(line)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(fields, dict):
+        return None
+    span = _SPAN_ID.search(line) if fields.keys() >= _ID_KEYS else None
+    [start] = Clock().read([first(fields, "started_at", *aliases.TIME)])
+    took = round((non_negative(fields.get("duration_ms")) or 0) * MS) if "started_at" in fields else 0
+    return _Row(span[1] if span else unlabelled(line), fields, None if start is None else (start, start + took))
