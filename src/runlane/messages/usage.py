@@ -1,0 +1,70 @@
+"""Token counts, from each provider's way of stating them."""
+
+from runlane.messages.message import Usage
+from runlane.model.loose import Record, count, first, mapping
+
+
+def exclusive_usage(fresh: object, output: object, cache_read: object = None, cache_write: object = None) -> Usage:
+    """From counts whose input leaves out the cached tokens, as ours does."""
+    return Usage(count(fresh), count(output), count(cache_read), count(cache_write))
+
+
+def inclusive_usage(whole_input: object, output: object, cache_read: object, cache_write: object = None) -> Usage:
+    """From counts whose input contains the cached tokens."""
+    usage = exclusive_usage(whole_input, output, cache_read, cache_write)
+    read, write = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+    # Some writers promise an inclusive count and leave out the writes, or all of it. Only the sizes give that away.
+    for cached in (read + write, read):
+        if usage.input_tokens is not None and usage.input_tokens >= cached:
+            usage.input_tokens -= cached
+            break
+    return usage
+
+
+def gemini_usage(prompt: object, tool_prompt: object, output: object, thoughts: object, cached: object) -> Usage:
+    """From Gemini's counts, which state a built-in tool's input and the thinking apart."""
+    return inclusive_usage(_sum(prompt, tool_prompt), _sum(output, thoughts), cached)
+
+
+def read_usage(value: object) -> Usage | None:
+    """The counts in a `usage` object of OpenAI's two APIs and their imitators, of Anthropic, or of LangChain."""
+    stated = mapping(value)
+    flat = stated | mapping(stated, "prompt_tokens_details") | mapping(stated, "input_tokens_details")
+    flat |= mapping(stated, "input_token_details") | mapping(stated, "cache_creation")
+    output = first(stated, "completion_tokens", "output_tokens")
+    read = first(flat, *_CACHE_READ)
+    write = first(flat, *_CACHE_WRITE)
+    if _leaves_out_cache(stated):
+        usage = exclusive_usage(stated.get("input_tokens"), output, read, write)
+    else:
+        usage = inclusive_usage(first(stated, "prompt_tokens", "input_tokens"), output, read, write)
+    usage.cache_write_1h_tokens = count(first(flat, "ephemeral_1h_input_tokens", "cache_write_1h_tokens")) or None
+    return None if usage == Usage() else usage
+
+
+def usage_fields(usage: Usage | None) -> Record:
+    """A row's token fields."""
+    if usage is None:
+        return {}
+    return {name: tokens for name in Usage.__struct_fields__ if (tokens := getattr(usage, name)) is not None}
+
+
+_CACHE_READ = (
+    "cached_tokens",
+    "cached_input_tokens",
+    "cache_read_input_tokens",
+    "prompt_cache_hit_tokens",
+    "cache_read",
+    "cache_read_tokens",
+)
+_CACHE_WRITE = ("cache_write_tokens", "cache_write_input_tokens", "cache_creation_input_tokens", "cache_creation")
+
+
+def _leaves_out_cache(usage: Record) -> bool:
+    keys = ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_read_tokens")
+    return "prompt_tokens" not in usage and any(key in usage for key in keys)
+
+
+def _sum(*values: object) -> int | None:
+    counts = [tokens for tokens in map(count, values) if tokens is not None]
+    return sum(counts) if counts else None

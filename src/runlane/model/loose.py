@@ -1,0 +1,57 @@
+"""Typed reads of JSON that may hold anything. A value of the wrong type reads as absent."""
+
+from typing import Any
+
+import msgspec
+
+from runlane.model.values import number
+
+Record = dict[str, Any]
+
+
+def mapping(value: object, *keys: str) -> Record:
+    """The object at the end of a path of keys, or an empty one."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def identifier(value: object) -> str | None:
+    return str(value) if type(value) is int else string(value)
+
+
+def non_negative(value: object) -> float | None:
+    """A finite amount that is not negative, also where it is written as text."""
+    amount = number(value)
+    return amount if amount is not None and 0 <= amount < 1e20 else None
+
+
+def count(value: object) -> int | None:
+    amount = non_negative(value)
+    return None if amount is None else int(amount)
+
+
+def first(record: Record, *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a string spells in JSON; any other value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return msgspec.json.decode(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
