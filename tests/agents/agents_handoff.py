@@ -1,0 +1,16 @@
+"""An OpenAI Agents SDK handoff over the Responses API, for the scenario `team`."""
+
+from agents import Agent, Runner, function_tool, set_trace_processors
+
+import tools
+
+set_trace_processors([])  # the default one uploads traces
+
+biller = Agent(
+    name="biller",
+    instructions="You refund orders.",
+    model=tools.GPT,
+    tools=[function_tool(tools.search), function_tool(tools.refund)],
+)
+triage = Agent(name="triage", instructions="You route tickets.", model=tools.GPT, handoffs=[biller])
+print(Runner.run_sync(triage, tools.TASK).final_output)
