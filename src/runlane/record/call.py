@@ -46,6 +46,8 @@ class Decorated:
             self._signature = inspect.signature(lambda *args, **kwargs: None)
         parameters = self._signature.parameters
         self._receiver = next((name for name in list(parameters)[:1] if name in ("self", "cls")), None)
+        are_positional = all(one.kind <= one.POSITIONAL_OR_KEYWORD for one in parameters.values())
+        self._positional = list(parameters) if are_positional else None
         self._rest = next((name for name, one in parameters.items() if one.kind is one.VAR_KEYWORD), None)
         self._sentinels = {name: one.default for name, one in parameters.items() if type(one.default) is object}
         self._bound_to, self._partial_args = _bound_values(function)
@@ -61,12 +63,17 @@ class Decorated:
         if unknown := [name for name in self.ignored - known if not name.startswith("self.")]:
             raise RunlaneError(f"ignore_args names {min(unknown)!r}, which step {self.name!r} does not take")
 
+    def _bind(self, args: tuple[Any, ...], kwargs: Row) -> Row:
+        if self._positional is not None and not kwargs and len(args) == len(self._positional):
+            return dict(zip(self._positional, args))  # the usual call, for which `bind` is slow
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
     def prepare(self, args: tuple[Any, ...], kwargs: Row) -> "Call":
         """A call that has not begun. If an earlier attempt finished it, it has `is_reused` and its `result`."""
         try:
-            bound = self._signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            arguments, rest = dict(bound.arguments), self._rest
+            arguments, rest = self._bind(args, kwargs), self._rest
         except TypeError:  # the call itself is about to say so, in Python's own words
             arguments, rest = {"args": args, "kwargs": kwargs}, "kwargs"
         receiver = arguments.pop(self._receiver, None) if self._receiver else self._bound_to

@@ -9,7 +9,7 @@ from typing import Any
 
 from runlane.record.resume import objects
 from runlane.record.resume.digests import digest
-from runlane.record.resume.fingerprint import Fingerprint
+from runlane.record.resume.fingerprint import SCALARS, Fingerprint
 from runlane.record.resume.objects import Variable
 from runlane.record.resume.secret_check import SecretCheck
 
@@ -81,6 +81,7 @@ class VariableWatcher:
     def __init__(self, secrets: SecretCheck) -> None:
         self.secrets = secrets
         self._watches: dict[tuple[int, str], Watch] = {}
+        self._scalars: dict[str, tuple[Any, str]] = {}  # by name, the latest value and its digest
 
     def read(self, variable: Variable) -> tuple[str, bool]:
         """The digest of a variable's value, and whether a call can change that value."""
@@ -89,6 +90,14 @@ class VariableWatcher:
             value = None
         elif type(value) is FunctionType:  # whose own variables are read one by one
             value = value.__qualname__
+        if type(value) in SCALARS:
+            known = self._scalars.get(variable.name)
+            if known is None or known[0] is not value:
+                known = self._scalars[variable.name] = value, self._digest(variable, value)[0]
+            return known[1], variable.is_assigned
+        return self._digest(variable, value)
+
+    def _digest(self, variable: Variable, value: Any) -> tuple[str, bool]:
         reading = Fingerprint(MAX_ITEMS).add(variable.name, value, is_logged=False)
         outline, detail = reading.texts[variable.name]
         if reading.unread:
@@ -96,7 +105,7 @@ class VariableWatcher:
             size = len(value) if type(value) in (list, dict, set, str) else 0
             return UNREAD + digest(f"{_SALT} {id(value)} {size} {outline} {detail}"), True
         found = digest(f"{variable.name} {outline} {detail}")
-        if self.secrets.are_in(reading, found):
+        if self.secrets.are_in(reading, variable.name, found):
             found = self.secrets.key.keyed(found)
         return found, reading.can_change or variable.is_assigned
 

@@ -22,6 +22,7 @@ from runlane.record.resume.notes import KEYWORD
 from runlane.record.resume.objects import attributes, full_name
 from runlane.record.values import MAX_ARGUMENT_ITEMS, MAX_CHARACTERS, MAX_DEPTH, Copier, is_lazy
 
+_ONLY_TEXT = frozenset([str])
 SCALARS = frozenset((str, int, float, bool, type(None)))
 
 
@@ -43,8 +44,9 @@ class Fingerprint:
         self.credentials: list[str] = []
         self._changes_in_place = False
         self._left_out: tuple[object, Collection[str]] = None, ()
+        self._unlogged_by_name: dict[str, list[Any]] = {}
         self._unlogged: list[Any] = []  # what was read that a row would not show
-        self._has_secret_type = False
+        self._is_secret = False
         self._details: list[str] = []
         self._parts: list[Any] = []
         self._faults: list[str] = []
@@ -66,6 +68,8 @@ class Fingerprint:
             self.unread[name] = self._faults[0]
         if not is_logged:
             self._unlogged.append({name.lstrip(KEYWORD): value})
+        if self._unlogged:
+            self._unlogged_by_name[name], self._unlogged = self._unlogged, []
         self.parts[name] = self._parts
         self._details, self._parts, self._faults, self._classes = [], [], [], set()
         return self
@@ -79,11 +83,15 @@ class Fingerprint:
         outline, detail = self.texts[name]
         return f"{digest(outline)} {digest(detail)}" if detail else digest(outline)
 
-    def hides_secret(self, is_masked: Callable[[Any], bool]) -> bool:
-        """Whether the texts cover a secret that a row would not show at all, as one in an object's attribute."""
-        if self._has_secret_type or not self._unlogged:
-            return self._has_secret_type
-        return is_masked(Copier(describe=lambda _: None).copy(self._unlogged))
+    def hides_secret(self, name: str, is_masked: Callable[[Any], bool]) -> bool:
+        """Whether a value's texts cover a secret that a row would not show at all, as one in an object's attribute."""
+        if self._is_secret or name not in self._unlogged_by_name:
+            return self._is_secret
+        return is_masked(Copier(describe=lambda _: None).copy(self._unlogged_by_name[name]))
+
+    @property
+    def may_hide_secret(self) -> bool:
+        return self._is_secret or bool(self._unlogged_by_name)
 
     def _describe(self, value: Any) -> str:
         kind = type(value)
@@ -110,6 +118,7 @@ class Fingerprint:
 
     def _spend(self, items: int, characters: int = 0) -> None:
         if items > self._items_left:
+            self._is_secret |= bool(self._unlogged)  # to search so much for secrets would cost what the limit saves
             raise _Unreadable(f"passes the limit of {self._max_items:,} items")
         if characters > self._characters_left:
             raise _Unreadable(f"passes the limit of {MAX_CHARACTERS >> 20} MiB")
@@ -141,6 +150,9 @@ class Fingerprint:
     def _entries(self, mapping: dict[Any, Any]) -> str:
         self._spend(len(mapping))
         entries = mapping.copy()
+        if _ONLY_TEXT.issuperset(map(type, entries)):  # the usual case, in half the time
+            keyed = sorted([(f"{len(key)}'{key}:", key) for key in entries])
+            return ",".join([text + self._describe(entries[key]) for text, key in keyed])
         return ",".join([key + self._describe(entries[item]) for key, item in self._in_order(entries, ":")])
 
     def _set(self, items: Any) -> str:
@@ -228,7 +240,7 @@ class Fingerprint:
         return str(member.name)
 
     def _secret(self, value: Any) -> str:
-        self._has_secret_type = True
+        self._is_secret = True
         return self._describe(value.get_secret_value())
 
     def _array(self, value: Any) -> str:

@@ -54,7 +54,9 @@ class CallIdentity:
         if reading.credentials:
             notes.variables[CREDENTIALS] = watcher.secrets.key.keyed(digest(repr(reading.credentials)))
         #: Whether a digest covers a secret that the row does not show.
-        self.hides_secret = watcher.secrets.are_in(reading, notes.call)
+        self.hides_secret = reading.may_hide_secret and any(
+            watcher.secrets.are_in(reading, *item) for item in notes.given.items()
+        )
         self._watches: list[tuple[str, Variable, Watch]] = []
         for name, variable in self.variables.items():
             notes.variables[name], can_change = watcher.read(variable)

@@ -228,7 +228,7 @@ class Resumer:
         value, hides = step.fields[key], self._recorder.cleaner.hides
         reading = Fingerprint().add(key, value)
         copy = step.frozen[key].copy if step.frozen and key in step.frozen else plain(value)
-        is_secret = hides({plain(key): copy}) or reading.hides_secret(hides)
+        is_secret = hides({plain(key): copy}) or reading.hides_secret(key, hides)
         return " ".join(map(self._key.keyed, reading.digests(key).split())) if is_secret else reading.digests(key)
 
     def _warn_of_altered_output(self, row: Row) -> None:

@@ -12,12 +12,12 @@ class SecretCheck:
 
     def __init__(self, cleaner: Cleaner, key: DigestKey) -> None:
         self._cleaner, self.key = cleaner, key
-        self._answers: dict[str, bool] = {}
+        self._answers: dict[tuple[str, str], bool] = {}
 
-    def are_in(self, reading: Fingerprint, its_digest: str) -> bool:
-        """Whether a fingerprint covers a secret that the row does not show."""
-        if (answer := self._answers.get(its_digest)) is None:
+    def are_in(self, reading: Fingerprint, name: str, its_digest: str) -> bool:
+        """Whether the digest of one value covers a secret that the row does not show."""
+        if (answer := self._answers.get((name, its_digest))) is None:
             if len(self._answers) >= _MAX_REMEMBERED:
                 self._answers = {}
-            answer = self._answers[its_digest] = reading.hides_secret(self._cleaner.hides)
+            answer = self._answers[name, its_digest] = reading.hides_secret(name, self._cleaner.hides)
         return answer
