@@ -336,7 +336,15 @@ class Derived(Base):
 RESULTS = [
     *(Color.RED | Color.BLUE, Point(1), Row((Point(2),)), [Base(b"\xff"), Derived({(1, 2): frozenset("a")})]),
     *(collections.Counter("aab"), collections.defaultdict(list, a=[1]), collections.deque([1], 3), range(3), -0.0),
-    *(uuid.UUID(int=5), Fraction(1, 3), 1j, types.SimpleNamespace(a=(1,)), {"same": (0,), "text": "x" * 30}),
+    *(
+        uuid.UUID(int=5),
+        Fraction(1, 3),
+        1j,
+        10**30,
+        1e22,
+        types.SimpleNamespace(a=(1,)),
+        {"same": (0,), "text": "x" * 30},
+    ),
     datetime.datetime(2026, 10, 25, 2, 30, fold=1, tzinfo=zoneinfo.ZoneInfo("Europe/Paris")),
     datetime.time(1, tzinfo=datetime.timezone.utc),
     *(numpy.arange(6, dtype="float32").reshape(2, 3) / 7, numpy.int8(3), numpy.zeros((0, 2))),
@@ -485,6 +493,30 @@ def test_done_never_takes_what_it_cannot_read_as_equal(attempt):
     assert [attempt().done("task", task=Plain(name=name)) is None for name in ("bob", "ann")] == [True, False]
     with pytest.raises(ResumeError, match="cannot be compared"):
         attempt().done("read", rows=iter([2]))
+
+
+def test_done_finds_a_step_whose_keyword_a_later_field_showed_to_be_a_secret(attempt, rows, tmp_path):
+    for log in (attempt(), StepLogger(tmp_path / "guess.jsonl", resume=True)):
+        with log.step("login", word="zq81fake-77") as step:
+            step.password = "zq81fake-77"
+    [ours], [guess] = rows(), rows(tmp_path / "guess.jsonl")
+    assert ours["word"] == "[masked]"
+    assert ours["_resume"]["given"] != guess["_resume"]["given"]
+    assert [attempt().done("login", word=word) is None for word in ("other", "zq81fake-77")] == [True, False]
+
+
+def test_a_secret_that_the_result_repeats_from_an_argument_is_not_kept_in_the_notes(attempt, path):
+    attempt().step("login")(lambda password: (f"as {password}",))("zq81fake-77")
+    assert "zq81fake" not in path.read_text()
+    with pytest.raises(ResumeError, match="secret"):
+        attempt().step("login")(lambda password: 1)("zq81fake-77")
+
+
+def test_lost_rows_are_reported(attempt, path):
+    prices(attempt(), "a")
+    path.write_text(path.read_text().replace('"alone":true', '"alone":true,"lost_rows":2'))
+    with pytest.warns(RunlaneWarning, match="lost 2 of its rows"):
+        attempt()
 
 
 # As the released runlane wrote them, for `work(["q"])`, which may have changed its list, and for an XML element.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from runlane.model import endings, jsontext
+from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.record.logfile import LogFile
 from runlane.record.open_steps import Row, open_rows
@@ -20,12 +20,12 @@ def read_own_log(log: LogFile) -> Iterator[tuple[int | None, Row | bytes]]:
                 if size is not None and position >= size:
                     break
                 position += len(line)
-                yield from ((number, row) for row in _rows_on(line) if not _is_only_a_mark(row))
+                yield from ((number, row) for row in _rows_on(line))
     except FileNotFoundError:
         return  # it was rotated away, and the next row starts a new one
     except OSError as error:
         raise RunlaneError(f"cannot read the log: {error.strerror}", log.path, hint="check its permissions") from None
-    yield from ((None, row) for row in still_open if not _is_only_a_mark(row))
+    yield from ((None, row) for row in still_open)
 
 
 def _rows_on(line: bytes) -> list[Row | bytes]:
@@ -41,7 +41,3 @@ def _rows_on(line: bytes) -> list[Row | bytes]:
     except RunlaneError:
         return [line]
     return [*[line] * bool(fault), *map(jsontext.parse, whole)]
-
-
-def _is_only_a_mark(row: Row | bytes) -> bool:
-    return type(row) is dict and type(mark := row.get(endings.KEY)) is dict and mark.get("alone") is True

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.model import rules
+from runlane.model import endings, rules
 from runlane.record.fields import RESERVED, RESUME_KEY
 from runlane.record.logfile import LogFile
 from runlane.record.open_steps import Row
@@ -26,6 +26,7 @@ class LoggedRun:
     start: float = math.inf
     end: float = -math.inf
     last_line: int = 0
+    lost_rows: int = 0
     last_finished_line: int = 0
     #: False for a logger that only noted events, which is no attempt at the job.
     does_work: bool = False
@@ -90,6 +91,8 @@ class Attempts:
     #: The steps from before the job last started afresh.
     superseded: list[EarlierStep] = field(default_factory=list)
     damaged: list[DamagedRow] = field(default_factory=list)
+    #: How many rows could not be written, as on a full disk.
+    lost_rows: int = 0
     last_run_id: str | None = None
     #: Each run, with each scope that it had.
     scopes: set[tuple[LoggedRun, str]] = field(default_factory=set)
@@ -115,6 +118,7 @@ def read_attempts(log: LogFile, key: DigestKey) -> Attempts:
     attempts.superseded = [step for step in steps if step.run.attempt < first]
     superseded_to = max((run.last_line for run in runs if run.attempt < first), default=0)
     attempts.damaged = [row for row in attempts.damaged if row.line > superseded_to]
+    attempts.lost_rows = sum(run.lost_rows for run in runs if run.attempt >= first)
     _nest(attempts)
     _drop_redone(attempts.steps)
     return attempts
@@ -126,11 +130,17 @@ def scope_inside(scope: str, name: str, notes: Notes) -> str:
 
 def _read(log: LogFile, attempts: Attempts) -> tuple[list[LoggedRun], list[EarlierStep]]:
     runs: dict[str, LoggedRun] = {}
+    lost_by_run: dict[str, int] = {}
     steps, run = [], None
     for line, row in read_own_log(log):
         if isinstance(row, bytes):
             attempts.damaged.append(_damaged(line or 0, row, runs, run))
             continue
+        if isinstance(mark := row.get(endings.KEY), dict):
+            if type(lost := mark.get("lost_rows")) is int:
+                lost_by_run[str(row.get("run_id"))] = lost
+            if mark.get("alone"):
+                continue
         start, duration = row.get("started_at", row.get("ts")), row.get("duration_ms")
         is_step = type(row.get("name")) is str and "started_at" in row and "duration_ms" in row
         if "run_id" not in row or (row.get("status") == rules.RUNNING and not is_step):
@@ -156,6 +166,8 @@ def _read(log: LogFile, attempts: Attempts) -> tuple[list[LoggedRun], list[Earli
         if row.get("status") != rules.INTERRUPTED:
             run.last_finished_line = line or run.last_finished_line
         steps.append(EarlierStep(row, line, run, notes))
+    for run in runs.values():
+        run.lost_rows = lost_by_run.get(run.id, 0)
     return list(runs.values()), steps
 
 

@@ -68,7 +68,7 @@ class Resumer:
         self._indexes: dict[Hashable, dict[Hashable, _Queue]] = {}
         self._call_counts: dict[str, Counter[Hashable]] = {}
         self._said: set[Hashable] = set()
-        recorder.watchers.append(self._warn_of_altered_output)
+        recorder.watchers.append(self._before_writing)
         if attempts.last_run_id is not None:
             recorder.every_row["resumed_from"] = attempts.last_run_id[:64]
             count = sum(step.finished and not step.row.get("reused") for step in attempts.steps)
@@ -77,11 +77,13 @@ class Resumer:
         if damaged := attempts.damaged:
             more = f" (and {len(damaged) - 1} more)" if damaged[1:] else ""
             warn(f"{self._path}:{damaged[0].line}: a damaged row{more}, whose step cannot be reused")
+        if attempts.lost_rows:
+            warn(f"{self._path}: an earlier attempt lost {attempts.lost_rows} of its rows, whose steps run again")
 
     def place(self, step: "StepState") -> None:
         """Give a beginning step its scope, and note what a later attempt needs."""
         if (notes := step.call_notes) is None:
-            notes = Notes(VERSION, given={plain(key): self._given(step, key) for key in step.fields})
+            notes = Notes(VERSION, given=self._given(step) if step.fields else {})
             if notes.given:
                 step.note_for_resume(version=VERSION, given=notes.given)
         if self._attempts.last_run_id is None:
@@ -154,8 +156,10 @@ class Resumer:
         if older := self._index(name, "format 1", _logged_arguments):
             shown = self._recorder.cleaner.fields(call.fields, call.frozen)[0]
             arguments = self._attempts.comparable(Notes(call=call.identity.arguments_digest)).call
-            queue = older.get(format1.as_logged(shown.pop("args")))
-            for step in self._candidates(queue, parent):
+            # By digest as well, since that runlane may have masked the arguments in another way.
+            equal = self._index(name, "format 1 digest", lambda one: one.notes.call if _is_call(one, 1) else None)
+            queues = equal.get(arguments), older.get(format1.as_logged(shown.pop("args")))
+            for step in (step for queue in queues for step in self._candidates(queue, parent)):
                 if not self._key.is_foreign(step.original.notes.call or ""):
                     is_repeated = self._count_equal(step.original) > 1
                     yield step, format1.compare(call.identity, arguments, shown, step.original, is_repeated)
@@ -191,16 +195,29 @@ class Resumer:
         copies = {key: Frozen(value) for key, value in fields.items()}
         name, logged = cleaner.value(name), cleaner.value({key: one.copy for key, one in copies.items()})
         with self._recorder.lock:
-            alike = self._index(name, tuple(fields), lambda one: _as_logged([one.field(key) for key in fields]))
-            for found in self._candidates(alike.get(_as_logged(list(logged.values()))), parent):
+            for found in self._alike(name, fields, logged, parent):
                 if all(self._is_same_field(found.original, key, copies[key]) for key in fields):
                     self._hand_out(found.original, parent, root_id, {})
                     return FinishedStep(found.original, self._path)
             self._check_that_it_is_new(name, None)
         return None
 
+    def _alike(self, name: str, fields: Row, logged: Row, parent: Nested | None) -> Iterator[EarlierStep]:
+        """The unclaimed steps whose fields look like these, and then those whose masked fields may be these."""
+        keys = tuple(fields)
+        alike = self._index(name, keys, lambda one: _as_logged([one.field(key) for key in keys]))
+        yield from self._candidates(alike.get(_as_logged(list(logged.values()))), parent)
+        # What is masked in a field depends on the rest of its row, so the same value can look different.
+        masked = self._index(name, ("masked", keys), lambda one: _masked_keys(one, keys) or None)
+        for hidden, queue in masked.items():
+            shown = [key for key in keys if key not in hidden]
+            wanted = _as_logged([logged.get(key) for key in shown])
+            for step in self._candidates(queue, parent):
+                if _as_logged([step.original.field(key) for key in shown]) == wanted:
+                    yield step
+
     def _is_same_field(self, earlier: EarlierStep, key: str, value: Frozen) -> bool:
-        """Whether a field that looks the same in the log is the same."""
+        """Whether a field that `_alike` let through is the same."""
         if value.exact and key not in altered_fields(earlier):
             return bool(earlier.field(key) == value.copy)
         reading = Fingerprint().add(key, value.value)
@@ -224,21 +241,33 @@ class Resumer:
         hint = f"pass {key} to log.step() as a keyword, in plain data; or leave it out of log.done()"
         raise self._error(earlier, cause, hint)
 
-    def _given(self, step: "StepState", key: str) -> str:
-        value, hides = step.fields[key], self._recorder.cleaner.hides
-        reading = Fingerprint().add(key, value)
-        copy = step.frozen[key].copy if step.frozen and key in step.frozen else plain(value)
-        is_secret = hides({plain(key): copy}) or reading.hides_secret(key, hides)
-        return " ".join(map(self._key.keyed, reading.digests(key).split())) if is_secret else reading.digests(key)
+    def _given(self, step: "StepState") -> dict[str, str]:
+        """The digests of a `with` step's keywords."""
+        cleaner, frozen = self._recorder.cleaner, step.frozen or {}
+        copies = {plain(key): frozen[key].copy if key in frozen else plain(one) for key, one in step.fields.items()}
+        masked, given = cleaner.value(copies), {}
+        for key, value in zip(copies, step.fields.values()):
+            reading = Fingerprint().add(key, value)
+            is_secret = masked.get(key) != copies[key] or reading.hides_secret(key, cleaner.hides)
+            given[key] = self._keyed(reading.digests(key)) if is_secret else reading.digests(key)
+        return given
 
-    def _warn_of_altered_output(self, row: Row) -> None:
-        if "output" in row.get(RESUME_KEY, {}).get("altered", ()):
-            cause = f"the log cannot hold the output of step {row['name']!r} exactly"
-            self.warn_once((row["name"], "altered"), f"{cause}, so log.done() will not return it")
+    def _keyed(self, digests: str) -> str:
+        return " ".join(map(self._key.keyed, digests.split()))
+
+    def _before_writing(self, row: Row) -> None:
+        """Deal with the fields of a `with` step that its row does not hold exactly."""
+        notes = row.get(RESUME_KEY, {})
+        for key in notes.get("altered", ()):
+            if key in notes.get("given", ()) and MASK in str(row.get(key)):  # a later field showed it to be a secret
+                notes["given"][key] = self._keyed(notes["given"][key])
+            if key == "output":
+                cause = f"the log cannot hold the output of step {row['name']!r} exactly"
+                self.warn_once((row["name"], "altered"), f"{cause}, so log.done() will not return it")
 
     # Both
 
-    def _index(self, name: str, purpose: Hashable, key: Callable[[EarlierStep], Hashable]) -> dict[Hashable, _Queue]:
+    def _index(self, name: str, purpose: Hashable, key: Callable[[EarlierStep], Hashable]) -> dict[Any, _Queue]:
         """The finished steps of a name, by `key`. Those for which it gives None are left out."""
         if (name, purpose) not in self._indexes:
             index = self._indexes[name, purpose] = defaultdict(_Queue)
@@ -293,6 +322,10 @@ def _is_call(step: EarlierStep, version: int) -> bool:
 
 def _logged_arguments(step: EarlierStep) -> Hashable:
     return format1.as_logged(step.row.get("args")) if _is_call(step, 1) else None
+
+
+def _masked_keys(step: EarlierStep, keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(key for key in keys if key in step.notes.altered and MASK in str(step.field(key)))
 
 
 def _as_logged(values: list[Any]) -> Hashable:
