@@ -60,3 +60,26 @@ def test_idle(runlane_log):
 
     assert "1 failed, 1 passed" in output
     assert "logged no step" in output
+
+
+UNITTEST = """
+import pytest, unittest
+
+class TestAgent(unittest.TestCase):
+    @pytest.fixture(autouse=True)
+    def step(self, runlane_log):
+        runlane_log.event("work")
+    def test_passes(self): pass
+    def test_fails(self): self.fail()
+    def test_skips(self): self.skipTest("no key")
+    @unittest.expectedFailure
+    def test_is_known_to_fail(self): self.fail()
+    def test_fails_in_part(self):
+        with self.subTest("one"): self.fail()
+        with self.subTest("two"): pass
+"""
+
+
+def test_under_unittest_only_a_test_that_passed_writes_a_snapshot(run_tests, tmp_path):
+    run_tests("--runlane-update", source=UNITTEST)
+    assert [file.name for file in tmp_path.glob("__runlane__/*/*")] == ["TestAgent.test_passes.jsonl"]

@@ -51,6 +51,18 @@ STEP = {"name": "plan", "started_at": 5, "duration_ms": 20}
             {"input_tokens": 100, "cache_read_tokens": 900},
         ),
         ({"usage": {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 900}}}, {"input_tokens": 100}),
+        ({"usd": -3}, {"cost_usd": None, "amount_usd": None}),
+        *[
+            ({"tool": "t", "status": word}, {"status": "error"})
+            for word in ("Error ", "FATAL", "timed-out", 503, False)
+        ],
+        *[({"tool": "t", "status": word}, {"status": "ok"}) for word in (" Passed", "200 OK", 201, 0, True, "")],
+        *[({"tool": "t", "status": word}, {"status": "unknown"}) for word in ("wedged", 1, 7.5, {"code": 2})],
+        (STEP | {"status": "pending"}, {"status": "unknown"}),
+        ({"tool": "t", "status": 200, "error": "x"}, {"status": "error"}),
+        ({"kind": "job_over", "status": "killed"}, {"status": "interrupted"}),
+        *[({"msg": "order", "status": word}, {"status": "ok"}) for word in ("shipped", "rejected", 500, False)],
+        (STEP | {"level": "error", "function": "f"}, {"status": "error", "tool": "f"}),
         ({"args_hash": "h", "params": [1], "result": 0}, {"args": [1], "output": 0}),
     ],
 )
@@ -67,3 +79,12 @@ def test_an_event_reads_its_own_row():
 
     assert (event["query"], event.get("extra.a.b.0.c"), event.get("nothing", 5)) == ("q", 1, 5)
     assert (event.fields, event.line, event.ts) == ({"query": "q"}, 1, 5.0)
+
+
+def test_a_status_that_cannot_be_placed_is_cited_and_shown(cli, tmp_path):
+    rows = '{"ts":1,"tool":"build"}\n{"ts":2,"tool":"deploy","status":"wedged"}\n'
+    (tmp_path / "a.jsonl").write_text(rows)
+
+    for command in (["summary"], ["tree"], ["stats"], ["gantt"], ["gantt", "--steps"], ["filter", "--text"]):
+        assert 'a.jsonl:2: "status": "wedged" is not a known status' in cli(*command, "a.jsonl").stderr
+    assert [row["tool"] for row in cli("filter", "a.jsonl", "--status", "unknown").rows] == ["deploy"]

@@ -85,13 +85,13 @@ def test_no_match_gives_a_table_with_no_rows(cli, run, duckdb, to):
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "\n=1", "  =1", "＝1"])
 def test_no_cell_starts_a_formula(cli, write_log, text):
     fields = ("lane", "session_id", "kind", "name", "tool", "model", "id", "parent", "error", "msg")
-    write_log("=file.jsonl", [dict.fromkeys(fields, text) | {"ts": 1, "usd": -2.5}])
+    write_log("=file.jsonl", [dict.fromkeys(fields, text) | {"ts": 1, "usd": 2.5}])
 
     cli("export", "=file.jsonl", "-o", "out.csv")
 
     [row] = records("out.csv")
     assert list(row.values()).count("'" + text) == len(fields)
-    assert (row["file"], row["cost_usd"]) == ("'=file.jsonl", "-2.5")
+    assert (row["file"], row["cost_usd"]) == ("'=file.jsonl", "2.5")
 
 
 def test_a_cell_too_long_for_a_spreadsheet_is_cut_with_a_notice(cli, write_log):

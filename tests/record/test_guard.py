@@ -1,5 +1,6 @@
 import contextlib
 import math
+import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -142,3 +143,21 @@ def test_a_guard_works_from_callbacks(log, rows):
     denied, paid = rows()
     assert (denied["run_id"], denied["parent_span_id"], denied["lane"]) == ("r1", "p1", "w1")
     assert (paid["span_id"], paid["run_id"], paid["cost_usd"], paid["output"]) == ("s1", "r1", 1, "ok")
+
+
+def test_the_spend_follows_open_steps_as_they_begin_change_and_end(log):
+    chance, earlier = random.Random(7), log.begin("before_the_guard", cost_usd=3)
+    guard, costs, open_steps = Guard(log), {earlier: 3}, [earlier]
+    for _ in range(300):
+        usd, action = chance.randrange(100), chance.choice(["begin", "guarded", "assign", "end"])
+        if action in ("begin", "guarded") or not open_steps:
+            open_steps.append(guard.begin("t", usd=usd) if action == "guarded" else log.begin("t", cost_usd=usd))
+            costs[open_steps[-1]] = usd
+        elif action == "assign":
+            step = chance.choice(open_steps)
+            step.cost_usd = costs[step] = usd
+        else:
+            open_steps.pop(chance.randrange(len(open_steps))).end()
+        assert guard.spent_usd == sum(costs.values())
+    for step in open_steps:
+        step.end()

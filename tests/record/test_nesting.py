@@ -197,3 +197,22 @@ def test_a_child_process_nests_through_traceparent(log, path, parents):
     with log.step("spawn") as step:
         subprocess.run([sys.executable, "-c", child], env=step.env(), check=True)
     assert parents() == [("child", "spawn"), ("spawn", "")]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_carry_works_in_a_process_pool(path, parents, method):
+    script = path.with_name("job.py")
+    script.write_text(f"""
+import multiprocessing, runlane
+from concurrent.futures import ProcessPoolExecutor
+log = runlane.StepLogger({str(path)!r})
+@log.step("job")
+def job(n): return n * 2
+if __name__ == "__main__":
+    with ProcessPoolExecutor(2, multiprocessing.get_context({method!r})) as pool:
+        for name in ("first", "second"):
+            with log.step(name):
+                assert list(pool.map(runlane.carry(job), [1, 2])) == [2, 4]
+""")
+    subprocess.run([sys.executable, script], check=True)
+    assert parents() == [("first", ""), *[("job", "first")] * 2, *[("job", "second")] * 2, ("second", "")]

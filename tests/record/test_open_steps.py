@@ -204,3 +204,24 @@ def test_spawned_pool_workers_that_import_the_logger_are_no_interruption(run, pa
     )
     run("import runpy; runpy.run_path(sys.argv[1], run_name='__main__')", script)
     assert folded(path) == []
+
+
+def test_opening_a_new_or_a_cleanly_ended_log_does_not_list_its_folder(path, monkeypatch):
+    listed = []
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or [])
+    for _ in range(2):
+        with StepLogger(path) as log:
+            log.event("work")
+    assert listed == []
+
+
+def test_an_idle_logger_rests_and_still_follows_a_rename(log, path, rows):
+    log.event("before")
+    time.sleep(1)
+    [hidden] = path.parent.glob(".*.open")
+    written = hidden.read_bytes()
+    path.rename(path.with_name("old.jsonl"))
+    time.sleep(1)
+    assert hidden.read_bytes() == written
+    log.event("after")
+    assert [row["kind"] for row in rows()] == ["after"]

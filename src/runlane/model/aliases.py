@@ -22,6 +22,11 @@ OUTPUT = ("output", "result")
 ARGS = ("args", "arguments", "input", "params", "args_hash")
 URL = ("url", "endpoint")
 
+# On a row that the recorder wrote, the other spellings are just fields that the user set.
+RECORDED_TOOL = ("tool", "tool_name")
+RECORDED_COST = ("cost_usd", "usd", "cost")
+RECORDED_ERROR = ("error", "err")
+
 INPUT_TOKENS = _also_under("usage", "input_tokens")
 PROMPT_TOKENS = _also_under("usage", "prompt_tokens")
 OUTPUT_TOKENS = _also_under("usage", "output_tokens", "completion_tokens")

@@ -1,5 +1,6 @@
 """The meaning of a block's rows: one rule per concept, each worked out for the whole block when first asked for."""
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import tzinfo
 from functools import cached_property, lru_cache
@@ -16,6 +17,7 @@ from runlane.model.values import Column, Usable, overlay
 
 TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
+_OWN_ID = re.compile("[0-9a-f]{16}")
 _resolved = lru_cache(LocalZone.resolved)
 
 
@@ -72,18 +74,45 @@ class Columns:
 
     @cached_property
     def kind(self) -> Column:
-        stated = self._first(("kind",), values.names)
+        """What sort of row this is. A recorded row is called after its name, unless that would give it a meaning."""
+        said, stated = self._said_kind, self._stated_kind
+        misleads = rules.is_starting if said is stated else rules.has_meaning
+        if not any(map(misleads, self._said_kinds)) or self.recorded is self.nothing:
+            return said
+        kinds = list(said)
+        for index in compress(range(self.count), self.recorded):
+            if self.is_step[index]:
+                if stated[index] is None and rules.has_meaning(said[index]):
+                    kinds[index] = rules.PLAIN_STEP
+            elif rules.is_starting(said[index]) and self.amount_usd[index]:
+                kinds[index] = rules.PLAIN_EVENT
+        return kinds
+
+    @cached_property
+    def _stated_kind(self) -> Column:
+        return self._first(("kind",), values.names)
+
+    @cached_property
+    def _said_kind(self) -> Column:
+        stated = self._stated_kind
         if all(stated):
             return stated
         return self._filled(stated, self._on_steps("name", values.names, lambda: self._first(aliases.KIND[1:])))
 
     @cached_property
+    def _said_kinds(self) -> set[str | None]:
+        return set(self._said_kind)
+
+    @cached_property
     def name(self) -> Column:
-        return self._first(("name",))
+        names = self._first(("name",))
+        if all(names) or self.kind is self._said_kind:
+            return names
+        return overlay(names, [None if kind == said else said for kind, said in zip(self.kind, self._said_kind)])
 
     @cached_property
     def tool(self) -> Column:
-        stated = self._first(aliases.TOOL)
+        stated = self._by_writer(aliases.TOOL, aliases.RECORDED_TOOL, values.names)
         if all(stated) or self.name is self.nothing:
             return stated
         named = zip(self.name, self.duration_ms, self.kind)
@@ -148,18 +177,46 @@ class Columns:
 
     @cached_property
     def status(self) -> Column:
-        by_kind = {kind: rules.kind_status(kind) for kind in set(self.kind)}
-        status = list(map(by_kind.__getitem__, self.kind))
-        levels = self._first(aliases.LEVEL, values.anything)
-        alarms = [column for column in map(self._key, aliases.ERROR) if column is not self.nothing]
-        if levels is not self.nothing:
-            alarms.append(list(map(rules.is_error_level, levels)))
+        status = self._status_by_kind()
+        alarms = [self._key(key) if key in aliases.RECORDED_ERROR else self._foreign(key) for key in aliases.ERROR]
+        if self.level is not self.nothing:
+            alarms.append(list(map(rules.is_error_level, self.level)))
         for column in alarms:
-            for index in compress(range(self.count), column):
+            for index in () if column is self.nothing else compress(range(self.count), column):
                 if status[index] == rules.OK:
                     status[index] = rules.ERROR
-        stated = self._key("status")
-        return status if stated is self.nothing else overlay(list(map(rules.stated_status, stated)), status)
+        if (stated := self._key("status")) is self.nothing:
+            return status
+        for index, value in enumerate(stated):
+            if value is None or value == "":
+                continue
+            if placed := rules.stated_status(value):
+                status[index] = placed
+            elif status[index] == rules.OK and self._is_work(index):
+                status[index] = rules.call_status(value)
+                if status[index] == rules.UNKNOWN:
+                    self.unusable.setdefault("status", {})[index] = "status", value
+        return status
+
+    @cached_property
+    def level(self) -> Column:
+        """A logger's level. A recorded row has none, whatever its fields are called."""
+        return self._by_writer(aliases.LEVEL, (), values.anything)
+
+    def _status_by_kind(self) -> Column:
+        """A guess from a kind's ending. Of recorded rows, it fits only a guard's and a step that was given a `kind`."""
+        by_kind = {kind: rules.kind_status(kind) for kind in self._said_kinds}
+        status = list(map(by_kind.__getitem__, self._said_kind))
+        if set(by_kind.values()) != {rules.OK} and self.recorded is not self.nothing:
+            for index in compress(range(self.count), self.recorded):
+                if not (self._stated_kind[index] if self.is_step[index] else self.kind[index] in rules.DENIALS):
+                    status[index] = rules.OK
+        return status
+
+    def _is_work(self, index: int) -> bool:
+        """Whether a row is a step or a call, so that its `status` says how that went and is not just data."""
+        is_call = rules.is_call(self.kind[index], self.tool[index], self.model[index], rules.OK)
+        return is_call or bool(self.is_step[index])
 
     @cached_property
     def failed(self) -> Column:
@@ -168,7 +225,7 @@ class Columns:
     @cached_property
     def error(self) -> Column:
         """The error as text."""
-        errors = self._first(aliases.ERROR, values.truthy)
+        errors = self._by_writer(aliases.ERROR, aliases.RECORDED_ERROR, values.truthy)
         if not all(compress(errors, self.failed)):
             told = self._first(aliases.ERROR_IF_FAILED, values.truthy)
             errors = overlay(errors, [text if failed else None for text, failed in zip(told, self.failed)])
@@ -183,7 +240,8 @@ class Columns:
     @cached_property
     def amount_usd(self) -> Column:
         """The amount as logged, whether it was spent, attempted or is a session's total."""
-        return self._noting_gaps("cost", aliases.COST, self._first(aliases.COST, values.amounts))
+        found = self._by_writer(aliases.COST, aliases.RECORDED_COST, values.amounts)
+        return self._noting_gaps("cost", aliases.COST, found)
 
     @cached_property
     def spend(self) -> Column:
@@ -289,6 +347,26 @@ class Columns:
         return [name is not None and start is not None and ms is not None for name, start, ms in parts]
 
     @cached_property
+    def recorded(self) -> Column:
+        """True for a step or event that runlane's recorder wrote, in any format. Nothing about it is guessed."""
+        span_ids = self._key("span_id")
+        if span_ids is self.nothing or all(translated := self._key("source_line")):
+            return self.nothing
+        rows = zip(span_ids, self._key("run_id"), translated, self.is_step, self._key("started_at"))
+        found = [
+            type(span_id) is str
+            and run_id is not None
+            and line is None
+            and (type(start) in (float, int) if is_step else self._is_shaped_like_an_event(index))
+            for index, (span_id, run_id, line, is_step, start) in enumerate(rows)
+        ]
+        return found if any(found) else self.nothing
+
+    def _is_shaped_like_an_event(self, index: int) -> bool:
+        kind, time, name, span_id = (self._key(key)[index] for key in ("kind", "ts", "name", "span_id"))
+        return kind is not None and time is not None and name is None and _OWN_ID.fullmatch(span_id) is not None
+
+    @cached_property
     def mark(self) -> Column:
         """What the row says of its writer, as an `endings.Mark`."""
         found = self._key(endings.KEY)
@@ -321,6 +399,20 @@ class Columns:
                 if all(found):
                     break
         return found
+
+    def _by_writer(self, keys: Sequence[str], recorded_keys: Sequence[str], usable: Usable) -> Column:
+        """`_first` of `keys`, but of `recorded_keys` on the rows that the recorder wrote."""
+        found = self._first(keys, usable)
+        if found is self.nothing:
+            return found
+        own = self._first(recorded_keys, usable)
+        if own is found or own == found or self.recorded is self.nothing:
+            return found
+        return [a if recorded else b for recorded, a, b in zip(self.recorded, own, found)]
+
+    def _foreign(self, key: str) -> Column:
+        """A key's values, except on the rows that the recorder wrote."""
+        return self._by_writer([key], (), values.anything)
 
     def _filled(self, first: Column, second: Column) -> Column:
         return second if first is self.nothing else first if second is self.nothing else overlay(first, second)

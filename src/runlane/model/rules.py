@@ -1,35 +1,74 @@
 """What a row's kind and status say about it."""
 
+import re
 from functools import lru_cache
 from typing import Literal
 
 OK, ERROR, DENIED, CANCELLED, RUNNING, INTERRUPTED = "ok", "error", "denied", "cancelled", "running", "interrupted"
-STATUSES = (OK, ERROR, DENIED, CANCELLED, RUNNING, INTERRUPTED)
+#: A call or step whose `status` is a word that we cannot place. It is never taken for success.
+UNKNOWN = "unknown"
+STATUSES = (OK, ERROR, DENIED, CANCELLED, RUNNING, INTERRUPTED, UNKNOWN)
 #: The statuses that `--errors` selects and that the `errors` total counts.
 FAILED = frozenset({ERROR, DENIED, INTERRUPTED})
 
 OPENING, CLOSING = "session_open", "session_close"
 #: Kinds whose `name` labels something other than a tool.
 NOT_TOOLS = frozenset({"model_call", "message", "span"})
+#: The kinds of the events that a guard writes.
+DENIALS = frozenset({"budget_denied", "tool_denied", "egress_denied"})
+#: The kinds of a recorded step and event whose name would be taken for a kind that means something.
+PLAIN_STEP, PLAIN_EVENT = "step", "event"
 
 Spend = Literal["spent", "attempted", "total", "none"]
 
+#: These decide on any row.
 _STATUS_WORDS = {
-    **{status: status for status in STATUSES},
+    **{status: status for status in STATUSES if status != UNKNOWN},
     **dict.fromkeys(("success", "succeeded", "completed", "done"), OK),
-    **dict.fromkeys(("failed", "failure", "fail", "errored", "timeout", "timed_out"), ERROR),
+    **dict.fromkeys(("failed", "failure", "fail", "errored", "timeout", "timed_out", "timedout"), ERROR),
+    **dict.fromkeys(("err", "fatal", "crash", "crashed", "exception", "panic", "panicked"), ERROR),
     **dict.fromkeys(("blocked", "refused"), DENIED),
     **dict.fromkeys(("canceled", "aborted"), CANCELLED),
+    **dict.fromkeys(("killed", "oom_killed", "oomkilled"), INTERRUPTED),
+}
+#: These could be data, such as the status of an order, so they count only on a call or a step.
+_CALL_STATUS_WORDS = {
+    **dict.fromkeys(("successful", "succeed", "complete", "finished", "pass", "passed", "okay", "true"), OK),
+    **dict.fromkeys(("resolved", "fulfilled", "cached"), OK),
+    **dict.fromkeys(("unset", "status_code_unset", "status_code_ok"), OK),  # OpenTelemetry's
+    **dict.fromkeys(("status_code_error", "false", "unsuccessful", "not_ok", "broken", "critical"), ERROR),
+    **dict.fromkeys(("rejected", "invalid", "expired", "forbidden", "unauthorized", "not_found"), ERROR),
+    **dict.fromkeys(("unavailable", "rate_limited", "deadline_exceeded", "time_out"), ERROR),
+    **dict.fromkeys(("skipped", "skip"), CANCELLED),
+    **dict.fromkeys(("terminated", "dead", "died"), INTERRUPTED),
 }
 _ERROR_LEVELS = frozenset(
     {"error", "err", "severe", "critical", "crit", "fatal", "dpanic", "panic", "alert", "emerg", "emergency"}
 )
 _PINO_ERROR_LEVEL = 50
+_HTTP_STATUS = re.compile(r"[2-5]\d\d(_[a-z_]+)?")  # 404, or "404 Not Found"
 
 
 def stated_status(word: object) -> str | None:
-    """The status that a row's own `status` field names, if we recognise it."""
-    return _STATUS_WORDS.get(word.lower()) if isinstance(word, str) else None
+    """The status that a row's own `status` field names, if that is plain whatever the row is."""
+    return _STATUS_WORDS.get(_plain_word(word)) if isinstance(word, str) else None
+
+
+def call_status(value: object) -> str:
+    """The status of a call or step whose `status` field holds `value`, which `stated_status` did not place."""
+    if not isinstance(value, (str, int)):
+        return UNKNOWN
+    word = _plain_word(str(value))
+    if word == "0":  # an exit status; any other could as well be a flag
+        return OK
+    if _HTTP_STATUS.fullmatch(word):
+        return OK if word < "400" else ERROR
+    return _CALL_STATUS_WORDS.get(word) or (ERROR if word.endswith(("_error", "_failed")) else UNKNOWN)
+
+
+@lru_cache(maxsize=4096)
+def _plain_word(word: str) -> str:
+    return "_".join(word.lower().replace("-", " ").split())
 
 
 def kind_status(kind: str | None) -> str:
@@ -46,6 +85,11 @@ def is_error_level(level: object) -> bool:
 
 def is_starting(kind: str | None) -> bool:
     return kind is not None and kind.endswith(("_start", "_started"))
+
+
+def has_meaning(kind: str | None) -> bool:
+    """Whether `kind` decides if a row is a call, names a tool or spends money."""
+    return kind in (OPENING, CLOSING) or kind in NOT_TOOLS or is_starting(kind)
 
 
 @lru_cache(maxsize=4096)

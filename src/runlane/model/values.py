@@ -104,7 +104,7 @@ def _whole(value: object) -> object:
 
 names = _usable(_Name, lambda value: value)
 identifiers = _usable(_Name, lambda value: str(value) if type(value) is int else value)
-amounts = _usable(Annotated[float, Meta(ge=-_LARGEST, le=_LARGEST)], number)
+amounts = _usable(Annotated[float, Meta(ge=0, le=_LARGEST)], number)
 durations = _usable(_Count | Annotated[float, Meta(ge=0, le=_LARGEST)], number)
 counts = _usable(_Count, _whole)
 

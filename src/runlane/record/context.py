@@ -8,9 +8,9 @@ generator's frame, and counts only while that frame runs.
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import wraps
+from functools import update_wrapper, wraps
 from inspect import CO_ASYNC_GENERATOR, CO_GENERATOR, iscoroutinefunction
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,21 +36,10 @@ in_generators: dict[FrameType, list[Nested]] = {}
 
 
 def carry(function: Function) -> Function:
-    """Wrap `function` so that its steps nest under the step that is open now, whichever thread runs it."""
+    """Wrap `function` so that its steps nest under the step that is open now, whichever thread or process runs it."""
     parent = find_parent()[1]
     if parent is not None and parent.frame is not None:
-        # A copy that belongs to no generator, and so holds while that one is paused.
-        original, parent = parent, Nested()
-        parent.span_id, parent.scope, parent.parent = original.span_id, original.scope, original
-        parent.frame = parent.outer = None
-
-    @wraps(function)
-    def carried(*args: Any, **kwargs: Any) -> Any:
-        token = current.set(parent)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            current.reset(token)
+        parent = _stand_in(parent, parent)  # it holds while the generator is paused
 
     @wraps(function)
     async def carried_coroutine(*args: Any, **kwargs: Any) -> Any:
@@ -60,7 +49,36 @@ def carry(function: Function) -> Function:
         finally:
             current.reset(token)
 
-    return cast(Function, carried_coroutine if iscoroutinefunction(function) else carried)
+    return cast(Function, carried_coroutine if iscoroutinefunction(function) else _Carried(function, parent))
+
+
+class _Carried:
+    """A function with the parent of its steps. Unlike a closure, it can be pickled for a process pool."""
+
+    def __init__(self, function: Callable[..., Any], parent: Nested | None) -> None:
+        update_wrapper(self, function)
+        self._function, self._parent = function, parent
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        token = current.set(self._parent)
+        try:
+            return self._function(*args, **kwargs)
+        finally:
+            current.reset(token)
+
+    def __get__(self, instance: object, owner: object = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Carried, (self._function, self._parent and _stand_in(self._parent, None))
+
+
+def _stand_in(step: Nested, parent: Nested | None) -> Nested:
+    """A bare copy of a step's place, which belongs to no generator and to no logger."""
+    copy = Nested()
+    copy.span_id, copy.scope, copy.parent = step.span_id, step.scope, parent
+    copy.frame = copy.outer = None
+    return copy
 
 
 def find_parent() -> tuple[Nested | None, Nested | None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from runlane.model import aliases, rules
 from runlane.model.columns import Columns, Reading
@@ -13,8 +14,12 @@ from runlane.record.own_log import read_own_log
 from runlane.record.recorder import Recorder
 from runlane.record.values import plain
 
+if TYPE_CHECKING:
+    from runlane.record.step_state import StepState
+
 _EXACT = Context(prec=MAX_PREC)  # the program may have lowered the precision of its own
 _READING = Reading()
+_ANY_STEP = {"name": "step", "started_at": 0, "duration_ms": 0, "run_id": "run", "span_id": "span"}
 
 
 def total(amounts: Iterable[Decimal | float | None]) -> Decimal:
@@ -23,14 +28,13 @@ def total(amounts: Iterable[Decimal | float | None]) -> Decimal:
 
 
 def costs(rows: list[Row]) -> list[float | None]:
-    """None where a row has no cost, or a negative one: nothing may raise the budget."""
-    spent = Columns(ObjectFields(rows), len(rows), _READING, "").cost_usd
-    return [None if usd is None or usd < 0 else usd for usd in spent]
+    """What each row spent, or None if it has no usable cost."""
+    return Columns(ObjectFields(rows), len(rows), _READING, "").cost_usd
 
 
 def cost_fields(fields: Row) -> Row:
-    """All that decides the cost of a step that is still open."""
-    return {key: plain(fields.get(key)) for key in (*aliases.COST, "kind") if key in fields}
+    """A row that costs what an open step with these fields does."""
+    return _ANY_STEP | {key: plain(fields.get(key)) for key in (*aliases.RECORDED_COST, "kind") if key in fields}
 
 
 def _earlier_use(recorder: Recorder, resumed: bool) -> tuple[list[float | None], int]:
@@ -55,12 +59,24 @@ class Ledger:
             amounts, self.earlier_calls = _earlier_use(recorder, resumed)
             self._ended = total(amounts)
         recorder.watchers.append(self._add)
+        self._open: dict[StepState, Decimal] = {}
+        self._open_total = Decimal(0)
+        for step in recorder.open_steps.copy():
+            self.reprice(step)
 
     def spent(self) -> Decimal:
         """Including what the open steps have cost or reserved so far."""
-        open_costs = costs([cost_fields(step.fields) for step in self._recorder.open_steps.copy()])
-        return total([self._ended, *open_costs])
+        return _EXACT.add(self._ended, self._open_total)
+
+    def reprice(self, step: "StepState") -> None:
+        """Call this when `step` has begun, has ended or was given a cost, so that no call has to price every step."""
+        self._open_total = _EXACT.subtract(self._open_total, self._open.pop(step, 0))
+        if step in self._recorder.open_steps and any(key in step.fields for key in aliases.RECORDED_COST):
+            usd = self._open[step] = total(costs([cost_fields(step.fields)]))
+            self._open_total = _EXACT.add(self._open_total, usd)
+        if not self._open:
+            self._open_total = Decimal(0)  # sheds the decimal places of amounts that are gone
 
     def _add(self, row: Row) -> None:
-        if not row.keys().isdisjoint(aliases.COST):
+        if not row.keys().isdisjoint(aliases.RECORDED_COST):
             self._ended = total([self._ended, *costs([row])])

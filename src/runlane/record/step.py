@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -11,24 +12,42 @@ from runlane.record.step_state import IMMUTABLE, StepState
 from runlane.record.values import as_name, describe_error
 
 
-def _input_field(key: str) -> Any:
-    """A field that is copied when it is assigned, because the program tends to change it afterwards."""
-
+def _watched_field(key: str, assign: Callable[["OpenStep", Any], None]) -> Any:
     def read(step: "OpenStep") -> Any:
         if key not in step.__dict__:
             raise AttributeError(key)
         return step.__dict__[key]
 
-    def assign(step: "OpenStep", value: Any) -> None:
-        step.__dict__[key] = value
-        if type(value) not in IMMUTABLE:
-            step._state.frozen = {**(step._state.frozen or {}), key: Frozen(value)}
-
     def delete(step: "OpenStep") -> None:
         read(step)
         del step.__dict__[key]
+        step._state.reprice()
 
     return property(read, assign, delete)
+
+
+def _input_field(key: str) -> Any:
+    """A field that is copied when it is assigned, because the program tends to change it afterwards."""
+
+    def assign(step: "OpenStep", value: Any) -> None:
+        state = step._state
+        state.fields[key] = value
+        if type(value) not in IMMUTABLE:
+            state.frozen = {**(state.frozen or {}), key: Frozen(value)}
+
+    return _watched_field(key, assign)
+
+
+def _cost_field(key: str) -> Any:
+    """A field that a guard must hear of at once, while the step is still open."""
+
+    def assign(step: "OpenStep", value: Any) -> None:
+        state = step._state
+        state.fields[key] = value
+        if state.log.ledger:
+            state.reprice()
+
+    return _watched_field(key, assign)
 
 
 class OpenStep:
@@ -47,6 +66,9 @@ class OpenStep:
     history = _input_field("history")
     request = _input_field("request")
     query = _input_field("query")
+    cost_usd = _cost_field("cost_usd")
+    usd = _cost_field("usd")
+    cost = _cost_field("cost")
 
     if TYPE_CHECKING:
 

@@ -126,6 +126,14 @@ class StepState(Nested):
             recorder.cleaner.remember(self.name)
         self._shown = fields
         recorder.opened(self, (name, started_at, span_id, parent_id, fields))
+        if self.log.ledger:
+            self.reprice()
+
+    def reprice(self) -> None:
+        """Tell the logger's guards that what this step costs may have changed."""
+        with self.recorder.lock:
+            if self.log.ledger:
+                self.log.ledger.reprice(self)
 
     def revise(self) -> None:
         """Show readers the fields that were assigned since the step began."""
@@ -178,7 +186,12 @@ class StepState(Nested):
                     row["error"] = recorder.cleaner.error(row["error"])
         if recorder.fate.stop and row.get("status") != "cancelled":
             recorder.fate.step_finished(self)
-        recorder.write(row, self)
+        if self.log.ledger is None:
+            recorder.write(row, self)
+        else:
+            with recorder.lock:  # so that no guard sees its cost both as open and as ended
+                recorder.write(row, self)
+                self.reprice()
 
     def note_for_resume(self, **notes: Any) -> None:
         marks = self.marks or {}

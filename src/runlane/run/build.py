@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from runlane.engine.order import carried, edges
 from runlane.engine.scan.scan import BlockRows
 from runlane.engine.select.conditions import Condition
-from runlane.model import aliases, rules
+from runlane.model import rules
 from runlane.model.calls import CallDigests, call_digests
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
@@ -97,7 +97,7 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
         calls=call_digests(rows),
         selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
         troubled=dict(zip(troubled, errors)),
-        grave=[row for levels in map(flawed.field, aliases.LEVEL) if any(levels) for row in _grave(troubled, levels)],
+        grave=list(_grave(troubled, flawed.level)),
         places=rows.places,
         is_verbatim=rows.offset is not None,
         digest=lines_digest(rows.lines),

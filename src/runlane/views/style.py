@@ -22,6 +22,7 @@ STATUS_COLOURS = {
     rules.DENIED: "yellow",
     rules.CANCELLED: "dim",
     rules.RUNNING: "cyan",
+    rules.UNKNOWN: "yellow",
 }
 
 

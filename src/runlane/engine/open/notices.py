@@ -80,6 +80,8 @@ class Notices:
             else:
                 rows = "this row counts" if count == 1 else f"{count:,} such rows count"
                 message = f"{log.name}:{line}: {first.what} is not a usable {concept}, so {rows} as having none"
+                if concept == "status":
+                    message = f"{log.name}:{line}: {first.what} is not a known status, so {rows} as unknown"
                 self.quotes_rows = True
                 self.say(message, (concept, log.name))
         if self._zoneless and self._zoned and assumed_zone is None:

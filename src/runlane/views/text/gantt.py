@@ -10,7 +10,14 @@ from runlane.views.style import STATUS_COLOURS, Style, cells, pad, table
 from runlane.views.view import View
 
 #: A later one is drawn over an earlier one.
-MARKS = {rules.CANCELLED: "c", rules.DENIED: "!", rules.ERROR: "x", rules.RUNNING: "*", rules.INTERRUPTED: "#"}
+MARKS = {
+    rules.CANCELLED: "c",
+    rules.UNKNOWN: "?",
+    rules.DENIED: "!",
+    rules.ERROR: "x",
+    rules.RUNNING: "*",
+    rules.INTERRUPTED: "#",
+}
 
 _ARTICLE_BAR = 58
 _TICK_STEPS_MS = (

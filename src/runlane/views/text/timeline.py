@@ -47,7 +47,7 @@ class TextLines(msgspec.Struct):
 def _told(event: Event, room: int | None) -> str:
     """The row's own words if it has any, and else what it did."""
     text, error, status = event.text, event.error, event.status
-    state = status if status in (rules.RUNNING, rules.INTERRUPTED, rules.CANCELLED) else None
+    state = status if status in (rules.RUNNING, rules.INTERRUPTED, rules.CANCELLED, rules.UNKNOWN) else None
     if text or error:
         said = [one_line(part, room) for part in (state, text, error if error != text else None) if part]
         return ": ".join(said)

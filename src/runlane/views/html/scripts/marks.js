@@ -9,6 +9,7 @@ export const SIGNS = {
   interrupted: "↯",
   cancelled: "–",
   running: "▸",
+  unknown: "?",
   recovered: "↻",
   handled: "✓",
   loop: "∞",
