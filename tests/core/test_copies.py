@@ -86,8 +86,10 @@ def test_a_merge_made_while_a_step_was_open_gives_way(cli, request, name, is_lar
         step.cost_usd = 7
 
     assert [(e.lane, e.status, e.cost_usd) for e in runlane.load("runs", quiet=True)] == [("a", "ok", 7)]
+    assert runlane.load("runs", quiet=True).summary().verdict == "ok"
     cli("merge", "runs/a.jsonl", "-o", "runs/later.jsonl")
     Path("runs/a.jsonl").unlink()
+    assert runlane.load("runs", quiet=True).summary().verdict == "ok"
     assert [(e.lane, e.status, e.cost_usd) for e in runlane.load("runs", quiet=True)] == [("a", "ok", 7)]
 
 
