@@ -29,6 +29,9 @@ UNREAD = [
     ("tool calls", {"event": "PreToolUse", "name": "pay"}),
     ("costs", {"bill": {"totalCostUSD": 7}}),
     ("costs", {"level": "info", "model": "m", "llm_cost": 7}),
+    ("costs", {"model": "m", "cost": "$7"}),
+    ("tool calls", {"method": "tools/call", "name": "pay"}),
+    ("a failure", {"model": "m", "response": {"status_code": 503}}),
     ("a failure", {"type": "turn.failed"}),
     ("a failure", {"item": {"exitCode": 42}}),
     ("a failure", {"tool": "pay", "result": {"isError": True}}),
@@ -67,7 +70,7 @@ def test_a_log_in_which_nothing_has_a_meaning(write_log, rows):
 
 ORDINARY = [
     [{"event": "login", "timestamp": "2026-05-01T10:00:00Z", "user": "ann"}],
-    [{"asctime": "2026-05-01 10:00:00,123", "name": "app", "message": "started", "port": 80}],
+    [{"asctime": "2026-05-01 10:00:00,123", "name": "app", "message": "hi", "args": [1], "order": {"id": 1}}],
     [{"level": 30, "time": 1, "msg": "done", "res": {"status": "failed", "error": "x"}, "order": {"total_cost": 9}}],
     [{"level": "info", "msg": "bucket", "tokens": 5, "token": "abc", "build": {"tool": "npm"}}],
     [CALL | {"args": {"tool_calls": [{"name": "x"}], "prompt_tokens": 5}, "result": {"status": "failed", "cost": 9}}],
@@ -112,6 +115,7 @@ def test_a_folder_is_sorted_into_logs_and_data(write_log, cli):
     write_log("runs/hotel.json", [{"name": "Hotel", "price_usd": 900}])
     write_log("runs/cars.jsonl", [{"model": "Civic", "type": "car", "price_usd": 900, "created_at": "2026-05-01"}])
     write_log("runs/settings.json", [{"name": "bot", "model": "m", "tool": "pay", "max_tokens": 5}])
+    write_log("runs/totals.json", [{"monday": {"tool_calls": 3, "input_tokens": 5}}])
     write_log("runs/trace.json", [{"data": {"calls": [{"usage": {"promptTokens": 5}}]}}])
     for command in ("stats", "summary", "tree", "check"):
         cli(command, "runs/a.jsonl", "--json", "-o", f"runs/{command}.json")

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from runlane.formats.values import Record, non_negative, parsed, string
+from runlane.model import jsontext
 
 Subject = Literal["tool calls", "input tokens", "output tokens", "cached tokens", "tokens", "costs", "a failure"]
 TOKENS: tuple[Subject, ...] = ("input tokens", "output tokens", "cached tokens", "tokens")
@@ -44,11 +45,11 @@ _CALLING = _set("call calls called use uses used invoke invoked invocation invoc
 _STAGE = _set("start started begin end ended complete completed done finished result results request requests response")
 _LABELS = _set("type kind event subtype role op operation action method category")
 _OUTCOMES = _LABELS | _set("status state outcome result level severity code verdict conclusion l")
-_FAILED = _set("error errored failed failure fail fatal crash crashed exception panic killed timeout")
+_FAILED = _set("error errored failed failure fail fatal crash crashed exception panic killed timeout timed")
 _ERRORS = _set("error errors err exception exc traceback stacktrace failure")
 _ERROR_PARTS = _ERRORS | _set("is has message msg text type name info details detail reason code")
 _SUCCEEDED = _set("success succeeded successful ok passed")
-_ARGUMENTS = _set("args arguments argument input inputs params parameters")
+_ARGUMENTS = _set("args arguments argument kwargs input inputs params parameters")
 _RESULTS = _set("output outputs result results response observation")
 _PROSE = _set("text content message msg thinking prompt completion answer input stdout stderr")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "schema")
@@ -64,12 +65,22 @@ def clues_in(record: Record, skip_payloads: bool = False) -> Iterator[Clue]:
     return filter(None, islice(_in_object(record, "", "", 0, skip_payloads), _MOST_VALUES))
 
 
+@lru_cache(maxsize=4096)
+def can_tell(key: str, parent: str = "") -> bool:
+    """Whether a number, a flag or plain text under these keys can have any bearing on the clues."""
+    return bool(_role_of(key) or _tells(key) or _counted(parent, key)) or key in ("key", "value")
+
+
 def looks_like_a_run(record: Record) -> bool:
     """Whether a JSON document holds an agent's calls or turns, and so is no setting or data."""
     for key, value in record.items():
         if isinstance(value, list) and value and isinstance(value[0], dict) and _TURNS & set(_words(key)):
             return True
-    return any(clue.is_sure and clue.subject not in ("costs", "a failure") for clue in clues_in(record))
+    found = [clue for clue in clues_in(record) if clue.is_sure and clue.subject not in ("costs", "a failure")]
+    if any(isinstance(clue.value, str) for clue in found):
+        return True
+    # Counts with no list of anything and no model are someone's totals.
+    return bool(found) and re.search(rb'\[\{|"model', jsontext.encode(record)) is not None
 
 
 def _in_object(record: Record, path: str, parent: str, depth: int, skip_payloads: bool) -> Iterator[Clue | None]:
@@ -79,7 +90,8 @@ def _in_object(record: Record, path: str, parent: str, depth: int, skip_payloads
     call = _tool_call(record, path, parent)
     yield call
     for key, value in _members(record):
-        if not (value or value is False or value == 0):
+        holds_more = isinstance(value, (dict, list)) or (isinstance(value, str) and value.startswith(("{", "[")))
+        if not (holds_more or can_tell(key, parent)):
             continue
         here = f"{path}.{key}" if path else key
         if (call or skip_payloads) and isinstance(value, (dict, list, str)) and _is_payload(key):
@@ -88,7 +100,11 @@ def _in_object(record: Record, path: str, parent: str, depth: int, skip_payloads
                 yield from (flag for flag in flags if flag and flag.is_sure)
             continue
         yield _failure(key, value, here) or _figure(parent, key, value, here)
-        if isinstance(value, str) and not skip_payloads and _PROSE.isdisjoint(_words(key)):
+        if (
+            isinstance(value, str)
+            and not skip_payloads
+            and (here in ("msg", "message") or _PROSE.isdisjoint(_words(key)))
+        ):
             value = parsed(value)
         if depth < _MOST_DEPTH:
             for inner in _objects(value):
@@ -129,7 +145,7 @@ def _label(value: object) -> str:
 def _names_call(label: str) -> bool:
     """As `tool_use`, `functionCall`, `tool.execution_start` and `PreToolUse` do, and `tool_choice` does not."""
     words = _words(label)
-    if "tool" in words and words[-1] in _CALLING | _STAGE:
+    if ("tool" in words or "tools" in words) and words[-1] in _CALLING | _STAGE:
         return True
     return not _set("function command shell mcp").isdisjoint(words) and words[-1] in _CALLING - {"run", "used"}
 
@@ -140,7 +156,7 @@ def _role_of(key: str) -> str | None:
     words = _words(key)
     if words[-2:] in (("tool",), ("tool", "name"), ("function", "name")):
         return "tool"
-    if words[-1:] in (("name",), ("action",)) and len(words) == 1:
+    if words in (("name",), ("action",), ("fn",), ("func",)):
         return "name"
     if words and words[-1] in _ARGUMENTS:
         return "arguments"
@@ -149,7 +165,7 @@ def _role_of(key: str) -> str | None:
 
 def _tool_call(record: Record, path: str, parent: str) -> Clue | None:
     """The call that an object stands for: by the key that holds it, by a label, or by a name beside arguments."""
-    name, is_tool, has_arguments = None, False, False
+    name, is_tool, has_arguments = None, parent == "tool", False
     is_labelled = _names_call(parent) and any(isinstance(value, (str, dict)) for value in record.values())
     for key, value in _members(record):
         if (role := _role_of(key)) is None or not value:
@@ -159,7 +175,8 @@ def _tool_call(record: Record, path: str, parent: str) -> Clue | None:
         elif role == "name":
             name = name or _label(value) or None
         elif role == "arguments":
-            has_arguments |= key in ("arguments", "args") or len(_words(key)) > 1 or is_tool
+            # A row's own `name` and `input` are as likely a step's, and a list is what a logger's message is made from.
+            has_arguments |= not isinstance(value, list) and bool(path or key not in ("input", "inputs", "params"))
         elif role == "label":
             label = _label(value).strip('"')
             is_labelled |= label.lower() == "tool" or _names_call(label)
@@ -206,6 +223,8 @@ def _failure(key: str, value: object, path: str) -> Clue | None:
         return None if is_blank else Clue("a failure", path, None, value is True)
     if (tells == "success" and value is False) or (tells == "exit" and type(value) is int and value):
         return Clue("a failure", path, None, True)
+    if type(value) is int and ((tells == "error" and value) or (tells == "outcome" and 500 <= value < 600)):
+        return Clue("a failure", path, None, False) if _words(key)[-1] in ("code", "status") else None
     if tells == "outcome" and not _FAILED.isdisjoint(_words(_label(value))):
         return Clue("a failure", path, None, False)
     return None

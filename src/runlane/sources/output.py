@@ -1,7 +1,6 @@
 """Writing a result so that it appears whole or not at all."""
 
 import os
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -49,7 +48,7 @@ def _stamp(time_ns: int, size: int) -> int:
     A filtered log's rows are its original's, byte for byte, so only something outside them can mark it as a result.
     """
     ms = time_ns // 10**6
-    return ms * 10**6 + (1 + zlib.crc32(b"%d %d" % (ms, size)) % 9999) * 100  # Windows keeps times in steps of 100 ns
+    return ms * 10**6 + (1 + (ms + size) % 9999) * 100  # Windows keeps times in steps of 100 ns
 
 
 def names_folder(path: object) -> bool:

@@ -1,7 +1,6 @@
 """A job's result for each block, kept by the digest of the block's bytes, so that a log which grew is decoded only
 from where it stood."""
 
-import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +8,7 @@ import msgspec
 
 from runlane.engine.cache.store import Cache
 from runlane.engine.scan.blocks import Block, Log
-from runlane.engine.scan.scan import BlockNotes
+from runlane.engine.scan.scan import BlockNotes, Scan
 
 #: A job's result for one block, and what the scan noticed there.
 Scanned = tuple[Any, BlockNotes]
@@ -30,14 +29,21 @@ class Memory:
     def put(self, key: object, value: _Entries) -> None:
         self._new[key] = value
 
+    def cache_for(self, scan: Scan) -> "BlockCache":
+        """A cache of any scan's results. They are pickled, since whoever gets one may change it."""
+        import pickle
+
+        question = pickle.dumps(msgspec.structs.replace(scan, reading=None, token=b""))
+        return BlockCache(self, question, pickle.dumps, pickle.loads)
+
 
 class BlockCache(msgspec.Struct):
     store: Cache | Memory
     #: Names the job and its parameters.
     question: object
     #: Gives None for a result that must not be kept.
-    encode: Callable[[Scanned], bytes | None] = pickle.dumps
-    decode: Callable[[bytes], Scanned] = pickle.loads
+    encode: Callable[[Scanned], bytes | None]
+    decode: Callable[[bytes], Scanned]
     #: A log of fewer blocks is not worth keeping.
     fewest_blocks: int = 1
     _old: dict[Log, _Entries] = {}

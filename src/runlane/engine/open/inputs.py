@@ -1,13 +1,10 @@
 """The set of logs that a question is asked of."""
 
 import os
-import pickle
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any, TypeVar
-
-import msgspec
 
 from runlane.engine.cache.by_block import BlockCache, Memory, Scanned
 from runlane.engine.cache.store import Cache
@@ -106,7 +103,7 @@ class Inputs:
         thorough = thorough or self.options.strict or not large
         scan = Scan(job, self.reading, condition, thorough, os.urandom(8), every_row=every_row)
         if self.memory and not here:
-            by_block = BlockCache(self.memory, pickle.dumps(msgspec.structs.replace(scan, reading=None, token=b"")))
+            by_block = self.memory.cache_for(scan)
         scan.cached = by_block is not None
         todo = [(log, block) for log in self.logs for block in (by_block.marked(log) if by_block else log.blocks())]
         if here:

@@ -63,7 +63,7 @@ def sharing_rows(logs: Sequence[Log], is_large: bool) -> set[Log]:
     traced = {log for log in logs if log.open_rows or _ID_KEYS.issubset(log.content.keys)}
     translated = {log for log in logs if log.content.format}
     if not is_large:
-        return results | _sharing_ids(traced | translated)
+        return results | _sharing_ids(traced | translated) if traced else results
     if not (results or traced):
         return set()
     firsts = {log: row for log in (logs if results else traced) if (row := _row_at(log, 0))}

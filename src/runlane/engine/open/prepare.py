@@ -113,7 +113,7 @@ class Opened:
         content.format, content.keys = self.format, () if self.format else tuple(self.sample[0])
         if self.format and self.format not in formats.KEEP_FIELDS:
             content.has_foreign_fields = "record" in self._written_keys
-            content.unread = lost_in_translation(numbered(self._head), self._written_keys)
+            content.unread = lost_in_translation(self._head, self._written_keys)
 
     def _keeping_head(self, room: int) -> Iterator[Piece]:
         for piece in self._pieces:

@@ -1,24 +1,27 @@
 """Telling which logs runlane has not understood: what their rows seem to hold, against what the rules read there."""
 
 import io
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 from runlane import formats
-from runlane.engine.scan.blocks import Block, Log, count_lines
-from runlane.formats.clues import TOKENS, Clue, Subject, clues_in
+from runlane.engine.scan.blocks import Block, Content, Log, count_lines
+from runlane.formats.clues import TOKENS, Clue, Subject, can_tell, clues_in
 from runlane.formats.detect import is_ours
-from runlane.formats.values import Record
+from runlane.formats.values import Record, first, string
 from runlane.model import aliases, endings, jsontext
 from runlane.model.columns import Columns, Reading
 from runlane.model.errors import RunlaneError
 from runlane.model.fields import ObjectFields
 from runlane.model.rules import OK
+from runlane.sources.pieces import Piece, numbered
 from runlane.sources.storage import read_range
 
 #: A log up to this size is judged on all its rows, and a larger one on `WINDOW_BYTES` at its start, middle and end.
@@ -34,10 +37,12 @@ _READ_PATHS = frozenset(
     (*aliases.COST, *aliases.INPUT_TOKENS, *aliases.PROMPT_TOKENS, *aliases.OUTPUT_TOKENS, *aliases.CACHE_READ_TOKENS)
 ).union(aliases.CACHE_WRITE_TOKENS, ["status"])
 _STATED_KEYS = ("status", *aliases.LEVEL, *aliases.ERROR, *aliases.COST)
-_TEXT_KEYS = ("kind", "event", "step", *aliases.TEXT)
+#: Figures under keys that the rules know, but in a form that they do not, such as "$4" or "1.2k".
+_UNUSABLE: dict[str, Subject] = {"cost": "costs", "token count": "tokens"}
+_LEVEL_KEYS = frozenset(aliases.LEVEL)
 _RECORDED_EVENT_KEYS = frozenset({"kind", "ts", "run_id", "span_id"})
-_SPEAKER_KEYS = frozenset({"role", "speaker", "sender", "author"})
-#: The key that a translator writes for each subject, and bytes of which a line with a clue to it has one.
+_SPEAKERS = ("user", "assistant", "human", "ai")
+#: For each subject, the keys that a translator writes for it, and words of which a line with a clue has one.
 _TRANSLATED: dict[Subject, tuple[set[str], tuple[bytes, ...]]] = {
     "tool calls": ({"tool"}, (b"tool", b"call", b"exec")),
     "input tokens": ({"input_tokens"}, (b"tok", b"usage")),
@@ -45,8 +50,10 @@ _TRANSLATED: dict[Subject, tuple[set[str], tuple[bytes, ...]]] = {
     "cached tokens": ({"cache_read_tokens", "cache_write_tokens"}, (b"cache",)),
     "tokens": ({"input_tokens", "output_tokens"}, (b"tok", b"eval")),
     "costs": ({"cost_usd", "priced_in_total"}, (b"cost", b"usd")),
-    "a failure": ({"error", "status"}, (b'error":true', b'error": true', b'success":false', b'success": false')),
+    "a failure": ({"error", "status"}, (b"error", b"success")),
 }
+#: The rest of a key or a label, as against a sentence. Its value is something other than nothing.
+_REST_OF_KEY = re.compile(rb'[\w.-]*\\?"(?!: ?(?:0[,}]|null)|(?<=error"): ?false)')
 _decode = msgspec.json.Decoder(dict).decode
 
 
@@ -82,17 +89,29 @@ def not_understood(logs: Sequence[Log], reading: Reading) -> list[NotUnderstood]
     return [found[log] for log in logs if log in found]
 
 
-def lost_in_translation(lines: Iterable[tuple[int, bytes]], written_keys: set[str]) -> tuple[int, str] | None:
-    """The line and reason if a file's numbered `lines` show something for which its translator wrote no key at all."""
-    missing = {subject: needles for subject, (keys, needles) in _TRANSLATED.items() if keys.isdisjoint(written_keys)}
-    needles = {needle for each in missing.values() for needle in each}
-    for number, line in lines:
-        if any(map(line.lower().__contains__, needles)):
-            for record in _records(line):
-                for clue in clues_in(record, skip_payloads="tool" in written_keys):
-                    if clue.subject in missing and (clue.is_sure or clue.subject == "costs"):
-                        return number, _reason(clue)
+def lost_in_translation(pieces: Sequence[Piece], written_keys: set[str]) -> tuple[int, str] | None:
+    """The line and the reason, if a file's `pieces` show something for which its translator wrote no key at all."""
+    missing = {subject: words for subject, (keys, words) in _TRANSLATED.items() if keys.isdisjoint(written_keys)}
+    data = b"".join(piece.data for piece in pieces)
+    for start in sorted(_lines_naming({word for words in missing.values() for word in words}, data.lower())):
+        for record in _records(data[start : data.find(b"\n", start) + 1 or None]):
+            for clue in clues_in(record, skip_payloads="tool" in written_keys):
+                if clue.subject in missing and (clue.is_sure or clue.subject == "costs"):
+                    return list(numbered(pieces))[data.count(b"\n", 0, start)][0], _reason(clue)
     return None
+
+
+def _lines_naming(words: set[bytes], data: bytes) -> set[int]:
+    """The offsets of the lines in which one of `words` is part of a key or a label."""
+    found = set()
+    for word in words:
+        at = data.find(word)
+        while at >= 0:
+            if _REST_OF_KEY.match(data, at):
+                found.add(data.rfind(b"\n", 0, at) + 1)
+                at = data.find(b"\n", at) + 1 or len(data)
+            at = data.find(word, at + 1)
+    return found
 
 
 def _windows(log: Log) -> list[Block]:
@@ -104,6 +123,7 @@ def _windows(log: Log) -> list[Block]:
 
 def _judge(log: Log, windows: list[Block], reading: Reading) -> NotUnderstood | None:
     records: list[Record] = []
+    lines: list[bytes] = []
     places: list[tuple[int, int]] = []
     has_own_rows = bool(log.open_rows)
     for window in windows:
@@ -111,19 +131,23 @@ def _judge(log: Log, windows: list[Block], reading: Reading) -> NotUnderstood | 
             offset, data = window.read()
         except RunlaneError:
             return None  # the scan says what is wrong, and where
+        if _are_all_own(data, log.content):
+            has_own_rows = True
+            continue
         for place, line in enumerate(io.BytesIO(data)):
             for record in _records(line):
                 if _is_own(record, log.content.format):
                     has_own_rows = True
                 else:
                     records.append(record)
+                    lines.append(line)
                     places.append((offset, place))
     if not records:
         return None
     rows = Columns(ObjectFields(records), len(records), reading, log.lane)
     # runlane's own rows may hold the calls and figures that the others only mention.
     is_whole = len(windows) == 1 and not has_own_rows
-    if unread := _first_unread(records, rows, is_whole):
+    if unread := _first_unread(_clues(records, lines, rows), rows, is_whole):
         return NotUnderstood(log.name, _line(log, *places[unread[0]]), _reason(unread[1]))
     if has_own_rows or _mean_something(records, rows):
         return None
@@ -139,6 +163,13 @@ def _records(line: bytes) -> list[Record]:
         return []
 
 
+def _are_all_own(data: bytes, content: Content) -> bool:
+    """A short cut: the log's first row is runlane's own, and each of these lines has the key that tells so."""
+    if "source_line" in content.keys or not _is_own(dict.fromkeys(content.keys), content.format):
+        return False
+    return data.count(b'"args_hash"' if "args_hash" in content.keys else b'"span_id"') == count_lines(data)
+
+
 def _is_own(record: Record, format: str | None) -> bool:
     """Whether a recorder, a guard or a translator wrote the row, so that whatever else it holds is the user's own."""
     if "source_line" in record:
@@ -148,7 +179,7 @@ def _is_own(record: Record, format: str | None) -> bool:
     return endings.KEY in record or record.keys() >= _RECORDED_EVENT_KEYS
 
 
-def _first_unread(records: list[Record], rows: Columns, is_whole: bool) -> tuple[int, Clue] | None:
+def _first_unread(clues: Iterable[tuple[int, Clue]], rows: Columns, is_whole: bool) -> tuple[int, Clue] | None:
     """The first row with a clue that the rules did not account for, and that clue.
 
     A clue may repeat what another row states, as a total does. So if `is_whole`, figures are compared by their sums and
@@ -158,7 +189,7 @@ def _first_unread(records: list[Record], rows: Columns, is_whole: bool) -> tuple
     tools = set(rows.tool) - {None}
     unread: list[tuple[int, Clue]] = []
     figures: dict[tuple[Subject, str], list[tuple[int, Clue]]] = defaultdict(list)
-    for index, clue in _clues(records, rows):
+    for index, clue in clues:
         if clue.subject == "a failure":
             is_unread = rows.status[index] == OK
         elif clue.subject == "tool calls":
@@ -174,22 +205,40 @@ def _first_unread(records: list[Record], rows: Columns, is_whole: bool) -> tuple
         read = sum(filter(None, amounts[subject]))
         if not read or (is_whole and _total([clue.value for _, clue in found]) > 1.05 * read):
             unread.append(found[0])
+    for concept, subject in _UNUSABLE.items():
+        stated = rows.unusable.get(concept, {}).items()
+        unread += [(index, Clue(subject, key, text, True)) for index, (key, text) in stated if _has_digit(text)]
     return min(unread, key=lambda each: each[0], default=None)
 
 
-def _clues(records: list[Record], rows: Columns) -> Iterator[tuple[int, Clue]]:
+def _has_digit(value: object) -> bool:
+    return isinstance(value, str) and any(map(str.isdigit, value))
+
+
+def _clues(records: list[Record], lines: list[bytes], rows: Columns) -> Iterator[tuple[int, Clue]]:
     """Each row's clues, less those that a rule reads and those that mean nothing in an ordinary program's log."""
-    for index, record in enumerate(records):
-        has_level = any(key in record for key in aliases.LEVEL)
-        for clue in clues_in(record):
+    known: dict[object, list[Clue]] = {}
+    for index, (record, line) in enumerate(zip(records, lines)):
+        # Most rows nest nothing, and differ from an earlier one only in values that tell nothing.
+        is_flat, keys = line.count(b"{") == 1 and b"[" not in line, tuple(record)
+        alike = (keys, repr(list(map(record.get, _telling(keys))))) if is_flat else index
+        if alike not in known:
+            known[alike] = [clue for clue in clues_in(record) if clue.path not in _READ_PATHS]
+        for clue in known[alike]:
             # A level is the row's own word on how it went.
-            is_ordinary = has_level and (clue.subject == "a failure" or not (clue.is_sure or rows.model[index]))
-            if not is_ordinary and clue.path not in _READ_PATHS:
+            if _LEVEL_KEYS.isdisjoint(keys) or (clue.subject != "a failure" and (clue.is_sure or rows.model[index])):
                 yield index, clue
+
+
+@lru_cache(maxsize=1024)
+def _telling(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if can_tell(key) and key not in _READ_PATHS]
 
 
 def _amounts_read(rows: Columns) -> dict[Subject, list[Any]]:
     def added(*columns: list[Any]) -> list[Any]:
+        if all(column is rows.nothing for column in columns):
+            return rows.nothing
         return [None if each.count(None) == len(each) else sum(filter(None, each)) for each in zip(*columns)]
 
     cached = added(rows.cache_read_tokens, rows.cache_write_tokens)
@@ -215,10 +264,13 @@ def _mean_something(records: list[Record], rows: Columns) -> bool:
 def _is_plain_line(record: Record) -> bool:
     """A message or an event's name with some values beside it, or a time with numbers. No more can be read into it."""
     rest = {key: value for key, value in record.items() if key not in aliases.KNOWN and key != "extra"}
-    if record.get("kind") in ("span", "other") or not _SPEAKER_KEYS.isdisjoint(record):
+    if record.get("kind") in ("span", "other") or "speaker" in record or record.get("role") in _SPEAKERS:
         return False
-    if any(isinstance(record.get(key), str) for key in _TEXT_KEYS):
-        return "kind" in record or not any(isinstance(value, dict) for value in rest.values())
+    if any(isinstance(record.get(key), str) for key in ("kind", *aliases.TEXT)):
+        return True
+    if name := string(first(record, "event", "step")):
+        # A one-word event with an object beside it is an envelope, and the news is in that object.
+        return " " in name or not any(isinstance(value, dict) for value in rest.values())
     return "ts" in record and "type" not in record and all(isinstance(value, (int, float)) for value in rest.values())
 
 
