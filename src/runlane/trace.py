@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
@@ -310,19 +311,43 @@ class Trace:
         write_snapshot(self.reserve(target), target, **options)
 
     def report(self, **options: Any) -> "Report":
-        """The run as one offline page."""
+        """The run as one offline page. The options are `content` and `title`."""
+        from runlane.diagnose.diagnosis import diagnose
+        from runlane.engine.scan.pool import run_tasks
+        from runlane.model.memory import no_collections
+        from runlane.run.sharing import Sharing
+        from runlane.views.html.limits import refuse_too_many
         from runlane.views.html.report import Report
 
-        return Report(self.query, **options)
+        inputs = self.query.inputs
+        # A log that is far too large is refused before all of it is read.
+        for selected in accumulate(rows for _, _, rows in self.query.run(len)) if inputs.is_large else ():
+            refuse_too_many(selected)
+        spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
+        with no_collections():
+            return Report(self.table, diagnose(self.table), Sharing(inputs), spread, self._write_page, **options)
+
+    def _write_page(self, target: Target, chunks: Iterable[bytes]) -> None:
+        from runlane.sources.output import write_chunks
+
+        self.reserve(target)
+        write_chunks(target, chunks)
 
     def _repr_html_(self) -> str:
-        return self.report()._repr_html_()
+        from html import escape
+
+        from runlane.views.html.limits import NoPage
+
+        try:
+            return self.report()._repr_html_()
+        except NoPage as error:
+            return f"<pre>{escape(str(error))}</pre>"
 
     def export(self, to: str, target: Target | None = None, **options: Any) -> int:
         """Write the run for another tool, and return how many secrets were masked."""
         from runlane.exports.targets import export
 
-        return export(self.query if target is None else self.reserve(target), to, target, **options)
+        return export(self.query if target is None else self.reserve(target), lambda: self.table, to, target, **options)
 
     def to_arrow(self, **options: Any) -> Any:
         """The rows as a `pyarrow.Table`."""

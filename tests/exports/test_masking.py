@@ -1,3 +1,4 @@
+import io
 import json
 import os
 from unittest import mock
@@ -5,6 +6,7 @@ from unittest import mock
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from report.pages import everything_in, step
 
 import runlane
 from runlane.secrets.masker import Masker
@@ -58,7 +60,8 @@ PIECES = [SHAPED, FROM_ENVIRONMENT, "Bearer abc123def", "https://me:pw1@host/", 
 PIECES += ['curl -u "me":pw1', "hooks.slack.com/services/T000000000/B000000000/XXXXXXXXXXXXXXXXXXXXXXXX", "--token"]
 PIECES += ["東", "\n", "\x08", "\x1b", '"', "\\", " ", ":", '":', "a"]
 texts = st.lists(st.sampled_from(PIECES), max_size=3).map("".join)
-names = st.sampled_from(["a", "b", "Authorization", "input_tokens", "secret_tokens", "apiKey", "value", SHAPED])
+KEYS = ["a", "b", "Authorization", "input_tokens", "secret_tokens", "apiKey", "value", "error", SHAPED]
+names = st.sampled_from(KEYS)
 values = st.recursive(texts | st.just(7), lambda inner: st.lists(inner) | st.dictionaries(names, inner), max_leaves=3)
 
 
@@ -75,3 +78,28 @@ def test_picking_rows_by_their_bytes_masks_what_masking_every_row_would(rows, sp
         expected = Masker().mask(rows)
 
     assert list(map(json.loads, table["raw"].to_pylist())) == expected
+
+
+@settings(max_examples=40)
+@given(
+    secret=st.from_regex(r"Zq7[a-z]{3}[0-9]{2}[A-Z]{3}", fullmatch=True),
+    holder=st.sampled_from(["password", "api_key", "client_secret"]),
+    places=st.lists(st.sampled_from(["error", "msg", "output", "note"]), min_size=1, unique=True),
+    parents=st.sampled_from([("quoting", "top"), ("top", "naming"), ("top", "top"), (None, None)]),
+    order=st.permutations(range(3)),
+    selection=st.sampled_from([{}, {"tool": "quoting"}]),
+)
+def test_a_secret_is_masked_where_another_row_quotes_it(secret, holder, places, parents, order, selection):
+    rows = [
+        step("naming", 1, 1, "naming", parents[0], args={holder: secret}),
+        step("quoting", 1, 1, "quoting", parents[1], **dict.fromkeys(places, f"rejected {secret} today")),
+        step("top", 0, 3, "top"),
+    ]
+    trace = from_rows([rows[at] for at in order]).filter(**selection)
+
+    shared = {"report": everything_in(trace.report().html()), "arrow": str(trace.to_arrow().to_pylist())}
+    for to in ("perfetto", "otlp", "csv"):
+        trace.export(to, file := io.BytesIO())
+        shared[to] = file.getvalue().decode()
+
+    assert [to for to, text in shared.items() if secret in text or "rejected [masked] today" not in text] == []

@@ -208,3 +208,16 @@ def test_a_bad_address_or_header_is_refused_without_being_shown(cli, run, collec
 
     assert done.returncode == 2 and "hint:" in done.stderr and "hunter2x" not in done.stderr
     assert collector.requests == []
+
+
+def test_a_selected_span_has_the_ids_and_the_parent_that_it_has_in_the_whole(cli, run, write_log):
+    def links(*flags):
+        spans = parsed_spans(cli("export", run, "--to", "otlp", *flags).stdout)
+        return {(span.name, span.trace_id, span.span_id, span.parent_span_id) for span in spans}
+
+    nested_by_time = [("in", 1, 1000), ("out", 0, 3000)]
+    write_log("run/plain.jsonl", [{"name": n, "started_at": 9 + at, "duration_ms": ms} for n, at, ms in nested_by_time])
+
+    selected = links("--tool", "parse", "--tool", "write", "--tool", "in", "--tool", "job")
+
+    assert len(selected) == 4 and selected < links()

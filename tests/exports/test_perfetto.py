@@ -90,3 +90,24 @@ def test_a_log_with_no_times_is_refused_with_a_way_out(cli, write_log, to):
     done = cli("export", write_log("a.jsonl", [{"kind": "k", "when": 5}]), "--to", to)
 
     assert done.returncode == 2 and "a.jsonl:1: no row has a usable time" in done.stderr and "--ts-key" in done.stderr
+
+
+def test_a_selected_row_keeps_its_true_parent_and_gains_no_other(cli, write_log):
+    nested_by_time = [("inner", 2, 1000), ("middle", 1, 3000), ("outer", 0, 5000)]
+    log = write_log("a.jsonl", [{"name": n, "started_at": 9 + at, "duration_ms": ms} for n, at, ms in nested_by_time])
+
+    def parents(*names):
+        events = cli("export", log, "--to", "perfetto", *(f"--tool={name}" for name in names)).json["traceEvents"]
+        return {each["name"]: each["args"].get("parent_step") for each in events if each["ph"] == "X"}
+
+    assert parents("inner", "middle") == {"middle": None, "inner": 1}
+    assert parents("inner", "outer") == {"outer": None, "inner": None}
+
+
+def test_a_file_with_no_times_is_placed_at_the_end_of_the_others(cli, write_log):
+    logs = write_log("a.jsonl", [{"tool": "untimed"}]), write_log("b.jsonl", [{"ts": 5, "tool": "timed"}])
+
+    done = cli("export", *logs, "--to", "perfetto")
+
+    assert [each["ts"] for each in done.json["traceEvents"] if each["ph"] == "I"] == [5_000_000] * 2
+    assert "1 row with no usable time" in done.stderr

@@ -90,6 +90,7 @@ def test_no_cell_starts_a_formula(cli, write_log, text):
     cli("export", "=file.jsonl", "-o", "out.csv")
 
     [row] = records("out.csv")
+    assert row.pop("step") == "'" + text
     assert list(row.values()).count("'" + text) == len(fields)
     assert (row["file"], row["cost_usd"]) == ("'=file.jsonl", "2.5")
 

@@ -150,3 +150,12 @@ def test_a_span_that_totals_a_models_calls_is_not_drawn_as_one_of_them():
     html = from_rows([step("total", 0, 1, kind="span", model="m1", cost_usd=1)]).report().html()
 
     assert [(each["name"], each["role"]) for each in steps_in(html)][-1] == ("total", "other")
+
+
+def test_a_large_log_with_too_many_steps_is_refused_before_it_is_all_read(write_log, as_if_large, monkeypatch):
+    monkeypatch.setattr("runlane.views.html.limits.MOST_STEPS", 5)
+    as_if_large(400)
+    log = write_log("log.jsonl", [*(step("s", n, 1) for n in range(200)), "damaged"])
+
+    with pytest.raises(runlane.RunlaneError, match="more steps than"):
+        runlane.load(log, strict=True).report()

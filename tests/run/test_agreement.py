@@ -4,10 +4,14 @@ A reader gives, for the name of each step that its command shows, those of `pare
 A command that shows steps gets a reader here.
 """
 
+import csv
+import io
+import json
 import pickle
 import re
 
 import pytest
+from report.pages import packs, steps_in
 from run.varied import plant
 
 import runlane
@@ -57,8 +61,59 @@ def summary(cli, folder, steps):
             yield step.name, shown | ({"self_ms": leg.self_ms} if is_whole else {})
 
 
-SHOW_EVERY_STEP = [tree_json, tree_text, show, gantt_steps]
-NEED_TIMES = [gantt_steps, summary]
+def report(cli, folder, steps):
+    shown = steps_in(cli("report", folder).stdout)
+    for step in (each for each in shown if each["line"]):
+        above, (number, unit) = shown[step["parent"]], (step["own"] or step["took"]).split()
+        figures = {"self_ms": float(number) * {"s": 1000, "ms": 1}[unit]} if unit in ("s", "ms") else {}
+        cost = float(step["cost"].removesuffix(" USD")) if step["cost"].endswith("USD") else None
+        yield step["name"], {"parent": above["name"] if above["line"] else None, "cost": cost, **figures}
+
+
+def perfetto(cli, folder, steps):
+    events = json.loads(cli("export", folder, "--to", "perfetto").stdout)["traceEvents"]
+    slices = {each["args"]["step"]: each for each in events if each["ph"] == "X"}
+    for each in slices.values():
+        row, above = each["args"], slices.get(each["args"].get("parent_step"))
+        assert each["name"].split()[-1] == row["name"]
+        yield row["name"], {"parent": above and above["args"]["name"], "cost": row.get("cost_usd")}
+
+
+def otlp(cli, folder, steps):
+    spans = json.loads(cli("export", folder, "--to", "otlp").stdout)["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    names = {(span["traceId"], span["spanId"]): span["name"].split()[-1] for span in spans}
+    for span, name in zip(spans, names.values(), strict=True):
+        costs = [each["value"]["doubleValue"] for each in span["attributes"] if each["key"] == "gen_ai.usage.cost"]
+        parent = names[span["traceId"], span["parentSpanId"]] if "parentSpanId" in span else None
+        yield name, {"parent": parent, "cost": sum(costs) or None}
+
+
+def otlp_read_back(cli, folder, steps):
+    cli("export", folder, "--to", "otlp", "-o", spans := folder.with_suffix(".json"))
+    return tree_json(cli, spans, steps)
+
+
+def csv_file(cli, folder, steps):
+    cli("export", folder, "-o", file := folder.with_suffix(".csv"))
+    return _columns(list(csv.DictReader(io.StringIO(file.read_text(encoding="utf-8-sig")))))
+
+
+def parquet(cli, folder, steps):
+    read_table = pytest.importorskip("pyarrow.parquet").read_table
+    cli("export", folder, "-o", file := folder.with_suffix(".parquet"))
+    return _columns(read_table(file).to_pylist())
+
+
+def _columns(rows):
+    """These exports stream, so they show a parent only as the id that a row logs."""
+    names = {row["id"]: row["step"] for row in rows}
+    for row in rows:
+        parent = {"parent": names[row["parent"]] if row["parent"] else None} if row["id"] else {}
+        yield row["step"], {"cost": float(row["cost_usd"]) if row["cost_usd"] else None, **parent}
+
+
+SHOW_EVERY_STEP = [tree_json, tree_text, show, gantt_steps, report, perfetto, otlp, otlp_read_back, csv_file, parquet]
+NEED_TIMES = [gantt_steps, summary, perfetto, otlp, otlp_read_back]
 
 
 @pytest.mark.parametrize("reader", [*SHOW_EVERY_STEP, summary])
@@ -94,6 +149,7 @@ def test_every_command_gives_the_same_total(cli, tmp_path):
             "stats": cli("stats", folder, "--json").json["total"]["cost_usd"],
             "summary": sum(run["cost_usd"] for run in cli(folder, "--json").json["runs"]),
             "tree": sum(session["cost_usd"] for session in cli("tree", folder, "--json").json["sessions"]),
+            "report": float((dict(packs(cli("report", folder).stdout)[0]["headline"])["Cost"] or "0").split()[0]),
             "check": gate["max-cost"]["actual"] or 0,
             "diff": cli("diff", folder, folder, "--json").json["new"]["cost_usd"] or 0,
         }

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from runlane.engine.query import Query
-from runlane.exports.table import COLUMNS, Table, column, file_name
+from runlane.exports.columns import COLUMNS, MaskedBlocks, column, file_name, step_names
 from runlane.model.errors import import_extra
 from runlane.model.event import Rows
 
@@ -21,23 +21,24 @@ def schema() -> Any:
     # Microseconds, as many readers of Parquet do not take nanoseconds with a zone.
     types = {"time": pa.timestamp("us", "UTC"), "float": pa.float64(), "integer": pa.int64(), "flag": pa.bool_()}
     concepts = [(name, types.get(kind, pa.string())) for name, kind in COLUMNS.items()]
-    return pa.schema([*concepts, ("file", pa.string()), ("line", pa.int64()), ("raw", pa.string())])
+    place = [("file", pa.string()), ("line", pa.int64())]
+    return pa.schema([*concepts, *place, ("raw", pa.string()), ("step", pa.string())])
 
 
 def batch_reader(query: Query, mask: bool = True) -> Any:
     """A `pyarrow.RecordBatchReader` of the selected rows. It reads the logs as it is read."""
-    return pa.RecordBatchReader.from_batches(schema(), _batches(Table(query, mask)))
+    return pa.RecordBatchReader.from_batches(schema(), _batches(MaskedBlocks(query, mask)))
 
 
-def parquet_chunks(table: Table) -> Iterator[bytes]:
+def parquet_chunks(blocks: MaskedBlocks) -> Iterator[bytes]:
     """The file, a row group at a time. The footer that makes it readable comes only once every row is in."""
     parquet, sink = import_extra("pyarrow.parquet", "arrow"), _Sink()
     # Free text seldom repeats, and its least and greatest value help no query.
     brief = [name for name in schema().names if COLUMNS.get(name) != "text" and name != "raw"]
-    names = [name for name in brief if COLUMNS.get(name, name) in ("name", "file")]
+    names = [name for name in brief if COLUMNS.get(name, name) in ("name", "file", "step")]
     with parquet.ParquetWriter(sink, schema(), use_dictionary=names, write_statistics=brief) as writer:
         group, size = [], 0
-        for batch in _batches(table):
+        for batch in _batches(blocks):
             group.append(batch)
             size += batch.nbytes
             if size >= _ROW_GROUP_BYTES:
@@ -56,14 +57,15 @@ class _Sink(io.BytesIO):
         return data
 
 
-def _batches(table: Table) -> Iterator[Any]:
-    for (*arrays, raw), lines in table.blocks(_arrays):
-        yield pa.RecordBatch.from_arrays([*arrays, pa.array(list(lines), pa.int64()), raw], schema=schema())
+def _batches(blocks: MaskedBlocks) -> Iterator[Any]:
+    for (*arrays, raw, step), lines in blocks.converted(_arrays):
+        yield pa.RecordBatch.from_arrays([*arrays, pa.array(list(lines), pa.int64()), raw, step], schema=schema())
 
 
 def _arrays(rows: Rows) -> list[Any]:
     arrays = [_array(rows, name) for name in COLUMNS]
-    return [*arrays, pa.repeat(file_name(rows), rows.count), _text([line[:-1] for line in rows.lines])]
+    raw = _text([line[:-1] for line in rows.lines])
+    return [*arrays, pa.repeat(file_name(rows), rows.count), raw, pa.array(step_names(rows), pa.string())]
 
 
 def _array(rows: Rows, name: str) -> Any:

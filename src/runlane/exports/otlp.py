@@ -3,20 +3,22 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 import runlane
-from runlane.exports.timeline import Placed
+from runlane.exports.timeline import TimedRows
 from runlane.formats.otel_rows import row_attributes
 from runlane.model import aliases, jsontext
 from runlane.model.event import Event
-from runlane.model.names import event_title
+from runlane.model.names import event_name, event_title
 from runlane.model.times import SECOND
-from runlane.run.forest import Node
+from runlane.run import tree
+from runlane.run.parents import NO_ROW
+from runlane.run.sessions import Session
+from runlane.run.sharing import Sharing
 
 # Below the defaults of the Collector's receivers, of gRPC behind them, and of nginx in front.
 _BATCH_BYTES = 1_000_000
@@ -25,13 +27,13 @@ _INTERNAL, _CLIENT, _STATUS_ERROR = 1, 3, 2
 _OWN = ("lane", "kind", "status", "attempted_usd", "estimated_usd")
 
 
-def batches(steps: Sequence[Placed]) -> Iterator[tuple[bytes, int]]:
+def batches(timed: TimedRows) -> Iterator[tuple[bytes, int]]:
     """Export requests of one line each, with how many spans each holds. There is always one."""
     resource = {"attributes": _pairs({"service.name": os.environ.get("OTEL_SERVICE_NAME") or "runlane"})}
     scope = {"name": "runlane", "version": runlane.__version__}
     opening = b'{"resourceSpans":[{"resource":%b,"scopeSpans":[{"scope":%b,"spans":['
     opening %= jsontext.encode(resource), jsontext.encode(scope)
-    for spans in _grouped(map(jsontext.encode, _spans(steps)), _BATCH_BYTES - len(opening)):
+    for spans in _grouped(map(jsontext.encode, _spans(timed)), _BATCH_BYTES - len(opening)):
         yield b"%b%b]}]}]}\n" % (opening, b",".join(spans)), len(spans)
 
 
@@ -47,60 +49,74 @@ def _grouped(spans: Iterable[bytes], room: int) -> Iterator[list[bytes]]:
     yield group
 
 
-def _spans(steps: Sequence[Placed]) -> Iterator[dict[str, Any]]:
-    trace_id, ids = cache(_trace_id), _span_ids(steps)
-    for step in steps:
-        event, above = step.event, step.node.parent
-        name, operation = _operation(event)
-        span: dict[str, Any] = {"traceId": trace_id(step.root), "spanId": ids[step]}
-        if step.parent:
-            span["parentSpanId"] = ids[step.parent]
-        elif above and above.missing_id:
-            known = _SPAN_ID.fullmatch(above.missing_id)
-            span["parentSpanId"] = above.missing_id if known else xxh3_64_hexdigest(jsontext.encode(above.missing_id))
+def _spans(timed: TimedRows) -> Iterator[dict[str, Any]]:
+    table, sharing, trace_ids, taken = timed.table, timed.sharing, _trace_ids(timed), Counter[str]()
+    # A child can come before its parent, and a parent that is not selected still has its id.
+    parents = table.in_time_order(sorted({table.parents[row] for row in timed.rows} - {NO_ROW}))
+    parent_ids = {row: _span_id(event, taken) for row, event in zip(parents, timed.events(parents))}
+    for row, event in zip(timed.rows, timed.events(timed.rows)):
+        (name, operation), (start, end), parent = _operation(event), timed.interval(row), table.parents[row]
+        span: dict[str, Any] = {"traceId": trace_ids[row], "spanId": parent_ids.get(row) or _span_id(event, taken)}
+        carried = _self_contained(event)
+        if parent != NO_ROW:
+            span["parentSpanId"] = parent_ids[parent]
+        elif row in table.missing_parents:
+            lost = sharing.name(table.missing_parents[row])
+            span["parentSpanId"] = lost if _SPAN_ID.fullmatch(lost) else xxh3_64_hexdigest(jsontext.encode(lost))
+        # Steps with no ids are nested by the order of their rows, which an export does not keep.
+        if row in parent_ids and not event.id:
+            carried["span_id"] = span["spanId"]
+        if parent != NO_ROW and not event.parent and table.selected[parent]:
+            carried["parent_span_id"] = span["parentSpanId"]
         span |= {
             "name": name,
             "kind": _CLIENT if operation == "chat" else _INTERNAL,
-            "startTimeUnixNano": str(step.start_ns),
-            "endTimeUnixNano": str(step.end_ns),
-            "attributes": _pairs(_attributes(event, operation)),
+            "startTimeUnixNano": str(start),
+            "endTimeUnixNano": str(end),
+            "attributes": _pairs(_attributes(event, operation, carried)),
         }
         if event.failed:
             span["status"] = {"code": _STATUS_ERROR, "message": event.error or event.status}
         yield span
 
 
-def _trace_id(root: Node) -> str:
+def _trace_ids(timed: TimedRows) -> dict[int | tree.Node, str]:
+    """For each selected row, the id of the tree that it is in."""
+    found = {}
+    for place, depth in tree.walk(timed.table, tree.selected_with_ancestors(timed.table)):
+        if depth == 0 and isinstance(place, tree.Node):
+            trace_id = _trace_id(place.session, timed.sharing)
+        found[place] = trace_id
+    return found
+
+
+def _trace_id(session: Session, sharing: Sharing) -> str:
     """Ids follow from the rows, so that exporting a run again makes no second trace of it."""
-    session = root.session
-    if session.id and _TRACE_ID.fullmatch(session.id):
-        return session.id
-    return xxh3_128_hexdigest(jsontext.encode([session.lane, session.id, session.ordinal, str(session.start_ns)]))
+    own = session.id and sharing.name(session.id)
+    if own and _TRACE_ID.fullmatch(own):
+        return own
+    return xxh3_128_hexdigest(jsontext.encode([sharing.name(session.lane), own, session.ordinal, str(session.start)]))
 
 
-def _span_ids(steps: Sequence[Placed]) -> dict[Placed, str]:
-    """A row keeps its id if that has the right form and is not taken."""
-    ids, seen = {}, Counter[str]()
-    for step in steps:
-        event = step.event
-        own = event.id
-        if not (own and _SPAN_ID.fullmatch(own)):
-            own = xxh3_64_hexdigest(jsontext.encode([event.lane, event.session, own]) + (b"" if own else event.raw))
-        ids[step] = xxh3_64_hexdigest(f"{own} {seen[own]}".encode()) if own in seen else own
-        seen[own] += 1
-    return ids
+def _span_id(event: Event, taken: Counter[str]) -> str:
+    """A row keeps its id if that has the right form and is not `taken`, to which it is then added."""
+    own = event.id
+    if not (own and _SPAN_ID.fullmatch(own)):
+        own = xxh3_64_hexdigest(jsontext.encode([event.lane, event.session, own]) + (b"" if own else event.raw))
+    earlier = taken.get(own, 0)
+    taken[own] = earlier + 1
+    return xxh3_64_hexdigest(f"{own} {earlier}".encode()) if earlier else own
 
 
 def _operation(event: Event) -> tuple[str, str | None]:
     """The span's name, and its GenAI operation if it is a call."""
     if not event.is_call:
         return event_title(event), None
-    if event.model and event.kind != "tool_call":
-        return f"chat {event.model}", "chat"
-    return f"execute_tool {event.tool or event.model}", "execute_tool"
+    operation = "chat" if event.model and event.kind != "tool_call" else "execute_tool"
+    return f"{operation} {event_name(event)}", operation
 
 
-def _attributes(event: Event, operation: str | None) -> dict[str, Any]:
+def _attributes(event: Event, operation: str | None, row: dict[str, Any]) -> dict[str, Any]:
     inputs = [event.input_tokens, event.cache_read_tokens, event.cache_write_tokens]
     attributes = {
         "gen_ai.operation.name": operation,
@@ -118,7 +134,7 @@ def _attributes(event: Event, operation: str | None) -> dict[str, Any]:
     }
     is_tool = operation == "execute_tool"
     content = ("gen_ai.tool.call.arguments", "gen_ai.tool.call.result") if is_tool else ("input.value", "output.value")
-    return attributes | row_attributes(_self_contained(event), content)
+    return attributes | row_attributes(row, content)
 
 
 def _self_contained(event: Event) -> dict[str, Any]:

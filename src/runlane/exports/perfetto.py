@@ -5,20 +5,23 @@ step shares its parent's track only where it fits there, and otherwise gets a tr
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import islice
 from typing import Any
 
-from runlane.exports.timeline import Placed
+from runlane.exports.timeline import TimedRows
 from runlane.model import jsontext, rules
 from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.event import Event
 from runlane.model.names import event_title
+from runlane.model.times import ROUNDING_NS
+from runlane.run import tree
 from runlane.views.view import event_data
 
 _EVENTS_PER_WRITE = 2000
 # Times and durations are rounded apart, so a step may stick out of its parent by this many microseconds, and fit.
-_LEAST_SLACK, _MOST_SLACK = 2, 1000
+_LEAST_SLACK, _MOST_SLACK = 2, ROUNDING_NS // 1000
 
 
 class _Slice:
@@ -64,56 +67,65 @@ class _Lane:
         return placed
 
 
-def trace_chunks(steps: Sequence[Placed]) -> Iterator[bytes]:
+def trace_chunks(timed: TimedRows) -> Iterator[bytes]:
     """All on one line: with an event on each, the file would pass for a log if it were left among logs."""
     yield b'{"displayTimeUnit":"ms","traceEvents":['
-    events, separator = map(jsontext.encode, _trace_events(steps)), b""
+    events, separator = map(jsontext.encode, _trace_events(timed)), b""
     while batch := list(islice(events, _EVENTS_PER_WRITE)):
         yield separator + b",".join(batch)
         separator = b","
     yield b"]}\n"
 
 
-def _trace_events(steps: Sequence[Placed]) -> Iterator[dict[str, Any]]:
+def _trace_events(timed: TimedRows) -> Iterator[dict[str, Any]]:
+    table = timed.table
+    numbers = {row: number for number, row in enumerate(timed.rows, 1)}
+    depths = dict(tree.walk(table, tree.selected_with_ancestors(table)))
     lanes: dict[str, _Lane] = defaultdict(_Lane)
-    slices: dict[Placed, _Slice] = {}
+    slices: dict[int, _Slice] = {}
     # For each parent, the children that are not drawn inside it, and get an arrow instead.
-    apart: dict[Placed | None, dict[Placed, None]] = defaultdict(dict)
-    for step in sorted(steps, key=lambda step: (step.start_ns // 1000, step.depth, -step.end_ns)):
-        start, end, parent, lane = step.start_ns // 1000, step.end_ns // 1000, step.parent, step.event.lane
-        inside = slices[parent].fit(start, end) if parent in slices and parent.event.lane == lane else None
-        slices[step] = inside or lanes[lane].place(start, end)
-        if parent and not inside:
-            apart[parent][step] = None
+    apart: dict[int, dict[int, None]] = defaultdict(dict)
+
+    def outermost_first(row: int) -> tuple[int, int, int]:
+        start, end = timed.interval(row)
+        return start // 1000, depths[row], -end
+
+    for row in sorted(timed.rows, key=outermost_first):
+        (start_ns, end_ns), parent, lane = timed.interval(row), table.parents[row], table.shapes[row].lane
+        start, end = start_ns // 1000, end_ns // 1000
+        inside = slices[parent].fit(start, end) if parent in slices and table.shapes[parent].lane == lane else None
+        slices[row] = inside or lanes[lane].place(start, end)
+        if parent in numbers and not inside:
+            apart[parent][row] = None
 
     # A thread's id is unique in the whole trace, as on a real machine.
     threads: dict[tuple[str, int], dict[str, int]] = {}
-    for name, each in lanes.items():
-        pid = len(threads) + 1
+    for lane, each in lanes.items():
+        name, pid = timed.sharing.name(lane), len(threads) + 1
         yield {"ph": "M", "name": "process_name", "pid": pid, "tid": pid, "ts": 0, "args": {"name": name}}
         for track in range(len(each.tracks)):
-            thread = threads[name, track] = {"pid": pid, "tid": pid + track}
+            thread = threads[lane, track] = {"pid": pid, "tid": pid + track}
             title = f"{name} ({track + 1})" if track else name
             yield {"ph": "M", "name": "thread_name", **thread, "ts": 0, "args": {"name": title}}
 
-    for step, drawn in slices.items():
-        where = {"ts": drawn.start, **threads[step.event.lane, drawn.track]}
+    for (row, drawn), event in zip(slices.items(), timed.events(slices)):
+        parent, where = table.parents[row], {"ts": drawn.start, **threads[table.shapes[row].lane, drawn.track]}
         shape = {"ph": "X", "dur": drawn.end - drawn.start} if drawn.end > drawn.start else {"ph": "I", "s": "t"}
-        yield {"name": _title(step), "cat": "runlane", **shape, **where, "args": _details(step)}
+        details = _details(event, numbers[row], numbers.get(parent))
+        yield {"name": _title(event), "cat": "runlane", **shape, **where, "args": details}
         arrow = {"name": "child", "cat": "runlane"}
-        if step in apart.get(step.parent, ()):
-            yield {**arrow, "ph": "f", "bp": "e", "id": step.number, **where}
-        for child in apart.get(step, ()):
-            yield {**arrow, "ph": "s", "id": child.number, **where}
+        if row in apart.get(parent, ()):
+            yield {**arrow, "ph": "f", "bp": "e", "id": numbers[row], **where}
+        for child in apart.get(row, ()):
+            yield {**arrow, "ph": "s", "id": numbers[child], **where}
 
 
-def _title(step: Placed) -> str:
-    label, status = event_title(step.event), step.event.status
-    return label if status == rules.kind_status(step.event.kind) else f"{label} [{status}]"
+def _title(event: Event) -> str:
+    label = event_title(event)
+    return label if event.status == rules.kind_status(event.kind) else f"{label} [{event.status}]"
 
 
-def _details(step: Placed) -> dict[str, Any]:
-    event = step.event
-    details = {"step": step.number, "parent_step": step.parent and step.parent.number, **event_data(event)}
+def _details(event: Event, number: int, parent_number: int | None) -> dict[str, Any]:
+    details = {"step": number, "parent_step": parent_number, **event_data(event)}
     details |= {name: getattr(event, name) for name in TOKEN_COUNTS}
     return {key: value for key, value in details.items() if value is not None} | {"row": event.row}

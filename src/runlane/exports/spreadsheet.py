@@ -6,7 +6,7 @@ from datetime import timezone
 
 import msgspec
 
-from runlane.exports.table import COLUMNS, Table, column, file_name
+from runlane.exports.columns import COLUMNS, MaskedBlocks, column, file_name, step_names
 from runlane.model import figures
 from runlane.model.event import Rows
 from runlane.model.times import SECOND, to_datetime
@@ -17,18 +17,18 @@ _LONGEST_CELL = 32_000
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 # Without the byte order mark, Excel takes UTF-8 for the system's code page.
-_HEADER = ",".join([*COLUMNS, "file", "line", "raw"]).encode("utf-8-sig") + b"\r\n"
+_HEADER = ",".join([*COLUMNS, "file", "line", "raw", "step"]).encode("utf-8-sig") + b"\r\n"
 
 
-def csv_chunks(table: Table) -> Iterator[bytes]:
+def csv_chunks(blocks: MaskedBlocks) -> Iterator[bytes]:
     yield _HEADER
     shortened = 0
-    for (template, cut), lines in table.blocks(_template):
+    for (template, cut), lines in blocks.converted(_template):
         shortened += cut
         yield template % tuple(lines)
     if shortened:
         cells = figures.count(shortened, "cell")
-        table.query.inputs.notices.say(f"cut {cells} to the size that a spreadsheet holds; Parquet keeps all")
+        blocks.query.inputs.notices.say(f"cut {cells} to the size that a spreadsheet holds; Parquet keeps all")
 
 
 class _Cells:
@@ -84,8 +84,8 @@ def _template(rows: Rows) -> tuple[bytes, int]:
         else:
             columns.append(_times(values) if kind == "time" else _figures(values))
     place = cells.one(file_name(rows)) + b',%d,"'
-    columns.append([place + raw for raw in cells.rows(rows)])
-    return b'"\r\n'.join([*map(b",".join, zip(*columns)), b""]), cells.cut
+    columns += [b'%b%b"' % (place, raw) for raw in cells.rows(rows)], cells.many(step_names(rows))
+    return b"\r\n".join([*map(b",".join, zip(*columns)), b""]), cells.cut
 
 
 def _figures(values: Column) -> list[bytes]:

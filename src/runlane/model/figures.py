@@ -48,12 +48,16 @@ def moment(time_ns: int, zone: tzinfo | None = None) -> str:
 
 
 def event_money(event: Event) -> list[str]:
+    return row_money(event.amount_usd, event.spend, event.estimated_usd, event.reused)
+
+
+def row_money(logged: float | None, spend: str, estimate: float | None, is_reused: bool | None) -> list[str]:
     """What one row says about money, as phrases."""
-    if logged := event.amount_usd:
-        return [usd(logged) + {"attempted": " attempted", "none": " not counted"}.get(event.spend, "")]
-    if estimate := event.estimated_usd:
+    if logged:
+        return [usd(logged) + {"attempted": " attempted", "none": " not counted"}.get(spend, "")]
+    if estimate:
         return [f"~{usd(estimate)}"]
-    return ["reused"] if event.reused else []
+    return ["reused"] if is_reused else []
 
 
 def spending(totals: Totals) -> list[str]:

@@ -21,7 +21,8 @@ from runlane.model.values import Column, as_text, overlay
 #: The columns that hold 0 where a row has no value, with the type of each.
 FIGURES = {**dict.fromkeys(("duration_ms", "amount_usd", "estimated_usd"), "d"), **dict.fromkeys(TOKEN_COUNTS, "q")}
 
-_LATEST_NS = 2**62
+#: A later time is held as this one, and so is that of a row whose file states none.
+LATEST_NS = 2**62
 _GRAVE_LEVELS = frozenset({"fatal", "critical", "crit", "panic", "emerg", "emergency", "60"})  # 60 is pino's
 
 
@@ -118,7 +119,7 @@ def error_texts(rows: Rows) -> Column:
 
 def instant(time_ns: int) -> int:
     """The nearest time that the table can hold."""
-    return max(-_LATEST_NS, min(_LATEST_NS, time_ns))
+    return max(-LATEST_NS, min(LATEST_NS, time_ns))
 
 
 def _shape_columns(rows: Rows) -> list[Column]:

@@ -3,7 +3,7 @@
 import io
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import NamedTuple
@@ -80,13 +80,16 @@ class RowText:
         for at, members in wanted.items():
             yield members, self._read(self._homes[at], [row - self._firsts[at] for row in members])
 
-    def events(self, rows: Iterable[int]) -> Iterator[Event]:
-        """The event of each of `rows`, in their order. Ask for many at once, as each request reads whole blocks."""
+    def events(self, rows: Iterable[int], through: Callable[[Rows], Rows] | None = None) -> Iterator[Event]:
+        """The event of each of `rows`, in their order. Ask for many at once, as each request reads whole blocks.
+
+        `through` can change what is fetched, as masking does.
+        """
         rest = iter(rows)
         while batch := list(islice(rest, _ROWS_AT_ONCE)):
             found: dict[int, Event] = {}
             for members, block in self.blocks(batch):
-                found.update(zip(members, block.events()))
+                found.update(zip(members, (through(block) if through else block).events()))
             yield from map(found.__getitem__, batch)
 
     def _find(self, row: int) -> tuple[_Home, int]:

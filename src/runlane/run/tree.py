@@ -1,11 +1,14 @@
 """A table as trees: each session is a root, and a parent that is in no log gets a stand-in."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import repeat
 
+from runlane.model.totals import Totals, add_up
 from runlane.run.parents import NO_ROW
 from runlane.run.sessions import Session
 from runlane.run.step import Step
 from runlane.run.table import RunTable
+from runlane.run.totals import totals_by_shape
 
 
 class Node:
@@ -42,6 +45,15 @@ def members(table: RunTable, place: int | Node) -> Sequence[int | Node]:
     return table.children.get(place, ()) if isinstance(place, int) else place.members
 
 
+def walk(table: RunTable, kept: Container[int] | None = None) -> Iterator[tuple[int | Node, int]]:
+    """Each root, stand-in and row, from the top of the tree down, with its depth. Given `kept`, only those rows."""
+    waiting: list[tuple[int | Node, int]] = [(root, 0) for root in reversed(roots(table, kept))]
+    while waiting:
+        yield (reached := waiting.pop())
+        if below := members(table, reached[0]):
+            waiting += zip(reversed(among(below, kept)), repeat(reached[1] + 1))
+
+
 def rows_in(table: RunTable, places: Iterable[int | Node]) -> list[int]:
     """The rows among `places`, and all the rows below them, level by level."""
     rows: list[int] = []
@@ -51,6 +63,22 @@ def rows_in(table: RunTable, places: Iterable[int | Node]) -> list[int]:
     for row in rows if children else ():
         rows += children.get(row, ())
     return rows
+
+
+def spent_below(table: RunTable, places: Sequence[int | Node]) -> dict[int | Node, Totals]:
+    """For each of `places` that has children, the totals of the rows that have money, from it down.
+
+    Parents must come before their children, and then no row is added up twice.
+    """
+    with_money = {shape for shape in set(table.shapes) if shape.has_cost or shape.has_tokens or shape.unpriced}
+    found: dict[int | Node, Totals] = {}
+    for place in reversed(places):
+        if below := members(table, place):
+            rest = rows_in(table, [each for each in below if each not in found])
+            rest += [place] if isinstance(place, int) else []
+            parts = totals_by_shape(table, [row for row in rest if table.shapes[row] in with_money])
+            found[place] = add_up([*parts.values(), *(found[each] for each in below if each in found)])
+    return found
 
 
 def _rows_of(node: Node) -> Iterator[int]:

@@ -2,75 +2,46 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any
 
-from runlane.model import figures
-from runlane.model.event import Event
-from runlane.model.totals import MONEY, Totals, money
-from runlane.run.forest_sessions import totals_of
+from runlane.model import figures, rules
+from runlane.model.totals import Totals, money
+from runlane.run import timing
+from runlane.run.shape import Shape
+from runlane.run.totals import regrouped
+from runlane.views.html.listing import Listing
 from runlane.views.html.names import Names
-from runlane.views.html.steps import Steps
 
 _POINTS = 500
 _MOST_ROWS = 12
-_SERIES = (("cost_usd", "tool", "{} logged"), ("estimated_usd", "model", "~{} estimated from tokens"))
+_SERIES = (("amount_usd", "tool", "{} logged"), ("estimated_usd", "model", "~{} estimated from tokens"))
 
 
-class Groups:
-    """The selected rows, totalled once for each lane, tool and model that occur together."""
-
-    def __init__(self, steps: Steps) -> None:
-        members: dict[tuple[Any, ...], list[Event]] = defaultdict(list)
-        for event, key in zip(steps.selected, map(attrgetter("lane", "tool", "model"), steps.selected)):
-            members[key].append(event)
-        self._totals = {key: totals_of(events) for key, events in members.items()}
-        self._own_ms = {
-            key: math.fsum(steps.own_ms.get(event, event.duration_ms) or 0 for event in events if event.is_call)
-            for key, events in members.items()
-        }
-        self.total = _sum(list(self._totals.values()))
-
-    def by(self, part: int) -> dict[str, tuple[Totals, float]]:
-        """The totals, and the calls' own time, for each lane (0), tool (1) or model (2)."""
-        keys = defaultdict(list)
-        for key in self._totals:
-            if key[part] is not None:
-                keys[key[part]].append(key)
-        return {
-            name: (_sum([self._totals[key] for key in found]), math.fsum(self._own_ms[key] for key in found))
-            for name, found in keys.items()
-        }
+def charts_data(listing: Listing, parts: Mapping[Shape, Totals], names: Names) -> dict[str, Any]:
+    """The spend over time, and the tables by tool, model and lane. `parts` are the totals of the selected rows."""
+    table = listing.table
+    own_ms: dict[Shape, float] = defaultdict(float)
+    for row in listing.selected:
+        if table.shapes[row].is_call:
+            own_ms[table.shapes[row]] += timing.self_ms(table, row) or 0
+    tables = [_table("tool", parts, own_ms, names.name), _table("model", parts, own_ms, names.name)]
+    if len({shape.lane for shape in parts}) > 1:
+        tables.append(_table("lane", parts, own_ms, names.lane))
+    return {"spend": _spend(listing, parts), "tables": [each for each in tables if each["rows"]]}
 
 
-def _sum(parts: list[Totals]) -> Totals:
-    total = Totals()
-    for name in Totals.__struct_fields__:
-        if getattr(total, name) is not None:
-            added = sum(map(attrgetter(name), parts))
-            setattr(total, name, money(added) if name in MONEY else added)
-    return total
-
-
-def charts_data(steps: Steps, groups: Groups, names: Names) -> dict[str, Any]:
-    tables = [
-        _table("tool", groups.by(1), names.name),
-        _table("model", groups.by(2), names.name),
-        _table("lane", lanes if len(lanes := groups.by(0)) > 1 else {}, names.lane),
-    ]
-    return {"spend": _spend(steps), "tables": [table for table in tables if table["rows"]]}
-
-
-def _spend(steps: Steps) -> dict[str, Any]:
-    start, length = steps.start_ns or 0, (steps.end_ns or 0) - (steps.start_ns or 0)
+def _spend(listing: Listing, parts: Mapping[Shape, Totals]) -> dict[str, Any]:
+    table, length = listing.table, listing.end_ns - listing.start_ns
+    spending = {shape for shape in parts if shape.has_time and rules.spend(shape.kind, shape.status) == "spent"}
+    rows = [row for row in listing.selected if table.shapes[row] in spending]
     curves = []
-    for concept, role, label in _SERIES:
+    for figure, role, label in _SERIES:
         spent = [0.0] * (_POINTS + 1)
-        for event, usd in zip(steps.selected, map(attrgetter(concept), steps.selected)):
-            if usd and (end := event.end_ns) is not None:
-                spent[(end - start) * _POINTS // (length or 1)] += usd
+        for row in rows if figure in table.figures else ():
+            spent[(table.ends[row] - listing.start_ns) * _POINTS // (length or 1)] += table.figures[figure][row]
         if any(spent):
             sums = list(accumulate(spent))
             curves.append((role, label.format(figures.usd(money(sums[-1]))), sums))
@@ -99,13 +70,20 @@ def _round_step(least: float) -> float:
     return next(power * times for times in (1, 2, 5, 10, 20) if power * times >= least)
 
 
-def _table(subject: str, groups: dict[str, tuple[Totals, float]], spell: Callable[[str], str]) -> dict[str, Any]:
-    costs = {name: max(0, totals.cost_usd + totals.estimated_usd) for name, (totals, _) in groups.items()}
-    dearest, longest = max(costs.values(), default=0) or 1, max((ms for _, ms in groups.values()), default=0) or 1
-    ranked = sorted(groups, key=lambda name: (-costs[name] / dearest - groups[name][1] / longest, name))
+def _table(
+    subject: str, parts: Mapping[Shape, Totals], own_ms: Mapping[Shape, float], spell: Callable[[str], str]
+) -> dict[str, Any]:
+    groups: dict[str, Totals] = regrouped(parts, attrgetter(subject))
+    times = dict.fromkeys(groups, 0.0)
+    for shape, ms in own_ms.items():
+        if (name := getattr(shape, subject)) is not None:
+            times[name] += ms
+    costs = {name: max(0, totals.cost_usd + totals.estimated_usd) for name, totals in groups.items()}
+    dearest, longest = max(costs.values(), default=0) or 1, max(times.values(), default=0) or 1
+    ranked = sorted(groups, key=lambda name: (-costs[name] / dearest - times[name] / longest, name))
     rows = []
     for name in ranked[:_MOST_ROWS]:
-        totals, ms = groups[name]
+        totals, ms = groups[name], times[name]
         rows.append(
             {
                 "name": spell(name),

@@ -1,22 +1,20 @@
 """What the detail pane shows of each step. A chunk of steps is one task for a worker, and one element of the page."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
 from functools import cache, partial
 from typing import Any
 
 import msgspec
 
-from runlane.engine.open.inputs import Inputs
-from runlane.engine.scan.pool import run_tasks
 from runlane.model import aliases, figures, jsontext
 from runlane.model.columns import TOKEN_COUNTS, Columns, Reading
 from runlane.model.fields import ObjectFields
+from runlane.model.names import step_name
 from runlane.model.times import MS, SECOND
-from runlane.secrets.masker import Masker
+from runlane.run.sharing import Sharing
 from runlane.views.html.fitting import Fitter
-from runlane.views.html.masking import PageMasker
 from runlane.views.html.page import packed
 
 STEPS_PER_CHUNK = 500
@@ -46,53 +44,43 @@ _BOOKKEEPING = {*aliases.INTERNAL, "cache_write_1h_tokens"}
 _FOLDERS = re.compile(r"^.*[\\/]")
 
 
-class Chunk(msgspec.Struct):
-    """Each step's row as it was written, and how many characters of it the page has room for."""
-
-    lines: Sequence[bytes]
-    rooms: Sequence[int]
-
-
 class Details(msgspec.Struct):
     packed: str
     masked: int
     cut_steps: int
 
 
-def details(lines: Sequence[bytes], rooms: Sequence[int], inputs: Inputs, content: bool) -> Iterator[Details]:
+#: Each step's masked row, and how many characters of it the page has room for.
+_Chunk = tuple[Sequence[bytes], Sequence[int]]
+#: Does what `map` does, perhaps in workers.
+Spread = Callable[[Callable[[_Chunk], Details], Iterable[_Chunk]], Iterator[Details]]
+
+
+def details(
+    lines: Sequence[bytes], rooms: Sequence[int], reading: Reading, sharing: Sharing, content: bool, spread: Spread
+) -> Iterator[Details]:
+    """The details of each chunk of steps, from their masked rows."""
     starts = range(0, len(lines), STEPS_PER_CHUNK)
-    chunks = (Chunk(lines[at : at + STEPS_PER_CHUNK], rooms[at : at + STEPS_PER_CHUNK]) for at in starts)
-    parallel = inputs.is_large and len(starts) > 1
-    return run_tasks(partial(_chunk_details, inputs.reading, content), chunks, parallel, executor=None)
+    chunks = ((lines[at : at + STEPS_PER_CHUNK], rooms[at : at + STEPS_PER_CHUNK]) for at in starts)
+    return (spread if len(starts) > 1 else map)(partial(_chunk_details, reading, sharing, content), chunks)
 
 
-def _chunk_details(reading: Reading, content: bool, chunk: Chunk) -> Details:
-    rows = list(map(jsontext.parse, chunk.lines))
-    columns = Columns(ObjectFields(rows), len(rows), reading, "")
-    masker = PageMasker()
-    fitter = Fitter(masker)
+def _chunk_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Chunk) -> Details:
+    lines, rooms = chunk
+    rows = list(map(jsontext.parse, lines))
+    columns, fitter = Columns(ObjectFields(rows), len(rows), reading, ""), Fitter(sharing.value)
     contents: list[Any] = []
     cut_steps = 0
-    masked = [_masked(sections, masker) for sections in _sections(rows, columns)] if content else []
-    for sections, room in zip(masked, chunk.rooms):
-        # A parent's error can quote a secret that only its child's arguments name.
-        if "Error" in sections:
-            sections["Error"] = masker.mask_error(sections["Error"])
+    for sections, room in zip(_sections(rows, columns), rooms) if content else ():
         cuts = fitter.cuts
         contents.append(fitter.fit(sections, room))
         cut_steps += fitter.cuts > cuts
     facts = {
         "Started": _moments(columns.start_ns, reading.zone),
         "Tokens": list(map(_tokens, *(getattr(columns, name) for name in TOKEN_COUNTS))),
-        "Id": [each and fitter.cut(masker.mask_text(each), 200) for each in columns.id],
+        "Id": [each and fitter.cut(each, 200) for each in columns.id],
     }
-    return Details(packed({"facts": facts, "contents": contents}), masker.count, cut_steps)
-
-
-def _masked(sections: dict[str, Any], masker: Masker) -> dict[str, Any]:
-    """Plain text comes last, as it can repeat a value that only its name elsewhere shows to be a secret."""
-    named = {title: masker.mask(value) for title, value in sections.items() if not isinstance(value, str)}
-    return {title: named[title] if title in named else masker.mask_error(value) for title, value in sections.items()}
+    return Details(packed({"facts": facts, "contents": contents}), fitter.masks, cut_steps)
 
 
 def _moments(times: list[int | None], zone: tzinfo | None) -> list[str | None]:
@@ -126,8 +114,7 @@ def _sections(rows: list[dict[str, Any]], columns: Columns) -> list[dict[str, An
 def _other_fields(rows: list[dict[str, Any]], columns: Columns) -> list[dict[str, Any] | None]:
     """What each row says that the page shows nowhere else."""
     keys = set().union(*rows)
-    # A name beside a value tells the masker whether that is a secret.
-    shown = {key: _shown(key, columns) for key in _SHOWN_AS.keys() & keys - ({"name"} if "value" in keys else set())}
+    shown = {key: _shown(key, columns) for key in _SHOWN_AS.keys() & keys}
     shown |= {key: _used_times(columns.field(key), columns) for key in keys.intersection(aliases.TIME)}
     others = keys - _BOOKKEEPING - {key for key, column in shown.items() if column == columns.fields.column(key)}
     found = []
@@ -145,7 +132,7 @@ def _other_fields(rows: list[dict[str, Any]], columns: Columns) -> list[dict[str
 
 def _shown(key: str, columns: Columns) -> list[Any]:
     if key == "name":
-        return [tool or model or name for tool, model, name in zip(columns.tool, columns.model, columns.name)]
+        return list(map(step_name, columns.kind, columns.name, columns.tool, columns.model, columns.is_step))
     column: list[Any] = getattr(columns, _SHOWN_AS[key])
     return column
 

@@ -31,12 +31,12 @@ class DiffPage:
     def __init__(self, diff: "Diff", content: bool = True) -> None:
         refuse_too_many(len(diff.entries))
         self._diff, self._content, self._masker = diff, content, PageMasker()
-        self._fitter, self._error_masker = Fitter(self._masker), PageMasker()
+        self._fitter, self._error_masker = Fitter(self._masker.mask), PageMasker()
         self._error_secrets = 0
         events = [entry.old for entry in diff.entries], [entry.new for entry in diff.entries]
         origins = [{event.rows.origin for event in side if event} for side in events]
         self._files = [Files({origin.file for origin in side}) for side in origins]
-        self._names = Names(self._masker, content, {origin.lane for side in origins for origin in side})
+        self._names = Names(self._masker.mask, content, {origin.lane for side in origins for origin in side})
         self._room = min(STEP_ROOM, PAGE_ROOM // max(1, len(diff.changes)))
 
     def html(self) -> str:

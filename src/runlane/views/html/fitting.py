@@ -1,13 +1,15 @@
 """Cutting logged values to the room that a page has. Mask them first, or half a secret could be left."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from runlane.model import jsontext
 from runlane.model.values import as_text
-from runlane.secrets.masker import Masker
+from runlane.secrets.masker import MASK
 
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LEAST_SHARE = 60
 _DEEPEST_OUTLINE = 12
 _LARGEST_EXACT = 2**53
@@ -28,15 +30,16 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
 def _is_plain(data: bytes) -> bool:
     """Whether JSON surely holds nothing for a `Fitter` to change but its size. NaN is encoded as null."""
     shape = data.translate(_SHAPE)
-    return shape.count(b"{") < _DEEPEST_OUTLINE and not (b'"{' in shape or _LONG_NUMBER in shape or b"null" in shape)
+    needs_care = b'"{' in shape or _LONG_NUMBER in shape or b"null" in shape or rb"\u001b" in data
+    return shape.count(b"{") < _DEEPEST_OUTLINE and not needs_care
 
 
 class Fitter:
-    """Makes masked values ready to be drawn, and counts its cuts."""
+    """Makes masked values ready to be drawn. It counts its cuts, and the secrets that it hands to `mask` on the way."""
 
-    def __init__(self, masker: Masker) -> None:
-        self._masker = masker
-        self.cuts = 0
+    def __init__(self, mask: Callable[[Any], Any]) -> None:
+        self._mask = mask
+        self.cuts = self.masks = 0
 
     def fit(self, value: Any, room: int, depth: int = 0) -> Any:
         """`value` in about `room` characters, with JSON that was logged as text opened up."""
@@ -51,6 +54,9 @@ class Fitter:
         return value
 
     def cut(self, text: str, room: int) -> str:
+        """`text` in about `room` characters, without a terminal's colour codes."""
+        if "\x1b" in text:
+            text = self._masked_again(_COLOUR_CODES.sub("", text))
         if len(text) <= room + _LEAST_SHARE:
             return text
         return text[:room] + self._mark(len(text) - room, "characters")
@@ -78,10 +84,16 @@ class Fitter:
         if text.rstrip()[-1] not in "}]" or jsontext.is_too_deep(data):
             return None
         try:
-            # Its escapes may have hidden a secret from the search through the text.
-            return self._masker.mask(jsontext.parse(data))
+            return self._masked_again(jsontext.parse(data))
         except ValueError:
             return None
+
+    def _masked_again(self, value: Any) -> Any:
+        """Escapes or colour codes may have hidden a secret from the search through the text as it was logged."""
+        masked = self._mask(value)
+        if masked != value:
+            self.masks += as_text(masked).count(MASK) - as_text(value).count(MASK)
+        return masked
 
     def _mark(self, number: int, unit: str) -> str:
         self.cuts += 1

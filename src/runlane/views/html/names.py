@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import takewhile
 
 from runlane.model import rules
 from runlane.model.event import Event
-from runlane.run.forest_sessions import Session
-from runlane.secrets.masker import Masker
-from runlane.sources.urls import is_url
+from runlane.model.names import UNNAMED, event_name
+from runlane.run.sessions import Session, session_name
+from runlane.run.shape import Shape
 from runlane.views.html.fitting import Fitter
 from runlane.views.style import printable
 
@@ -18,15 +18,17 @@ _ONE_WORD = re.compile(r"[A-Za-z_][\w.:-]{0,63}", re.ASCII)
 
 
 class Names:
-    def __init__(self, masker: Masker, content: bool, file_lanes: Collection[str]) -> None:
-        self._masker, self._fitter, self.content = masker, Fitter(masker), content
+    """`mask` takes the secrets out of a name. `file_lanes` are the lanes that are named for their files."""
+
+    def __init__(self, mask: Callable[[str], str], content: bool, file_lanes: Collection[str]) -> None:
+        self._mask, self._fitter, self.content = mask, Fitter(mask), content
         self._file_lanes = file_lanes
         self._shown: dict[str, str] = {}
         self._numbered: dict[str, str] = {}
 
     def name(self, text: str) -> str:
         if text not in self._shown:
-            self._shown[text] = printable(self._fitter.cut(self._masker.mask_text(text), _LONGEST_NAME))
+            self._shown[text] = printable(self._fitter.cut(self._mask(text), _LONGEST_NAME))
         return self._shown[text]
 
     def lane(self, lane: str) -> str:
@@ -36,17 +38,19 @@ class Names:
         return self._numbered.setdefault(lane, f"lane-{len(self._numbered) + 1}")
 
     def session(self, session: Session) -> str:
-        return Session(self.lane(session.lane), session.id and self.name(session.id), session.ordinal).name
+        return session_name(self.lane(session.lane), session.id and self.name(session.id), session.ordinal)
 
-    def step(self, kind: str | None, tool: str | None, model: str | None, name: str | None) -> str:
-        if not self.content:
-            # On an ordinary log's row, `name` is just one of its values.
-            kind, name = self.kind(kind), self.kind(name) if kind in rules.NOT_TOOLS else None
-        own_name = name if kind == "span" else None
-        return self.name(own_name or tool or model or name or kind or "row")
+    def step(self, shape: Shape) -> str:
+        return self._step(shape.name, shape)
 
     def event(self, event: Event) -> str:
-        return self.step(event.kind, event.tool, event.model, event.name)
+        return self._step(event_name(event), event)
+
+    def _step(self, name: str, row: Shape | Event) -> str:
+        # On an ordinary log's row, the `name` field is just one of its values.
+        is_label = row.kind in rules.NOT_TOOLS and _ONE_WORD.fullmatch(name)
+        is_shown = self.content or is_label or name in (row.tool, row.model)
+        return self.name(name if is_shown else self.kind(row.kind) or UNNAMED)
 
     def kind(self, kind: str | None) -> str | None:
         """Loggers such as structlog put the message where others put the kind."""
@@ -68,7 +72,7 @@ def _agree(names: tuple[str, ...]) -> bool:
 
 
 def _parts(file: str) -> list[str]:
-    return file.split("/") if is_url(file) else os.path.abspath(file).split(os.sep)
+    return file.split("/") if "://" in file else os.path.abspath(file).split(os.sep)
 
 
 def _below(parts: list[str], shared: int) -> list[str]:

@@ -1,106 +1,93 @@
 """What the tree and the timeline draw of each step."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from itertools import count
 from typing import Any
 
 from runlane.model import figures, rules
-from runlane.model.event import Event
-from runlane.run.forest import Node
+from runlane.run import timing, tree
+from runlane.run.shape import Shape
+from runlane.run.table import RunTable
+from runlane.run.tree import Node
+from runlane.views.html.listing import Listing
 from runlane.views.html.names import Names
-from runlane.views.html.steps import Steps
 from runlane.views.html.tracks import tracks
 
-
-class _Numbers(dict[Any, int]):
-    """Gives each new value the next number."""
-
-    def __missing__(self, value: Any) -> int:
-        self[value] = len(self)
-        return self[value]
+_TEXT_COLUMNS = ("name", "kind", "model", "role", "status", "took", "own", "cost", "file")
 
 
-class StepColumns:
-    """A column of text holds places in `words`."""
+def steps_data(listing: Listing, names: Names) -> dict[str, Any]:
+    """The page's `steps`, `lanes` and `words`. A column of text holds indices into `words`."""
+    table, places, parents = listing.table, listing.places, listing.parents
+    lanes: dict[str, int] = defaultdict(count().__next__)
+    lane_of = [lanes[(table.session_of[each] if isinstance(each, int) else each.session).lane] for each in places]
+    # The bar of a session that one step fills would only repeat that step's.
+    children = Counter(parents)
+    bars = [
+        None if parent < 0 and children[step] == 1 and children[step + 1] else bar
+        for step, (parent, bar) in enumerate(zip(parents, listing.bars))
+    ]
+    track_of = tracks(parents, lane_of, bars)
+    heights = [0] * len(lanes)
+    for lane, track, bar in zip(lane_of, track_of, bars):
+        if bar and track >= heights[lane]:
+            heights[lane] = track + 1
+    shown_lanes = [{"name": names.lane(lane), "tracks": height} for lane, height in zip(lanes, heights)]
 
-    def __init__(self, steps: Steps, names: Names) -> None:
-        self._steps, self._names = steps, names
-        self._words, lanes = _Numbers({"": 0}), _Numbers()
-        places = {node: step for step, node in enumerate(steps.nodes) if node.children}
-        parents = [places[node.parent] if node.parent else -1 for node in steps.nodes]
-        lane_of = [lanes[node.session.lane] for node in steps.nodes]
-        # The bar of a session that one step fills would only repeat that step's.
-        spans = [
-            None if node.event is None and len(node.children) == 1 and node.children[0].children else span
-            for node, span in zip(steps.nodes, steps.spans)
-        ]
-        track_of = tracks(parents, lane_of, spans)
-        heights = [0] * len(lanes)
-        for lane, track, span in zip(lane_of, track_of, spans):
-            if span and track >= heights[lane]:
-                heights[lane] = track + 1
-        self.lanes = [{"name": names.lane(lane), "tracks": height} for lane, height in zip(lanes, heights)]
-        self.columns: dict[str, Sequence[Any]] = {
-            "parent": parents,
-            "lane": lane_of,
-            "track": track_of,
-            "start": [span and span[0] for span in spans],
-            "end": [span and span[1] for span in spans],
-            "line": [event.rows.line_number(event.index) if event else 0 for event in steps.events],
-            **self._text_columns(),
-        }
-        self.words = list(self._words)
-
-    def _text_columns(self) -> dict[str, list[int]]:
-        steps, names, words = self._steps, self._names, self._words
-        kind, tool, model, name = map(steps.column, ("kind", "tool", "model", "name"))
-        columns = {
-            "name": self._spelled(names.step, kind, tool, model, name),
-            "kind": self._spelled(lambda kind: names.name(names.kind(kind) or ""), kind),
-            "model": self._spelled(lambda model: names.name(model or ""), model),
-            "role": self._spelled(_role, kind, tool, model),
-            "status": self._spelled(lambda status: status or rules.OK, steps.column("status")),
-            "took": self._spelled(_duration, steps.column("duration_ms")),
-            "own": self._spelled(_duration, [event and steps.own_ms.get(event) for event in steps.events]),
-            "file": self._spelled(lambda file: names.name(steps.files.relative.get(file, "")), steps.file_of),
-            "cost": self._costs(),
-            "total": [0] * len(steps.nodes),
-        }
-        totals = steps.totals_below()
-        for step, node in enumerate(steps.nodes):
-            if node.children:
-                columns["total"][step] = words[" + ".join(figures.spending(totals[node]))]
-            if node.event is None:
-                for column, word in self._rowless(node).items():
-                    columns[column][step] = words[word]
-        return columns
-
-    def _spelled(self, spell: Callable[..., str], *columns: Sequence[Any]) -> list[int]:
-        return list(map(cache(lambda *values: self._words[spell(*values)]), *columns))
-
-    def _costs(self) -> list[int]:
-        """Spelled once for all the steps that say the same about money."""
-        said = list(zip(*map(self._steps.column, ("amount_usd", "spend", "estimated_usd", "reused", "unpriced"))))
-        keys = [(amount, spend, estimate, not reused, unpriced) for amount, spend, estimate, reused, unpriced in said]
-        places = {key: self._words[_cost(event)] for key, event in dict(zip(keys, self._steps.events)).items()}
-        return list(map(places.__getitem__, keys))
-
-    def _rowless(self, node: Node) -> dict[str, str]:
-        if node.missing_id:
-            return {"name": f"(missing parent {self._names.name(node.missing_id)})"}
-        session = node.session
-        return {"name": self._names.session(session), "kind": "session", "took": _duration(session.duration_ms)}
+    spent = {each: " + ".join(figures.spending(total)) for each, total in tree.spent_below(table, places).items()}
+    texts = dict(zip(_TEXT_COLUMNS, zip(*_texts(listing, names))), total=[spent.get(each, "") for each in places])
+    words: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+    steps = {
+        "parent": parents,
+        "lane": lane_of,
+        "track": track_of,
+        "start": [bar and bar[0] for bar in bars],
+        "end": [bar and bar[1] for bar in bars],
+        "line": [table.text.line(each) if isinstance(each, int) else 0 for each in places],
+        **{name: list(map(words.__getitem__, column)) for name, column in texts.items()},
+    }
+    return {"steps": steps, "lanes": shown_lanes, "words": list(words)}
 
 
-def _role(kind: str | None, tool: str | None, model: str | None) -> str:
-    if kind == "span":  # it may name the model whose calls it totals
+def _texts(listing: Listing, names: Names) -> Iterator[tuple[str, ...]]:
+    """Each step's values for `_TEXT_COLUMNS`. What many steps share is spelled once."""
+    table, duration = listing.table, cache(_duration)
+    files = {file: names.name(relative) for file, relative in listing.files.relative.items()}
+
+    @cache
+    def labels(shape: Shape) -> tuple[str, ...]:
+        kind, model = names.name(names.kind(shape.kind) or ""), names.name(shape.model or "")
+        return names.step(shape), kind, model, _role(shape), shape.status
+
+    for place in listing.places:
+        if not isinstance(place, Node):
+            took = duration(timing.duration_ms(table, place))
+            own = duration(timing.self_ms(table, place)) if place in table.children else ""
+            yield *labels(table.shapes[place]), took, own, cost_text(table, place), files[table.text.file(place)]
+        elif place.missing_id is None:
+            took = duration(timing.session_ms(table, place.session))
+            yield names.session(place.session), "session", "", "other", rules.OK, took, "", "", ""
+        else:
+            yield f"(missing parent {names.name(place.missing_id)})", "", "", "other", rules.OK, "", "", "", ""
+
+
+def _role(shape: Shape) -> str:
+    if shape.kind == "span":  # it may name the model whose calls it totals
         return "other"
-    return "model" if model else "tool" if tool else "other"
+    return "model" if shape.model else "tool" if shape.tool else "other"
 
 
 def _duration(ms: float | None) -> str:
     return "" if ms is None else figures.duration(ms)
 
 
-def _cost(event: Event | None) -> str:
-    return "" if event is None else "".join(figures.event_money(event)) or ("unpriced" if event.unpriced else "")
+def cost_text(table: RunTable, row: int) -> str:
+    return _cost(table.shapes[row], table.figure("amount_usd", row), table.figure("estimated_usd", row))
+
+
+@lru_cache(4096)
+def _cost(shape: Shape, logged: float, estimate: float) -> str:
+    phrases = figures.row_money(logged, rules.spend(shape.kind, shape.status), estimate, shape.is_reused)
+    return "".join(phrases) or ("unpriced" if shape.unpriced else "")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from itertools import accumulate
 
-# A log that rounds durations to the millisecond makes neighbours seem to overlap.
-_ROUNDING_MS = 1.0
+from runlane.model.times import MS, ROUNDING_NS
 
-Span = tuple[float, float]
+#: A start and an end, in milliseconds from the start of the timeline.
+Bar = tuple[float, float]
 
 
-def tracks(parents: Sequence[int], lanes: Sequence[int], spans: Sequence[Span | None]) -> list[int]:
+def tracks(parents: Sequence[int], lanes: Sequence[int], bars: Sequence[Bar | None]) -> list[int]:
     """The row of each step. Steps come before their children, and a root's parent is -1."""
     # A lane is the parent of its topmost steps, under a negative number.
     holders = [up if up >= 0 and lanes[up] == lane else -1 - lane for up, lane in zip(parents, lanes)]
@@ -19,12 +19,12 @@ def tracks(parents: Sequence[int], lanes: Sequence[int], spans: Sequence[Span | 
     for step, holder in enumerate(holders):
         children[holder].append(step)
 
-    extents, heights, rows = list(spans), [int(span is not None) for span in spans], [0] * len(spans)
+    extents, heights, rows = list(bars), [int(bar is not None) for bar in bars], [0] * len(bars)
     for holder in sorted(children, reverse=True):
         timed = sorted((extent, step) for step in children[holder] if (extent := extents[step]))
         if not timed:
             continue
-        own = spans[holder] if holder >= 0 else None
+        own = bars[holder] if holder >= 0 else None
         height = _shelve(timed, heights, rows, first_row=int(own is not None))
         if holder >= 0:
             start, end = timed[0][0][0], max(extent[1] for extent, _ in timed)
@@ -36,7 +36,7 @@ def tracks(parents: Sequence[int], lanes: Sequence[int], spans: Sequence[Span | 
     return rows
 
 
-def _shelve(siblings: list[tuple[Span, int]], heights: list[int], rows: list[int], first_row: int) -> int:
+def _shelve(siblings: list[tuple[Bar, int]], heights: list[int], rows: list[int], first_row: int) -> int:
     """Put each sibling on the first shelf that is free when it starts. Returns the row below the last shelf."""
     busy: list[tuple[float, int]] = []
     free: list[int] = []
@@ -49,7 +49,8 @@ def _shelve(siblings: list[tuple[Span, int]], heights: list[int], rows: list[int
             shelf_heights.append(0)
         shelf = rows[step] = heappop(free)
         shelf_heights[shelf] = max(shelf_heights[shelf], heights[step])
-        heappush(busy, (end - min(_ROUNDING_MS, (end - start) / 2), shelf))
+        # A log that rounds its durations makes neighbours seem to overlap.
+        heappush(busy, (end - min(ROUNDING_NS / MS, (end - start) / 2), shelf))
     tops = list(accumulate(shelf_heights, initial=first_row))
     for _, step in siblings:
         rows[step] = tops[rows[step]]

@@ -1,21 +1,22 @@
 """The columns that Parquet, Arrow and CSV share, and the scan that feeds them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal, TypeVar
 
 from runlane.engine.query import Query
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
+from runlane.model.names import step_name
 from runlane.model.totals import MONEY
 from runlane.model.values import Column, as_text
 from runlane.run.sharing import Sharing
 
 R = TypeVar("R")
-Type = Literal["time", "name", "text", "float", "integer", "flag"]
+ColumnType = Literal["time", "name", "text", "float", "integer", "flag"]
 
-#: Attributes of `Event`, which `file`, `line` and `raw` follow. A name is text that many rows share.
-COLUMNS: dict[str, Type] = {
+#: Attributes of `Event`, which `file`, `line`, `raw` and `step` follow. A name is text that many rows share.
+COLUMNS: dict[str, ColumnType] = {
     "time": "time",
     "duration_ms": "float",
     **dict.fromkeys(("lane", "session", "kind", "name", "tool", "model", "status"), "name"),
@@ -37,11 +38,16 @@ def column(rows: Rows, name: str) -> Column:
     return values
 
 
+def step_names(rows: Rows) -> Column:
+    """The `step` column: what each row is called in every view."""
+    return list(map(cache(step_name), rows.kind, rows.name, rows.tool, rows.model, rows.is_step))
+
+
 def file_name(rows: Rows) -> str:
     return rows.origin.file.encode(errors="replace").decode()
 
 
-class Table:
+class MaskedBlocks:
     """The selected rows in input order, masked and converted a block at a time, in workers if there are many."""
 
     def __init__(self, query: Query, mask: bool) -> None:
@@ -49,7 +55,7 @@ class Table:
         #: How many secrets have been masked so far.
         self.secrets = 0
 
-    def blocks(self, convert: Callable[[Rows], R]) -> Iterator[tuple[R, Sequence[int]]]:
+    def converted(self, convert: Callable[[Rows], R]) -> Iterator[tuple[R, Sequence[int]]]:
         """What `convert` makes of each block that has rows, with their line numbers, which no worker can know."""
         for log, block, (converted, places, secrets) in self.query.run(partial(_converted, self._sharing, convert)):
             self.secrets += secrets
