@@ -297,12 +297,13 @@ class Trace:
             gate = Gate(self.table, wanted)
         outcomes = list(gate.outcomes())
         if wanted.baseline is None or not gate.total.events:
-            return Checked(outcomes, None)
+            return Checked(gate.verdict, outcomes)
         options = msgspec.structs.replace(self.query.inputs.options, lane_names=None, format=None)
         baseline = Trace(_Logs([wanted.baseline], options), self._selections)
         changes = diff(baseline, self, ignore=wanted.ignore, outputs=wanted.outputs)
         message = changes.headline[0].lower() + changes.headline[1:]
-        return Checked([*outcomes, Outcome("baseline", changes.same, message, 0, len(changes.changes))], changes)
+        outcomes.append(Outcome("baseline", changes.same, message, 0, len(changes.changes)))
+        return Checked(gate.verdict, outcomes, changes)
 
     def write_snapshot(self, target: Target, **options: Any) -> None:
         """Write a baseline that is the same for any two runs that behaved alike."""

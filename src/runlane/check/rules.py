@@ -11,8 +11,8 @@ import msgspec
 from runlane.check.limits import Limits
 from runlane.diagnose import findings
 from runlane.diagnose.diagnosis import Run, diagnose
+from runlane.diagnose.doubts import Doubt
 from runlane.engine.open.notices import listed
-from runlane.engine.open.unread import unread_logs
 from runlane.engine.select.conditions import Like
 from runlane.model import figures, rules
 from runlane.model.times import MS
@@ -63,12 +63,27 @@ class Gate:
         """Made only once something from the logs is to be quoted, as it reads them again."""
         return Sharing(self._table.inputs)
 
+    @property
+    def verdict(self) -> str:
+        return self._diagnosis.verdict
+
     def outcomes(self) -> Iterator[Outcome]:
-        limits, found = self._limits, self._diagnosis.findings
+        """The first three pass together only if the verdict is `ok`."""
+        fatal = [each for each in self._diagnosis.findings if each.fatal]
         yield self._readable()
-        yield self._none_of("failures", "fatal failure", [f for f in found if f.fatal and f.kind == findings.FAILED])
-        unfinished = [*(f for f in found if f.fatal and f.kind == rules.INTERRUPTED), *self._innermost_running()]
-        yield self._none_of("finished", "interrupted or running step", unfinished)
+        yield self._none_of("failures", "fatal failure", [each for each in fatal if each.kind == findings.FAILED])
+        yield self._finished([each for each in fatal if each.kind == rules.INTERRUPTED])
+        is_incomplete = any(doubt.hides_rows for doubt in self._diagnosis.doubts)
+        for outcome in self._upper_limits():
+            if outcome.passed and is_incomplete:
+                message = f"unknown: rows are missing or were not understood; of the others, {outcome.message}"
+                outcome = Outcome(outcome.rule, False, message, outcome.limit)
+            yield outcome
+        yield from map(self._required, self._limits.require_tool)
+
+    def _upper_limits(self) -> Iterator[Outcome]:
+        """The rules that one more row could break."""
+        limits, found = self._limits, self._diagnosis.findings
         if limits.no_errors:
             survived = [each for each in found if each.kind in (findings.HANDLED, findings.RECOVERED)]
             yield self._none_of("no-errors", "recovered or handled failure", survived)
@@ -81,23 +96,30 @@ class Gate:
         if limits.max_calls is not None:
             yield self._calls(limits.max_calls)
         yield from map(self._forbidden, limits.forbid_tool)
-        yield from map(self._required, limits.require_tool)
 
     def _readable(self) -> Outcome:
-        inputs = self._table.inputs
-        places = [Place(reason, file) for file, reason in unread_logs(inputs)]
-        for file, (count, line, what) in inputs.notices.damaged.items():
-            places.append(Place(f"{what} ({figures.count(count, 'damaged line')})", file, line))
-        if places:
-            message = f"{figures.count(len(places), 'log')} could not be read in full"
-            more = max(0, len(places) - _MOST_PLACES)
-            return Outcome("readable", False, message, 0, len(places), places[:_MOST_PLACES], more)
+        if doubts := [doubt for doubt in self._diagnosis.doubts if doubt.kind != "end_missing"]:
+            logs = figures.count(len({doubt.file for doubt in doubts}), "log")
+            return self._in_doubt("readable", f"{logs} could not be read in full", doubts)
         if not self.total.events:
-            return Outcome(
-                "readable", False, "the selection matches no row" if self._table.has_selection else "no rows"
+            message = "the selection matches no row" if self._table.has_selection else "no rows"
+            return Outcome("readable", False, message)
+        logs = figures.count(len(self._table.inputs.logs), "log")
+        return Outcome("readable", True, f"{figures.count(self.total.events, 'row')} in {logs}")
+
+    def _finished(self, interrupted: Sequence[Step]) -> Outcome:
+        outcome = self._none_of("finished", "interrupted or running step", [*interrupted, *self._innermost_running()])
+        if outcome.passed and (doubts := [doubt for doubt in self._diagnosis.doubts if doubt.kind == "end_missing"]):
+            return self._in_doubt(
+                "finished", f"unknown: {figures.count(len(doubts), 'end is', 'ends are')} missing", doubts
             )
-        told = f"{figures.count(self.total.events, 'row')} in {figures.count(len(inputs.logs), 'log')}"
-        return Outcome("readable", True, told)
+        return outcome
+
+    def _in_doubt(self, rule: str, message: str, doubts: Sequence[Doubt]) -> Outcome:
+        mask = self._sharing
+        shown = doubts[:_MOST_PLACES]
+        places = [Place(f"{mask.value(each.reason)}; {each.hint}", mask.name(each.file), each.line) for each in shown]
+        return Outcome(rule, False, message, 0, len(doubts), places, len(doubts) - len(places))
 
     def _innermost_running(self) -> list[Step]:
         running = self._diagnosis.running
@@ -141,8 +163,13 @@ class Gate:
             for step in self._first_steps(uncounted):
                 places.append(Place(uncounted[step.shape], self._sharing.name(step.file), step.line))
             return Outcome("max-cost", False, message, limit, None, places)
-        message = _against(told, figures.usd(limit), False) if spent else "no row has a cost"
-        return Outcome("max-cost", True, message, limit, spent)
+        if unmetered := [run for run in self._diagnosis.runs if not _is_metered(run)]:
+            message = f"unknown: in {figures.count(len(unmetered), 'run')}, no row states a cost or tokens"
+            firsts = [Step(self._table, run.sessions[0].rows[0]) for run in unmetered[:_MOST_PLACES]]
+            hint = "log cost_usd, even if it is 0, or a model and its tokens"
+            places = [Place(hint, self._sharing.name(step.file), step.line) for step in firsts]
+            return Outcome("max-cost", False, message, limit, None, places, len(unmetered) - len(places))
+        return Outcome("max-cost", True, _against(told, figures.usd(limit), False), limit, spent)
 
     def _unitemised_usd(self) -> float:
         """What sessions say at their close that they spent beyond their rows."""
@@ -168,7 +195,7 @@ class Gate:
     def _duration(self, limit: float) -> Outcome:
         spans = [] if self._is_snapshot else list(map(_length_and_last_step, self._diagnosis.runs))
         if not spans or None in spans:
-            return Outcome("max-duration", False, "unknown: a run's rows lack times", limit)
+            return Outcome("max-duration", False, "unknown: a run's rows lack times, or its clocks disagree", limit)
         ms, last = max(filter(None, spans), key=lambda span: span[0])
         # A call may log how long it took, and not when.
         untimed = {shape for shape in self._parts if shape.is_call and shape.has_duration and not shape.has_time}
@@ -226,10 +253,14 @@ class Gate:
         ]
 
 
+def _is_metered(run: Run) -> bool:
+    return any(shape.has_cost or shape.has_tokens for session in run.sessions for shape in session.shapes)
+
+
 def _length_and_last_step(run: Run) -> tuple[float, Step] | None:
     """The milliseconds that a run's selected rows span, and the row that ends last."""
     table = run.table
-    rows = [row for each in run.sessions for row in table.selected_among(each.rows) if table.shapes[row].has_time]
+    rows = [row for each in run.on_clock for row in table.selected_among(each.rows) if table.shapes[row].has_time]
     if not (span := timing.bounds(table, rows)) or run.wall_ms is None:
         return None
     return (span[1] - span[0]) / MS, Step(table, max(rows, key=table.ends.__getitem__))

@@ -66,7 +66,7 @@ class CriticalPath:
     """The path through some sessions. Iterating gives its legs, in time order and each before its children."""
 
     def __init__(self, table: RunTable, sessions: Sequence[Session]) -> None:
-        self._table = table
+        self._table, self._sessions = table, set(sessions)
         #: The legs as columns, since there can be a million.
         self.rows: list[int] = []
         self.depths: list[int] = []
@@ -134,11 +134,12 @@ class CriticalPath:
         """The rows that a step or a session may have waited for."""
         table, outliving = self._table, self._table.outliving
         if isinstance(owner, int):
-            return [row for row in inner_rows(table, owner) if outliving.waiter.get(row, owner) == owner]
+            inner = (row for row in inner_rows(table, owner) if table.session_of[row] in self._sessions)
+            return [row for row in inner if outliving.waiter.get(row, owner) == owner]
         rows = table.top_rows(owner)
         if owner.ending is not None:  # a closing row's duration is the whole session's
             rows = [row for row in rows if not table.shapes[row].is_ending]
-        return [*outliving.awaited[owner], *rows] if owner in outliving.awaited else rows
+        return [*workers, *rows] if (workers := self._workers_of(owner)) else rows
 
     def _add_series(self, row: int, start: int, end: int, depth: int) -> bool:
         """Add a step and its children if it just made calls one after another, as most do. False if it did not."""
@@ -181,8 +182,12 @@ class CriticalPath:
 
     def _span_of(self, session: Session) -> Span:
         """A session lasts until the last worker that it spawned has ended."""
+        return Span(session.start, max([session.end, *pick(self._table.ends, self._workers_of(session))]), session)
+
+    def _workers_of(self, session: Session) -> list[int]:
+        """The steps that outlive all of their ancestors in `session`."""
         workers = self._table.outliving.awaited.get(session, ())
-        return Span(session.start, max([session.end, *pick(self._table.ends, workers)]), session)
+        return [row for row in workers if self._table.session_of[row] in self._sessions]
 
     def _is_started_by_a_step(self, session: Session) -> bool:
         """Whether a step elsewhere is the parent of all its work. The path then reaches it through that step."""

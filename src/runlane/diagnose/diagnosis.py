@@ -1,17 +1,20 @@
 """What happened in each run: its verdict, what went wrong, and what it waited for."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
+from runlane.diagnose.clocks import OffClock, off_clocks
 from runlane.diagnose.critical_path import CriticalPath
-from runlane.diagnose.failures import Failures, open_rows
+from runlane.diagnose.doubts import Doubt, Doubts
+from runlane.diagnose.failures import Failures
 from runlane.diagnose.findings import FAILED, LOOP, Finding
 from runlane.diagnose.loops import loops
+from runlane.diagnose.open_rows import open_rows
 from runlane.model.memory import no_collections
-from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING
+from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING, UNKNOWN
 from runlane.model.totals import Totals, add_up
 from runlane.run import timing
 from runlane.run.runs import earlier_attempts, runs_of
@@ -22,25 +25,36 @@ from runlane.run.table import RunTable
 from runlane.run.totals import regrouped, totals, totals_by_shape
 
 #: The first that applies is the verdict.
-VERDICTS = (RUNNING, INTERRUPTED, FAILED, OK)
+VERDICTS = (RUNNING, INTERRUPTED, FAILED, UNKNOWN, OK)
 
 
 class Run:
     """Sessions that belong together. A selection narrows `findings`, but never hides a fatal one."""
 
-    def __init__(self, table: RunTable, sessions: Sequence[Session]) -> None:
+    def __init__(self, table: RunTable, sessions: Sequence[Session], off_clock: Mapping[Session, OffClock]) -> None:
         self.table, self.sessions = table, sessions
+        #: What keeps its outcome from being known.
+        self.doubts: list[Doubt] = []
+        #: The lanes whose clock is off, and the other sessions, from which its times are taken.
+        self.off_clocks = list(dict.fromkeys(off_clock[session] for session in sessions if session in off_clock))
+        self.on_clock = [session for session in sessions if session not in off_clock] or sessions
         #: The cause first, then any other fatal ones, then the rest; each of those in time order.
         self.findings: list[Finding] = []
         #: The steps that are open now, parents too, in the order in which they began.
         self.running: list[Step] = []
-        timed = [session for session in sessions if session.has_time]
+        timed = [session for session in self.on_clock if session.has_time]
         self.start_ns = min((session.start for session in timed), default=None)
         self.end_ns = max((session.end for session in timed), default=None)
 
     @cached_property
     def verdict(self) -> str:
-        return RUNNING if self.running else _worst(finding.kind for finding in self.findings if finding.fatal)
+        fatal = [finding.kind for finding in self.findings if finding.fatal]
+        return RUNNING if self.running else _worst([*fatal, UNKNOWN if self.doubts else OK])
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether it may have made calls, and spent money, that its totals lack."""
+        return any(doubt.hides_rows for doubt in self.doubts)
 
     @property
     def cause(self) -> Finding | None:
@@ -53,7 +67,8 @@ class Run:
 
     @property
     def wall_ms(self) -> float | None:
-        return timing.wall_ms(self.sessions)
+        # A lane that seems to begin long after its parent may really have waited that long in a queue.
+        return None if any(each.offset_ns > 0 for each in self.off_clocks) else timing.wall_ms(self.on_clock)
 
     @cached_property
     def totals_by_shape(self) -> dict[Shape, Totals]:
@@ -85,17 +100,20 @@ class Run:
     @cached_property
     def critical_path(self) -> CriticalPath:
         with no_collections():
-            return CriticalPath(self.table, self.sessions)
+            return CriticalPath(self.table, self.on_clock)
 
 
 class Diagnosis:
-    def __init__(self, runs: Sequence[Run]) -> None:
+    def __init__(self, runs: Sequence[Run], doubts: Sequence[Doubt]) -> None:
         #: Newest first. Those with no selected row are left out.
         self.runs = runs
+        #: Those of every run, and those that bear on no session.
+        self.doubts = doubts
 
     @cached_property
     def verdict(self) -> str:
-        return _worst(run.verdict for run in self.runs)
+        """The worst of any run. Without a run, nothing is known."""
+        return _worst([*(run.verdict for run in self.runs), UNKNOWN if self.doubts or not self.runs else OK])
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -110,9 +128,10 @@ class Diagnosis:
 def diagnose(table: RunTable) -> Diagnosis:
     with no_collections():
         running = table.in_time_order(open_rows(table))
-        runs = [Run(table, each) for each in runs_of(table, {table.session_of[row] for row in running})]
+        off_clock, superseded = off_clocks(table), set(earlier_attempts(table).values())
+        runs = [Run(table, each, off_clock) for each in runs_of(table, {table.session_of[row] for row in running})]
         run_of = {session: run for run in runs for session in run.sessions}
-        found = list(Failures(table, set(earlier_attempts(table).values())).findings())
+        found = list(Failures(table, run_of, superseded).findings())
         found += (loop for session in table.sessions for loop in loops(table, session))
         found.sort(key=lambda finding: (not finding.fatal, table.ends[finding.row], finding.row))
         for finding in found:
@@ -120,8 +139,15 @@ def diagnose(table: RunTable) -> Diagnosis:
                 run_of[table.session_of[finding.row]].findings.append(finding)
         for row in running:
             run_of[table.session_of[row]].running.append(Step(table, row))
+        loose = []
+        for doubt, sessions in Doubts(table, superseded):
+            loose += [] if sessions else [doubt]
+            for run in {run_of[session] for session in sessions}:
+                run.doubts.append(doubt)
+
         runs = [run for run in runs if any(table.selected_among(session.rows) for session in run.sessions)]
-        return Diagnosis(sorted(runs, key=lambda run: (bool(run.running), run.end_ns or 0))[::-1])
+        runs = sorted(runs, key=lambda run: (bool(run.running), run.end_ns or 0))[::-1]
+        return Diagnosis(runs, list(dict.fromkeys([*(doubt for run in runs for doubt in run.doubts), *loose])))
 
 
 def took(table: RunTable, findings: Iterable[Finding]) -> tuple[int, Totals]:
@@ -142,4 +168,4 @@ def _costliest(groups: dict[str, Totals]) -> dict[str, Totals]:
 
 
 def _worst(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=VERDICTS.index, default=OK)
+    return min(verdicts, key=VERDICTS.index)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from runlane.model.endings import Mark
 from runlane.run.step import Step
 from runlane.run.table import RunTable
 
@@ -12,7 +13,7 @@ FAILED, HANDLED, RECOVERED, LOOP = "failed", "handled", "recovered", "loop"
 class Finding(Step):
     """Something that went wrong, at the deepest step that shows it."""
 
-    __slots__ = ("fatal", "kind", "repeats", "retry", "top")
+    __slots__ = ("ending", "fatal", "kind", "repeats", "retry", "top")
 
     def __init__(self, table: RunTable, row: int, kind: str, fatal: bool = False) -> None:
         self.table, self.row, self.kind, self.fatal = table, row, kind, fatal
@@ -22,3 +23,5 @@ class Finding(Step):
         self.retry: int | None = None
         #: The rows of a loop's calls, this one first.
         self.repeats: Sequence[int] = ()
+        #: How its process ended, if that was because of this.
+        self.ending: Mark | None = None

@@ -20,6 +20,8 @@ class Origin:
         self.locate: Callable[[int], int] | None = None
         #: Whatever must outlive the rows for `locate` to work.
         self.keeps: object = None
+        #: The block's rows that hold nothing but a writer's mark, if a scan left some out.
+        self.mark_rows: Rows | None = None
 
 
 class Rows(Columns):

@@ -36,6 +36,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def place(file: str | None, line: int | None) -> str:
+    """`file:line`, or as much of that as is known."""
+    return ":".join(str(part) for part in (file, line) if part is not None)
+
+
 def epoch(time_ns: int, decimals: int) -> str:
     """Seconds since the epoch, cut exactly rather than through a float."""
     seconds, rest = divmod(abs(time_ns), SECOND)

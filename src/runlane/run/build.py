@@ -15,6 +15,7 @@ from runlane.engine.select.conditions import Condition
 from runlane.model import rules
 from runlane.model.calls import CallDigests, call_digests
 from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.endings import Mark
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
 
@@ -58,6 +59,14 @@ class Times(msgspec.Struct):
     edges: tuple[int, int] | None
 
 
+class BlockMark(msgspec.Struct):
+    mark: Mark
+    lane: str
+    session_id: str | None
+    #: Its line in the block.
+    place: int
+
+
 class BlockColumns(msgspec.Struct):
     """One block's part of the table. A row is its index in the block."""
 
@@ -76,6 +85,7 @@ class BlockColumns(msgspec.Struct):
     troubled: dict[int, int]
     #: Those of them that a logger called fatal.
     grave: list[int]
+    marks: list[BlockMark]
     #: Each row's line in the block, whether the lines are the rows byte for byte, and the digest of the rows.
     places: Sequence[int]
     is_verbatim: bool
@@ -99,7 +109,8 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
         selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
         troubled=dict(zip(troubled, errors)),
         grave=list(_grave(troubled, flawed.level)),
-        places=rows.places,
+        marks=sorted([*_marks(rows), *_marks(rows.origin.mark_rows)], key=lambda each: each.place),
+        places=rows.places if isinstance(rows.places, range) else list(rows.places),
         is_verbatim=rows.offset is not None,
         digest=lines_digest(rows.lines),
     )
@@ -142,7 +153,15 @@ def _shape_columns(rows: Rows) -> list[Column]:
         has(rows.id),
         has(rows.parent),
         has(rows.reused),
+        rows.recorded,
     ]
+
+
+def _marks(rows: Rows | None) -> Iterator[BlockMark]:
+    if rows is None or rows.mark is rows.nothing:
+        return
+    for row in compress(count(), rows.mark):
+        yield BlockMark(rows.mark[row], rows.lane[row], rows.session[row], rows.places[row])
 
 
 def _resumed_from(rows: Rows) -> Column:

@@ -2,9 +2,13 @@
 
 from array import array
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from operator import lt
 
 from runlane.model import rules
+from runlane.model.times import ROUNDING_NS
 from runlane.model.values import pick_ascending
+from runlane.run.build import instant
 from runlane.run.shape import Shape
 
 
@@ -73,6 +77,23 @@ def measure(session: Session, shapes: Sequence[Shape], starts: Sequence[int], en
         session.start, session.end = min(pick_ascending(starts, timed)), max(pick_ascending(ends, timed))
     if endings := {shape for shape in session.shapes if shape.is_ending}:
         session.ending = max((row for row in session.rows if shapes[row] in endings), key=lambda row: (ends[row], row))
+
+
+def keep_written_order(session: Session, times: "array[int]", starts: Sequence[int], ends: Sequence[int]) -> None:
+    """Where the recorder's clock was set back, move the `times` of the later rows on, so that they still come later.
+
+    A row is written as it ends. Only a clock that stepped lets it end before the row ahead of it in the file began.
+    """
+    rows = session.rows
+    if not all(shape.is_recorded for shape in session.shapes):
+        return
+    if not any(map(lt, pick_ascending(ends, rows)[1:], pick_ascending(starts, rows))):
+        return
+    offset = 0
+    for before, row in pairwise(rows):
+        if ends[row] + ROUNDING_NS < starts[before]:
+            offset += ends[before] - starts[row]
+        times[row] = instant(times[row] + offset)
 
 
 def _distinct(shapes: Sequence[Shape], rows: Sequence[int]) -> Iterable[Shape]:

@@ -32,6 +32,8 @@ class Shape(msgspec.Struct, eq=False, dict=True):
     has_parent_id: bool | None
     #: A resumed job took its result from the log, and did not run it.
     is_reused: bool | None
+    #: runlane's own recorder wrote it.
+    is_recorded: bool | None
 
     @cached_property
     def name(self) -> str:

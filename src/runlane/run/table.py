@@ -2,6 +2,7 @@
 
 import copy
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ from runlane.run.parents import NO_ROW, Outliving
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
 from runlane.run.text import RowText
+from runlane.run.writers import PlacedMark, Writer, writers_of
 
 
 class RunTable:
@@ -56,6 +58,8 @@ class RunTable:
         self.in_cycle: set[int] = set()
         #: In the order in which the logs first name them.
         self.sessions: list[Session] = []
+        #: Those that wrote log format 2.
+        self.writers: list[Writer] = []
 
         self._errors: dict[int, str | None] = {}
         with no_collections():
@@ -85,6 +89,19 @@ class RunTable:
     @cached_property
     def outliving(self) -> Outliving:
         return Outliving(self.parents if self.children else (), self.session_of, self.starts, self.ends)
+
+    @cached_property
+    def first_called_rows(self) -> dict[Session, int]:
+        """For each session that a step in another one started: its first row whose parent lies there."""
+        owner = self.session_of
+        links = (row for parent, rows in self.children.items() for row in rows if owner[row] is not owner[parent])
+        return {owner[row]: row for row in reversed(self.in_time_order(links))}
+
+    @cached_property
+    def causes(self) -> dict[str | None, int]:
+        """The row with each span id that a writer names as the cause of its end."""
+        wanted = {writer.mark.cause for writer in self.writers} - {None}
+        return {id: row for row, id in enumerate(self.text.ids()) if id in wanted} if wanted else {}
 
     def top_rows(self, session: Session) -> Sequence[int]:
         """The rows of a session that have no parent, in input order."""
@@ -126,20 +143,28 @@ class _Builder:
         self._shapes: dict[tuple[Any, ...], Shape] = {}
         self._sessions: dict[tuple[str, str | None], Session] = {}
         self._parent_ids: list[str | None] = []
+        self._marks: list[PlacedMark] = []
 
     def read(self, query: Query) -> None:
         scanned = query.inputs.scan(partial(block_columns, query.condition))
         for log, blocks in groupby(scanned, key=lambda each: each[0]):
-            self._add_file(log, [(block, found) for _, block, found in blocks if found.places])
+            self._add_file(log, [(block, found) for _, block, found in blocks])
         for column in self._table.figures.values():
             self._pad(column, len(self._table))
         self._make_sessions()
         self._link()
+        table = self._table
+        table.writers += writers_of(self._marks, table.sessions, table.session_of, table.text.files())
 
     def _add_file(self, log: Log, blocks: list[tuple[Block, BlockColumns]]) -> None:
         neighbours = inherited([found.times.edges for _, found in blocks])
         for (block, found), time in zip(blocks, neighbours):
             first = len(self._table)
+            for each in found.marks:
+                line, row = log.line(block.number, each.place), first + bisect_left(found.places, each.place)
+                self._marks.append(PlacedMark(each.mark, each.lane, each.session_id, log.name, line, row))
+            if not found.places:
+                continue
             self._table.text.add(log, block, found)
             self._add_rows(found, first)
             self._add_to_sessions(found, first)
@@ -189,6 +214,8 @@ class _Builder:
                 for row in session.rows if session is not whole else ():
                     table.session_of[row] = session
                 sessions.measure(session, table.shapes, table.starts, table.ends)
+                if table.text.file(session.rows[0]) == table.text.file(session.rows[-1]):
+                    sessions.keep_written_order(session, table.times, table.starts, table.ends)
                 table.sessions.append(session)
 
     def _link(self) -> None:

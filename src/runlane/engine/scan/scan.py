@@ -95,6 +95,7 @@ class Scan(msgspec.Struct):
             kept = [index for index in among if marks[index] is None or not marks[index].alone]
             if len(kept) < len(among):
                 chosen = kept
+                whole.origin.mark_rows = whole.take(sorted(set(among).difference(kept)))
         return whole if chosen is None else whole.take(chosen)
 
     def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, notes: BlockNotes) -> BlockRows:

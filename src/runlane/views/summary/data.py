@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import msgspec
+
 from runlane.diagnose.critical_path import Leg
 from runlane.diagnose.diagnosis import Diagnosis, Run, took
 from runlane.diagnose.findings import Finding
 from runlane.diagnose.other_lanes import meanwhile
-from runlane.model.rules import OK
+from runlane.model.rules import UNKNOWN
 from runlane.model.times import MS, SECOND
 from runlane.model.totals import MONEY, Totals
 from runlane.run.step import Step
@@ -16,8 +18,9 @@ Data = dict[str, Any]
 
 def summary_data(diagnosis: Diagnosis) -> Data:
     """The run that is explained, and then a few facts about every run."""
-    explained = _explained(diagnosis.runs[0]) if diagnosis.runs else {"verdict": OK, "findings": []}
+    explained = _explained(diagnosis.runs[0]) if diagnosis.runs else {"verdict": UNKNOWN, "findings": []}
     runs = [_facts(run) | {"cause": run.cause and _finding(run.cause)} for run in diagnosis.runs]
+    explained.setdefault("doubts", msgspec.to_builtins(diagnosis.doubts))
     return explained | {"worst_verdict": diagnosis.verdict, "runs": runs}
 
 
@@ -38,6 +41,7 @@ def _explained(run: Run) -> Data:
         "took": {kind: _took(run, alike) for kind, alike in kinds.items()},
         "running": list(map(_step, run.running)),
         "unclosed": list(map(_step, run.unclosed)),
+        "off_clocks": [_step(each.step) | {"offset_ms": each.offset_ns / MS} for each in run.off_clocks],
         "critical_path": list(map(_leg, path)),
         "waits": [{"lane": w.lane, "on": w.on, "duration_ms": w.ns / MS, "inferred": w.inferred} for w in path.waits],
         "money": {by: {name: _money(each) for name, each in groups.items()} for by, groups in run.money.items()},
@@ -54,6 +58,8 @@ def _facts(run: Run) -> Data:
         "events": run.totals.events,
         "calls": run.totals.calls,
         **_money(run.totals),
+        "incomplete": run.is_incomplete,
+        "doubts": msgspec.to_builtins(run.doubts),
     }
 
 
@@ -70,6 +76,8 @@ def _step(step: Step) -> Data:
 
 def _finding(finding: Finding) -> Data:
     data = {"kind": finding.kind, **_step(finding), "error": finding.error, "fatal": finding.fatal}
+    if finding.ending and finding.ending.exit_status is not None:
+        data["exit_status"] = finding.ending.exit_status
     return data | {"count": len(finding.repeats)} if finding.repeats else data
 
 

@@ -12,14 +12,14 @@ from runlane.diagnose.diagnosis import Diagnosis, Run
 from runlane.diagnose.findings import Finding
 from runlane.model import figures
 from runlane.model.memory import no_collections
-from runlane.model.rules import OK
+from runlane.model.rules import OK, UNKNOWN
 from runlane.model.totals import Totals
 from runlane.run.step import Step
 from runlane.run.totals import dispute
 from runlane.views.style import Style, cells, printable
 from runlane.views.summary import parts as text
-from runlane.views.summary.time import gantt_lines, share_lines, wait_lines
-from runlane.views.summary.trouble import apart_lines, cause_lines, open_lines
+from runlane.views.summary.time import clock_lines, gantt_lines, share_lines, wait_lines
+from runlane.views.summary.trouble import apart_lines, cause_lines, doubt_lines, open_lines
 from runlane.views.view import View
 
 _MOST_RUNS = 5
@@ -37,7 +37,7 @@ class Summary(View):
 
     @property
     def verdict(self) -> str:
-        return self.run.verdict if self.run else OK
+        return self.run.verdict if self.run else UNKNOWN
 
     @property
     def findings(self) -> list[Finding]:
@@ -46,13 +46,14 @@ class Summary(View):
     def lines(self, style: Style, height: int | None = None) -> list[str]:
         """Given a terminal's `height`, the lesser parts give way until the verdict stays in sight."""
         if (run := self.run) is None:
-            return ["no rows are selected"]
+            return ["no rows are selected", *doubt_lines(self.diagnosis.doubts, style)]
         columns, style = style.width, msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
         with no_collections():
             verdict, opened = list(self._verdict_lines(run, style)), list(open_lines(run, style))
             cause, apart = list(cause_lines(run, style)), list(apart_lines(run, style))
             waits, shares = list(wait_lines(run, style)), list(share_lines(run, style))
             gantt, runs = list(gantt_lines(run, style)), list(self._run_lines(style))
+            doubts, clocks = list(doubt_lines(run.doubts, style)), list(clock_lines(run, style))
             money = list(self._money_lines(run, style))
         gap: list[str] = [""]
         note: list[str] = []
@@ -60,8 +61,9 @@ class Summary(View):
         sections = {
             "Open now": [opened],
             "What went wrong": [cause],
+            "What is not known": [doubts],
             "Apart from that" if run.cause else "Along the way": [apart],
-            "Time": [waits, shares, gantt],
+            "Time": [clocks, waits, shares, gantt],
             "Money, in USD": [money],
             f"All {len(self.diagnosis.runs):,} runs, newest first": [runs],
         }
@@ -78,7 +80,7 @@ class Summary(View):
         cuts = [(gantt, 0), (runs, 0)]
         if height is not None:
             cuts += [(gap, 0), (shares, 2), (waits, 1), (money, 1), (shares, 0), (money, 0), (waits, 0)]
-            cuts += [(part, kept) for part in (apart, opened, cause) for kept in range(len(part))[:0:-1]]
+            cuts += [(part, kept) for part in (apart, opened, doubts, cause) for kept in range(len(part))[:0:-1]]
             cuts += [(apart, 0), (commands, 0)]
         for part, kept in cuts:
             if text.height(assembled(), columns) <= (_SCREEN_LINES if height is None else height):
@@ -97,6 +99,7 @@ class Summary(View):
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
             lacking if run.wall_ms is None else figures.duration(run.wall_ms),
             *figures.spending(total),
+            *(["totals incomplete"] if run.is_incomplete else []),
             *(["resumed"] if any(session.resumed_from for session in run.sessions) else []),
         ]
         said = style.cut(", ".join(facts), style.width - len(word) - 2)
@@ -138,6 +141,7 @@ class Summary(View):
             lead = f"  {began:19}  {'' if run.wall_ms is None else figures.duration(run.wall_ms):>7}  "
             room = max(8, style.width - cells(lead) - 13)
             about = text.route(run.cause, style, room) if run.cause else text.as_many_as_fit(run.lanes, room, style)
+            about += f": {run.doubts[0].reason}" if run.verdict == UNKNOWN else ""
             spent = figures.spending(run.totals)
             verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
             yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"

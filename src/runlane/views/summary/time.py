@@ -21,6 +21,13 @@ _MOST_SHARES = 3
 _LEAST_SHARE = 0.02
 
 
+def clock_lines(run: Run, style: Style) -> Iterator[str]:
+    for step, parent, offset_ns in run.off_clocks[:_MOST_WAITS]:
+        side = "ahead of" if offset_ns > 0 else "behind"
+        said = f"{step.lane}'s clock seems about {text.lasted(abs(offset_ns))} {side} {parent.lane}'s"
+        yield from text.labelled("clock", f"{said}, so its steps are left out of these times", style, 2, "yellow")
+
+
 def wait_lines(run: Run, style: Style) -> Iterator[str]:
     if not (wall := _wall_ns(run)):
         return
@@ -84,11 +91,11 @@ def _activities(run: Run) -> dict[str, Activity]:
     """Of the lanes that have a time and a selected row."""
     table = run.table
     lanes: dict[str, Activity] = {}
-    for session in run.sessions:
+    for session in run.on_clock:
         if session.has_time and table.selected_among(session.rows):
             found = Activity(session.lane, len(session.rows), session.start, session.end)
             lanes.setdefault(session.lane, Activity(session.lane)).add(found)
-    own = set(run.sessions)
+    own = set(run.on_clock)
     for row in table.troubled:
         if table.session_of[row] in own and (shape := table.shapes[row]).lane in lanes and table.selected[row]:
             lanes[shape.lane].marks.setdefault(shape.status, []).append(table.ends[row])

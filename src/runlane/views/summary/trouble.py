@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import attrgetter
 
 from runlane.diagnose.diagnosis import Run, took
+from runlane.diagnose.doubts import Doubt
 from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Finding
 from runlane.diagnose.other_lanes import Doing, meanwhile
 from runlane.model import figures
 from runlane.model.rules import CANCELLED, DENIED, INTERRUPTED
 from runlane.run.step import Step
-from runlane.views.style import Style
+from runlane.views.style import Style, printable
 from runlane.views.summary import parts as text
 from runlane.views.summary.parts import COLOURS, cited, labelled, route
 
@@ -18,6 +19,7 @@ _KINDS = (INTERRUPTED, FAILED, LOOP, RECOVERED, HANDLED, DENIED, CANCELLED)
 _MOST_GROUPS = 5
 _MOST_LANES = 3
 _MOST_OPEN = 8
+_MOST_DOUBTS = 3
 
 
 def open_lines(run: Run, style: Style) -> Iterator[str]:
@@ -55,6 +57,17 @@ def cause_lines(run: Run, style: Style) -> Iterator[str]:
     yield from _group_lines(run, [each for each in run.findings[1:] if each.fatal], style, 2, "also")
 
 
+def doubt_lines(doubts: Sequence[Doubt], style: Style) -> Iterator[str]:
+    """Why the outcome is not known, where, and what to do."""
+    for number, doubt in enumerate(doubts[:_MOST_DOUBTS], 1):
+        yield from labelled("reason", doubt.reason, style, most=3, look="yellow")
+        yield text.beside("", style.paint(printable(figures.place(doubt.file, doubt.line)), "dim"), style)
+        if all(doubt.hint != later.hint for later in doubts[number:_MOST_DOUBTS]):
+            yield from labelled("to do", doubt.hint, style, most=3)
+    if len(doubts) > _MOST_DOUBTS:
+        yield from labelled("", f"and {len(doubts) - _MOST_DOUBTS:,} more; --json lists them all", style)
+
+
 def apart_lines(run: Run, style: Style) -> Iterator[str]:
     room = _MOST_GROUPS - 2 * bool(run.cause)
     yield from _group_lines(run, [each for each in run.findings if not each.fatal], style, room)
@@ -68,7 +81,10 @@ def _how(run: Run, cause: Finding) -> str:
     at = "" if cause.end_ns is None else f" {text.lasted(cause.end_ns - (run.start_ns or 0))} into the run"
     if cause.kind == FAILED:
         after = f", after {figures.duration(cause.duration_ms)}" if cause.duration_ms else ""
-        return f"failed{at}{after}" if at else ""
+        status = cause.ending and cause.ending.exit_status
+        return (f"failed{at}{after}" if at else "") + (f"; its process exited with status {status}" if status else "")
+    if cause.status == CANCELLED:
+        return f"its process was stopped inside this step{at and ','}{at}"
     how = "its process was stopped" if cause.shape.is_ending else "its process died inside this step"
     return f"{how}; last seen{at}" if at else how
 

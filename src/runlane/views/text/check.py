@@ -22,7 +22,9 @@ _LONGEST_MARKDOWN_LINE = 1000
 class Checked(View):
     """True if the run passed, so that `assert trace.check()` works."""
 
-    def __init__(self, outcomes: list[Outcome], diff: "Diff | None") -> None:
+    def __init__(self, verdict: str, outcomes: list[Outcome], diff: "Diff | None" = None) -> None:
+        #: The worst verdict of any run. Only `ok` passes.
+        self.verdict = verdict
         #: One for each rule that was applied.
         self.outcomes = outcomes
         self.failures = [outcome for outcome in outcomes if not outcome.passed]
@@ -70,6 +72,7 @@ class Checked(View):
     def data(self) -> dict[str, Any]:
         return {
             "passed": self.passed,
+            "verdict": self.verdict,
             "failures": msgspec.to_builtins(self.failures),
             "rules": msgspec.to_builtins(self.outcomes),
             "diff": self.diff and self.diff.data(),
@@ -77,7 +80,7 @@ class Checked(View):
 
 
 def _told(place: Place) -> str:
-    source = ":".join(str(part) for part in (place.file, place.line) if part is not None)
+    source = figures.place(place.file, place.line)
     return " ".join(filter(None, (source, place.lane and f"[{place.lane}]", place.what)))
 
 

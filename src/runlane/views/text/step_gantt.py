@@ -10,6 +10,7 @@ from runlane.model import figures
 from runlane.model.times import MS, SECOND
 from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable
+from runlane.views.summary.trouble import doubt_lines
 from runlane.views.text.gantt import MARKS, Scale, legend
 from runlane.views.view import View
 
@@ -32,6 +33,7 @@ class StepGantt(View):
                 yield from [""] if number else []
                 yield style.paint(f"run of {figures.moment(run.start_ns or 0, self._zone)}: {run.verdict}", "bold")
             yield from self._chart(run, style)
+            yield from doubt_lines(run.doubts, style)
 
     def _chart(self, run: Run, style: Style) -> Iterator[str]:
         table, steps = run.table, list(self._steps(run))

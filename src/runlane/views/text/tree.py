@@ -12,6 +12,7 @@ from runlane.model.event import Event
 from runlane.model.names import step_title
 from runlane.model.values import as_text, one_line, pick
 from runlane.run import timing, tree
+from runlane.run.sessions import Session
 from runlane.run.table import RunTable
 from runlane.run.totals import dispute, reported_usd, totals
 from runlane.run.tree import Node
@@ -105,6 +106,7 @@ class _Drawing:
         self._with_lanes = len({session.lane for session in self._table.sessions}) > 1
         self._troubled = None if shown.options.all else tree.with_ancestors(self._table, self._table.troubled)
         self._has_folds = False
+        self._writers_notes = _writers_notes(self._table)
 
     def lines(self) -> Iterator[str]:
         # The layout needs no text. A copy of it runs ahead, so that the text of many rows is fetched at once.
@@ -205,6 +207,7 @@ class _Drawing:
         notes.append(figures.count(added.calls, "call"))
         if self._options.timing and (ms := timing.session_ms(table, session)) is not None:
             notes.append(figures.duration(ms))
+        notes += dict.fromkeys(self._writers_notes.get(session, ()))
         return self._line(session.lane, session.name, "bold", notes, None, self._style.width)
 
     def _row_line(self, row: int, event: Event, room: int) -> str:
@@ -264,6 +267,19 @@ class _Drawing:
 
     def _fit(self, text: str, room: int) -> str:
         return printable(text) if self._options.full else self._style.cut(text, max(room, _LEAST_ROOM))
+
+
+def _writers_notes(table: RunTable) -> dict[Session, list[str]]:
+    """What the end of each session's process says, and none of its rows."""
+    notes: dict[Session, list[str]] = {}
+    for writer in table.writers:
+        mark = writer.mark
+        said = ["its end is missing"] * (mark.ending is None)
+        said += [f"exit status {mark.exit_status}"] * bool(mark.exit_status)
+        said += [f"{figures.count(mark.lost_rows, 'row')} lost"] * bool(mark.lost_rows)
+        for session in writer.sessions:
+            notes.setdefault(session, []).extend(said)
+    return notes
 
 
 def _gist(args: object) -> str | None:

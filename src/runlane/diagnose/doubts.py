@@ -1,0 +1,145 @@
+"""What keeps runlane from knowing how a run went. A run with a doubt is never `ok`."""
+
+import os
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+import msgspec
+
+from runlane.engine.open.unread import unread_logs
+from runlane.model import figures, rules
+from runlane.run.sessions import Session
+from runlane.run.shape import Shape
+from runlane.run.table import RunTable
+
+_FIND_THE_END = "if it is not still running, it was killed; read the log where it was written, beside its hidden files"
+
+
+class Doubt(msgspec.Struct, frozen=True):
+    """A reason for the verdict `unknown`, and what to do about it."""
+
+    kind: Literal["not_understood", "rows_lost", "status", "end_missing"]
+    reason: str
+    hint: str
+    file: str
+    line: int | None = None
+
+    @property
+    def hides_rows(self) -> bool:
+        """Whether the run may have made calls, and spent money, that no total shows."""
+        return self.kind != "status"
+
+
+class Doubts:
+    """Finds the doubts about a table. `superseded` are the sessions that a resumed job has taken over from."""
+
+    def __init__(self, table: RunTable, superseded: Collection[Session]) -> None:
+        self._table, self._superseded = table, superseded
+
+    def __iter__(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        """Each doubt, with the sessions that it bears on."""
+        yield from self._unread()
+        yield from self._damaged()
+        yield from self._of_writers()
+        yield from self._unknown_statuses()
+        yield from self._started_and_never_ended()
+
+    def _unread(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        inputs = self._table.inputs
+        for each in inputs.not_understood():
+            yield Doubt("not_understood", each.reason, each.hint, each.file, each.line), self._sessions_of(each.file)
+        for file, why in unread_logs(inputs):
+            hint = "its writer may have died before its first row; if it is no log, move it away"
+            yield Doubt("rows_lost", why, hint, file), self._sessions_of(file)
+
+    def _damaged(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        table = self._table
+        for file, (count, line, what) in table.inputs.notices.damaged.items():
+            # Only the first damaged line is known. It may have been a row of the session before it or after it.
+            rows = self._files.get(file, range(0))
+            after = len(rows) if line is None else bisect_left(rows, line, key=table.text.line)
+            near = rows[max(0, after - 1) : None if count > 1 else after + 1]
+            reason = f"{what} ({figures.count(count, 'damaged line')})"
+            doubt = Doubt("rows_lost", reason, "look at that line, and repair or delete it", file, line)
+            yield doubt, {table.session_of[row] for row in near} or self._sessions_of(file)
+
+    def _of_writers(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        for mark, _, file, line, sessions in self._table.writers:
+            sessions = sessions or list(self._sessions_of(file))
+            if mark.lost_rows:
+                reason = f"its writer could not write {figures.count(mark.lost_rows, 'row')}"
+                yield Doubt("rows_lost", reason, "check that the disk has room, and run it again", file, line), sessions
+            unresumed = [session for session in sessions if session not in self._superseded]
+            if mark.ending is None and (unresumed or not sessions):
+                reason = "the process that began to write here never wrote its end"
+                yield Doubt("end_missing", reason, _FIND_THE_END, file, line), unresumed
+            elif mark.ending in ("failed", "stopped") and mark.cause not in self._table.causes and unresumed:
+                reason = f"its process {mark.ending}, and the row that says why is not here"
+                yield Doubt("end_missing", reason, "give the whole log, not a part of it", file, line), unresumed
+
+    def _unknown_statuses(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        table = self._table
+        rows = [row for row in table.troubled if table.shapes[row].status == rules.UNKNOWN]
+        hint = f"log one of {', '.join(rules.STATUSES[:-1])}, or keep that word under another key"
+        for session, row in {table.session_of[row]: row for row in reversed(rows)}.items():
+            reason = "this row's status is a word that runlane cannot place"
+            yield Doubt("status", reason, hint, table.text.file(row), table.text.line(row)), [session]
+
+    def _started_and_never_ended(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        table = self._table
+        shapes = {shape for session in table.sessions for shape in session.shapes}
+        starting = {shape for shape in shapes if rules.is_starting(shape.kind) and not shape.is_recorded}
+        ended_kinds = {_stem(shape) for shape in shapes - starting} if starting else set()
+        for session in table.sessions:
+            if session.ending is None and not starting.isdisjoint(session.shapes):
+                rows = table.in_time_order(session.rows)
+                for row in _unended(table, rows, starting, ended_kinds)[-1:]:
+                    reason = "something started here, and neither it nor its session ended"
+                    hint = "if its program is not still running, it died there"
+                    yield Doubt("end_missing", reason, hint, table.text.file(row), table.text.line(row)), [session]
+
+    def _sessions_of(self, file: str) -> Collection[Session]:
+        """The sessions in a file. One that gave no row could belong to any run in its folder, or else to any at all."""
+        if file in self._files:
+            return {self._table.session_of[row] for row in self._files[file]}
+        return self._by_folder.get(os.path.dirname(file), self._table.sessions)
+
+    @cached_property
+    def _files(self) -> dict[str, range]:
+        return self._table.text.files()
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[Session]]:
+        found = defaultdict(list)
+        for session in self._table.sessions:
+            found[os.path.dirname(self._table.text.file(session.rows[0]))].append(session)
+        return found
+
+
+def _unended(table: RunTable, rows: Sequence[int], starting: set[Shape], ended_kinds: set[str]) -> list[int]:
+    """Those of `rows` that start something which no later one ends.
+
+    A line such as `server_started` expects no end. One does if it names a call, if the logs end such a thing elsewhere,
+    or if it is a `*_start` with nothing after it.
+    """
+    ends: Counter[str | None] = Counter()
+    found = []
+    for row in reversed(rows):
+        shape = table.shapes[row]
+        subject, stem = shape.tool or shape.model, _stem(shape)
+        if shape not in starting:
+            ends[subject] += 1
+            ends[stem] += subject is None
+        elif ends[key := subject if subject and ends[subject] else stem]:
+            ends[key] -= 1
+        elif subject or stem in ended_kinds or (row == rows[-1] and str(shape.kind).endswith("_start")):
+            found.append(row)
+    return found[::-1]
+
+
+def _stem(shape: Shape) -> str:
+    """`tool` for the kinds `tool_start`, `tool_end` and `tool_error`."""
+    return (shape.kind or "").rpartition("_")[0]

@@ -1,0 +1,61 @@
+"""The processes that wrote a table's rows, and what their logs say of how each ended (see `model/endings.py`)."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from runlane.model.endings import Mark
+from runlane.run.sessions import Session
+
+
+class PlacedMark(NamedTuple):
+    mark: Mark
+    lane: str
+    session_id: str | None
+    file: str
+    line: int
+    #: The row that carries the mark or, for a mark that stands alone, the row after it.
+    row: int
+
+
+class Writer(NamedTuple):
+    """One logger in one process, with the mark of it that stands."""
+
+    mark: Mark
+    lane: str
+    file: str
+    line: int
+    #: The sessions whose outcome depends on how it ended. None if its log holds no other row.
+    sessions: list[Session]
+
+
+def writers_of(
+    marks: Sequence[PlacedMark],
+    sessions: Sequence[Session],
+    session_of: Sequence[Session],
+    files: Mapping[str, range],
+) -> Iterator[Writer]:
+    """The writers that left `marks`, which are in input order."""
+    named = {(session.lane, session.id): session for session in sessions} if marks else {}
+    first: dict[str, PlacedMark] = {}
+    standing: dict[str, PlacedMark] = {}
+    for each in marks:
+        first.setdefault(each.mark.writer, each)
+        if each.mark.number >= standing.get(each.mark.writer, each).mark.number:
+            standing[each.mark.writer] = each
+    beginnings: dict[tuple[str, str], list[int]] = {}
+    for each in first.values():
+        beginnings.setdefault((each.file, each.lane), []).append(each.row)
+
+    for writer, last in standing.items():
+        own = named.get((last.lane, last.session_id))
+        affected = [own] if own else []
+        if own is None or last.mark.ending is None:
+            # A logger can write rows for many sessions, or none. The last before the next writer began is its latest.
+            began, rows = first[writer], files.get(first[writer].file, range(0))
+            later = beginnings[began.file, began.lane]
+            following = later[bisect_right(later, began.row) :]
+            before = reversed(range(rows.start, following[0] if following else rows.stop))
+            latest = next((session_of[row] for row in before if session_of[row].lane == began.lane), None)
+            affected += [latest] if latest and latest is not own else []
+        yield Writer(last.mark, last.lane, last.file, last.line, affected)
