@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, spawn_id
-from runlane.formats.rows import Records, Row, inclusive_tokens, known, other
-from runlane.formats.transcript import Transcript, priced_in_total
+from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, result_error
+from runlane.formats.transcript import Transcript, attach, priced_in_total
 from runlane.formats.values import Record, first, identifier, instant, mapping, non_negative, objects, string, text_of
+from runlane.messages.content import attachments_of, read_content
+from runlane.messages.rows import message_fields
 
 # The format has no field for these, so each of Harbor's agents has a name of its own for them.
 _CACHE_WRITES = (
@@ -48,15 +50,20 @@ def _trajectory(run: Record, transcript: Transcript, line: int) -> Iterator[Row]
 
 def _read_step(transcript: Transcript, step: Record, model: str | None, line: int) -> dict[str | None, Row]:
     """Add a step. Returns the rows that started subagents, by the subagent's id."""
-    source, time, text = string(step.get("source")), instant(step.get("timestamp")), text_of(step.get("message"))
+    source, time, said = (
+        string(step.get("source")),
+        instant(step.get("timestamp")),
+        read_content("user", step.get("message")),
+    )
+    said.thinking = string(step.get("reasoning_content")) or ""
     if step.get("is_copied_context"):  # done, and counted, in the file that this one continues
-        transcript.say("context", text, line, time)
+        transcript.tell("context", said, line, time)
         return {}
     if source != "agent":
-        transcript.say(source or "system", text, line, time).update(_spend(mapping(step, "metrics")))
+        transcript.tell(source or "system", said, line, time).update(_spend(mapping(step, "metrics")))
     elif step.get("llm_call_count") != 0:
         reply = transcript.reply(string(step.get("model_name")) or model, line, time)
-        reply |= known(msg=text) | _spend(mapping(step, "metrics"))
+        reply |= message_fields(said) | _spend(mapping(step, "metrics"))
     for call in objects(step.get("tool_calls")):
         call_id, tool = identifier(call.get("tool_call_id")), string(call.get("function_name"))
         transcript.call(call_id, tool, call.get("arguments"), line, time)
@@ -64,8 +71,11 @@ def _read_step(transcript: Transcript, step: Record, model: str | None, line: in
     spawners: dict[str | None, Row] = {}
     for result in objects(mapping(step, "observation").get("results")):
         row = transcript.answer(identifier(result.get("source_call_id")), text_of(result.get("content")), line, None)
+        attach(row, attachments_of(result.get("content")))
         if first(mapping(result, "extra"), "is_error", "tool_result_is_error"):
             row["error"] = row.get("output", "the tool failed")
+        elif mapping(result, "extra").get("is_error") is None and row["kind"] == "tool_call":
+            row |= result_error(row.get("output"))
         if references := objects(result.get("subagent_trajectory_ref")):
             row["subagents"] = [first(ref, "trajectory_path", "trajectory_id", "session_id") for ref in references]
             spawners |= {own_id: row for ref in references if (own_id := string(ref.get("trajectory_id")))}

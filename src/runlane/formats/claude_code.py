@@ -10,8 +10,11 @@ from msgspec import Raw, Struct
 
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.rows import Row, known, other
-from runlane.formats.transcript import Transcript, extend
+from runlane.formats.transcript import Transcript, add_thought, attach, extend
 from runlane.formats.values import Record, instant, mapping, string, text_of
+from runlane.messages.content import attachment, attachments_of
+from runlane.messages.message import Attachment
+from runlane.messages.replies import read_finish
 from runlane.model import jsontext
 
 _NULL = Raw(b"null")
@@ -23,6 +26,8 @@ _COMMAND_PARTS = re.compile(r"<command-(?:name|args)>([^<]*)")
 class _Block(Struct, gc=False):
     type: str = ""
     text: str | None = None
+    thinking: str | None = None
+    source: Raw = _NULL
     id: str | None = None
     name: str | None = None
     tool_use_id: str | None = None
@@ -48,6 +53,7 @@ class _Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: str | list[_Block] = ""
+    stop_reason: str | None = None
     usage: _Usage | None = None
 
 
@@ -120,6 +126,8 @@ class _Agent(Transcript):
         if key is None or key != self.response_id:
             self.response_id, self.model = key, message.model
             self.response = self.reply(message.model, line, time, key)
+            if message.id:
+                self.response["response_id"] = message.id
             if text := _text(message):
                 self.response["msg"] = text
         else:
@@ -133,34 +141,46 @@ class _Agent(Transcript):
             response["cache_write_tokens"] = usage.cache_creation_input_tokens or 0
             if usage.cache_creation is not None and usage.cache_creation.ephemeral_1h_input_tokens:
                 response["cache_write_1h_tokens"] = usage.cache_creation.ephemeral_1h_input_tokens
+        if message.stop_reason and (finish := read_finish(message.stop_reason)):
+            response["finish_reason"] = finish
         if entry.cost:
             response["cost_usd"] = entry.cost
         if not isinstance(message.content, str):
             for block in message.content:
                 if block.type == "tool_use":
                     self.call(block.id, block.name, block.input, line, time, key and f"{key} {block.id}")
+                elif block.type in ("thinking", "redacted_thinking"):
+                    add_thought(response, block.thinking)
+                elif block.type != "text":
+                    attach(response, [_mark(block)])
 
     def read_input(self, entry: _Entry, message: _Message, line: int) -> None:
-        answered = False
+        answered, marks = False, []
         for block in () if isinstance(message.content, str) else message.content:
             if block.type == "tool_result":
                 answered = True
                 self._read_result(entry, block, line)
+            elif block.type != "text":
+                marks.append(_mark(block))
         text = _text(message)
-        if text or not answered:
+        if text or marks or not answered:
             speaker = "context" if entry.is_meta or entry.is_compact_summary else "user"
             if text and text.startswith(_NOT_TYPED):
                 speaker = "system"
             elif text and text.startswith("<command-"):
                 text = " ".join(_COMMAND_PARTS.findall(text)).strip() or text
-            self.say(speaker, text, line, entry.timestamp, entry.uuid)
+            attach(self.say(speaker, text, line, entry.timestamp, entry.uuid), marks)
 
     def _read_result(self, entry: _Entry, block: _Block, line: int) -> None:
         output: Any = block.content
+        marks = []
         if block.is_error or memoryview(output)[0] == ord("["):
             output = jsontext.parse(bytes(output))
+            marks = attachments_of(output)
             output = text_of(output) or output
         call = self.answer(block.tool_use_id, None if block.is_error else output, line, entry.timestamp)
+        if marks:
+            attach(call, marks)
         if block.is_error:
             said = string(output) or "the tool failed"
             call["error"] = said.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
@@ -175,6 +195,8 @@ class _Agent(Transcript):
             status = mapping(entry.error).get("status")
             error = f"API error {status}, retrying" if status else "API error, retrying"
             self.say("system", None, line, entry.timestamp, entry.uuid)["error"] = error
+        elif entry.subtype == "compact_boundary":
+            self.compact(string(jsontext.parse(bytes(entry.content))), line, entry.timestamp, entry.uuid)
         elif entry.subtype != "turn_duration":
             text = string(jsontext.parse(bytes(entry.content))) or entry.subtype
             self.say("system", text, line, entry.timestamp, entry.uuid)
@@ -261,6 +283,10 @@ def _text(message: _Message) -> str | None:
     if isinstance(content, str):
         return content
     return content[0].text if len(content) == 1 else "\n".join(block.text for block in content if block.text)
+
+
+def _mark(block: _Block) -> Attachment:
+    return attachment(block.type, {"name": block.name, "source": jsontext.parse(bytes(block.source))})
 
 
 def _arguments(call: Row) -> Record:

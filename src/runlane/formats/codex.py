@@ -7,8 +7,11 @@ from zlib import crc32
 
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
-from runlane.formats.transcript import Time, Transcript, extend
+from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
 from runlane.formats.values import Record, error_message, first, instant, mapping, parsed, string, text_of
+from runlane.messages.content import attachments_of, is_parts, read_tool_call
+from runlane.messages.openai_responses import item_message
+from runlane.model.loose import count
 
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _HOSTED_CALLS = ("web_search_call", "image_generation_call")
@@ -33,6 +36,7 @@ class _Rollout(Transcript):
         super().__init__()
         self.path = path
         self.model: str | None = None
+        self.window: int | None = None
         self.response: Row | None = None
         self.answered = False
         self.counts_tokens = self.has_ledger = False
@@ -70,12 +74,14 @@ class _Rollout(Transcript):
         if kind == "message" or (kind == "agent_message" and "author" in item):  # the latter is from another agent
             self._read_message(item, line, time)
         elif kind == "reasoning":
-            self._respond(None, line, time)
+            add_thought(self._respond(None, line, time), item_message(item).thinking)
         elif kind in _ANSWERED_CALLS or kind in _HOSTED_CALLS:
             self._respond(None, line, time)
             tool, args = string(item.get("name")) or kind.removesuffix("_call"), first(item, "input", "action")
             args = parsed(item.get("arguments", args))
             call = self.call(call_id, tool, args, line, time, self._key(call_id or args))
+            if kind == "function_call" and isinstance(args, str) and read_tool_call(item).is_malformed:
+                call["malformed"] = True
             self.call_ids.add(call_id)
             self.runs_scripts |= tool == "exec"
             if kind in _HOSTED_CALLS:
@@ -100,7 +106,7 @@ class _Rollout(Transcript):
             error = string(item.get("message")) or "error"
             self.say("system", None, line, time, self._key(error))["error"] = error
         elif kind == "compacted":
-            self.say("system", "Conversation compacted", line, time, self._key(kind))
+            self.compact("Conversation compacted", line, time, self._key(kind))
         elif kind == "turn_context" or _REPEATS.fullmatch(kind):
             self._read_context(kind, item)
         else:
@@ -116,6 +122,7 @@ class _Rollout(Transcript):
     def _read_context(self, kind: str, item: Record) -> None:
         if kind in ("turn_context", "task_started", "turn_started"):
             self.model = string(item.get("model")) or self.model
+            self.window = count(item.get("model_context_window")) or self.window
             if (turn := string(item.get("turn_id"))) and turn != self.scope:
                 self.scope, self.response = turn, None
         activity = mapping(item, "item") or item
@@ -147,13 +154,14 @@ class _Rollout(Transcript):
             return
         self.response = None
         speaker = "context" if role != "user" or _INJECTED.match(text or "") else "user"
-        self.say(speaker, text, line, time, self._key(text))
+        attach(self.say(speaker, text, line, time, self._key(text)), attachments_of(item.get("content")))
 
     def _respond(self, text: str | None, line: int, time: Time) -> Row:
         """The response that this item is part of. One lasts until it has both its tokens and its tools' results."""
         response = self.response
         if response is None or (self.answered and ("output_tokens" in response or not self.counts_tokens)):
             response = self.response = self.reply(self.model, line, time, self._key("response"))
+            response |= known(context_window=self.window)
             self.answered = False
         extend(response, text, None if self.answered else time)
         return response
@@ -168,6 +176,7 @@ class _Rollout(Transcript):
         elif text and (header := _EXIT_CODE.search(text[:400].partition("Output:\n")[0])):
             code, text = int(header[1]), text.partition("Output:\n")[2]
         call = self.answer(call_id, output if text is None else text, line, time)
+        attach(call, attachments_of(output) if is_parts(output) else [])
         if call_id in self.mcp_errors:
             call["error"] = self.mcp_errors.pop(call_id)
         elif code is not None:
@@ -203,6 +212,8 @@ class _Rollout(Transcript):
         self.totals.add(response_id)
         if not counted:
             self._charge(spent, response_id, line, time)
+        if self.response is not None:
+            self.response["response_id"] = response_id
 
     def _charge(self, spent: Row, mark: str, line: int, time: Time) -> None:
         if self.response is not None and "output_tokens" in self.response:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, spawn_id
-from runlane.formats.rows import Records, Row, exit_error, inclusive_tokens, known, other
-from runlane.formats.transcript import Time, Transcript
+from runlane.formats.rows import Records, Row, exit_error, known, other
+from runlane.formats.transcript import Time, Transcript, attach
 from runlane.formats.values import Record, count, error_message, instant, mapping, objects, string, text_of
+from runlane.messages import gemini
+from runlane.messages.usage import gemini_usage, usage_fields
 
 _EXIT_CODE = re.compile(
     r"(.*)\nExit Code: (-?\d{1,10})(?:\n(?:Signal|Background PIDs|Process Group PGID): |\s*\Z|\n<)", re.DOTALL
@@ -67,7 +69,7 @@ def _session(header: Record, messages: Messages) -> list[Row]:
         elif kind == "gemini":
             used = mapping(message, "tokens")
             reply = transcript.reply(string(message.get("model")), line, time, key)
-            reply |= known(msg=text) | (_tokens(used) if used else {})
+            reply |= known(msg=text, thinking=_thinking(message)) | (_tokens(used) if used else {})
             for index, call in enumerate(objects(message.get("toolCalls"))):
                 _read_call(transcript, call, line, time, key and f"{key} {index}")
         elif kind == "error":
@@ -79,13 +81,21 @@ def _session(header: Record, messages: Messages) -> list[Row]:
         elif text or not any("functionResponse" in part for part in objects(message.get("content"))):
             # A user message of function responses only repeats the tools' results.
             speaker = "context" if text and text.startswith("<session_context>") else "user"
-            transcript.say(speaker, text, line, time, key)
+            row = transcript.say(speaker, text, line, time, key)
+            attach(row, gemini.message("user", objects(message.get("content"))).attachments)
     return transcript.finish()
 
 
 def _tokens(used: Record) -> Row:
     prompt, tool, output, thoughts = (count(used.get(key)) or 0 for key in ("input", "tool", "output", "thoughts"))
-    return inclusive_tokens(prompt + tool, output + thoughts, used.get("cached"))
+    return usage_fields(gemini_usage(prompt, tool, output, thoughts, used.get("cached")))
+
+
+def _thinking(message: Record) -> str | None:
+    thoughts = (
+        map(string, (each.get("subject"), each.get("description"))) for each in objects(message.get("thoughts"))
+    )
+    return "\n".join(": ".join(filter(None, parts)) for parts in thoughts) or None
 
 
 def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key: str | None) -> None:
@@ -101,6 +111,7 @@ def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key:
     response = mapping(own[0], "response") if own else {}
     output = response.get("output", response or call.get("result"))
     transcript.answer(call_id, output, line, ended)
+    attach(row, gemini.message("tool", objects(call.get("result"))).attachments)
     if ended == time:  # older versions write a call with no text before it only once it has ended
         row.pop("duration_ms", None)
     if status == "cancelled":

@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from runlane.formats.hermes_results import outcome
+from runlane.formats.hermes_results import judge
 from runlane.formats.hermes_sessions import Session, translate_sessions
-from runlane.formats.openai_chat import read_call, read_message
+from runlane.formats.openai_chat import read_message
 from runlane.formats.rows import Records, Row, known, other
 from runlane.formats.transcript import Transcript
 from runlane.formats.values import Record, instant, mapping, non_negative, objects, parsed, string
+from runlane.messages.content import read_tool_call
 
 _SPEAKERS = {"human": "user", "system": "system"}
 
@@ -36,7 +37,7 @@ def translate(records: Records, path: str) -> Iterator[Row]:
 
 
 def _judged(transcript: Transcript) -> Iterator[Row]:
-    return (row | outcome(row.get("output")) for row in transcript.finish())
+    return (judge(row) for row in transcript.finish())
 
 
 def _trajectory(run: Record, run_id: str, line: int) -> Iterator[Row]:
@@ -44,10 +45,12 @@ def _trajectory(run: Record, run_id: str, line: int) -> Iterator[Row]:
     for turn in objects(run["conversations"]):
         speaker, text = string(turn.get("from")) or "unknown", string(turn.get("value")) or ""
         if speaker == "gpt":
-            said, calls = _split(_split(text, "think")[0], "tool_call")
-            transcript.reply(model, line, None).update(known(msg=said or None))
+            spoken, thoughts = _split(text, "think")
+            said, calls = _split(spoken, "tool_call")
+            thinking = "\n".join(filter(None, thoughts))
+            transcript.reply(model, line, None).update(known(msg=said or None, thinking=thinking or None))
             for call in calls:
-                read_call(transcript, mapping(parsed(call)) or {"arguments": call}, line, None)
+                transcript.ask(read_tool_call(mapping(parsed(call)) or {"arguments": call}), line, None)
         elif speaker == "tool":
             for response in _split(text, "tool_response")[1] or [text]:
                 transcript.answer(None, mapping(parsed(response)).get("content", response), line, None)

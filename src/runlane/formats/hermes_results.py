@@ -11,6 +11,14 @@ _FAILED = re.compile(r"Error executing tool|Error: |Tool '.*' does not exist")
 _NOT_RUN = re.compile(r"\[?Tool execution (cancelled|skipped)|Skipped: ")
 
 
+def judge(row: Row) -> Row:
+    """Give a row the outcome that its output tells of, and return it."""
+    if told := outcome(row.get("output")):
+        row.pop("error", None)  # a call that Hermes skipped has a result that flags itself, too
+    row |= told
+    return row
+
+
 def outcome(result: object) -> Row:
     """The `error` or `status` that a tool's result, as text or parsed, gives its row. Empty if the call succeeded."""
     if isinstance(result, str):

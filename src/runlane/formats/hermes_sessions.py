@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from runlane.formats.hermes_results import outcome
+from runlane.formats.hermes_results import judge
 from runlane.formats.lanes import lane_name
 from runlane.formats.openai_chat import read_message
 from runlane.formats.rows import Row, known, tokens
@@ -39,13 +39,13 @@ def translate_sessions(sessions: Iterable[Session]) -> Iterator[Row]:
             if message.get("role") == "session_meta":
                 continue
             if (text := text_of(message.get("content"))) and text.startswith(_SUMMARIES):
-                transcript.say("context", text, message_line, time)
+                transcript.compact(text, message_line, time)
                 message = message | {"content": None}
                 if not message.get("tool_calls"):
                     continue
             row = read_message(transcript, message, model, message_line, time)
             if row is not None and message.get("role") == "tool":
-                row |= outcome(row.get("output"))
+                judge(row)
         for usage in objects(session.get("model_usage")) or [session]:
             if spend := _spend(usage):
                 name = f"{string(usage.get('task')) or 'session'} total"

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from runlane.formats.rows import Records, Row, known, other, usage_tokens
+from runlane.formats.otel_messages import exchange_fields
+from runlane.formats.rows import Records, Row, known, other, result_error, usage_tokens
 from runlane.formats.spans import settle, span_row
 from runlane.formats.values import Record, elapsed_ms, error_message, instant, mapping, parsed, string
 
@@ -38,11 +39,21 @@ def _fields(data: Record) -> Row:
     kind, name, custom = string(data.get("type")) or "span", string(data.get("name")), mapping(data, "data")
     exchange = known(args=parsed(data.get("input")), output=data.get("output"))
     if kind == "function":
-        return {"kind": "tool_call", "name": name or "unknown", "tool": name or "unknown", **exchange}
+        return {
+            "kind": "tool_call",
+            "name": name or "unknown",
+            "tool": name or "unknown",
+            **exchange,
+            **result_error(data.get("output")),
+        }
     if kind in ("generation", "response"):
         model = string(data.get("model")) or string(mapping(data, "response").get("model")) or "unknown"
         usage = mapping(data, "usage") or mapping(data, "response", "usage")
-        return {"kind": "model_call", "name": model, "model": model, **exchange, **usage_tokens(usage)}
+        exchange = exchange_fields(exchange.get("args"), data.get("response") or data.get("output"), {})
+        if data.get("tools") and isinstance(exchange.get("args"), list):
+            exchange["args"] = {"messages": exchange["args"], "tools": data["tools"]}
+        exchange |= known(response_id=string(data.get("response_id")))
+        return {"kind": "model_call", "name": model, **exchange, "model": model, **usage_tokens(usage)}
     if kind == "agent":
         return {"kind": "span", "name": name or kind, "agent": name or kind}
     if kind == "handoff":

@@ -4,11 +4,18 @@ from collections.abc import Iterator
 
 from runlane.formats.detect import chat_messages, is_chat, is_chat_message, is_ours
 from runlane.formats.rows import Records, Row, known, unchanged, usage_tokens
-from runlane.formats.transcript import Time, Transcript, priced_in_total
-from runlane.formats.values import Record, first, identifier, instant, mapping, objects, parsed, string, text_of
+from runlane.formats.transcript import Time, Transcript, attach, priced_in_total
+from runlane.formats.values import Record, first, identifier, instant, objects, string
+from runlane.messages import openai_chat, openai_responses
+from runlane.messages.content import ROLES, is_parts
+from runlane.messages.message import Message
+from runlane.messages.replies import read_finish
+from runlane.messages.results import flagged_error
+from runlane.messages.rows import message_fields
 from runlane.model import aliases
 
 _READ = {"role", "content", "tool_calls", "function_call", "tool_call_id", "usage", "type", "name", *aliases.TIME}
+_READ |= {"reasoning", "reasoning_content", "stop_reason"}
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -54,34 +61,36 @@ def _read_with_own_fields(transcript: Transcript, message: Record, model: str | 
 
 def read_message(transcript: Transcript, message: Record, model: str | None, line: int, time: Time) -> Row | None:
     """Add one chat message. Returns its row: for a tool's result, the call that it answers."""
-    role, content, kind = string(message.get("role")), message.get("content"), message.get("type")
-    if role == "assistant":
-        reply = transcript.reply(string(message.get("model")) or model, line, time)
-        reply |= known(msg=text_of(content)) | usage_tokens(mapping(message, "usage"))
-        calls = objects(message.get("tool_calls")) or objects([message.get("function_call")])
-        for call in calls or [block for block in objects(content) if block.get("type") == "tool_use"]:
-            read_call(transcript, call, line, time)
-        return reply
-    if kind == "function_call":
-        return read_call(transcript, message, line, time)
-    if role in ("tool", "function") or kind == "function_call_output":
-        output = first(message, "content", "output")
-        call_id = identifier(first(message, "tool_call_id", "call_id"))
-        return transcript.answer(call_id, text_of(output) or output, line, time)
-    if role is None:
+    role = string(message.get("role"))
+    if role is None and not openai_responses.is_item(message):
         transcript.keep(message, line, time)
         return None
+    said = openai_chat.message(ROLES.get(role, "user"), message) if role else openai_responses.item_message(message)
+    if said.role == "assistant":
+        return _read_turn(transcript, message, said, model, line, time)
     answered = None
-    for block in objects(content):
-        if block.get("type") == "tool_result":
-            output = text_of(block.get("content"))
-            answered = transcript.answer(identifier(block.get("tool_use_id")), output, line, time)
-            answered |= known(error=(output or "the tool failed") if block.get("is_error") else None)
-    text = text_of(content)
-    return transcript.say(role, text, line, time) if text or answered is None else answered
+    for result in said.tool_results:
+        output = first(message, "content", "output")
+        is_data = role != "user" and not isinstance(output, str) and not is_parts(output)
+        answered = transcript.answer(result.call_id, output if is_data else result.text or None, line, time)
+        if result.is_error:
+            answered["error"] = flagged_error(result.text) or result.text or "the tool failed"
+    if answered is None or said.text:
+        return transcript.tell(role or "user", said, line, time)
+    attach(answered, said.attachments)
+    return answered
 
 
-def read_call(transcript: Transcript, call: Record, line: int, time: Time) -> Row:
-    function = mapping(call, "function") or mapping(call, "custom") or call
-    args = parsed(first(function, "arguments", "input", "args"))
-    return transcript.call(identifier(first(call, "call_id", "id")), string(function.get("name")), args, line, time)
+def _read_turn(transcript: Transcript, record: Record, said: Message, model: str | None, line: int, time: Time) -> Row:
+    if "role" not in record and said.tool_calls:  # an item of the Responses API is only a part of a turn
+        return transcript.ask(said.tool_calls[0], line, time)
+    if "role" not in record:
+        row = transcript.add({"kind": "message", "name": "assistant", "msg": ""}, line, time)
+    else:
+        row = transcript.reply(string(record.get("model")) or model, line, time)
+        row |= usage_tokens(record.get("usage"))
+        row |= known(finish_reason=read_finish(first(record, "finish_reason", "stop_reason")))
+    row |= message_fields(said)
+    for call in said.tool_calls:
+        transcript.ask(call, line, time)
+    return row

@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from runlane.formats.rows import Row, inclusive_tokens, known
-from runlane.formats.values import Record, non_negative, objects, parsed, string
+from runlane.formats.otel_messages import exchange_fields
+from runlane.formats.rows import Row, inclusive_tokens, known, result_error
+from runlane.formats.values import Record, non_negative, parsed, string
+from runlane.messages.message import ToolCall, Usage
+from runlane.messages.read import read_messages, read_reply
 
 #: A span's events, as (name, attributes).
 Events = Iterable[tuple[str, Mapping[str, Any]]]
@@ -135,7 +138,25 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     if spend and model:
         fields["model"] = model
     args, output = parsed(_take(rest, _ARGS)), parsed(_take(rest, _OUTPUT))
-    return fields | spend | known(cost_usd=cost or None, args=args, output=output, attributes=rest or None)
+    exchange = known(args=args, output=output)
+    if fields["kind"] == "model_call":
+        exchange = exchange_fields(args, output, rest)
+        if (replied := exchange.pop("model", None)) and model == "unknown":
+            fields["name"] = fields["model"] = replied
+        if spend:  # the span's own counts may cover more than its one reply
+            exchange = {key: value for key, value in exchange.items() if key not in Usage.__struct_fields__}
+    elif fields["kind"] == "tool_call":
+        exchange |= _tool_error(output)
+    return fields | spend | known(cost_usd=cost or None) | exchange | known(attributes=rest or None)
+
+
+def _tool_error(output: Any) -> Row:
+    """LangChain hands over a tool's result inside a message."""
+    for message in read_messages(output) or () if isinstance(output, dict) else ():
+        for result in message.tool_results:
+            if result.is_error:
+                return result_error(result.text) or {"error": result.text or "the tool failed"}
+    return result_error(output)
 
 
 def span_error(description: str | None, attributes: Mapping[str, Any], events: Events) -> str:
@@ -147,18 +168,11 @@ def span_error(description: str | None, attributes: Mapping[str, Any], events: E
     return description or string(attributes.get("error.type")) or "error"
 
 
-def requested_calls(fields: Row) -> list[tuple[str | None, Any]]:
-    """The (tool, arguments) that a model call's response asked for, given its `span_fields`."""
-    parts = [part for message in objects(fields.get("output")) for part in objects(message.get("parts"))]
-    calls = [(part.get("name"), part.get("arguments")) for part in parts if part.get("type") == "tool_call"]
-    attributes = fields.get("attributes", {})
-    flattened = [
-        (tool, attributes.get(key.removesuffix("name") + "arguments"))
-        for key, tool in attributes.items()
-        if key.startswith(("llm.output_messages.", "gen_ai.completion.")) and ".tool_calls." in key
-        if key.endswith(".name")
-    ]
-    return [(string(tool), parsed(arguments)) for tool, arguments in calls or flattened]
+def requested_calls(fields: Row) -> list[ToolCall]:
+    """The calls that a model call's response asked for, given its `span_fields`."""
+    reply = read_reply(fields.get("output"))
+    said = [reply.message] if reply else read_messages(fields.get("output")) or []
+    return [call for message in said for call in message.tool_calls]
 
 
 def _take(attributes: Record, keys: tuple[str, ...]) -> Any:

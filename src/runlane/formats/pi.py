@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 from runlane.formats.lanes import session_lane
 from runlane.formats.rows import Records, Row, known, tokens
-from runlane.formats.transcript import Time, Transcript
-from runlane.formats.values import Record, elapsed_ms, instant, mapping, non_negative, objects, string, text_of
+from runlane.formats.transcript import Time, Transcript, attach
+from runlane.formats.values import Record, elapsed_ms, instant, mapping, non_negative, string, text_of
+from runlane.messages.content import attachments_of, read_content
+from runlane.messages.replies import reply_of
+from runlane.messages.rows import message_fields, reply_fields
 
 _SETTINGS = ("model_change", "thinking_level_change", "label", "session_info")
 
@@ -25,12 +28,17 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         elif role == "toolResult":
             output = text_of(message.get("content"))
             call = transcript.answer(string(message.get("toolCallId")), output, line, time)
+            attach(call, attachments_of(message.get("content")))
             if message.get("isError"):
                 call["error"] = call.pop("output", "the tool failed")
         elif role == "user":
-            transcript.say("user", text_of(message.get("content")), line, time, key)
+            transcript.tell("user", read_content("user", message.get("content")), line, time, key)
         elif kind in ("compaction", "branch_summary"):
-            summary = transcript.say("system", string(record.get("summary")), line, time, key)
+            text = string(record.get("summary"))
+            if kind == "compaction":
+                summary = transcript.compact(text, line, time, key)
+            else:
+                summary = transcript.say("system", text, line, time, key)
             summary |= _spend(mapping(record, "usage"))
         elif kind not in _SETTINGS:
             transcript.keep(record, line, time)
@@ -40,13 +48,13 @@ def translate(records: Records, path: str) -> Iterator[Row]:
 
 def _read_response(transcript: Transcript, message: Record, line: int, time: Time, key: str | None) -> None:
     reply = transcript.reply(string(message.get("model")), line, time, key)
-    reply |= known(msg=text_of(message.get("content"))) | _spend(mapping(message, "usage"))
+    said = read_content("assistant", message.get("content"))
+    reply |= reply_fields(reply_of(said, message.get("responseId"), None, message.get("stopReason"), None))
+    reply |= message_fields(said) | _spend(mapping(message, "usage"))
     if (asked_at := instant(message.get("timestamp"))) and (took := elapsed_ms(asked_at, time)) is not None:
         reply |= {"started_at": asked_at, "duration_ms": took}
-    for index, block in enumerate(objects(message.get("content"))):
-        if block.get("type") == "toolCall":
-            call_id, tool = string(block.get("id")), string(block.get("name"))
-            transcript.call(call_id, tool, block.get("arguments"), line, time, key and f"{key} {index}")
+    for index, call in enumerate(said.tool_calls):
+        transcript.ask(call, line, time, key and f"{key} {index}")
     if message.get("stopReason") == "aborted":
         reply["status"] = "cancelled"
         transcript.cancel_waiting()

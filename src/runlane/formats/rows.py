@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from runlane.formats.detect import is_ours
-from runlane.formats.values import Record, count, first, mapping, string
+from runlane.messages.results import flagged_error
+from runlane.messages.usage import exclusive_usage, inclusive_usage, read_usage, usage_fields
+from runlane.model.loose import Record, string
 
 Row = dict[str, Any]
 Records = Iterable[tuple[int, Record]]
@@ -32,35 +34,22 @@ def model_call(model: str | None, line: int, **fields: Any) -> Row:
 
 def tokens(fresh: object, output: object, cache_read: object = None, cache_write: object = None) -> Row:
     """Token fields from counts whose input leaves out the cached tokens, as ours does."""
-    return known(
-        input_tokens=count(fresh),
-        output_tokens=count(output),
-        cache_read_tokens=count(cache_read),
-        cache_write_tokens=count(cache_write),
-    )
+    return usage_fields(exclusive_usage(fresh, output, cache_read, cache_write))
 
 
 def inclusive_tokens(whole_input: object, output: object, cache_read: object, cache_write: object = None) -> Row:
     """Token fields from counts whose input contains the cached tokens."""
-    used = tokens(whole_input, output, cache_read, cache_write)
-    read, write = used.get("cache_read_tokens", 0), used.get("cache_write_tokens", 0)
-    # Some writers promise an inclusive count and leave out the writes, or all of it. Only the sizes give that away.
-    for cached in (read + write, read):
-        if used.get("input_tokens", -1) >= cached:
-            used["input_tokens"] -= cached
-            break
-    return used
+    return usage_fields(inclusive_usage(whole_input, output, cache_read, cache_write))
 
 
-def usage_tokens(usage: Record) -> Row:
-    """Token fields from an API's `usage` object: OpenAI's two shapes and their imitators, or Anthropic's."""
-    flat = usage | mapping(usage, "prompt_tokens_details") | mapping(usage, "input_tokens_details")
-    output = first(usage, "completion_tokens", "output_tokens")
-    read = first(flat, "cached_tokens", "cached_input_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens")
-    write = first(flat, "cache_write_tokens", "cache_write_input_tokens", "cache_creation_input_tokens")
-    if "prompt_tokens" not in usage and ("cache_read_input_tokens" in usage or "cache_creation_input_tokens" in usage):
-        return tokens(usage.get("input_tokens"), output, read, write)
-    return inclusive_tokens(first(usage, "prompt_tokens", "input_tokens"), output, read, write)
+def usage_tokens(usage: object) -> Row:
+    """Token fields from an API's `usage` object."""
+    return usage_fields(read_usage(usage))
+
+
+def result_error(output: object) -> Row:
+    """The `error` of a tool call whose result flags itself."""
+    return known(error=flagged_error(output))
 
 
 def unchanged(record: Record, line: int) -> Row:

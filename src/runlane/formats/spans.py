@@ -143,11 +143,11 @@ def _hand_down(wrapper: Row, call: Row) -> None:
 
 
 def _requested(call: Row) -> Iterator[Row]:
-    for index, (tool, arguments) in enumerate(requested_calls(call)):
+    for index, asked in enumerate(requested_calls(call)):
         yield tool_call(
-            tool,
+            asked.name,
             call["source_line"],
-            args=arguments,
+            args=asked.arguments,
             msg="asked for by the model; not traced",
             parent_span_id=call.get("span_id"),
             call_key=call.get("call_key") and f"{call['call_key']} {index}",

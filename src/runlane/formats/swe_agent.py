@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from runlane.formats.openai_chat import read_call, read_message
+from runlane.formats.openai_chat import read_message
 from runlane.formats.rows import Records, Row, exit_error, known, other, tokens, usage_tokens
 from runlane.formats.transcript import Time, Transcript, priced_in_total
 from runlane.formats.values import Record, instant, mapping, non_negative, objects, parsed, string, text_of
+from runlane.messages import openai_chat
+from runlane.messages.read import read_reply
+from runlane.messages.rows import message_fields, reply_fields
 
 _COMMAND = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTALL)
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>")
@@ -84,18 +87,18 @@ def _read_messages(transcript: Transcript, messages: list[Record], model: str | 
 
 
 def _read_response(transcript: Transcript, message: Record, model: str | None, line: int, time: Time) -> None:
-    extra, text = mapping(message, "extra"), text_of(message.get("content"))
+    extra = mapping(message, "extra")
     response = mapping(extra, "response") or message
+    whole = read_reply(response)
+    said = whole.message if whole and response is message else openai_chat.message("assistant", message)
     reply = transcript.reply(string(response.get("model")) or model, line, time)
-    reply |= known(msg=text, cost_usd=non_negative(extra.get("cost")) or None) | usage_tokens(
-        mapping(response, "usage")
-    )
-    items = [item for item in objects(message.get("output")) if item.get("type") == "function_call"]
-    if calls := objects(message.get("tool_calls")) or items:
-        for call in calls:
-            read_call(transcript, call, line, time)
+    reply |= reply_fields(whole) if whole else usage_tokens(response.get("usage"))
+    reply |= message_fields(said) | known(cost_usd=non_negative(extra.get("cost")) or None)
+    if said.tool_calls:
+        for call in said.tool_calls:
+            transcript.ask(call, line, time)
         return
     # Without tool calls, a command is the one code block of a reply.
-    commands = [action.get("command") for action in objects(extra.get("actions"))] or _COMMAND.findall(text or "")
+    commands = [action.get("command") for action in objects(extra.get("actions"))] or _COMMAND.findall(said.text)
     if len(commands) == 1:
         transcript.call(None, "bash", {"command": commands[0]}, line, time)

@@ -2,8 +2,13 @@
 
 from typing import Any
 
+import msgspec
+
 from runlane.formats.rows import Row, known, other
 from runlane.formats.values import Record, elapsed_ms
+from runlane.messages.content import joined_thinking
+from runlane.messages.message import Attachment, Message, ToolCall
+from runlane.messages.rows import message_fields
 
 Time = str | float | None
 
@@ -39,6 +44,23 @@ class Transcript:
         if speaker == "user":
             self._asked_at = time
         return self.add({"kind": "message", "name": speaker, "msg": text or ""}, line, time, key)
+
+    def tell(self, speaker: str, message: Message, line: int, time: Time, key: str | None = None) -> Row:
+        """As `say`, with the message's attachments marked."""
+        row = self.say(speaker, None, line, time, key)
+        row |= message_fields(message)
+        return row
+
+    def compact(self, text: str | None, line: int, time: Time, key: str | None = None) -> Row:
+        """The history was replaced with a summary."""
+        return self.add({"kind": "compaction", "name": "compaction", "msg": text or ""}, line, time, key)
+
+    def ask(self, call: ToolCall, line: int, time: Time, key: str | None = None) -> Row:
+        """As `call`, for a call that a reader gave."""
+        row = self.call(call.id, call.name, call.arguments, line, time, key)
+        if call.is_malformed:
+            row["malformed"] = True
+        return row
 
     def reply(self, model: str | None, line: int, time: Time, key: str | None = None) -> Row:
         """A response that arrived at `time`. It was asked for when the last prompt or tool result was written."""
@@ -108,6 +130,16 @@ def priced_in_total(rows: list[Row]) -> list[Row]:
             if row["kind"] == "model_call":
                 row["priced_in_total"] = True
     return rows
+
+
+def add_thought(reply: Row, text: str | None) -> None:
+    """Add thinking to a response; with no text, the mark for thinking that the provider hides."""
+    reply["thinking"] = joined_thinking(reply.get("thinking", ""), text)
+
+
+def attach(row: Row, attachments: list[Attachment]) -> None:
+    if attachments:
+        row["attachments"] = row.get("attachments", []) + msgspec.to_builtins(attachments)
 
 
 def extend(reply: Row, text: str | None, time: Time) -> None:

@@ -59,7 +59,7 @@ def add_part(message: Message, part: Record) -> None:
         message.text = joined(message.text, string(first(part, "text", "content", "refusal")))
     elif kind in _THOUGHTS:
         said = (text_of(part.get(key)) for key in ("thinking", "reasoning", "text", "content", "summary"))
-        add_thinking(message, next(filter(None, said), None))
+        message.thinking = joined_thinking(message.thinking, next(filter(None, said), None))
     elif kind in _CALLS:
         message.tool_calls.append(read_tool_call(part))
     elif kind in _RESULTS:
@@ -72,12 +72,10 @@ def add_part(message: Message, part: Record) -> None:
         message.attachments.append(attachment(kind, part))
 
 
-def add_thinking(message: Message, text: str | None) -> None:
-    """Add thinking or, where the provider withholds the words, the mark for that."""
-    if text:
-        message.thinking = joined("" if message.thinking == HIDDEN_THINKING else message.thinking, text)
-    elif not message.thinking:
-        message.thinking = HIDDEN_THINKING
+def joined_thinking(thinking: str, more: str | None) -> str:
+    """Thinking with more added. Where the provider withholds all the words, the mark for that."""
+    said = [text for text in (thinking, more) if text and text != HIDDEN_THINKING]
+    return "\n".join(said) or HIDDEN_THINKING
 
 
 def add_result(message: Message, content: Any, call_id: object, name: object = None, flag: object = None) -> None:
@@ -90,6 +88,11 @@ def add_result(message: Message, content: Any, call_id: object, name: object = N
         text = "" if content is None else as_text(content)
     is_error = flagged_error(text) is not None if flag is None else bool(flag)
     message.tool_results.append(ToolResult(text, identifier(call_id), string(name), is_error))
+
+
+def attachments_of(content: object) -> list[Attachment]:
+    """The marks for the parts of some content that are neither words nor calls."""
+    return read_content("user", objects(content)).attachments if isinstance(content, list) else []
 
 
 def is_parts(content: object) -> bool:
@@ -117,7 +120,7 @@ def read_tool_call(call: Record) -> ToolCall:
 
 def attachment(kind: str, part: Record) -> Attachment:
     """The mark for a part of this type."""
-    about = part | mapping(part, "source") | mapping(part, kind)
+    about = part | mapping(part, "source") | (mapping(part, kind, kind) or mapping(part, kind))
     label = next(filter(None, (string(about.get(key)) for key in (*_LABELS, *_MEDIA_TYPES))), None)
     if label is not None and label.startswith("data:"):
         label = label[5:_LONGEST_LABEL].partition(",")[0].partition(";")[0]

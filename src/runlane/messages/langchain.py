@@ -1,7 +1,7 @@
 """LangChain's messages and results: as their fields, as `messages_to_dict` gives them, or as `lc` constructors."""
 
 from runlane.messages import openai_chat
-from runlane.messages.content import ROLES, add_thinking
+from runlane.messages.content import ROLES
 from runlane.messages.message import Message, Reply, Role
 from runlane.messages.replies import reply_of
 from runlane.messages.usage import read_usage
@@ -14,8 +14,7 @@ def message(record: Record) -> Message | None:
         return None
     calls = objects(fields.get("tool_calls")) + objects(fields.get("invalid_tool_calls"))
     found = openai_chat.message(role, fields | {"tool_calls": calls})
-    if not found.thinking and (thinking := string(mapping(fields, "additional_kwargs").get("reasoning_content"))):
-        add_thinking(found, thinking)
+    found.thinking = found.thinking or string(mapping(fields, "additional_kwargs").get("reasoning_content")) or ""
     return found
 
 

@@ -1,6 +1,6 @@
 """OpenAI's Chat Completions, and the many APIs that imitate it."""
 
-from runlane.messages.content import ROLES, add_result, add_thinking, joined, read_content, read_tool_call
+from runlane.messages.content import ROLES, add_result, joined, read_content, read_tool_call
 from runlane.messages.message import Attachment, Message, Reply, Role
 from runlane.messages.replies import reply_of
 from runlane.messages.usage import read_usage
@@ -20,8 +20,7 @@ def message(role: Role, record: Record) -> Message:
         return found
     found = read_content(role, content)
     found.text = joined(found.text, string(record.get("refusal")))
-    if not found.thinking and (thinking := string(first(record, "reasoning_content", "reasoning", "thinking"))):
-        add_thinking(found, thinking)
+    found.thinking = found.thinking or string(first(record, "reasoning_content", "reasoning", "thinking")) or ""
     if calls := objects(record.get("tool_calls")) or objects([record.get("function_call")]):
         found.tool_calls = list(map(read_tool_call, calls))
     if record.get("audio"):

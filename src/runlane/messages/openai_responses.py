@@ -3,13 +3,13 @@
 from runlane.messages.content import (
     add_part,
     add_result,
-    add_thinking,
     attachment,
     joined,
+    joined_thinking,
     read_content,
     read_tool_call,
 )
-from runlane.messages.message import HIDDEN_THINKING, Message, Reply, ToolCall
+from runlane.messages.message import Message, Reply, ToolCall
 from runlane.messages.replies import reply_of
 from runlane.messages.usage import read_usage
 from runlane.model.loose import Record, count, first, identifier, mapping, objects, string
@@ -65,7 +65,7 @@ def extend(turn: Message, more: Message) -> None:
     """Add a later item of the same turn."""
     turn.text = joined(turn.text, more.text)
     if more.thinking:
-        add_thinking(turn, None if more.thinking == HIDDEN_THINKING else more.thinking)
+        turn.thinking = joined_thinking(turn.thinking, more.thinking)
     turn.tool_calls += more.tool_calls
     turn.tool_results += more.tool_results
     turn.attachments += more.attachments

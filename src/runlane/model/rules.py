@@ -13,7 +13,7 @@ FAILED = frozenset({ERROR, DENIED, INTERRUPTED})
 
 OPENING, CLOSING = "session_open", "session_close"
 #: Kinds whose `name` labels something other than a tool.
-NOT_TOOLS = frozenset({"model_call", "message", "span"})
+NOT_TOOLS = frozenset({"model_call", "message", "span", "compaction"})
 #: The kinds of the events that a guard writes.
 DENIALS = frozenset({"budget_denied", "tool_denied", "egress_denied"})
 #: The kinds of a recorded step and event whose name would be taken for a kind that means something.

@@ -1,0 +1,23 @@
+"""What a log's row says of a message or of a reply."""
+
+import msgspec
+
+from runlane.messages.message import Message, Reply
+from runlane.messages.usage import usage_fields
+from runlane.model.loose import Record
+
+
+def message_fields(message: Message) -> Record:
+    """A transcript row's `msg`, `thinking` and `attachments`, where the message has them."""
+    marks = message.attachments and msgspec.to_builtins(message.attachments)
+    return _filled(msg=message.text, thinking=message.thinking, attachments=marks)
+
+
+def reply_fields(reply: Reply) -> Record:
+    """A model call's `model`, tokens, `finish_reason`, `response_id` and `thinking`, where the reply has them."""
+    ending = _filled(finish_reason=reply.finish, response_id=reply.id, thinking=reply.message.thinking)
+    return _filled(model=reply.model) | usage_fields(reply.usage) | ending
+
+
+def _filled(**fields: object) -> Record:
+    return {key: value for key, value in fields.items() if value}
