@@ -154,8 +154,10 @@ class CriticalPath:
         if reached > end:
             return False
         waiting = sum(lengths)
-        self._add([row], depth, [end - start - waiting], waiting)
-        self._add(calls, depth + 1, lengths)
+        self.rows += (row, *calls)
+        self.depths += [depth] + [depth + 1] * len(calls)
+        self.self_ns += (end - start - waiting, *lengths)
+        self.waiting_ns += [waiting] + [0] * len(calls)
         return True
 
     def _add(self, rows: Sequence[int], depth: int, self_ns: Sequence[int], waiting_ns: int = 0) -> None:

@@ -178,7 +178,9 @@ class Failures:
 
     def _last_row(self, session: Session) -> int:
         if session not in self._last_rows:
-            tops = [row for row in session.rows if self._home(row) is None]
+            tops = self._table.top_rows(session)
+            if session in self._table.first_called_rows:
+                tops = [row for row in session.rows if self._home(row) is None]
             self._last_rows[session] = max(reversed(tops), key=self._end)
         return self._last_rows[session]
 

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from runlane.model import aliases, jsontext, rules
 from runlane.model.event import Rows
-from runlane.model.values import grouped, overlay, pick
+from runlane.model.values import Column, grouped, overlay, pick
 
 #: These keys can tell how a try went, as well as what it was given.
 _OUTCOMES = frozenset({"time", *aliases.LEVEL})
@@ -68,8 +68,8 @@ def call_digests(rows: Rows) -> CallDigests:
 
     seeds = {name: name and xxh3_64_intdigest(name.encode()) for name in set(names)}
     digests = [
-        xxh3_64_intdigest(_encode_sorted(arguments(value)), seed) if seed and value is not None else seed or 0
-        for seed, value in zip(map(seeds.__getitem__, names), given)
+        xxh3_64_intdigest(data, seed) if seed and data is not None else seed or 0
+        for seed, data in zip(map(seeds.__getitem__, names), _spelled(given))
     ]
     has_arguments = bytearray([value is not None for value in given])
     found = CallDigests(array("Q", digests), has_arguments, array("i"), array("Q"))
@@ -77,6 +77,15 @@ def call_digests(rows: Rows) -> CallDigests:
         steps = compress(range(rows.count), rows.is_step)
         _add_own_fields(rows, [row for row in steps if digests[row] and rows.args[row] is None], found)
     return found
+
+
+def _spelled(given: Column) -> Column:
+    """Each row's arguments as bytes that are equal for equal values. Plain text, the usual case, needs no JSON."""
+
+    def as_json(value: Any) -> bytes | None:
+        return None if value is None else _encode_sorted(arguments(value))
+
+    return [value.encode() if type(value) is str and value[:1] not in "{[" else as_json(value) for value in given]
 
 
 def _add_own_fields(rows: Rows, steps: list[int], found: CallDigests) -> None:

@@ -26,7 +26,7 @@ def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
         return session
 
     owner = table.session_of
-    linked = {(owner[parent], owner[row]) for parent, rows in table.children.items() for row in rows}
+    linked = {(owner[table.parents[row]], owner[row]) for row in table.called_rows}
     for one, other in (*linked, *earlier_attempts(table).items(), *_overlapping(table, running)):
         leaders[leader(one)] = leader(other)
     runs: dict[Session, list[Session]] = {}

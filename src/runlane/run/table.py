@@ -82,20 +82,24 @@ class RunTable:
         for row, parent in enumerate(self.parents) if max(self.parents, default=NO_ROW) != NO_ROW else ():
             if parent != NO_ROW:
                 found[parent].append(row)
-        for parent, rows in found.items():
-            found[parent] = array("i", self.in_time_order(rows))
-        return dict(found)
+        times = self.times.__getitem__
+        return {parent: array("i", sorted(rows, key=times)) for parent, rows in found.items()}
 
     @cached_property
     def outliving(self) -> Outliving:
         return Outliving(self.parents if self.children else (), self.session_of, self.starts, self.ends)
 
     @cached_property
-    def first_called_rows(self) -> dict[Session, int]:
-        """For each session that a step in another one started: its first row whose parent lies there."""
+    def called_rows(self) -> list[int]:
+        """The rows whose parent is in another session, in time order."""
         owner = self.session_of
-        links = (row for parent, rows in self.children.items() for row in rows if owner[row] is not owner[parent])
-        return {owner[row]: row for row in reversed(self.in_time_order(links))}
+        rows = enumerate(zip(self.parents, owner)) if self.children else ()
+        return self.in_time_order(row for row, (parent, own) in rows if parent != NO_ROW and owner[parent] is not own)
+
+    @cached_property
+    def first_called_rows(self) -> dict[Session, int]:
+        """The first of those in each session."""
+        return {self.session_of[row]: row for row in reversed(self.called_rows)}
 
     @cached_property
     def causes(self) -> dict[str | None, int]:
