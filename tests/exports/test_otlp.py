@@ -2,7 +2,10 @@ import base64
 import json
 import os
 import re
+import shutil
 import socket
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -221,3 +224,14 @@ def test_a_selected_span_has_the_ids_and_the_parent_that_it_has_in_the_whole(cli
     selected = links("--tool", "parse", "--tool", "write", "--tool", "in", "--tool", "job")
 
     assert len(selected) == 4 and selected < links()
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"), [("pass", "ok"), ("sys.exit(3)", "failed"), ("os._exit(0)", "unknown"), ("1 / 0", "failed")]
+)
+def test_an_export_reads_back_with_the_verdict_that_its_writers_end_gave(tmp_path, last, verdict):
+    program = f"import os, sys, runlane\nlog = runlane.StepLogger('w/a.jsonl')\nwith log.step('one'): pass\n{last}"
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    trace = runlane.load(shutil.copy(tmp_path / "w/a.jsonl", tmp_path))
+
+    assert [each.summary().diagnosis.verdict for each in (trace, read_back(trace, tmp_path))] == [verdict] * 2

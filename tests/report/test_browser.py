@@ -239,3 +239,12 @@ def test_axe_finds_nothing_serious_in_light_dark_or_narrow(page, visit, changed,
         assert each.evaluate("document.documentElement.scrollWidth") == 380
     page.click("#show-charts")
     assert serious_issues(page) == []
+
+
+def test_an_unknown_verdict_shows_why_and_what_to_do(visit, write_log):
+    log = write_log("a.jsonl", [step("odd", 0, 1, status="wobbly")])
+
+    page = visit(runlane.load(log, quiet=True).report().html())
+
+    assert "unknown" in page.inner_text("#verdict")
+    assert all(words in page.inner_text(".doubts") for words in ("a.jsonl:1", "cannot place", "To do: log one of"))

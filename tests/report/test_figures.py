@@ -6,7 +6,7 @@ from itertools import combinations
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from report.pages import START, packs, step, steps_in
+from report.pages import START, everything_in, packs, step, steps_in
 
 import runlane
 from runlane.trace import from_rows
@@ -159,3 +159,17 @@ def test_a_large_log_with_too_many_steps_is_refused_before_it_is_all_read(write_
 
     with pytest.raises(runlane.RunlaneError, match="more steps than"):
         runlane.load(log, strict=True).report()
+
+
+def test_a_verdict_in_doubt_comes_with_its_reason_place_and_next_step(write_log, tmp_path):
+    write_log("run/a/w.jsonl", [step("fine", 0, 1), step("odd", 1, 1, status="wobbly")])
+    (tmp_path / "run/empty.jsonl").touch()
+
+    html = runlane.load(tmp_path / "run", quiet=True).report().html()
+
+    data = packs(html)[0]
+    doubts = {each["place"]: each for each in data["doubts"]}
+    assert (data["verdict"], dict(data["headline"])["Totals"]) == ("unknown", "incomplete")
+    assert doubts.keys() == {"a/w.jsonl:2", "empty.jsonl"} and tmp_path.name not in everything_in(html)
+    assert "cannot place" in doubts["a/w.jsonl:2"]["reason"] and "log one of" in doubts["a/w.jsonl:2"]["hint"]
+    assert steps_in(html)[-1]["status"] == "unknown"

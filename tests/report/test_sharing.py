@@ -108,3 +108,13 @@ def test_without_content_no_sentence_of_a_real_log_is_left(shared):
         starts = {json.dumps(text[:20], ensure_ascii=False)[1:-1] for text in said if len(text) >= 20}
 
         assert len(starts) > 5 and not [start for start in starts if start in page]
+
+
+def test_a_doubt_gives_away_no_secret_and_without_content_no_key(write_log):
+    def page(key, **options):
+        log = write_log(f"{KEY}.jsonl", [{"ts": START, "level": "info", key: {"usage": {"prompt_tokens": 7}}}])
+        return runlane.load(log, quiet=True).report(**options).html()
+
+    assert "[masked].usage" in packs(page(KEY))[0]["doubts"][0]["reason"]
+    assert "Zq7" not in everything_in(page(KEY))
+    assert "otters" not in everything_in(page("otters", content=False))

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 import runlane
 from runlane.exports.timeline import TimedRows
 from runlane.formats.otel_rows import row_attributes
-from runlane.model import aliases, jsontext
+from runlane.model import aliases, endings, jsontext
 from runlane.model.event import Event
 from runlane.model.names import event_name, event_title
 from runlane.model.times import SECOND
@@ -51,6 +52,7 @@ def _grouped(spans: Iterable[bytes], room: int) -> Iterator[list[bytes]]:
 
 def _spans(timed: TimedRows) -> Iterator[dict[str, Any]]:
     table, sharing, trace_ids, taken = timed.table, timed.sharing, _trace_ids(timed), Counter[str]()
+    ends = {each.mark.writer: msgspec.structs.replace(each.mark, alone=False) for each in table.writers}
     # A child can come before its parent, and a parent that is not selected still has its id.
     parents = table.in_time_order(sorted({table.parents[row] for row in timed.rows} - {NO_ROW}))
     parent_ids = {row: _span_id(event, taken) for row, event in zip(parents, timed.events(parents))}
@@ -58,6 +60,9 @@ def _spans(timed: TimedRows) -> Iterator[dict[str, Any]]:
         (name, operation), (start, end), parent = _operation(event), timed.interval(row), table.parents[row]
         span: dict[str, Any] = {"traceId": trace_ids[row], "spanId": parent_ids.get(row) or _span_id(event, taken)}
         carried = _self_contained(event)
+        # The row that tells how a writer ended is no span, so the row that promised it carries what it says.
+        if endings.KEY in carried and (mark := endings.parse_mark(carried[endings.KEY])) and mark.writer in ends:
+            carried[endings.KEY] = sharing.value(msgspec.to_builtins(ends[mark.writer]))
         if parent != NO_ROW:
             span["parentSpanId"] = parent_ids[parent]
         elif row in table.missing_parents:

@@ -6,6 +6,7 @@ from typing import Any
 
 from runlane.diagnose.critical_path import CriticalPath
 from runlane.diagnose.diagnosis import Diagnosis
+from runlane.diagnose.doubts import Doubt
 from runlane.diagnose.findings import Finding
 from runlane.model import figures, rules
 from runlane.model.times import MS
@@ -27,10 +28,12 @@ def findings_data(diagnosis: Diagnosis, listing: Listing, names: Names) -> dict[
         cause = {"kind": first.kind, "path": "A step outside this selection"}
         if first.row in listing.step_of:
             cause = listed.pop(0) | {"note": _how(first, listing)}
-    more = len(held) - _MOST_FINDINGS
+    more, more_doubts = len(held) - _MOST_FINDINGS, len(diagnosis.doubts) - _MOST_FINDINGS
     return {
         "verdict": diagnosis.verdict,
         "cause": cause,
+        "doubts": [_doubt(doubt, listing, names) for doubt in diagnosis.doubts[:_MOST_FINDINGS]],
+        "more_doubts": f"and {more_doubts:,} more; runlane summary --json lists them all" if more_doubts > 0 else None,
         "findings": listed,
         "more_findings": f"and {more:,} more; the status filters show their steps" if more > 0 else None,
     }
@@ -48,7 +51,17 @@ def _told(finding: Finding, listing: Listing, names: Names) -> dict[str, Any]:
         "kind": finding.kind,
         "path": f"{names.lane(finding.lane)}: {' › '.join(reversed(path))}",
         "note": ", ".join(filter(None, notes)),
-        "place": f"{names.name(listing.files.relative[finding.file])}:{finding.line}",
+        "place": figures.place(names.name(listing.files.relative[finding.file]), finding.line),
+    }
+
+
+def _doubt(doubt: Doubt, listing: Listing, names: Names) -> dict[str, str]:
+    # This reason quotes a row's keys, which can be content.
+    is_hidden = doubt.kind == "not_understood" and not names.content
+    return {
+        "reason": "runlane did not understand its rows" if is_hidden else names.name(doubt.reason),
+        "hint": names.name(doubt.hint),
+        "place": figures.place(names.name(listing.files.relative[doubt.file]), doubt.line),
     }
 
 
@@ -56,7 +69,11 @@ def _how(cause: Finding, listing: Listing) -> str:
     bar = listing.bars[listing.step_of[cause.row]]
     at = f" {figures.duration(bar[1])} into the timeline" if bar and bar[1] else ""
     if cause.kind != rules.INTERRUPTED:
+        if status := cause.ending and cause.ending.exit_status:
+            return f"It failed{at}, and its process exited with status {status}."
         return f"It failed{at}." if at else ""
+    if cause.status == rules.CANCELLED:
+        return f"Its process was stopped inside this step{at and ','}{at}."
     where = "between steps" if cause.shape.is_ending else "inside this step"
     return f"Its process died {where}{f', and was last seen{at}' if at else ''}."
 

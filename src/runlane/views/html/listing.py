@@ -1,8 +1,11 @@
 """Which steps a report holds, and where each lies on its timeline."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 from runlane.model import rules
 from runlane.model.times import MS
-from runlane.run import timing, tree
+from runlane.run import tree
 from runlane.run.table import RunTable
 from runlane.run.tree import Node
 from runlane.views.html.names import Files
@@ -12,7 +15,7 @@ from runlane.views.html.tracks import Bar
 class Listing:
     """The selected rows, their ancestors and their sessions, in tree order. A step is an index into `places`."""
 
-    def __init__(self, table: RunTable) -> None:
+    def __init__(self, table: RunTable, other_files: Iterable[str]) -> None:
         self.table, self.selected = table, list(table.selected_rows())
         self.places: list[int | Node] = []
         #: The step above each step, and -1 for a session.
@@ -23,10 +26,9 @@ class Listing:
             self.parents.append(last_at_depth[depth - 1])
             last_at_depth[depth] = step
         self.step_of = {place: step for step, place in enumerate(self.places) if isinstance(place, int)}
-        self.files = Files(dict.fromkeys(map(table.text.file, self.step_of)))
+        self.files = Files(dict.fromkeys(chain(map(table.text.file, self.step_of), other_files)))
 
-        sessions = list({table.session_of[row] for row in self.step_of})
-        self.wall_ms = timing.wall_ms(sessions)
+        sessions = {table.session_of[row] for row in self.step_of}
         self.start_ns = min((session.start for session in sessions if session.has_time), default=0)
         self.end_ns = max((session.end for session in sessions if session.has_time), default=0)
         self.bars = list(map(self._bar, self.places))

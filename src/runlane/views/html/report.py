@@ -9,6 +9,7 @@ from runlane.diagnose.diagnosis import Diagnosis
 from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.model.totals import Totals, add_up
+from runlane.run import timing
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
 from runlane.run.totals import totals_by_shape
@@ -46,7 +47,7 @@ class Report:
         refuse_too_many(selected := table.selected.count(1))
         if not selected:
             raise NoPage("no step is selected, so there is nothing to show", hint="widen the selection")
-        listing = Listing(table)
+        listing = Listing(table, (doubt.file for doubt in diagnosis.doubts))
         names = Names(sharing.name, content, {log.lane for log in table.inputs.logs})
         data = _data(listing, diagnosis, names, title)
         lines, masked = _masked_rows(listing, sharing)
@@ -78,7 +79,7 @@ def _data(listing: Listing, diagnosis: Diagnosis, names: Names, title: str | Non
     return {
         "title": names.name(title or listing.files.title),
         "content": names.content,
-        "headline": _headline(add_up(parts.values()), len(steps["lanes"]), len(diagnosis.runs), listing.wall_ms),
+        "headline": _headline(add_up(parts.values()), len(steps["lanes"]), diagnosis),
         "span_ms": (listing.end_ns - listing.start_ns) / MS,
         **steps,
         "steps_per_chunk": STEPS_PER_CHUNK,
@@ -119,7 +120,9 @@ def _notes(listing: Listing, names: Names, masked: int, cut: int) -> list[str]:
     return notes
 
 
-def _headline(total: Totals, lanes: int, runs: int, span_ms: float | None) -> list[tuple[str, str | None]]:
+def _headline(total: Totals, lanes: int, diagnosis: Diagnosis) -> list[tuple[str, str | None]]:
+    runs, sessions = len(diagnosis.runs), [session for run in diagnosis.runs for session in run.on_clock]
+    span_ms = diagnosis.runs[0].wall_ms if runs == 1 else timing.wall_ms(sessions)
     tokens = f"{total.input_tokens:,} in, {total.output_tokens:,} out"
     if cached := total.cache_read_tokens + total.cache_write_tokens:
         tokens += f", {cached:,} cache"
@@ -131,4 +134,5 @@ def _headline(total: Totals, lanes: int, runs: int, span_ms: float | None) -> li
         ("Tokens", tokens if total.input_tokens or total.output_tokens else None),
         ("Cost", " + ".join(figures.spending(total))),
         ("Attempted", figures.usd(total.attempted_usd) if total.attempted_usd else None),
+        ("Totals", "incomplete" if any(doubt.hides_rows for doubt in diagnosis.doubts) else None),
     ]

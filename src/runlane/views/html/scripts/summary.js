@@ -1,12 +1,13 @@
 // The top and the foot of the page: the verdict, the figures, the findings, the legend and the notes.
-import { button, byId, el, fill, pairs } from "./dom.js";
+import { button, byId, el, fill, pairs, withAttributes } from "./dom.js";
 import { badge } from "./marks.js";
 import { gist } from "./values.js";
 
 const ROLES = { model: "model call", tool: "tool call", other: "other" };
 
 export function showSummary(run, goTo) {
-  const { title, verdict, headline, cause, findings, more_findings, notes, critical_label } = run.data;
+  const { title, verdict, headline, cause, doubts, more_doubts, findings, more_findings, notes, critical_label } =
+    run.data;
   fill(byId("title"), title);
   fill(byId("verdict"), badge(verdict));
   fill(byId("headline"), pairs(headline));
@@ -14,6 +15,7 @@ export function showSummary(run, goTo) {
   fill(
     byId("findings"),
     cause && causeCard(run, cause, goTo),
+    doubts.length > 0 && doubtsCard(doubts, more_doubts),
     others.length > 0 && el("ul.panel.others", others, more_findings && el("li.more", more_findings)),
   );
   const used = new Set(
@@ -41,6 +43,19 @@ function causeCard(run, cause, goTo) {
     cause.step >= 0 && errorLine(run, cause.step, "span.told"),
     cause.note && el("span.muted", cause.note),
   );
+}
+
+/** Why the outcome is not known, where, and what to do. */
+function doubtsCard(doubts, more) {
+  const items = doubts.map(({ reason, hint, place }) =>
+    el(
+      "li",
+      el("span.eyebrow", "In doubt", el("code", place)),
+      el("strong", reason),
+      el("span.muted", `To do: ${hint}`),
+    ),
+  );
+  return withAttributes(el("ul.doubts.is-unknown", items, more && el("li.muted", more)), { tabindex: "0" });
 }
 
 function findingLine(run, finding, goTo) {
