@@ -14,7 +14,7 @@ from runlane.exports.timeline import TimedRows
 from runlane.model import jsontext, rules
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Event
-from runlane.model.names import event_title
+from runlane.model.names import step_title
 from runlane.model.times import ROUNDING_NS
 from runlane.run import tree
 from runlane.views.view import event_data
@@ -112,7 +112,8 @@ def _trace_events(timed: TimedRows) -> Iterator[dict[str, Any]]:
         parent, where = table.parents[row], {"ts": drawn.start, **threads[table.shapes[row].lane, drawn.track]}
         shape = {"ph": "X", "dur": drawn.end - drawn.start} if drawn.end > drawn.start else {"ph": "I", "s": "t"}
         details = _details(event, numbers[row], numbers.get(parent))
-        yield {"name": _title(event), "cat": "runlane", **shape, **where, "args": details}
+        title = _title(event.kind, details["name"], details["status"])
+        yield {"name": title, "cat": "runlane", **shape, **where, "args": details}
         arrow = {"name": "child", "cat": "runlane"}
         if row in apart.get(parent, ()):
             yield {**arrow, "ph": "f", "bp": "e", "id": numbers[row], **where}
@@ -120,12 +121,12 @@ def _trace_events(timed: TimedRows) -> Iterator[dict[str, Any]]:
             yield {**arrow, "ph": "s", "id": numbers[child], **where}
 
 
-def _title(event: Event) -> str:
-    label = event_title(event)
-    return label if event.status == rules.kind_status(event.kind) else f"{label} [{event.status}]"
+def _title(kind: str | None, name: str, status: str) -> str:
+    label = step_title(kind, name)
+    return label if status == rules.kind_status(kind) else f"{label} [{status}]"
 
 
 def _details(event: Event, number: int, parent_number: int | None) -> dict[str, Any]:
-    details = {"step": number, "parent_step": parent_number, **event_data(event)}
-    details |= {name: getattr(event, name) for name in TOKEN_COUNTS}
-    return {key: value for key, value in details.items() if value is not None} | {"row": event.row}
+    tokens = {name: count for name in TOKEN_COUNTS if (count := getattr(event, name)) is not None}
+    parent = {"parent_step": parent_number} if parent_number else {}
+    return {"step": number, **parent, **event_data(event), **tokens, "row": event.row}

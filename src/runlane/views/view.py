@@ -1,6 +1,7 @@
 """What every result can do."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from runlane.model.event import Event
@@ -30,11 +31,15 @@ class View:
 
 
 _CONCEPTS = (
-    *("lane", "session", "id", "parent", "kind", "tool", "model", "status", "ts", "duration_ms"),
-    *("cost_usd", "attempted_usd", "estimated_usd", "error", "text", "file", "line"),
+    *("lane", "session", "id", "parent", "kind", "tool", "model", "status", "duration_ms"),
+    *("cost_usd", "attempted_usd", "estimated_usd", "error", "text"),
 )
+_columns_of = attrgetter(*_CONCEPTS)
 
 
 def event_data(event: Event) -> dict[str, Any]:
-    stated = {name: value for name in _CONCEPTS if (value := getattr(event, name)) is not None}
-    return {"name": event_name(event), **stated}
+    """An event's name, time and place, and each concept that it states."""
+    index, columns = event.index, zip(_CONCEPTS, _columns_of(event.rows))
+    data = {"name": event_name(event)} | {name: each[index] for name, each in columns if each[index] is not None}
+    placed = {"ts": event.ts, "file": event.file, "line": event.line}
+    return data | {name: value for name, value in placed.items() if value is not None}
