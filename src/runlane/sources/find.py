@@ -15,6 +15,8 @@ _GLOB = re.compile(r"[*?[]")
 
 
 class Source(msgspec.Struct):
+    """A file that was found, and that may or may not be a log."""
+
     #: What to call it in messages and citations.
     name: str
     #: An absolute path, a URL or `-`.

@@ -17,6 +17,8 @@ SQLITE = b"SQLite format 3\x00"
 
 
 class Piece(NamedTuple):
+    """Some whole lines of a file."""
+
     data: bytes
     #: Each line's number in the file, where that is not simply its position.
     source_lines: Sequence[int] | None = None

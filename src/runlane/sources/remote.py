@@ -45,7 +45,7 @@ def _reaching(url: str, doing: str = "read") -> Iterator[tuple[Any, str]]:
 
 
 def url_identity(url: str) -> object:
-    """The same under each name of its driver, as `s3` and `s3a`."""
+    """A value that is equal for one file under each name of its driver, as `s3` and `s3a`."""
     with _reaching(url) as (system, _):
         return url if "http" in system.protocol else (type(system).__name__, url.partition("://")[2])
 

@@ -38,6 +38,8 @@ class Memory:
 
 
 class BlockCache(msgspec.Struct):
+    """One job's results, by log and block. A scan asks it which blocks it need not decode."""
+
     store: Cache | Memory
     #: Names the job and its parameters.
     question: object

@@ -66,6 +66,8 @@ class Followed:
 
 
 class Follower:
+    """Finds the files behind some paths again and again, and gives each one's new lines."""
+
     def __init__(self, paths: Sequence[str], options: Options) -> None:
         self._paths, self._options = paths, options
         self.inputs = Inputs(options)

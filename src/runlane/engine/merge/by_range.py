@@ -41,6 +41,8 @@ class Profile(msgspec.Struct):
 
 
 class Part(msgspec.Struct):
+    """One worker's task: the rows from `low` up to `high`, to be returned or written to `path`."""
+
     scan: Scan
     low: Bound
     high: Bound
@@ -50,6 +52,7 @@ class Part(msgspec.Struct):
 
 
 def merged_by_range(query: Query, render: Render) -> Iterator[bytes]:
+    """The selected rows in time order, a part at a time."""
     inputs = query.inputs
     parts = _plan(query, render, STREAMED_BYTES)
     return run_tasks(_merge_part, parts, inputs.is_large, inputs.options.executor, _STREAMED_AHEAD)

@@ -17,6 +17,7 @@ def as_written(rows: Rows) -> Sequence[bytes]:
 
 
 def with_lane(rows: Rows) -> Sequence[bytes]:
+    """Each row's line, with its file's lane in front unless the row names its own."""
     opening = lane_opening(rows.file_lane)
     if rows.own_lane is rows.nothing:
         return [opening + line[1:] for line in rows.lines]
@@ -46,6 +47,7 @@ def _relabelled(line: bytes, opening: bytes) -> bytes:
 
 
 def in_input_order(inputs: Inputs, condition: Condition | None, render: Render) -> Iterator[bytes]:
+    """The rendered rows that meet `condition`, a block at a time."""
     for _, _, data in inputs.scan(partial(_joined, render), condition, every_row=keeps_marks(render)):
         yield data
 

@@ -30,6 +30,7 @@ class TimedLines(msgspec.Struct):
 
 
 def timed_lines(condition: Condition | None, render: Render, rows: BlockRows) -> TimedLines:
+    """The rendered rows of a block that meet `condition`, with their times."""
     # An untimed row keeps its place even if the row before it is not selected.
     times = carried(rows.time_ns)
     if condition is None:
@@ -39,6 +40,7 @@ def timed_lines(condition: Condition | None, render: Render, rows: BlockRows) ->
 
 
 def in_time_order(blocks: Sequence[TimedLines], starts: Sequence[int]) -> bytes:
+    """The blocks' lines sorted by time. `starts` has the time of each block's untimed first rows."""
     times = [start if time is None else time for block, start in zip(blocks, starts) for time in block.times]
     lines = list(chain.from_iterable(block.lines for block in blocks))
     return b"".join(pick(lines, sorted(range(len(times)), key=times.__getitem__)))

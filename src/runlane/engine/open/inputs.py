@@ -69,7 +69,7 @@ class Inputs:
         return self.judged
 
     def only(self, logs: Sequence[Log]) -> "Inputs":
-        """Some logs, read in the same way."""
+        """Inputs of just `logs`, with these options and notices."""
         part = Inputs(self.options, logs, self.notices)
         part.scratch, part.memory = self.scratch, self.memory
         return part

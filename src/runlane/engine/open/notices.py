@@ -13,6 +13,8 @@ _MOST_PLACES_NAMED = 10
 
 
 class Notices:
+    """Passes each message to `notify` once. If `strict`, damage raises an error instead."""
+
     def __init__(self, notify: Callable[[str], None], strict: bool) -> None:
         self._notify, self._strict = notify, strict
         self.said: list[str] = []
@@ -92,10 +94,12 @@ class Notices:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def nearest(name: str, known: Sequence[str]) -> str | None:
+    """The known name that was most likely meant, if any is close."""
     from difflib import get_close_matches
 
     # A nested key is easily taken for a top-level one.

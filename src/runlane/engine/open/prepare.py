@@ -48,6 +48,8 @@ class Calls(msgspec.Struct):
 
 
 class Prepared(msgspec.Struct):
+    """What a file turned out to be."""
+
     #: None if the file is not a log; `unfit` then says why.
     content: Content | None = None
     unfit: str = ""
@@ -160,6 +162,8 @@ class Opened:
 
 
 class Preparer(msgspec.Struct):
+    """Takes files as they were found, and gives each one's rows as plain JSON lines, or why it has none."""
+
     scratch: Scratch
     format: str | None
     ts_key: str | None
@@ -175,7 +179,7 @@ class Preparer(msgspec.Struct):
         return prepared
 
     def look(self, source: Source) -> Prepared | None:
-        """The same, or None if that takes more than a look at the file's start."""
+        """What `prepare` gives, or None if that takes more than a look at the file's start."""
         return self._prepare(source, None, may_spool=False)
 
     def _prepare(self, source: Source, tick: Callable[[int], None] | None, may_spool: bool) -> Prepared | None:
@@ -237,6 +241,7 @@ def names_document(name: str) -> bool:
 
 
 def spooled(pieces: Iterable[Piece], spool: Spool, tick: Callable[[int], None] | None = None) -> Content:
+    """Write pieces to `spool`, and give what they make there. `tick` gets the bytes written so far."""
     source_lines = array("q")
     for piece in pieces:
         spool.write(piece.data)

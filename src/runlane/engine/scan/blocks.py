@@ -50,7 +50,7 @@ class Block(msgspec.Struct):
         return first, read_range(self.store, first, last)
 
     def loaded(self) -> "Block":
-        """The same block, carrying its bytes."""
+        """A copy of this block that carries its bytes."""
         data = self.read()[1]
         return msgspec.structs.replace(self, store=data, start=0, end=len(data), size=len(data))
 

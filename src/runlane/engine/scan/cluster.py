@@ -13,6 +13,7 @@ _CONNECT_SECONDS = 4
 
 @contextmanager
 def dask_executor(address: str) -> Iterator[Executor]:
+    """An executor on the Dask scheduler at `address`, whose failures are reported as runlane's own."""
     distributed = import_extra("distributed", "cluster")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:

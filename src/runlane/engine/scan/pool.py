@@ -88,6 +88,7 @@ def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         raise _worker_killed() from error
     except (KeyboardInterrupt, SystemExit):
         # A worker may die halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
+        # loky has no public way to close that end.
         pool._result_queue._writer.close()
         pool.shutdown(kill_workers=True)
         raise
@@ -114,8 +115,10 @@ def _start_worker(parent: int) -> None:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands a freed block's memory back to the system, only to fault it in again for the next block. Once it has
-    seen a larger allocation freed, it keeps that much."""
+    """Have glibc keep a freed block's memory for the next block, which saves a tenth of a large merge.
+
+    glibc hands freed memory back to the system, but keeps as much as the largest allocation that it has seen freed.
+    """
     bytes(16 << 20)
 
 

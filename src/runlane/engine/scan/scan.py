@@ -55,6 +55,8 @@ class BlockRows(Rows):
 
 
 class Scan(msgspec.Struct):
+    """Takes blocks, and gives for each the result of `job` on its selected rows, and what it noticed there."""
+
     job: Callable[[Any], Any]
     reading: Reading
     condition: Condition | None
@@ -119,6 +121,7 @@ class Scan(msgspec.Struct):
 
 
 def matching(condition: Condition, rows: Rows) -> list[int]:
+    """The indices of the rows that meet `condition`."""
     return list(compress(range(rows.count), condition.test(rows)))
 
 

@@ -34,6 +34,7 @@ class _Token(NamedTuple):
 
 
 def parse_where(expression: str) -> Condition:
+    """The condition that a `--where` expression states. A mistake is an error that points at its place."""
     return _Parser(expression).whole()
 
 

@@ -26,6 +26,7 @@ def activities(query: Query) -> list[Activity]:
 
 
 def activity(rows: Rows) -> list[Activity]:
+    """One for each lane in a block."""
     if not rows.count:
         return []
     if rows.own_lane is rows.nothing:

@@ -18,6 +18,8 @@ Key = tuple[Any, ...]
 
 
 class Cell(msgspec.Struct, array_like=True, gc=False):
+    """The sums over the rows that have the same `key`."""
+
     key: Key
     events: int
     #: As logged, whether spent, attempted or a session's total.
