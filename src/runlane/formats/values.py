@@ -1,61 +1,13 @@
-"""Typed reads of JSON that may hold anything. A value of the wrong type reads as absent."""
+"""Text, errors and times in another tool's records, beside the typed reads that every translator needs."""
 
 from typing import Any
 
-import msgspec
 from ciso8601 import parse_datetime
 
-from runlane.model.values import number
+from runlane.model.loose import Record, count, first, identifier, mapping, non_negative, objects, parsed, string
 
-Record = dict[str, Any]
-
-
-def mapping(value: object, *keys: str) -> Record:
-    """The object at the end of a path of keys, or an empty one."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: object) -> list[Record]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def string(value: object) -> str | None:
-    return value if isinstance(value, str) and value else None
-
-
-def identifier(value: object) -> str | None:
-    return str(value) if type(value) is int else string(value)
-
-
-def non_negative(value: object) -> float | None:
-    """A finite amount that is not negative, also where it is written as text."""
-    amount = number(value)
-    return amount if amount is not None and 0 <= amount < 1e20 else None
-
-
-def count(value: object) -> int | None:
-    amount = non_negative(value)
-    return None if amount is None else int(amount)
-
-
-def first(record: Record, *keys: str) -> Any:
-    """The value of the first of these keys that has one."""
-    for key in keys:
-        if (value := record.get(key)) is not None:
-            return value
-    return None
-
-
-def parsed(value: Any) -> Any:
-    """The object or list that a string spells in JSON; any other value as it is."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        try:
-            return msgspec.json.decode(value)
-        except (ValueError, RecursionError):
-            pass
-    return value
+__all__ = ["Record", "count", "first", "identifier", "mapping", "non_negative", "objects", "parsed", "string"]
+__all__ += ["elapsed_ms", "error_message", "instant", "text_of"]
 
 
 def text_of(content: object) -> str | None:
