@@ -70,6 +70,7 @@ class Recorder:
         #: Called each time that it goes to work.
         self.on_start: Callable[[Recorder], None] = lambda _: None
         self._warned = False
+        self._latest_run = self.every_row["run_id"]
         self._looked_around = time.monotonic()
         self._become_new_writer(control_flow)
         join_log(self.log)
@@ -134,7 +135,7 @@ class Recorder:
                 return  # it ended already, or is the parent process's to end
             if self.resting:
                 self.wake()
-            self.has_written = True
+            self.has_written, self._latest_run = True, row["run_id"]
             mark = None
             try:
                 for watcher in self.watchers:
@@ -267,7 +268,9 @@ class Recorder:
             self.log.close()
 
     def _write_about_process(self, told: Row, span_id: str) -> None:
-        self.write({"kind": told["kind"], "ts": round(time.time(), 6), **self.every_row, "span_id": span_id, **told})
+        # Steps may name their own run, as spans do. Under the logger's id, this row would be a run by itself.
+        place = {**self.every_row, "run_id": self._latest_run, "span_id": span_id}
+        self.write({"kind": told["kind"], "ts": round(time.time(), 6), **place, **told})
 
     def _next_mark(self, end: End | None = None) -> Mark:
         told = end._asdict() if end else {}
