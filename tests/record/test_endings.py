@@ -325,3 +325,13 @@ def test_lost_rows_are_counted_in_the_log_once_there_is_room(program, path, then
         {then}
     """)
     assert every_row(path)[-1]["_log"]["lost_rows"] == 3
+
+
+def test_a_crash_belongs_to_the_run_that_its_steps_named(program, path):
+    program("log = runlane.StepLogger(path)\nlog.begin('span', run_id='trace').end()\n1 / 0")
+    assert [(event.session, event.status) for event in runlane.load(path)] == [("trace", "ok"), ("trace", "error")]
+
+
+def test_a_step_that_was_told_an_exception_as_text_is_its_cause(program, path):
+    program(START + "step = log.begin('span')\ntry: {}['x']\nfinally: step.end(error=\"builtins.KeyError: 'x'\")")
+    assert ends(every_row(path)) == [("failed", None, "span")]

@@ -65,6 +65,6 @@ def _ended_by(runner: FrameType | None) -> BaseException | None:
     error = sys.exc_info()[1]
     if error is not None and error.__traceback__ is not None and error.__traceback__.tb_frame is runner:
         return error
-    # From Python 3.12.4, finalizers run after the exception was printed and dropped. Only the status is left.
+    # On Python 3.13, finalizers run after the exception was printed and dropped. Only the status is left.
     status = runner.f_locals.get("exitcode")
     return SystemExit(status) if status else None

@@ -66,7 +66,8 @@ class LogFile:
             self._write(line)
         elif not self.is_shared and os.lseek(self.fd, 0, os.SEEK_END) == self._own_end:
             # The file still ends with our own last line, so there is no torn tail and nobody to wait for.
-            self._own_end += self._write(line)
+            written = os.write(self.fd, line)
+            self._own_end += written if written == len(line) and not self._fsync else self._write(line, written)
         else:
             with self.locked():
                 self.append_locked(line)
@@ -99,8 +100,8 @@ class LogFile:
                 return True
         return False
 
-    def _write(self, line: bytes) -> int:
-        written = os.write(self.fd, line)
+    def _write(self, line: bytes, written: int = 0) -> int:
+        """Write what is left of `line` after its first `written` bytes, and give its length."""
         while written < len(line):
             written += os.write(self.fd, line[written:])
         if self._fsync and self.regular:

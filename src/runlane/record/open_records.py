@@ -19,6 +19,7 @@ from runlane.record.locks import try_lock
 
 MARKER = b"\x1e"  # never occurs in JSON text
 SUFFIX = ".open"
+_RECORD = MARKER + b"%d %b\n"
 
 
 class LogStart(msgspec.Struct, array_like=True):
@@ -58,7 +59,7 @@ class Writer(msgspec.Struct):
 
 def encode_record(value: object) -> bytes:
     body = encode(value)
-    return b"".join((MARKER, encode(crc32(body)), b" ", body, b"\n"))
+    return _RECORD % (crc32(body), body)
 
 
 def read_writer(path: str) -> Writer | None:
