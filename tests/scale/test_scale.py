@@ -98,7 +98,8 @@ def test_open_steps_in_a_bucket_show_with_their_liveness_unknown(s3, tmp_path):
     for url in ("s3://fleet/dead/", "s3://fleet/dead/w.jsonl"):
         done = command("filter", url)
 
-        assert json.loads(done.stdout)["name"] == "stuck"
+        step, end = map(json.loads, done.stdout.splitlines())
+        assert (step["name"], end["_log"]["cause"]) == ("stuck", step["span_id"])
         assert b"unknown" in done.stderr
 
 
