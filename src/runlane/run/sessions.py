@@ -79,14 +79,11 @@ def measure(session: Session, shapes: Sequence[Shape], starts: Sequence[int], en
         session.ending = max((row for row in session.rows if shapes[row] in endings), key=lambda row: (ends[row], row))
 
 
-def keep_written_order(session: Session, times: "array[int]", starts: Sequence[int], ends: Sequence[int]) -> None:
-    """Where the recorder's clock was set back, move the `times` of the later rows on, so that they still come later.
+def keep_written_order(rows: Sequence[int], times: "array[int]", starts: Sequence[int], ends: Sequence[int]) -> None:
+    """Where a writer's clock was set back, move the `times` of its later `rows` on, so that they still come later.
 
     A row is written as it ends. Only a clock that stepped lets it end before the row ahead of it in the file began.
     """
-    rows = session.rows
-    if not all(shape.is_recorded for shape in session.shapes):
-        return
     if not any(map(lt, pick_ascending(ends, rows)[1:], pick_ascending(starts, rows))):
         return
     offset = 0

@@ -159,6 +159,7 @@ class _Builder:
         self._link()
         table = self._table
         table.writers += writers_of(self._marks, table.sessions, table.session_of, table.text.files())
+        self._follow_clocks()
 
     def _add_file(self, log: Log, blocks: list[tuple[Block, BlockColumns]]) -> None:
         neighbours = inherited([found.times.edges for _, found in blocks])
@@ -218,8 +219,6 @@ class _Builder:
                 for row in session.rows if session is not whole else ():
                     table.session_of[row] = session
                 sessions.measure(session, table.shapes, table.starts, table.ends)
-                if table.text.file(session.rows[0]) == table.text.file(session.rows[-1]):
-                    sessions.keep_written_order(session, table.times, table.starts, table.ends)
                 table.sessions.append(session)
 
     def _link(self) -> None:
@@ -233,3 +232,19 @@ class _Builder:
         for session in filter(parents.nests_by_time, table.sessions):
             for child, parent in parents.parents_by_time(session, table.shapes, table.starts, table.ends):
                 table.parents[child] = parent
+
+    def _follow_clocks(self) -> None:
+        """Keep the recorder's rows in the order in which they were written.
+
+        Rows with no mark could have been made or sorted by any program, so of those only the top ones are held to
+        that. Their order alone can decide a verdict.
+        """
+        table = self._table
+        marked = {session for writer in table.writers for session in writer.sessions}
+        for session in table.sessions:
+            rows: Sequence[int] = session.rows
+            is_in_one_file = table.text.file(rows[0]) == table.text.file(rows[-1])
+            if is_in_one_file and all(shape.is_recorded for shape in session.shapes):
+                if session not in marked:
+                    rows = [row for row in rows if table.parents[row] == NO_ROW] or rows
+                sessions.keep_written_order(rows, table.times, table.starts, table.ends)
