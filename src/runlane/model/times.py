@@ -56,6 +56,9 @@ class Clock:
             return times
         if (times := self._read_iso(column)) is not None:
             return times
+        if None in column and any(column):  # mostly the rest are of one sort, which takes no look at each
+            stated = iter(self.read([value for value in column if value is not None]))
+            return [None if value is None else next(stated) for value in column]
         shapes = list(map(_shape, column))
         if len(set(shapes)) > 1:
             return self._read_apart(column, shapes)
