@@ -256,7 +256,7 @@ class Trace:
     def _step_gantt(self, max_depth: int | None = None) -> "View":
         from runlane.diagnose.diagnosis import diagnose
         from runlane.engine.merge.timed_lines import require_times
-        from runlane.views.text.step_gantt import StepGantt
+        from runlane.views.summary.step_gantt import StepGantt
 
         table, inputs = self.table, self.query.inputs
         if not table.has_selection:
