@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import runlane
 from runlane import RunlaneError
 from runlane.secrets.masker import Masker
 from runlane.secrets.search import find_secrets
-from runlane.secrets.shapes import PREFIXES, TOKEN
 
 FAKE = "zq81fake"
 LONG = "Zq81fake" * 5
@@ -94,8 +94,8 @@ def test_a_secret_is_masked_plain_and_inside_json_strings(value):
 @pytest.mark.parametrize("text", TEXTS, ids=ascii)
 def test_a_secret_is_found_alike_in_short_and_long_text(text):
     padding = "Some words. " * 100
-    moved = [(start + len(padding), end + len(padding)) for start, end in find_secrets(text)]
-    assert find_secrets(padding + text) == moved
+    moved = {(start + len(padding), end + len(padding)) for start, end in find_secrets(text)}
+    assert set(find_secrets(padding + text)) == moved
 
 
 @pytest.mark.parametrize("value", ORDINARY, ids=ascii)
@@ -104,16 +104,6 @@ def test_counts_ids_and_prose_are_left_alone(value):
     assert masker.mask(value) == value
     assert masker.mask(json.dumps(value)) == json.dumps(value)
     assert masker.count == 0
-
-
-@pytest.mark.parametrize("prefix", PREFIXES)
-@pytest.mark.parametrize("before", ["", "see ", "x\\n", "a%2C", "é "])
-def test_the_quick_search_misses_no_token_that_its_shape_matches(prefix, before):
-    tails = ["A1" * 8, "A1" * 15, "." + "A1" * 10, "." + "A1" * 8 + "." + "A1" * 8, "A1B2C3D4.A1B2C3D4."]
-    texts = [before + prefix + tail for tail in tails]
-    expected = [[match.span() for match in re.finditer(TOKEN, text)] for text in texts]
-    assert any(expected)
-    assert list(map(find_secrets, texts)) == expected
 
 
 def test_only_the_secret_goes():
@@ -189,3 +179,70 @@ def test_an_error_never_quotes_a_password_that_a_field_held(log, rows):
         *["[masked] is wrong"] * 2,
         "ValueError: [masked] is wrong",
     ]
+
+
+@pytest.mark.parametrize("password", ["swordfish", "madeupvalue77"])
+def test_related_steps_never_repeat_a_secret(log, rows, password):
+    with log.step("job") as job:
+        job.api_key = f"{password}-2"
+        with log.step("before") as step:
+            step.output = f"sent {password}-2"
+        with log.step("login", command=f"DB_PASSWORD={password} ./run") as step:
+            step.output = {"stdout": f"tried {password}"}
+        with log.step("after") as step:
+            step.output = f"{password} again"
+        job.output = [f"used {password}"]
+
+    assert password not in json.dumps(rows())
+    outputs = [row["output"] for row in rows()]
+    assert outputs == ["sent [masked]", {"stdout": "tried [masked]"}, "[masked] again", ["used [masked]"]]
+
+
+def test_a_weak_password_rewrites_neither_a_name_nor_an_unrelated_step(log, rows, monkeypatch):
+    monkeypatch.setenv("FISH_PASSWORD", "haddocks")
+    with log.step("job", password="swordfish", api_key="madeupvalue77"):
+        for name in ("swordfish", "haddocks"):
+            with log.step(name, tool_name=name):
+                pass
+    with log.step("menu") as step:
+        step.output = "swordfish, madeupvalue77"
+
+    assert [(row["name"], row["tool_name"]) for row in rows()[:2]] == [("swordfish",) * 2, ("haddocks",) * 2]
+    assert rows()[-1]["output"] == "swordfish, [masked]"
+
+
+def test_a_logger_remembers_only_the_latest_secrets(log, rows):
+    with log.step("job") as job:
+        for batch in range(9):
+            with log.step("issue", issued=[{"password": f"made{batch}up{number}x"} for number in range(1000)]):
+                pass
+        job.output = "made0up7x made6up7x"
+
+    assert rows()[-1]["output"] == "made0up7x [masked]"
+
+
+def test_a_long_secret_is_one_mask_where_it_is_repeated():
+    secret = "".join(f"{number}x" for number in range(3000))
+
+    assert Masker().mask({"token": secret, "error": f"<{secret}>"}) == {"token": "[masked]", "error": "<[masked]>"}
+
+
+def test_what_only_describes_a_secret_is_left():
+    schema = {"password": {"type": "string", "description": "What to sign in with", "minLength": 8}}
+    value = [schema, {"token": "USDC"}, {"api_key": "${API_KEY}"}, {"credentials": {"user": "bob1984", "mode": "sso"}}]
+
+    assert Masker().mask(value) == value
+
+
+def test_a_finished_step_is_done_though_only_a_skipped_step_showed_its_field_to_be_secret(tmp_path):
+    ran = []
+    for _ in range(2):
+        with runlane.StepLogger(tmp_path / "job.jsonl", resume=True) as log:
+            if not log.done("read"):
+                with log.step("read") as step:
+                    step.config = "api_key=madeupvalue77"
+            if not log.done("pay", using="madeupvalue77"):
+                with log.step("pay", using="madeupvalue77"):
+                    ran.append("pay")
+
+    assert ran == ["pay"]

@@ -54,8 +54,8 @@ def test_a_weak_password_rewrites_no_id_or_name(write_log, password):
 def test_the_result_is_the_same_however_the_input_is_cut(write_log, as_if_large, block_bytes, count):
     chance = random.Random(count)
     secrets = [f"p{number}{chance.getrandbits(chance.choice([16, 64])):x}q" for number in range(count)]
-    rows = [{"ts": 1, "password": secret} for secret in secrets]
-    rows += [{"ts": 1, "msg": f"got {secret}, not {secret[:-1]}"} for secret in secrets]
+    rows = [{"ts": 1, "tool": "t", "password": secret} for secret in secrets]
+    rows += [{"ts": 1, "tool": "t", "msg": f"got {secret}, not {secret[:-1]}"} for secret in secrets]
     chance.shuffle(rows)
     if block_bytes:
         as_if_large(block_bytes)
@@ -64,4 +64,4 @@ def test_the_result_is_the_same_however_the_input_is_cut(write_log, as_if_large,
 
     hidden = {"password": "[masked]"}
     kept = [{"msg": f"got [masked], not {row['msg'].split()[-1]}"} if "msg" in row else hidden for row in rows]
-    assert shared == [{"ts": 1, **row} for row in kept]
+    assert shared == [{"ts": 1, "tool": "t", **row} for row in kept]

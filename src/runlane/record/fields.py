@@ -7,6 +7,7 @@ from runlane.record.open_steps import Row
 from runlane.record.values import Copier, describe_error, plain
 from runlane.secrets.masker import Masker
 from runlane.secrets.names import secrecy
+from runlane.secrets.repeats import Repeats
 
 RESUME_KEY = "_resume"
 RESERVED = frozenset(
@@ -16,6 +17,8 @@ RESERVED = frozenset(
 )
 _ERRORS = frozenset(("error", "err"))
 _MAX_REMEMBERED = 1000
+# How many secrets are looked for: while steps are open, afterwards, and afterwards in errors.
+_MOST_SECRETS, _KEPT_SECRETS, _KEPT_FOR_ERRORS = 4096, 16, 128
 
 
 class Frozen:
@@ -31,9 +34,14 @@ class Frozen:
 
 
 class Cleaner:
+    """Masks what one logger writes. A secret that is found in one step is also masked in those that follow."""
+
     def __init__(self, masker: Masker | None) -> None:
         self.masker = masker
         self.ordinary_names: set[str] = set()
+        #: Whether secrets were found since `settle` was last called.
+        self.has_learned = False
+        self._for_errors = Repeats()
 
     def is_clean(self, name: str, fields: Row) -> bool:
         """A quick test for the usual step: scalars under familiar keys, and no secret."""
@@ -56,15 +64,38 @@ class Cleaner:
         return masker is None or masker.is_clean(text)
 
     def value(self, value: Any) -> Any:
-        return self.masker.mask(plain(value)) if self.masker else plain(value)
+        """A dict of fields, or else a name or another text of the recorder's own, plain and masked."""
+        if isinstance(value, dict):
+            return self._masked(plain(value))
+        return self._masked({"name": plain(value)})["name"]
 
     def hides(self, copy: Any) -> bool:
         """Whether a plain value holds a secret."""
-        return self.masker is not None and self.masker.mask(copy) != copy
+        return self.masker is not None and self.masker.examine(copy).masks > 0
 
     def error(self, error: object) -> Any:
         told = plain(describe_error(error) if isinstance(error, BaseException) else error)
-        return self.masker.mask_error(told) if self.masker and isinstance(told, str) else self.value(told)
+        return self._masked(told, self._for_errors)
+
+    def settle(self) -> None:
+        """Call when no step is open. Later steps are unrelated, so a weak password in them is likelier a word."""
+        if self.masker:
+            self.has_learned = False
+            known = self.masker.known.secrets.copy()
+            self._for_errors = Repeats([*self._for_errors.secrets, *known][-_KEPT_FOR_ERRORS:])
+            self.masker.known = Repeats([secret for secret, is_strong in known.items() if is_strong][-_KEPT_SECRETS:])
+
+    def _masked(self, value: Any, *also: Repeats) -> Any:
+        masker = self.masker
+        if masker is None:
+            return value
+        masked = masker.examine(value, *also)
+        if masked.found:
+            self.has_learned = True
+            masker.known.add(masked.found)
+            if len(masker.known.secrets) > 2 * _MOST_SECRETS:
+                masker.known = Repeats(list(masker.known.secrets)[-_MOST_SECRETS:])
+        return masked.value
 
     def fields(self, fields: Row, frozen: dict[str, Frozen] | None = None) -> tuple[Row, list[str]]:
         """The fields as they are to be written, and the keys of those that differ from what was given."""
@@ -75,7 +106,7 @@ class Cleaner:
             copies[key if key in self.ordinary_names else plain(key)] = copy.copy
             if not copy.exact:
                 altered.append(key)
-        row = self.masker.mask(copies) if self.masker else copies
+        row = self._masked(copies)
         for key in row.keys() & _ERRORS:
             if isinstance(fields[key], (str, BaseException)):
                 row[key] = self.error(fields[key])

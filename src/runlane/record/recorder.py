@@ -156,6 +156,8 @@ class Recorder:
             if mark:
                 self._mark = mark
                 self._save_state()
+            if self.cleaner.has_learned and not self.open_steps:
+                self.cleaner.settle()
             if self.closed or self.is_worker:
                 self._end_if_idle()
 

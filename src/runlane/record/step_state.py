@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from runlane.model.errors import RunlaneError
 from runlane.record import context
 from runlane.record.context import ENTERING, GENERATOR_FLAGS, Nested, current, in_generators
-from runlane.record.fields import RESUME_KEY, Frozen, move_to_extra
+from runlane.record.fields import RESERVED, RESUME_KEY, Frozen, move_to_extra
 from runlane.record.open_steps import Row
 from runlane.record.recorder import new_id
 from runlane.record.values import as_name, plain
@@ -96,6 +96,8 @@ class StepState(Nested):
     def begin_under(self, parent: Nested | None) -> None:
         """Begin now, without becoming the current step."""
         self.parent = parent
+        if isinstance(parent, StepState) and parent.fields and parent.fields.keys() - parent._shown.keys() - RESERVED:
+            parent.revise()  # this step may repeat a secret that was assigned to its parent
         log = self.log
         if log.resumer is not None:
             log.resumer.place(self)

@@ -13,14 +13,13 @@ from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.model import jsontext
 from runlane.model.event import Origin, Rows
+from runlane.secrets.cues import lines_with_cues
 from runlane.secrets.masker import Masker
-from runlane.secrets.names import STEMS
 from runlane.secrets.repeats import Repeats
-from runlane.secrets.search import find_secrets
+from runlane.secrets.search import vendor_keys
 
-_NEEDLES = [word.encode() for word in (*STEMS, "curl ")]
 # JSON allows these escapes in place of plain characters, so behind one a row's bytes do not show what its text says.
-_DISGUISE = re.compile(rb"\\[u/].*")
+_DISGUISE = re.compile(rb"\\(?:[u/]|x1b).*")
 
 
 class Sharing:
@@ -84,11 +83,10 @@ def _suspects(rows: Rows, needles: Repeats) -> list[int]:
     """The index of every row in which a rule could find something or that holds a needle, and of few others."""
     data = b"".join(rows.lines)
     # A count of tokens is no secret, and most model calls have one.
-    folded = data.lower().replace(b'_tokens":', b'_counts":')
-    places = [at for needle in _NEEDLES for at in _first_on_each_line(folded, needle)]
+    places = lines_with_cues(data.replace(b'_tokens":', b'_counts":'))
     named = _line_numbers(data, b"\n", [*places, *(match.start() for match in _DISGUISE.finditer(data))])
     text = data.decode(errors="replace")
-    spans = [*find_secrets(text.replace('":', '" ')), *needles.occurrences(text)]
+    spans = [*vendor_keys(text), *needles.occurrences(text)]
     return sorted({*named, *_line_numbers(text, "\n", (start for start, _ in spans))})
 
 
@@ -104,13 +102,6 @@ def _parsed(rows: Rows, index: int) -> dict[str, Any]:
         raise jsontext.row_too_deep(line=rows.places[index])
     row: dict[str, Any] = jsontext.parse(line)
     return row
-
-
-def _first_on_each_line(data: bytes, needle: bytes) -> Iterator[int]:
-    at = data.find(needle)
-    while at >= 0:
-        yield at
-        at = data.find(needle, data.index(b"\n", at))
 
 
 def _line_numbers(data: AnyStr, line_end: AnyStr, positions: Iterable[int]) -> Iterator[int]:

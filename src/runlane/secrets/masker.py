@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from runlane.model import aliases
 from runlane.model.errors import RunlaneError
-from runlane.secrets.names import Secrecy, is_secret, secrecy
+from runlane.secrets.names import Secrecy, secrecy
 from runlane.secrets.repeats import Repeats, spellings
 from runlane.secrets.search import find_secrets
-from runlane.secrets.values import MASK, Span, is_common
+from runlane.secrets.values import MASK, Span, is_common, is_secret
 
 __all__ = ["MASK", "Masked", "Masker"]
 
@@ -20,6 +20,7 @@ _MOST_ROUNDS = 4
 _NAMING = frozenset(
     (*aliases.KIND, *aliases.TOOL, *aliases.MODEL, *aliases.SESSION, *aliases.ID, *aliases.PARENT, *aliases.LEVEL)
 ) | {*aliases.TIME, "lane", "status", "role"}
+_DESCRIBING = frozenset(("user", "username", "login", "email", "host", "region", "scope", "title", "description"))
 
 
 class Masked(NamedTuple):
@@ -54,10 +55,12 @@ class Masker:
     def read_environment(self) -> None:
         environment = os.environ.copy()
         self._environment_size = len(environment)
-        self._watched = {name: value for name, value in environment.items() if secrecy(name)}
+        self._watched = {name: value for name, value in environment.items() if secrecy(name) and name != "PWD"}
         for name, value in self._watched.items():
+            # Nobody keeps a plain word in a variable such as ACME_TOKEN unless that word is the token.
+            level = Secrecy.ALWAYS if secrecy(name) >= Secrecy.UNLESS_WORDS else secrecy(name)
             is_telling = len(value) >= _SHORTEST_VARIABLE and not is_common(value)
-            if is_telling and is_secret(name, value) and not os.path.exists(value):
+            if is_telling and is_secret(value, level) and not os.path.exists(value):
                 self.variables.add(spellings(value))
 
     def mask(self, value: Any) -> Any:
@@ -101,9 +104,9 @@ class Masker:
         self._follow_environment()
         if self.patterns or find_secrets(text):
             return False
-        if self.variables.secrets and any(self.variables.find(text)):
+        if self.variables.secrets and self.variables.are_in(text):
             return False
-        return not (self.known.secrets and any(self.known.find(text)))
+        return not (self.known.secrets and self.known.are_in(text))
 
     def _follow_environment(self) -> None:
         """Notice a variable that the program has just set. Reading them all each time would cost more than a step."""
@@ -124,37 +127,48 @@ class _Walk:
         self.masks = 0
         self.found: set[str] = set()
 
-    def value(self, value: Any, name: str = "", is_naming: bool = False) -> Any:
-        """A masked copy of `value`, which stands under the telling `name`, if any."""
+    def value(self, value: Any, name: str = "", is_naming: bool = False, most: Secrecy = Secrecy.ALWAYS) -> Any:
+        """A masked copy of `value`, which stands under the telling `name`, if any. That counts for `most` at most."""
         if isinstance(value, str):
-            return self._hide(value) if name and is_secret(name, value) else self._text(value, is_naming)
+            if name and self._is_secret(value, name, min(secrecy(name), most)):
+                self.masks += 1
+                return MASK
+            return self._text(value, is_naming)
         # Loops, since a comprehension would double the stack that a deeply nested row needs.
         if isinstance(value, dict):
-            name = name if name and secrecy(name) >= Secrecy.TEXT else ""
             fields: dict[Any, Any] = {}
             for key, item in value.items():
-                label = value.get("name", value.get("key")) if key == "value" else key
                 is_text = isinstance(key, str)
                 shown = self._text(key, is_naming=True) if is_text and (len(key) >= 8 or self._patterns) else key
                 while shown in fields:
                     shown += "'"  # two secrets used as keys must not become one entry
-                label = label if isinstance(label, str) and secrecy(label) else name
-                fields[shown] = self.value(item, label, key in _NAMING or (is_text and key.endswith("_id")))
+                label = value.get("name", value.get("key", name)) if key == "value" else key
+                if isinstance(label, str) and secrecy(label):
+                    fields[shown] = self.value(item, label)
+                elif key in _NAMING or (is_text and key.endswith("_id")):
+                    fields[shown] = self.value(item, is_naming=True)
+                else:
+                    # Under `credentials`, or in the schema of a `password`, most fields only describe the secret.
+                    fields[shown] = self.value(item, "" if key in _DESCRIBING else name, most=Secrecy.IF_IRREGULAR)
             return fields
         if isinstance(value, (list, tuple)):
             items, label = [], ""
             for item in value:
-                items.append(self.value(item, label or name))
+                items.append(self.value(item, label) if label else self.value(item, name, is_naming, most))
                 label = item if isinstance(item, str) and _names_next(item, len(value)) else ""
             return items
-        if name and type(value) in (int, float) and secrecy(name) is Secrecy.ALWAYS:
-            return self._hide(str(value))
+        if name and type(value) in (int, float) and min(secrecy(name), most) is Secrecy.ALWAYS:
+            return self.value(str(value), name)
         return value
 
-    def _hide(self, value: str) -> str:
-        self.masks += value != MASK
-        self.found.update((value, *(value[start:end] for start, end in find_secrets(value))))
-        return MASK
+    def _is_secret(self, value: str, name: str, level: Secrecy) -> bool:
+        """Whether all of a field is to be masked. A header such as `Bearer x` is, and `x` may be repeated alone."""
+        header = f"{name}: {value}" if re.search("(?i)authorization|cookie", name) else ""
+        parts = [header[start:end] for start, end in find_secrets(header)]
+        if not (parts or is_secret(value, level)):
+            return False
+        self.found.update(parts or [value], (value[start:end] for start, end in find_secrets(value)))
+        return True
 
     def _text(self, text: str, is_naming: bool) -> str:
         # A mask changes what stands beside it, which on rare occasions lets a rule see more.
@@ -189,4 +203,4 @@ def _names_next(item: str, length: int) -> bool:
         return False
     is_flag = item.startswith("--") and not item.startswith("--no-")
     is_header = length == 2 and ("-" in item or item.isupper() or item.lower() in ("authorization", "cookie"))
-    return (is_flag or (is_header and item[0] != "-")) and secrecy(item) >= Secrecy.TEXT
+    return (is_flag or (is_header and item[0] != "-")) and secrecy(item) >= Secrecy.UNLESS_WORDS

@@ -6,68 +6,61 @@ from functools import lru_cache
 
 
 class Secrecy(IntEnum):
-    """How sure a name makes us about its value."""
+    """Which values count as secrets in some place. Each level takes in those of the one before."""
 
     NONE = 0
-    IF_RANDOM = 1  # `stripe_key`: a secret only if the value looks generated
-    TEXT = 2  # `token`: text is a secret, a number is a count
-    ALWAYS = 3  # `password`
+    IF_GENERATED = 1  # long and random
+    IF_IRREGULAR = 2  # letters mixed with digits or signs: `hunter2`, but not `prod-db-2`
+    UNLESS_WORDS = 3  # anything but plain words and short numbers: `prod-db-2`, but not `USDC`
+    ALWAYS = 4  # anything but a placeholder
 
 
-# Every secret name holds one of these, so text without them needs no closer look.
-STEMS = ("key", "token", "secret", "pass", "pwd", "auth", "cookie", "credential", "sig", "jwt")
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+#: Every telling name holds one of these, in any case.
+STEMS = ("key", "token", "cookie", "secret", "cred", "pass", "pw", "auth", "bearer", "jwt")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ALWAYS = re.compile(r"(?:passw(?:or)?d|passphrase|secret|(?:api|access|private|secret) ?key)s?\b")
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_ABOUT_A_SECRET = _words(
+_SUFFIXES = word_set("prod production dev test staging live old new value backup confirm confirmation plain raw")
+_ABOUT_A_SECRET = word_set(
     "id ids name names file path dir url uri arn count type kind length len env var ref version policy prompt "
-    "at date expiry required enabled set valid found used field label hint manager scanning status error source"
+    "at date expiry required enabled set valid found used field label hint manager scanning status error source "
+    "header endpoint pattern regex prefix algorithm tokens"
 )
-_STAGES = _words("prod production dev test staging live old new value backup")
-_TEXT = _words("authorization auth cookie cookies credential credentials jwt pwd")
-_PLAIN_TOKENS = _words("page next continuation pagination cursor eos bos pad unk sep stop start end first last per")
-_PLAIN_KEYS = _words(
-    "cache sort primary foreign partition idempotency public parent session ts object issue project row call "
-    "dedup group routing lookup index unique thread task run span trace storage file"
+# The first pattern to match the end of a name decides. The name is in lower case, with a space between its words.
+_ENDINGS = (
+    (Secrecy.NONE, r"\b(page|next|continuation|pagination|cursor|sync|eos|bos|pad|unk|sep|stop|start|end) token"),
+    (Secrecy.NONE, r"\b(first|last|per) token"),
+    (Secrecy.NONE, r"\b(cache|sort|primary|foreign|partition|idempotency|pub|public|publishable|parent|host) key"),
+    (Secrecy.NONE, r"\b(session|ts|object|issue|project|row|call|dedup|group|routing|lookup|index|unique) key"),
+    (Secrecy.NONE, r"\b(thread|task|run|span|trace|storage|file) key"),
+    (Secrecy.ALWAYS, r"passw(or)?d|pass ?phrase|passcode|secret|(api|access|private|secret) ?key|\bpwd"),
+    (Secrecy.ALWAYS, r"(access|refresh|auth|api|bearer|bot|secret|private|github|slack) ?token"),
+    (Secrecy.ALWAYS, r"\b(db|database|user|smtp|e?mail|ftp|admin|root|proxy|redis|mysql|pg|ssh) ?(pass|pwd?)"),
+    (Secrecy.UNLESS_WORDS, r"token|auth|\b(authorization|bearer|cookies?|credentials?|creds|jwt|pw)"),
+    (Secrecy.UNLESS_WORDS, r"\b(auth|signing|encryption|licen[cs]e|master|client|app|subscription|account) ?key"),
+    (Secrecy.IF_IRREGULAR, r"\b(require|store|key)?pass"),
+    (Secrecy.IF_IRREGULAR, r"(passw(or)?d|secret|(api|access|private) ?key)(s|s? .*)"),  # `SECRET_KEY_BASE`
+    (Secrecy.IF_GENERATED, r" key( data)?"),
 )
-_SECRET_KEYS = _words("auth signing encryption license master client app subscription account service ssh admin")
-_ACCOUNTS = _words("db database user smtp mail ftp admin proxy redis mysql pg")
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a name in any style, in lower case: `getAPIKey2` gives get, api and key."""
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 @lru_cache(maxsize=4096)
 def secrecy(name: str) -> Secrecy:
-    words = [word.lower() for word in _WORD.findall(name[-100:])]
-    while words and words[-1] in _STAGES:
+    """Which values are secrets when they stand under `name`."""
+    words = words_of(name[-100:])
+    while words and words[-1] in _SUFFIXES:
         words.pop()
-    if not words or words[-1] in _ABOUT_A_SECRET or words[-1] == "tokens":
+    spaced = " ".join(words)
+    if not any(stem in spaced for stem in STEMS) or words[-1] in _ABOUT_A_SECRET:
         return Secrecy.NONE
-    if _ALWAYS.search(" ".join(words)):
-        return Secrecy.ALWAYS
-    last, before = words[-1], words[-2] if len(words) > 1 else ""
-    if last in _TEXT or (last.endswith("token") and before not in _PLAIN_TOKENS):
-        return Secrecy.TEXT
-    if last == "pass" and (before in _ACCOUNTS or (before and name.isupper())):
-        return Secrecy.ALWAYS
-    if last == "key" and before and before not in _PLAIN_KEYS:
-        return Secrecy.TEXT if before in _SECRET_KEYS or name.isupper() else Secrecy.IF_RANDOM
-    return Secrecy.NONE
-
-
-def is_secret(name: str, text: str) -> bool:
-    """Whether `text`, found under `name`, is to be hidden."""
-    level = secrecy(name)
-    if level is Secrecy.IF_RANDOM:
-        return len(text) >= 16 and text.replace("_", "").replace("-", "").isalnum() and has_digit(text)
-    if name.lower() == "pwd" and (text.startswith("/") or text[1:3] == ":\\"):
-        return False  # the working directory
-    return bool(level and text)
-
-
-def has_digit(text: str) -> bool:
-    return any(map(text.__contains__, "0123456789"))
+    level = next((level for level, ending in _ENDINGS if re.search(f"(?:{ending})$", spaced)), Secrecy.NONE)
+    # A variable such as STRIPE_KEY is seldom anything else.
+    return Secrecy.IF_IRREGULAR if level is Secrecy.IF_GENERATED and name.rpartition(".")[2].isupper() else level

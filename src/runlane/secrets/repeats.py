@@ -8,7 +8,8 @@ from urllib.parse import quote, unquote
 
 from runlane.secrets.values import MASK, Span, is_strong
 
-SHORTEST, _LONGEST = 4, 8192
+_SHORTEST = 4
+_PIECE = 128  # a longer secret is looked for in pieces, which bounds the work at each place in a text
 _FEW = 40  # up to here, a search for each value is quicker than a look at each place in the text
 # An escaped line end, a URL's escape and a colour code end in a letter or digit, yet are no part of the next word.
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m)\Z")
@@ -32,15 +33,25 @@ class Repeats:
 
     def add(self, secrets: Iterable[str]) -> None:
         for secret in secrets:
-            if SHORTEST <= len(secret) <= _LONGEST and MASK not in secret and secret not in MASK:
-                self.secrets[secret] = is_strong(secret)
-                self._lengths.setdefault(tuple(secret[:SHORTEST]), set()).add(len(secret))
+            if len(secret) < _SHORTEST or MASK in secret or secret in MASK:
+                continue
+            # The pieces overlap, so that they end up under one mask.
+            last = max(len(secret) - _PIECE, 0)
+            for piece in (secret[at : at + _PIECE] for at in (*range(0, last, _PIECE - 1), last)):
+                self.secrets[piece] = bool(last) or is_strong(piece)
+                self._lengths.setdefault(tuple(piece[:_SHORTEST]), set()).add(len(piece))
 
     def find(self, text: str, weak: bool = True) -> Iterator[Span]:
         """Where `text` holds a strong secret, and with `weak`, where it holds any other as a whole word."""
         for start, end in self.occurrences(text):
             if self.secrets[text[start:end]] or (weak and _is_whole_word(text, start, end)):
                 yield start, end
+
+    def are_in(self, text: str) -> bool:
+        """Whether `text` holds any of the secrets, even as part of a word."""
+        if len(self.secrets) <= _FEW:
+            return any(map(text.__contains__, list(self.secrets)))
+        return any(self.occurrences(text))
 
     def occurrences(self, text: str) -> Iterator[Span]:
         """Every place where `text` holds one of the secrets, even as part of a word."""
@@ -51,9 +62,9 @@ class Repeats:
                     yield at, at + len(secret)
                     at = text.find(secret, at + 1)
             return
-        beginnings = zip(*(text[skipped:] for skipped in range(SHORTEST)))
+        beginnings = zip(*(text[skipped:] for skipped in range(_SHORTEST)))
         for at in compress(count(), map(self._lengths.__contains__, beginnings)):
-            for length in list(self._lengths[tuple(text[at : at + SHORTEST])]):
+            for length in list(self._lengths[tuple(text[at : at + _SHORTEST])]):
                 if at + length <= len(text) and text[at : at + length] in self.secrets:
                     yield at, at + length
 

@@ -1,174 +1,176 @@
-"""Finds secrets in free text, in time linear in its length.
-
-Python's regular expressions take about 30 ns a character unless they begin with a literal, which is more than a
-whole step may cost. So each search begins with one, or runs only where a quicker one found a lead.
-"""
+"""Applies the rules and the vendors' shapes to a text, in time linear in its length."""
 
 import re
+import string
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import accumulate
 
-from runlane.secrets.leads import ANY_LEAD, COLON, DASH, FOLD, SHORT, name_leads, token_leads
-from runlane.secrets.names import Secrecy, has_digit, is_secret, secrecy
-from runlane.secrets.shapes import TOKEN
-from runlane.secrets.values import MASK, Span
+from runlane.secrets.cues import has_cue, long_runs
+from runlane.secrets.names import STEMS, Secrecy, secrecy
+from runlane.secrets.rules import RULES, Rule
+from runlane.secrets.shapes import SHAPES
+from runlane.secrets.values import LONE_KEY, Span, compiled, is_code, is_generated, is_placeholder, is_secret, is_words
 
-Named = tuple[str, int, bool]  # a name, where its value follows, and whether it could be a word of a sentence
+_MOST_LAYERS = 4  # of JSON inside a JSON string
+_ESCAPE = r"""\x1b\[[\d;]{0,40}[mK]|\\(?:[nrt"'\\/]|u00[0-7][\da-fA-F]|x1b)"""
+_ESCAPED = {"\\n": "\n", "\\r": "\r", "\\t": "\t", "\\x1b": "\x1b"}
 
-_compiled = cache(re.compile)  # on first use: most programs never meet most of these
-
-_COLOUR = r"(?:\x1b|\\{1,8}(?:u001b|x1b))\[[\d;]{0,40}[mK]"
-_BEARER = r"(?:earer|EARER) +([\w.~+/=-]{6,})"
-_URL_LOGIN = r":\\?/\\?/(?:[^\s/:@\"']*:([^\s/\"']+)|([\w-]{20,}))@"
-_WEBHOOK = r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]+)"
-_CURL_LOGIN = r" (?:-u|--user)[ =][\"']?[^\s:]{1,100}:([^\s\"']+)"
-_PEM = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----((?:[^-]+|-(?!----))*)"
-_ANY_FLAG = re.compile("-(?:-[A-Za-z]|u )")
-_FLAG = r"--([A-Za-z][\w-]{1,60})(?: +|\\*[\"'], *)(?!-)"
-_LIST_OF_PAIRS = r"\[[\[(]"
-_HEADER_PAIR = r"[\[(]\\*b?[\"']((?i:authorization|cookie)|[A-Za-z]{1,20}-[\w-]{1,40})\\*[\"'], *"
-_VALUE_KEY = r"value\\*[\"']:"
-_NAME_THEN_VALUE = r"(?:name|key)\\*[\"']: *\\*[\"']([\w.-]{1,100})\\*[\"'], *\\*[\"']value\\*[\"']: *"
-
-_GLANCE = 256
-_OPENING = r"[ \t]*(?:[bf]?(\\*[\"'])|\[ *(\\*[\"']))?"
-_SCHEME = r"(?i:bearer|basic|token|bot|apikey|negotiate) +"
-_BARE_VALUE = r"[^\s\"'\\&]*"
-_COOKIES = r"[^\r\n\"'\\]*"
-_QUERY_NAMES = frozenset(("key", "sig", "signature", "x-amz-signature", "x-goog-signature"))
-_NOT_VALUES = frozenset(("none", "null", "true", "false", "str", "string", "required", "missing", "invalid"))
+_NO_NAME = "secret password"  # for a rule that needs none, so that `user:secret@` counts as a placeholder
+_LONGEST_NAME = 80
+_NAME_ALPHABET = string.ascii_letters + string.digits + "_.-"
+_GLANCE = 200  # a value is judged by this much, or a text of many names and no space would take quadratic time
+# A string in three quotes, in one, or in typographic ones.
+_QUOTED = r"""(?sx) (?:[bfruLN@]|br|rb)? (?:
+    ("{3}|'{3}) \s{0,40} (.{1,4000}?) \s{0,40} \1
+  | (["'`]) ((?:\\.|(?!\3)[^\\\n])*) \3 (?!\w)
+  | [“‘] ([^“‘”’\n]*) [”’]
+)"""
+# Up to a space, a quote, the next `name=`, a closing tag or an escape.
+_BARE = r"""(?:(?![,;&|][\w.-]{1,40}[=:]|&&|</|\\[nrt"'\\u])[^\s"'`])*"""
+_PAIR = r"=([^\s;]+)"
 
 
-def find_secrets(text: str, coloured: bool = True) -> list[Span]:
-    """Where the secrets are, in no order and perhaps overlapping."""
-    if len(text) < SHORT and not ANY_LEAD.search(text):
-        return []
-    has_escape = "\x1b" in text or ("\\" in text and "1b[" in text)
-    if has_escape and coloured and (codes := list(_compiled(_COLOUR).finditer(text))):
-        return _between_colours(text, codes)
-    spans: list[Span] = []
-    backwards = text.encode("ascii", "replace").translate(FOLD)[::-1]  # a byte a character, so positions carry over
-    if DASH in backwards and (lead := token_leads().search(backwards)):
-        spans += _tokens(text, backwards, lead.start())
-    if "-" in text and _ANY_FLAG.search(text):
-        spans += _following(_FLAG, text)
-        spans += _captured(_PEM, text)
-        if "curl " in text:
-            spans += _captured(_CURL_LOGIN, text)
-    if COLON in backwards:
-        if name := name_leads().search(backwards):
-            spans += _values(text, _assigned(text, backwards, name.start()))
-        if "@" in text:
-            spans += _captured(_URL_LOGIN, text)
-        if ("{" in text or "[" in text) and _compiled(_VALUE_KEY).search(text):
-            spans += _following(_NAME_THEN_VALUE, text)
-    if "[" in text and _compiled(_LIST_OF_PAIRS).search(text):
-        spans += _following(_HEADER_PAIR, text)
-    if "/" in text and text.rfind("hooks") >= 0:
-        spans += _captured(_WEBHOOK, text)
-    if backwards.find(b" reraeb") >= 0:
-        spans += (span for span in _captured(_BEARER, text) if _unlike_a_word(text[slice(*span)]))
-    return spans
+def find_secrets(text: str) -> list[Span]:
+    """Where the secrets are in `text`, in no order and perhaps overlapping."""
+    may_hide_cues = "\x1b" in text or ("\\" in text and compiled(r"\\(?:u00|x1b|/)").search(text))
+    return _through_escapes(text, _MOST_LAYERS) if may_hide_cues or has_cue(text) else []
 
 
-def _between_colours(text: str, codes: list[re.Match[str]]) -> list[Span]:
-    """A terminal's colour codes can stand before a token, or between a name and its value."""
-    removed = list(accumulate((len(code[0]) for code in codes), initial=0))
-    places = [code.start() - before for code, before in zip(codes, removed)]
-    return [
-        (start + removed[bisect_right(places, start)], end + removed[bisect_left(places, end)])
-        for start, end in find_secrets(_compiled(_COLOUR).sub("", text), coloured=False)
-        if start < end
+def vendor_keys(text: str) -> Iterator[Span]:
+    """Where `text` holds a key that has one of the shapes."""
+    done = 0
+    for start, end in long_runs(text.encode("ascii", "replace")):
+        if not text[start:end].strip("0123456789abcdef-") and not text.endswith((".", "~"), 0, start):
+            continue  # a hash or a UUID, as most are
+        # A prefix that ends in a dot or a tilde lies before the run.
+        for prefix in _prefixes().finditer(text, max(start - len("sha256~"), done), end):
+            if prefix.start() >= done and (key := _shapes().match(text, prefix.start())):
+                done = key.end()
+                if not is_placeholder(key[0][:_GLANCE]) and not is_words(text[prefix.end() : done]):
+                    yield key.span()
+
+
+def find_by(rules: Sequence[Rule], text: str) -> Iterator[Span]:
+    """Where some `rules` find secrets in `text`, taken as it stands."""
+    lower = text.encode("ascii", "replace").lower().decode()  # unlike `text.lower()`, this keeps the length
+    for rule in rules:
+        if rule.cue and rule.cue in lower:
+            for lead in compiled(rule.pattern).finditer(text):
+                yield from _secrets_at(lead, rule, _NO_NAME, Secrecy.ALWAYS)
+    done = pairs_read = 0  # how far masks and lists of cookies reach; names within those are not looked at again
+    for start, end, name in _names(text, lower):
+        if end <= done or not (level := secrecy(name)):
+            continue
+        for rule in rules:
+            if rule.cue or (end < pairs_read and "pairs" in rule.pattern) or not compiled(rule.name).search(name):
+                continue
+            if (after := compiled(rule.pattern).match(text, end)) and _follows(rule.before, text, start):
+                pairs_read = after.end() if after.lastgroup == "pairs" else pairs_read
+                for span in _secrets_at(after, rule, name, level):
+                    done = max(done, span[1])
+                    yield span
+
+
+def _through_escapes(text: str, layers: int) -> list[Span]:
+    """Also search `text` without its colour codes and one layer of backslashes, as in JSON that a string holds."""
+    spans = [*find_by(RULES, text), *vendor_keys(text)]
+    if not layers or not (escapes := list(compiled(_ESCAPE).finditer(text))):
+        return spans
+    inner = _through_escapes(compiled(_ESCAPE).sub(_unescaped, text), layers - 1)
+    if not inner:
+        return spans
+    # `removed[n]` characters went with the first n escapes, which end at `ends` in the inner text.
+    removed = list(accumulate((len(each[0]) - len(_unescaped(each)) for each in escapes), initial=0))
+    ends = [each.end() - gone for each, gone in zip(escapes, removed[1:])]
+    starts = [each.start() - gone for each, gone in zip(escapes, removed)]
+    return spans + [
+        (start + removed[bisect_right(ends, start)], end + removed[bisect_left(starts, end)]) for start, end in inner
     ]
 
 
-def _captured(pattern: str, text: str) -> Iterator[Span]:
-    return (match.span(match.lastindex or 0) for match in _compiled(pattern).finditer(text))
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[0][0] == "\x1b":
+        return ""
+    return chr(int(escape[0][2:], 16)) if escape[0][1] == "u" else _ESCAPED.get(escape[0], escape[0][1])
 
 
-def _tokens(text: str, backwards: bytes, first: int) -> Iterator[Span]:
-    end = 0
-    for lead in reversed(list(token_leads().finditer(backwards, first))):
-        start = len(text) - lead.end()
-        if start >= end and (token := _compiled(TOKEN).match(text, start)):
-            end = token.end()
+def _names(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
+    """The start, end and text of each name that holds a stem."""
+    done = 0
+    for at in sorted(match.start() for stem in STEMS if stem in lower for match in compiled(stem).finditer(lower)):
+        if at < done:
+            continue
+        rest = compiled(r"[a-z\d_-]*").match(lower, at)
+        assert rest
+        done = rest.end()
+        before = text[max(at - _LONGEST_NAME, 0) : at]
+        start = at - len(before) + len(before.rstrip(_NAME_ALPHABET))
+        end = at + len(rest[0].rstrip("_-"))
+        name = text[start:end]
+        if text.endswith("://", 0, start):
+            continue  # a host, or a user such as `oauth2`
+        # These say little alone: `API key` is a secret, and `primary key` is not. `"key":` is most often an id.
+        if lower[start:end] in ("key", "token", "pass") and not text.startswith(('"', "'"), end):
+            qualifier = compiled(r"[A-Za-z]{1,20} \Z").search(text, max(start - 21, 0), start)
+            name = qualifier[0] + name if qualifier else LONE_KEY if name == "key" else f"a {name}"
+        yield start, end, name
+
+
+def _follows(pattern: str, text: str, at: int) -> bool:
+    """Whether a match of `pattern` ends at `at`."""
+    return not pattern or bool(compiled(rf"(?:{pattern})\Z").search(text, max(at - 60, 0), at))
+
+
+def _secrets_at(lead: re.Match[str], rule: Rule, name: str, level: Secrecy) -> Iterator[Span]:
+    """Read the value that a rule's pattern has led to, and give its place if it is a secret."""
+    text, allowed = lead.string, rule.bare
+    if lead.lastgroup == "pairs":
+        spans = [pair.span(1) for pair in compiled(_PAIR).finditer(text, *lead.span(1))]
+    elif lead.lastindex:
+        spans = [lead.span(1)]
+    elif quoted := _quoted(text, lead.end()):
+        spans, allowed = [quoted], rule.quoted
+    else:
+        start = lead.end() + text.startswith(("'", '"'), lead.end())  # a quote that is never closed
+        glance = text[start : _bare_end(text, start, start + _GLANCE)] if allowed else ""
+        if glance and not is_code(glance) and is_secret(glance, min(level, allowed), name):
+            yield start, _bare_end(text, start, len(text))
+        return
+    for start, end in spans:
+        if is_secret(text[start : min(end, start + _GLANCE)], min(level, allowed), name):
             yield start, end
 
 
-def _assigned(text: str, backwards: bytes, first: int) -> Iterator[Named]:
-    """The names in `NAME=value`, `Name: value` and `"name": "value"`."""
-    size = len(text)
-    for match in reversed(list(name_leads().finditer(backwards, first))):
-        name_start, after = size - match.end(1), size - match.start()
-        if text[after : after + 1] in (":", "="):
-            continue
-        name = text[name_start : size - match.start(1)]
-        before = text[name_start - 1 : name_start]
-        if before == "\\":
-            name = name[1:]  # the n of an escaped line end
-        if (before in ("?", "&", ";") and name.lower() in _QUERY_NAMES) or name == "u0026key":
-            name = "password"
-        yield name, after, text[after - 1] == ":" and name.lower() == "token"
+def _quoted(text: str, at: int) -> Span | None:
+    """The inside of the string that opens at `at`. Empty if the quote there closes one, as in `input("Password: ")`."""
+    quoted = compiled(_QUOTED).match(text, at)
+    if quoted is None:
+        return None
+    start, end = quoted.span(quoted.lastindex or 0)
+    glance = text[start : min(end, start + _GLANCE)]
+    is_code_between = compiled(r"\s|[)\]},;+.%].*[\s(+.]|[)\]},;:]+\Z").match(glance)
+    if is_code_between and (" " in glance or not is_generated(glance)):
+        return start, start
+    scheme = compiled("(?i)(?:bearer|basic|token) ").match(text, start, end)
+    return scheme.end() if scheme else start, end
 
 
-def _following(pattern: str, text: str) -> Iterator[Span]:
-    """Values that come right after a match of `pattern`, whose group is their name."""
-    matches = _compiled(pattern).finditer(text)
-    return _values(text, ((match[1], match.end(), False) for match in matches if not match[1].startswith("no-")))
-
-
-def _values(text: str, names: Iterator[Named]) -> Iterator[Span]:
-    hidden_to = read_to = 0
-    for name, after, may_be_prose in names:
-        if after <= hidden_to or not secrecy(name):
-            continue
-        # A value that is no secret can hold one. Reading each inner value to its end could take quadratic time.
-        offset, part = (after - 1, text[after - 1 : after + _GLANCE]) if after < read_to else (0, text)
-        start, end = _value_at(part, after - offset, name)
-        read_to = max(read_to, offset + end)
-        if _hides(name, part, start, end, in_prose=may_be_prose and part[start - 1] not in "\"'"):
-            start, hidden_to = _value_at(text, after, name) if offset else (start, end)
-            yield start, hidden_to
-
-
-def _value_at(text: str, at: int, name: str) -> Span:
-    opening = _compiled(_OPENING).match(text, at)
-    assert opening
-    start, quote = opening.end(), opening[1] or opening[2]
-    if scheme := _compiled(_SCHEME).match(text, start):
-        start = scheme.end()
-    if quote:
-        return start, _closing(text, start, quote)
-    value = _compiled(_COOKIES if "cookie" in name.lower() else _BARE_VALUE).match(text, start)
+def _bare_end(text: str, start: int, limit: int) -> int:
+    value = compiled(_BARE).match(text, start, limit)
     assert value
-    if value[0].startswith(MASK) and not value[0][len(MASK) :][:1].isalnum():
-        return start, start + len(MASK)
-    if value[0].startswith(("{", "[")) and len(value[0]) <= 2:
-        return start, start  # a nested object, whose own names decide
-    return start, start + len(value[0].rstrip(",;:)]}"))
+    return start + len(value[0].removesuffix("**").rstrip(".,;:?)]}>\\"))
 
 
-def _closing(text: str, start: int, quote: str) -> int:
-    """Each round of JSON-in-a-string doubles the backslashes; their count tells the closing quote from inner ones."""
-    at = start
-    while (end := text.find(quote[-1], at)) >= 0:
-        backslashes = end - at - len(text[at:end].rstrip("\\"))
-        if backslashes % (2 * len(quote)) == len(quote) - 1:
-            return end + 1 - len(quote)
-        at = end + 1
-    return len(text)
+@cache
+def _prefixes() -> re.Pattern[str]:
+    """A prefix at the start of a word, which can follow an escape such as `%2C`."""
+    prefixes = "|".join(re.escape(prefix) for shape in SHAPES for prefix in shape.prefixes.split())
+    return re.compile(rf"(?:(?<![A-Za-z\d])|(?<=\\[nrtbf])|(?<=%[\dA-F]{{2}}))(?:{prefixes})", re.ASCII)
 
 
-def _hides(name: str, text: str, start: int, end: int, in_prose: bool) -> bool:
-    value = text[start:end]
-    if value.lower() in _NOT_VALUES or value.startswith(("${", "os.environ", "os.getenv", "process.env")):
-        return False
-    if value.isdigit() and len(value) < 8 and text[start - 1] not in "\"'=" and secrecy(name) is Secrecy.TEXT:
-        return False
-    return is_secret(name, value) and (not in_prose or _unlike_a_word(value))
-
-
-def _unlike_a_word(value: str) -> bool:
-    return len(value) >= 16 or has_digit(value) or "_" in value or "-" in value
+@cache
+def _shapes() -> re.Pattern[str]:
+    keys = (f"(?:{'|'.join(map(re.escape, shape.prefixes.split()))}){shape.rest}" for shape in SHAPES)
+    return re.compile("|".join(keys), re.ASCII)

@@ -1,20 +1,49 @@
-"""The tokens that vendors issue, which give themselves away with no name beside them."""
+"""The keys that vendors issue, which give themselves away with no name beside them.
 
-# How a token goes on, and the ways in which such a one begins.
-_SHAPES = {
-    r"[\w-]{16,}": "sk- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp- glpat- github_pat_ pypi-AgE AIza GOCSPX- tvly- "
-    "pplx- nvapi- lsv2_ pcsk_",
-    r"[A-Za-z0-9]{16,}": "sk_live_ sk_test_ rk_live_ rk_test_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ gsk_ xai- dop_v1_ shpat_",
-    r"[A-Za-z0-9]{30,}": "hf_ npm_ r8_",
-    r"[A-Z0-9]{16}": "AKIA ASIA",
-    r"\.[\w.-]{20,}": "ya29",
-    r"(?<![_-]SG)\.[\w-]{16,}\.[\w-]{16,}": "SG",
-    r"(?<![_-]eyJ)[\w-]{8,}\.[\w-]{8,}\.[\w-]*": "eyJ",
-}
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+The prefixes and alphabets are facts from the rule set of gitleaks (github.com/gitleaks/gitleaks, MIT licence,
+config/gitleaks.toml at 0049b04), apart from those in `OTHER_SHAPES`. Lengths are lower bounds, often below the
+vendor's own, so that a key that was cut short is still masked.
+"""
 
-PREFIXES = " ".join(_SHAPES.values()).split()
-TOKEN = "(?a){}(?:{})".format(
-    _WORD_START, "|".join(f"(?:{prefixes.replace(' ', '|')}){rest}" for rest, prefixes in _SHAPES.items())
+from typing import NamedTuple
+
+
+class Shape(NamedTuple):
+    vendors: str
+    #: Separated by spaces.
+    prefixes: str
+    #: The pattern of what follows a prefix.
+    rest: str
+
+
+GITLEAKS_SHAPES = (
+    Shape("OpenAI, Anthropic", "sk-", r"(?!ssh-|ecdsa-)[\w-]{17,}"),
+    Shape("Google", "AIza", r"[\w-]{16,}"),
+    Shape("AWS", "AKIA ASIA ABIA ACCA", r"[A-Z\d]{16}(?![a-z])[A-Z\d]*"),
+    Shape("Amazon Bedrock", "ABSK bedrock-api-key-", r"[A-Za-z\d+/]{28,}=*"),
+    Shape("GitHub", "ghp_ gho_ ghu_ ghs_ ghr_", r"[A-Za-z\d]{16,}"),
+    Shape("GitHub", "github_pat_", r"\w{16,}"),
+    Shape("GitLab", "glpat- gldt- glrt- glptt- glcbt- gloas- glsoat- glagent-", r"[\w-]{16,}(?:\.[a-z\d]{9}\b)?"),
+    Shape("Slack", "xoxa- xoxb- xoxe- xoxo- xoxp- xoxr- xoxs- xapp-", r"[\w-]{16,}"),
+    Shape("Stripe", "sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ rk_prod_", r"[A-Za-z\d]{12,}"),
+    Shape("Hugging Face, npm, Notion, Linear", "hf_ api_org_ npm_ ntn_ lin_api_", r"[A-Za-z\d]{30,}"),
+    Shape("Perplexity, Prefect, Doppler", "pplx- pnu_ dp.pt.", r"[A-Za-z\d]{20,}"),
+    Shape("DigitalOcean, Shopify", "dop_v1_ doo_v1_ dor_v1_ shpat_ shpca_ shppa_ shpss_", r"[A-Za-z\d]{16,}"),
+    Shape("Databricks, Pulumi, RubyGems, Sentry, Twilio", "dapi pul- rubygems_ sntryu_ SK", r"[a-f\d]{32,}"),
+    Shape("PyPI, Postman, Heroku, Square, Brevo", "pypi-AgE PMAK- HRKU-AA sq0atp- xkeysib-", r"[\w-]{20,}"),
+    Shape("Atlassian, Grafana, Sentry, 1Password", "ATATT3 glc_ glsa_ sntrys_ ops_eyJ", r"[\w+/-]{32,}[\w=]*"),
+    Shape("Vault, PlanetScale, Fly.io, OpenShift", "hvs. hvb. pscale_tkn_ pscale_pw_ fo1_ sha256~", r"[\w-]{24,}"),
+    Shape("New Relic, Alibaba, age", "NRAK- LTAI AGE-SECRET-KEY-1", r"[A-Za-z\d]{20,}"),
+    Shape("SendGrid", "SG.", r"[\w-]{20,64}\.[\w-]{20,}"),
+    Shape("JSON Web Token", "eyJ", r"(?<![_-]eyJ)[\w-]{17,}\.[\w-]{8,}\.[\w-]*"),
 )
-SHORTEST_REST = 16  # characters after a prefix
+OTHER_SHAPES = (
+    Shape("Google OAuth, Tavily, NVIDIA, LangSmith, Pinecone", "GOCSPX- tvly- nvapi- lsv2_ pcsk_", r"[\w-]{16,}"),
+    Shape("Stripe webhooks, Groq, xAI", "whsec_ gsk_ xai-", r"[A-Za-z\d]{16,}"),
+    Shape("Replicate", "r8_", r"[A-Za-z\d]{30,}"),
+    Shape("Google OAuth", "ya29.", r"[\w-]{20,}(?:\.[\w-]+)*"),
+)
+SHAPES = GITLEAKS_SHAPES + OTHER_SHAPES
+
+#: Every key holds this many letters, digits, `_` and `-` in a row.
+SHORTEST_RUN = 20

@@ -1,0 +1,321 @@
+"""The ways in which a text can give a secret. The tests run every example.
+
+A rule's pattern leads up to a value. `search` reads that value, quoted or bare, and `values` judges it.
+"""
+
+from typing import NamedTuple
+
+from runlane.secrets.names import Secrecy
+
+#: In an example under `masks`, this and nothing else is masked.
+X = "Zq81fake"
+#: The same, where even a plain word is a secret.
+WORD = "swordfish"
+
+_NEVER, _GENERATED, _IRREGULAR, _UNLESS_WORDS, _ALWAYS = Secrecy
+
+
+class Rule(NamedTuple):
+    title: str
+    #: What stands before the value. If it has a group, that is the value, or with the name `pairs`, a list of them.
+    pattern: str
+    #: The most that the syntax allows for a value in quotes, and for one without. A name can allow less.
+    quoted: Secrecy
+    bare: Secrecy
+    masks: tuple[str, ...]
+    leaves: tuple[str, ...]
+    #: What must stand before the telling name.
+    before: str = ""
+    #: What the name must hold.
+    name: str = ""
+    #: For a rule that needs no name, some text in lower case without which it cannot apply.
+    cue: str = ""
+
+
+_CLOSE = r"""["'`\]*_]{0,4}[ \t]{0,40}"""  # what can close a name: "name"]  `name`  **name**
+_TYPE = r"(?::[ ]?[\w.|&'\[\]<>?, ]{1,60}?|string|\[\d*\]|\{[ getsin;]{1,20}\})[ ]?(?==)"  # `: str`  `[]`  `{ get; }`
+_SIGN = r"(?:(?:[:?]|\|\||\?\?)=|=>|={1,3}|<-|%3D|:(?![:-])|：)"
+_ASSIGN = rf"{_CLOSE}(?:{_TYPE})?{_SIGN}(?:\*\*|__)?[ \t]{{0,40}}"
+_FIRST_ARGUMENT = r"""(?:"[^"\n]{0,80}"|'[^'\n]{0,80}'|[\w.]{1,40}),\s{0,40}"""
+_WHOSE = r"(?:[ ](?:for|of|on|to|in|I|you|we)(?:[ ]\S{1,40}){1,5}?)"  # the password *for the admin*
+_VERB = r"(?:[ ](?:is|was|be|now|been|has|(?:set|changed|reset) to|provided|used|should|will|still|here|below))+"
+_ENDS_LINE = r"[ \t]*(?:[ ]\#|[\r\n]|\Z)"
+
+#: Each is tried where a telling name ends.
+AFTER_A_NAME = (
+    Rule(
+        "assignment",
+        _ASSIGN,
+        quoted=_ALWAYS,
+        bare=_UNLESS_WORDS,
+        masks=(f'api_key: str = "{WORD}"', f"'password' => '{WORD}'", f"**API Key:** {X}", f"token={X}&page=2"),
+        leaves=('input("Password: ")', "token = lexer.next()", "password: Optional[str] = None", 'token="USDC"'),
+    ),
+    Rule(
+        "shell variable",
+        r"""=(?![\w.]{0,80}(?:[()\[]|,\s))([^\s"'`$;\\][^\s"'`;]{0,200}?)(?=[\s"'`;]|[&,][\w.-]{1,40}=|&&|\\[nr"]|\Z)""",
+        name=r"\A[A-Z][A-Z\d_]*\Z",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"DB_PASSWORD={WORD} ./run",),
+        leaves=("DB_PASSWORD=$PW ./run", "API_KEY=your-key-here", "dict(API_KEY=given, retries=2)"),
+    ),
+    Rule(
+        "query, connection string or properties file",
+        rf"""=(?=[\w-]{{1,80}}(?:["'&;]|[ ][\w.]{{1,40}}=|[ ]-|{_ENDS_LINE}))""",
+        before=r"\A|[\s?&;=\"'`]",
+        name=r"\A(?!self\.|this\.)",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"/login?password={WORD}&next=1", f"Server=db;Password={WORD};", f"tool --password={WORD} -v"),
+        leaves=("connect(user=name, password=given)", "password=db_password"),
+    ),
+    Rule(
+        "line of a config file",
+        rf"(?::[ ]+(?=[a-z\d])|[ ]+=[ ]+(?=\d|\w+-\w+-))([a-z\d-]{{4,60}}){_ENDS_LINE}",
+        before=r"(?:\A|\n)[ \t-]*",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"db:\n  password: {WORD}\n  port: 1",),
+        leaves=("  password: string", "Forgot your password: click", "password = given"),
+    ),
+    Rule(
+        "value on the next line",
+        rf"{_WHOSE}?(?:{_VERB})?{_CLOSE}[:=](?:\*\*)?[ ]?(?:[|>]-?|[(\[\\])?\s{{1,80}}(?:```\w*\s+|-[ ])?"
+        r"(?![\w.-]{1,80}[ ]?[:=][ \n])",
+        quoted=_IRREGULAR,
+        bare=_IRREGULAR,
+        masks=(f"password: |\n  {X}", f"Your token:\n```\n{X}\n```"),
+        leaves=("if not password:\n    return", "credentials:\n  oauth2client: x"),
+    ),
+    Rule(
+        "wrapped in a call or a list",
+        rf"(?:{_ASSIGN}(?:new[ ])?(?:[\w.:\[\]]{{0,40}}[(\[{{]){{1,2}}|{_ASSIGN}ConvertTo-SecureString|\()"
+        r"\s{0,40}(?:default=|value=)?",
+        quoted=_IRREGULAR,
+        bare=_NEVER,
+        masks=(f'api_key=SecretStr("{X}")', f'conn.setPassword("{X}")', f'"api_keys": ["{X}"]'),
+        leaves=('api_key = config.get("openai")', 'secret = data.decode("base64")'),
+    ),
+    Rule(
+        "default or value of a variable",
+        r"""["'],\s{0,40}(?:default=)?""",
+        before=r"""(?:(?i:env)(?:iron)?(?:\.get|\.fetch|\.setdefault)?|define|[pP]roperty|config)\(["']""",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'os.environ.get("API_KEY", "{WORD}")', f"define('DB_PASSWORD', '{WORD}')"),
+        leaves=('os.getenv("API_KEY", "")',),
+    ),
+    Rule(
+        "next argument",
+        r"""["'],\s{0,40}(?:default=)?""",
+        quoted=_IRREGULAR,
+        bare=_NEVER,
+        masks=(f'[("X-Api-Key", "{X}")]', f'page.fill("#password", "{X}")'),
+        leaves=('fields = ["password", "address_2"]',),
+    ),
+    Rule(
+        "default in a shell",
+        r":?-([^\s}]{1,200})\}",
+        before=r"\$\{",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"${{DB_PASSWORD:-{WORD}}}",),
+        leaves=("${DB_PASSWORD:-}", "${DB_PASSWORD:?is required}"),
+    ),
+    Rule(
+        "user and password",
+        rf"(?:{_ASSIGN})?[\w.]{{0,40}}[(\[]\s{{0,40}}{_FIRST_ARGUMENT}",
+        name=r"(?i)auth|cred|pass",
+        quoted=_IRREGULAR,
+        bare=_NEVER,
+        masks=(f"credentials = ['bob', '{X}']", f'new NetworkCredential("bob", "{X}")'),
+        leaves=("auth=(user, password)", "Token(kind, 'name')"),
+    ),
+    Rule(
+        "name, then value",
+        r"""["']?(?:[,;]?\s{1,80}|,|[ ]?\{[^{}]{0,200}?)["']?(?:[vV]alue|default)["']?[ ]{0,20}[:=][ ]?""",
+        quoted=_ALWAYS,
+        bare=_UNLESS_WORDS,
+        masks=(f"- name: DB_PASSWORD\n  value: {X}", f'<add key="Password" value="{WORD}"/>'),
+        leaves=("- name: DB_PASSWORD\n  valueFrom: x", '<input name="password" value="">'),
+    ),
+    Rule(
+        "XML element",
+        r"""(?:[ ][^<>]{0,200}|["']|</key>\s*<string)?>\s{0,40}(?:<value>|<!\[CDATA\[)?([^\s<\]]{1,4000})(?:\]\]>)?"""
+        r"\s{0,40}</(?!label|a>|t[hd])",
+        before=r"""<|<key>|<\w{1,20}:|(?:name|key)=["']""",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"<password>{WORD}</password>", f'<entry key="db.password">{X}</entry>'),
+        leaves=("usage: login <password> <host>", "<password>${pw}</password>"),
+    ),
+    Rule(
+        "option of a command",
+        rf"""(?:[ ]+|["'],[ ]*)(?=["'][^-]|[a-z\d][\w-]{{0,60}}(?:[ ]-|{_ENDS_LINE}))""",
+        name=r"\A--?(?!no-)[a-zA-Z]",
+        quoted=_ALWAYS,
+        bare=_ALWAYS,
+        masks=(f"login --password {WORD} --quiet", f"['login', '--api-key', '{WORD}']"),
+        leaves=("the --password option is gone", "--password PASSWORD", "--no-password file"),
+    ),
+    Rule(
+        "Authorization header",
+        rf"""(?:{_ASSIGN}|["'],[ ]*)[bf]?["'`]?[A-Za-z][\w-]{{1,20}}[ ]+([\w.~+/=:-]+)(?<![.:])""",
+        name=r"(?i)auth",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"Authorization: Api-Key {X}", f'{{"Authorization": "Basic {X}"}}'),
+        leaves=("Authorization: a manager must approve", 'Authorization: Bearer $TOKEN"'),
+    ),
+    Rule(
+        "Cookie header",
+        rf"""(?:{_ASSIGN}|["'],[ ]*|[ ])[bf]?["'`]?(?P<pairs>(?:[\w.-]{{1,80}}=[^\s;"'\\]{{0,4000}};?[ ]?){{1,50}})""",
+        name=r"(?i)cookie",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"Cookie: theme=dark; sid={X}; lang=en",),
+        leaves=("Cookies: flour, sugar",),
+    ),
+    Rule(
+        "prose",
+        rf"""["'`*]{{0,2}}(?:{_WHOSE}?{_VERB}:?|{_WHOSE}:|[ ]\([^()\n]{{1,30}}\):)[ ](?:\*\*)?""",
+        quoted=_UNLESS_WORDS,
+        bare=_UNLESS_WORDS,
+        masks=(f"the password for bob is {X}.", f"Incorrect API key provided: {X}"),
+        leaves=("the password is incorrect", "the token is base64-encoded", "the secret is 32-byte"),
+    ),
+    Rule(
+        "set in prose",
+        rf"{_WHOSE}?[ ]to[ ]",
+        before=r"(?i:\b(?:(?:re)?set|setting|chang(?:ed?|ing)|updated?|rotated?))(?:[ ][\w']{1,20}){0,3}[ ]",
+        quoted=_UNLESS_WORDS,
+        bare=_UNLESS_WORDS,
+        masks=(f"I changed the password to {X} today",),
+        leaves=("send the API key to server01",),
+    ),
+    Rule(
+        "next word or table cell",
+        r"""["'`*]{0,2}(?:[ ]*\||[ ](?:[-–—→]|->|--body|--value))?[ \t]{1,40}(?:\*\*)?""",
+        name=r"\A(?![A-Z][a-z]+[A-Z]|[Aa]uth\Z)",  # neither a class nor a topic
+        quoted=_IRREGULAR,
+        bare=_IRREGULAR,
+        masks=(f"sent Bearer {X} to it", f"| API key | {X} |", f"ENV TOKEN {X}"),
+        leaves=("the bearer of bad news", "secret prod-db-2 was not found"),
+    ),
+    Rule(
+        "in quotes after `is`, `or` or SQL's PASSWORD",
+        r"""[ ](?:is|was)[ ]|["')\]]{0,2}[ ](?:\|\||\?\?|\?:|or(?<=\)[ ]or))[ ]|(?<=PASSWORD)[ ]""",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'the password is "{WORD}"', f'env.API_KEY || "{WORD}"', f"CREATE ROLE bob PASSWORD '{WORD}'"),
+        leaves=('the secret "billing" was not found',),
+    ),
+)
+
+#: Each is looked for in the whole text, if that holds its cue.
+ANYWHERE = (
+    Rule(
+        "login in a URL",
+        r"""://[^\s/:"'<>]{0,100}:(?!\d+[/?#])([^\s"'<>@]{1,200}(?:@[^\s"'<>@/,]{1,100}){0,3})@[\w\[${]""",
+        cue="@",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"postgres://bob:{WORD}@db/shop", f"redis://:{X}@db"),
+        leaves=("postgres://user:password@localhost/db", "https://example.com:8080/a@b"),
+    ),
+    Rule(
+        "token as the user of a URL",
+        r"://([\w-]{16,400})(?::|:x-oauth-basic)?@",
+        cue="@",
+        quoted=_NEVER,
+        bare=_GENERATED,
+        masks=(f"https://{X * 3}@git.example/repo",),
+        leaves=("ssh://continuous-integration@git.example",),
+    ),
+    Rule(
+        "Authorization header with a usual scheme",
+        r"""(?i)authorization["'\]]{0,2}[ ]?[:=,][ ]?[bf]?["']?(?:bearer|basic|token)[ ]([\w.~+/=-]+)(?=["'\r\n]|\Z)""",
+        cue="authorization",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"curl -H 'Authorization: Bearer {WORD}'",),
+        leaves=("Authorization: Bearer TOKEN", "Authorization: Basic access is enough"),
+    ),
+    Rule(
+        "key or signature in a query",
+        r"(?i)[?&;](?:key|sig|(?:x-amz-|x-goog-)?signature)=([\w%.~+/=-]+)",
+        cue="=",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"/v1?alt=json&key={X}", f"/blob?sv=1&sig={X}&x=1"),
+        leaves=("/settings?key=colour",),
+    ),
+    Rule(
+        "login given to curl",
+        r"""curl[ ](?:[^\n]|\\\n){0,400}?(?<=[ ])(?:-u[ ]?|--(?:proxy-)?user[ =])["']?[^\s:]{0,100}:([^\s"'\\]+)""",
+        cue="curl ",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"curl -u admin:{WORD} https://x.example",),
+        leaves=("curl -u user:password https://x.example", "docker run -u 1000:1000 image"),
+    ),
+    Rule(
+        "short option of a database or login client",
+        r"\b(?:(?:mysql\w{0,8}|mariadb)[ ][^\n|;&]{0,200}?(?<=[ ])-p|redis-cli[ ][^\n|;&]{0,200}?(?<=[ ])-a[ ]"
+        r"|(?:sshpass|login|mongo\w{0,8}|sqlcmd)[ ][^\n|;&]{0,200}?(?<=[ ])-[pP][ ]?(?![ ]?[\d:]+\s))",
+        cue=" -",
+        quoted=_ALWAYS,
+        bare=_ALWAYS,
+        masks=(f"mysql -u root -p{WORD} shop", f"docker login -u bob -p {X}", f"redis-cli -a '{X}' ping"),
+        leaves=("mysql -u root -p shop", "docker run --name mongo -p 27017:27017 mongo", "mkdir -p build2"),
+    ),
+    Rule(
+        "password piped to a command",
+        r"""echo[ ](?:-n[ ])?["']?([^\s"']{1,400})["']?[ ]?\|[^\n|]{0,200}(?:--password-stdin|--with-token|sudo -S)""",
+        cue=" -",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f'echo "{WORD}" | docker login --password-stdin',),
+        leaves=('echo "$PW" | docker login --password-stdin',),
+    ),
+    Rule(
+        "login call",
+        rf"(?:[lL]ogin|(?:Basic|Digest)Auth|\bauth[ ]?=[ ]?)\({_FIRST_ARGUMENT}",
+        cue="(",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'smtp.login("bob", "{WORD}")', f"get(url, auth=('bob', '{WORD}'))"),
+        leaves=("smtp.login(user, password)", "auth=('user', 'pass')"),
+    ),
+    Rule(
+        "SQL account",
+        r"(?:IDENTIFIED(?:[ ]WITH[ ]\w+)?[ ]BY|identified[ ]by(?=[ ]'[^'\s]{1,100}';))[ ]",
+        cue="identified ",
+        quoted=_ALWAYS,
+        bare=_IRREGULAR,
+        masks=(f"CREATE USER bob IDENTIFIED BY '{WORD}'",),
+        leaves=("rows are identified by 'name' alone",),
+    ),
+    Rule(
+        "webhook",
+        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
+        cue="hooks",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"https://hooks.slack.com/services/{X * 3}",),
+        leaves=("https://hooks.slack.com/services/YOUR/WEBHOOK/URL/HERE",),
+    ),
+    Rule(
+        "private key in PEM form",
+        r"-----BEGIN[ A-Z\d]{0,20}PRIVATE KEY(?: BLOCK)?-----\s+(?:[\w-]+: [^\n]{1,80}\s+){0,3}"
+        r"([A-Za-z\d+/=]{8,}(?:\s+(?:[A-Za-z\d+/=]{40,}|[A-Za-z\d+/=]{1,39}(?=\s+(?:=\S{4}\s+)?-----END)))*)",
+        cue="private key",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"-----BEGIN RSA PRIVATE KEY-----\n{X}\n-----END RSA PRIVATE KEY-----",),
+        leaves=('if "-----BEGIN PRIVATE KEY-----" in text:\n    work()',),
+    ),
+)
+
+RULES = AFTER_A_NAME + ANYWHERE

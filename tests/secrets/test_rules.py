@@ -1,0 +1,79 @@
+"""Each example in the table of rules, and each vendor's shape."""
+
+import json
+import random
+import re
+
+import pytest
+
+import runlane
+from runlane.secrets.cues import has_cue, lines_with_cues
+from runlane.secrets.masker import MASK, Masker
+from runlane.secrets.names import STEMS
+from runlane.secrets.rules import RULES, WORD, X
+from runlane.secrets.search import find_by
+from runlane.secrets.shapes import SHAPES
+
+PADDING = "Some words. " * 30 + "\n"
+MASKS = [pytest.param(rule, text, id=text) for rule in RULES for text in rule.masks]
+
+
+@pytest.mark.parametrize(("rule", "text"), MASKS)
+def test_a_rule_finds_its_example_by_itself(rule, text):
+    assert [text[start:end] for start, end in find_by([rule], text)] == re.findall(f"(?:{X})+|{WORD}", text)
+
+
+@pytest.mark.parametrize(("rule", "text"), MASKS)
+def test_only_the_value_goes_in_short_and_long_text_and_inside_json_strings(rule, text):
+    for _ in range(3):
+        expected = re.sub(f"(?:{X})+|{WORD}", MASK, text)
+        assert Masker().mask_text(text) == expected
+        assert Masker().mask_text(PADDING + text) == PADDING + expected
+        assert Masker().mask_text(expected) == expected
+        assert list(lines_with_cues(json.dumps(text).encode() + b"\n"))
+        text = json.dumps(f"\n{text}\n")
+
+
+@pytest.mark.parametrize("text", [text for rule in RULES for text in rule.leaves])
+def test_no_rule_touches_what_one_says_it_leaves(text):
+    for _ in range(3):
+        assert Masker().mask_text(text) == text
+        text = json.dumps(text)
+
+
+@pytest.mark.parametrize("stem", STEMS)
+def test_every_stem_is_a_cue(stem):
+    assert has_cue(stem.upper()) and has_cue(PADDING + stem.title())
+    assert not has_cue(PADDING)
+
+
+@pytest.mark.parametrize(
+    ("shape", "prefix"), [pytest.param(shape, each, id=each) for shape in SHAPES for each in shape.prefixes.split()]
+)
+@pytest.mark.parametrize("before", ["", "see ", "x\\n", "a%2C", "é ", "\x1b[32m"])
+def test_a_vendors_key_needs_no_name(shape, prefix, before):
+    chance = random.Random(prefix)
+    parts = ["".join(chance.choices("abcdef0123456789", k=40)) for _ in range(3)]
+    rests = [".".join(parts[:count]) for count in (1, 2, 3)] + [parts[0].upper()]
+    key = prefix + next(rest for rest in rests if re.fullmatch(shape.rest, rest))
+
+    assert Masker().mask_text(f"{before}{key}. Next") == f"{before}{MASK}. Next"
+    assert Masker().mask_text(f"mi{key}") == f"mi{key}"
+
+
+@pytest.mark.filterwarnings("ignore::runlane.RunlaneWarning")
+@pytest.mark.parametrize("seed", range(2))
+def test_scrambled_examples_are_masked_for_good_and_no_quick_look_skips_one(seed, write_log):
+    pytest.importorskip("pyarrow")
+    chance = random.Random(seed)
+    pieces = [piece for rule in RULES for text in rule.masks + rule.leaves for piece in re.findall(r"\w+|\W", text)]
+    starts = [chance.sample(range(len(pieces)), 3) for _ in range(400)]
+    texts = ["".join(piece for at in each for piece in pieces[at : at + chance.randrange(20)]) for each in starts]
+
+    for text in texts:
+        once = Masker().mask_text(text)
+        assert Masker().mask_text(once) == once
+        assert has_cue(text) or not list(find_by(RULES, text))
+    rows = [{"ts": 1, "tool": "t", "output": text} for text in texts]
+    shared = runlane.load(write_log("a.jsonl", rows)).to_arrow()["raw"].to_pylist()
+    assert list(map(json.loads, shared)) == Masker().mask(rows)
