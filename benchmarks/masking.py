@@ -87,8 +87,7 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print what was altered, and what was missed")
     options = parser.parse_args()
     hidden("tuning", TUNING, options.show)
-    if HELD_OUT.strip():
-        hidden("held out", HELD_OUT, options.show)
+    hidden("held out", HELD_OUT, options.show)
     library = Path(sysconfig.get_path("stdlib"))
     left_out = {"test", "tests", "idle_test", "site-packages"}
     modules = (path for path in library.rglob("*.py") if left_out.isdisjoint(path.relative_to(library).parts))

@@ -13,14 +13,20 @@ from runlane.secrets.shapes import SHORTEST_RUN
 # Every rule needs a long run or one of these, in any case. Each costs a pass, so stems that share a letter share one.
 _CUES = (
     rb"k(?:ey|en(?<=token)|ie(?<=cookie)|s[./](?<=hooks.))",  # key, token, cookie, hooks.
-    rb"p(?:ass|w)",
+    rb"p(?:ass|w|sk)",
     rb"cre[dt]",  # credential, secret
     rb"uth(?<=auth)",
     rb"bearer",
-    rb"-(?<= -)[-aups]",  # an option of a command
+    rb"-(?<= -)[-aupsw]",  # an option of a command
 )
 # These count only in a text that has one of the characters before them, and a search for one is almost free.
-_RARE_CUES = {"@": rb"://", "=": rb"sig", "(": rb"login\(", "jJ": rb"jwt", "B;": rb"identified "}
+_RARE_CUES = {
+    "@": rb"://",
+    "=": rb"sig",
+    "(": rb"n\((?:(?<=login.)|(?<=connection.))",
+    "jJ": rb"jwt",
+    "B;": rb"identified ",
+}
 
 _SEARCHES = [re.compile(cue).search for cue in _CUES]
 _RARE_SEARCHES = [(character, re.compile(cue).search) for needs, cue in _RARE_CUES.items() for character in needs]

@@ -20,7 +20,7 @@ def word_set(words: str) -> frozenset[str]:
 
 
 #: Every telling name holds one of these, in any case.
-STEMS = ("key", "token", "cookie", "secret", "cred", "pass", "pw", "auth", "bearer", "jwt")
+STEMS = ("key", "token", "cookie", "secret", "cred", "pass", "pw", "psk", "auth", "bearer", "jwt")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SUFFIXES = word_set("prod production dev test staging live old new value backup confirm confirmation plain raw")
@@ -36,7 +36,8 @@ _ENDINGS = (
     (Secrecy.NONE, r"\b(cache|sort|primary|foreign|partition|idempotency|pub|public|publishable|parent|host) key"),
     (Secrecy.NONE, r"\b(session|ts|object|issue|project|row|call|dedup|group|routing|lookup|index|unique) key"),
     (Secrecy.NONE, r"\b(thread|task|run|span|trace|storage|file) key"),
-    (Secrecy.ALWAYS, r"passw(or)?d|pass ?phrase|passcode|secret|(api|access|private|secret) ?key|\bpwd"),
+    (Secrecy.ALWAYS, r"passw(or)?d|passwort|pass ?phrase|passcode|secret|(api|access|private|secret) ?key"),
+    (Secrecy.ALWAYS, r"\b(pwd|psk)"),
     (Secrecy.ALWAYS, r"(access|refresh|auth|api|bearer|bot|secret|private|github|slack) ?token"),
     (Secrecy.ALWAYS, r"\b(db|database|user|smtp|e?mail|ftp|admin|root|proxy|redis|mysql|pg|ssh) ?(pass|pwd?)"),
     (Secrecy.UNLESS_WORDS, r"token|auth|\b(authorization|bearer|cookies?|credentials?|creds|jwt|pw)"),

@@ -33,12 +33,16 @@ class Rule(NamedTuple):
 
 
 _CLOSE = r"""["'`\]*_]{0,4}[ \t]{0,40}"""  # what can close a name: "name"]  `name`  **name**
-_TYPE = r"(?::[ ]?[\w.|&'\[\]<>?, ]{1,60}?|string|\[\d*\]|\{[ getsin;]{1,20}\})[ ]?(?==)"  # `: str`  `[]`  `{ get; }`
+# What can stand between a name and its `=`: `: str`, `string`, `As String`, `[]` or `{ get; set; }`.
+_TYPE = r"(?::[ ]?[\w.|&'\[\]<>?, ]{1,60}?|string|As[ ]\w{1,20}|\[\d*\]|\{[ getsin;]{1,20}\})[ ]?(?==)"
 _SIGN = r"(?:(?:[:?]|\|\||\?\?)=|=>|={1,3}|<-|%3D|:(?![:-])|：)"
 _ASSIGN = rf"{_CLOSE}(?:{_TYPE})?{_SIGN}(?:\*\*|__)?[ \t]{{0,40}}"
 _FIRST_ARGUMENT = r"""(?:"[^"\n]{0,80}"|'[^'\n]{0,80}'|[\w.]{1,40}),\s{0,40}"""
 _WHOSE = r"(?:[ ](?:for|of|on|to|in|I|you|we)(?:[ ]\S{1,40}){1,5}?)"  # the password *for the admin*
-_VERB = r"(?:[ ](?:is|was|be|now|been|has|(?:set|changed|reset) to|provided|used|should|will|still|here|below))+"
+_VERB = (
+    r"(?:[ ](?:is|was|be|now|been|has|(?:set|changed|reset) to|provided|used|should|will|would|might|may|must"
+    r"|probably|currently|still|here|below))+"
+)
 _ENDS_LINE = r"[ \t]*(?:[ ]\#|[\r\n]|\Z)"
 
 #: Each is tried where a telling name ends.
@@ -134,7 +138,8 @@ AFTER_A_NAME = (
     ),
     Rule(
         "name, then value",
-        r"""["']?(?:[,;]?\s{1,80}|,|[ ]?\{[^{}]{0,200}?)["']?(?:[vV]alue|default)["']?[ ]{0,20}[:=][ ]?""",
+        r"""["']?(?:[,;]?\s{1,80}|,|[ ]?\{[^{}]{0,200}?)["']?"""
+        r"""[\w:]{0,20}(?:[vV]alue|default)["']?[ ]{0,20}[:=][ ]?""",
         quoted=_ALWAYS,
         bare=_UNLESS_WORDS,
         masks=(f"- name: DB_PASSWORD\n  value: {X}", f'<add key="Password" value="{WORD}"/>'),
@@ -142,9 +147,10 @@ AFTER_A_NAME = (
     ),
     Rule(
         "XML element",
-        r"""(?:[ ][^<>]{0,200}|["']|</key>\s*<string)?>\s{0,40}(?:<value>|<!\[CDATA\[)?([^\s<\]]{1,4000})(?:\]\]>)?"""
+        r"""(?:[ ][^<>]{0,200}|["']|</\w{1,20}>\s{0,80}<(?:string|value))?>"""
+        r"""\s{0,40}(?:<value>|<!\[CDATA\[)?([^\s<\]]{1,4000})(?:\]\]>)?"""
         r"\s{0,40}</(?!label|a>|t[hd])",
-        before=r"""<|<key>|<\w{1,20}:|(?:name|key)=["']""",
+        before=r"""<|<key>|<name>|<\w{1,20}:|(?:name|key)=["']""",
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"<password>{WORD}</password>", f'<entry key="db.password">{X}</entry>'),
@@ -161,7 +167,7 @@ AFTER_A_NAME = (
     ),
     Rule(
         "Authorization header",
-        rf"""(?:{_ASSIGN}|["'],[ ]*)[bf]?["'`]?[A-Za-z][\w-]{{1,20}}[ ]+([\w.~+/=:-]+)(?<![.:])""",
+        rf"""(?:{_ASSIGN}|["'],[ ]*)[bf]?["'`]?[A-Za-z][\w-]{{1,20}}[ ]+([\w.~+/=:-]{{8,}})(?<![.:])""",
         name=r"(?i)auth",
         quoted=_NEVER,
         bare=_IRREGULAR,
@@ -202,6 +208,25 @@ AFTER_A_NAME = (
         bare=_IRREGULAR,
         masks=(f"sent Bearer {X} to it", f"| API key | {X} |", f"ENV TOKEN {X}"),
         leaves=("the bearer of bad news", "secret prod-db-2 was not found"),
+    ),
+    Rule(
+        "after signs alone",
+        r"(?:[^\w\s,;.\\]{1,6}|\.(?:type|fill|send_keys|sendKeys|set|value)\b|\s{1,2}){1,6}?(?=[\"'`]\w)",
+        name=r"\A(?![A-Z][a-z]+[A-Z])",
+        quoted=_IRREGULAR,
+        bare=_NEVER,
+        masks=(f'string secret{{"{X}"}};', f"cy.get('[name=password]').type('{X}')", f"### Token\n\n`{X}`"),
+        leaves=('tokens["ident_2"]', 'send(password, "address2")'),
+    ),
+    Rule(
+        "generated value a few words on",
+        r"(?:[^\w\n,;.\\]{1,4}(?!(?i:\w{0,20}(?:id|name|hash)|at|by|commit|for|from|in|of|on|request|sha|to)\b)"
+        r"[A-Za-z]{1,12}){0,3}?[^\w\n,;.\\]{1,4}(?=[\w+/-]{16})(?![\da-f-]{36}(?![\w-])|[a-z]{2,10}_)",
+        name=r"(?i)pass|secret|token|api.?key",
+        quoted=_NEVER,
+        bare=_GENERATED,
+        masks=(f"your API key looks like {X * 3}",),
+        leaves=("the token belongs to 9f86d081884c7d659a2f", "auth failed, commit 9f86d081884c7d659a2f"),
     ),
     Rule(
         "in quotes after `is`, `or` or SQL's PASSWORD",
@@ -262,8 +287,13 @@ ANYWHERE = (
     ),
     Rule(
         "short option of a database or login client",
-        r"\b(?:(?:mysql\w{0,8}|mariadb)[ ][^\n|;&]{0,200}?(?<=[ ])-p|redis-cli[ ][^\n|;&]{0,200}?(?<=[ ])-a[ ]"
-        r"|(?:sshpass|login|mongo\w{0,8}|sqlcmd)[ ][^\n|;&]{0,200}?(?<=[ ])-[pP][ ]?(?![ ]?[\d:]+\s))",
+        r"""(?x)\b(?:
+            (?:mysql\w{0,8}|mariadb) [ ][^\n|;&]{0,200}? (?<=[ ])-p
+          | redis-cli [ ][^\n|;&]{0,200}? (?<=[ ])-a[ ]
+          | ldap[a-z]{3,8} [ ][^\n|;&]{0,200}? (?<=[ ])-w[ ]
+          | (?:sshpass|login|mongo\w{0,8}|sqlcmd|twine|zip|unzip) [ ][^\n|;&]{0,200}? (?<=[ ])-[pP][ ]? (?![ ]?[\d:]+\s)
+          | htpasswd [ ]-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} [ ]\S{1,200} [ ]\S{1,80} [ ]
+        )""",
         cue=" -",
         quoted=_ALWAYS,
         bare=_ALWAYS,
@@ -281,7 +311,7 @@ ANYWHERE = (
     ),
     Rule(
         "login call",
-        rf"(?:[lL]ogin|(?:Basic|Digest)Auth|\bauth[ ]?=[ ]?)\({_FIRST_ARGUMENT}",
+        rf"(?:getConnection\({_FIRST_ARGUMENT}|(?:[lL]ogin|(?:Basic|Digest)Auth|\bauth[ ]?=[ ]?)\()" + _FIRST_ARGUMENT,
         cue="(",
         quoted=_ALWAYS,
         bare=_NEVER,

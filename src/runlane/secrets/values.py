@@ -58,6 +58,8 @@ def is_secret(value: str, level: Secrecy, name: str = "") -> bool:
     value = compiled(_TECHNICAL).sub("", value)
     if level is Secrecy.IF_GENERATED:
         return is_generated(value) and not (name == LONE_KEY and value.islower())  # that is most often a hash
+    if compiled("(?i)pass|pw").search(name) and compiled(r"[a-z]{4}-[a-z]{4,}-\d{3,}\Z").search(value):
+        return True  # words and a number, as people make passwords
     return _is_irregular(value) or (level is Secrecy.UNLESS_WORDS and _is_more_than_words(value))
 
 
@@ -94,7 +96,11 @@ def is_generated(value: str) -> bool:
             return True
         if not (letters.islower() or letters.isupper()) and len(letters) < 2.8 * len(words_of(part)):
             return True
-        if len(letters) >= 14 and len(compiled("(?i)[aeiou]").findall(letters)) < len(letters) / 4.5:
+        if (
+            len(letters) >= 14
+            and "_" not in part
+            and len(compiled("(?i)[aeiou]").findall(letters)) < len(letters) / 4.5
+        ):
             return True
     return False
 
@@ -118,7 +124,7 @@ def _only_names_a_secret(value: str, name: str) -> bool:
     """`password="password"`, `KEY_ENV = "ACME_API_KEY"`, or a message about a password."""
     if compiled(r"[A-Z]+(?:_[A-Z]+\d?)+|[A-Z][a-z]*(?: \S+){2,}").fullmatch(value):
         return True
-    if value.isalpha() and value.isupper() and any(stem in value.lower() for stem in STEMS):
+    if compiled(r"[A-Z]+\d?").fullmatch(value) and any(stem in value.lower() for stem in STEMS):
         return True
     words = words_of(value)
     if _is_irregular(value) or _TELLING.isdisjoint(words):
@@ -133,6 +139,8 @@ def _is_more_than_words(value: str) -> bool:
 
 def _is_irregular(value: str) -> bool:
     for part in compiled(r"[A-Za-z\d!@#$%^&*+]{6,}").findall(value):
-        if compiled("[A-Za-z]").search(part) and (compiled(r"\d|[A-Za-z][@#$%^&*!]+[A-Za-z]").search(part)):
+        if compiled("[A-Za-z]").search(part) and (compiled(r"\d|[A-Za-z][@$%^&*!]+[A-Za-z]").search(part)):
+            return True
+        if len(part) >= 12 and not part.isupper() and len(part) < 2.8 * len(words_of(part)):
             return True
     return bool(compiled(r"[A-Z][a-z]{2}.{0,30}[a-z][-_.]\d\d").search(value)) or is_generated(value)
