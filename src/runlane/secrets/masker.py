@@ -94,7 +94,7 @@ class Masker:
         walk = _Walk(self.patterns, known)
         masked = walk.value(value)
         found = {form for secret in walk.found if not is_common(secret) for form in spellings(secret)}
-        if found:
+        if not self.known.secrets.keys() >= found:
             walk = _Walk(self.patterns, [*known, Repeats(found)])
             masked = walk.value(value)
         return Masked(masked, walk.masks, found)
