@@ -48,7 +48,7 @@ def broken(cli):
         ([{"tool": "t", "usd": 0.1}] * 3, ["--max-cost", 0.29], ["max-cost"]),
         ([{"model": "no-such-model", "input_tokens": 5}], ["--max-cost", 100], ["max-cost"]),
         ([{"tool": "t", "input_tokens": 5}], ["--max-cost", 100], ["max-cost"]),
-        ([{"tool": "t", "usd": "$500"}], ["--max-cost", 100], ["max-cost"]),
+        ([{"tool": "t", "usd": "$500"}], ["--max-cost", 100], ["readable", "max-cost"]),
         ([{"tool": "t", "usd": 1}, {"kind": "session_close", "usd": 1}], ["--max-cost", 1], []),
         ([{"tool": "t", "usd": 1}, {"kind": "session_close", "usd": 3}], ["--max-cost", 2], ["max-cost"]),
         ([WORKS], ["--tool", "misspelt"], ["readable"]),
