@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,38 @@ def write_log(tmp_path):
         return path
 
     return write
+
+
+class ScriptedModel:
+    """The server of tests/agents, and ways to reach it. `truth()` is what it has billed."""
+
+    def __init__(self):
+        self._module = runpy.run_path(str(ROOT / "tests/agents/model_server.py"))
+        self.server = self._module["start"]()
+        self.truth = self.server.truth
+
+    def openai(self, scenario="ok"):
+        url = self.server.url(scenario) + "/v1"
+        return pytest.importorskip("openai").OpenAI(api_key="dummy-key", base_url=url, max_retries=0)
+
+    def anthropic(self, scenario="ok"):
+        url = self.server.url(scenario)
+        return pytest.importorskip("anthropic").Anthropic(api_key="dummy-key", base_url=url, max_retries=0)
+
+    def run(self, scenario, program, *args, **variables):
+        """Run a program of tests/agents against the server."""
+        environment = self._module["environment"](self.server, scenario) | variables
+        command = [sys.executable, ROOT / "tests/agents" / program, *args]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+
+
+@pytest.fixture
+def scripted_model(monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    model = ScriptedModel()
+    yield model
+    model.server.shutdown()
+    model.server.server_close()
 
 
 class Finished(subprocess.CompletedProcess):

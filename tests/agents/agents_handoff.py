@@ -4,11 +4,12 @@ from agents import Agent, Runner, function_tool, set_trace_processors
 
 import tools
 
-set_trace_processors([])  # the default one uploads traces
+if __name__ == "__main__":  # traced.py has done this before it added its own
+    set_trace_processors([])  # the default one uploads traces
 
 biller = Agent(
     name="biller",
-    instructions="You refund orders.",
+    instructions=tools.PROMPT,
     model=tools.GPT,
     tools=[function_tool(tools.search), function_tool(tools.refund)],
 )

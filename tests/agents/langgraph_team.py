@@ -7,7 +7,7 @@ import tools
 
 model = ChatOpenAI(model=tools.GPT)
 researcher = create_agent(model, [tools.search], system_prompt="You find orders.", name="researcher")
-biller = create_agent(model, [tools.refund], system_prompt="You refund orders.", name="biller")
+biller = create_agent(model, [tools.refund], system_prompt=tools.PROMPT, name="biller")
 
 
 def ask_researcher(task: str) -> str:

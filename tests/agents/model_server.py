@@ -158,7 +158,8 @@ class Handler(BaseHTTPRequestHandler):
                 "parallel_tool_calls": True,
                 "tool_choice": "auto",
                 "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
-                "tools": [],
+                "tools": request.get("tools", []),
+                "instructions": request.get("instructions"),
                 "output": [{**item, "id": new_id("item"), "status": "completed"}],
                 "usage": {
                     "input_tokens": prompt,
@@ -241,7 +242,7 @@ class Server(ThreadingHTTPServer):
 
 def start():
     server = Server()
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     return server
 
 

@@ -7,5 +7,5 @@ from pydantic_ai import Agent
 import tools
 
 model = f"anthropic:{tools.CLAUDE}" if sys.argv[1:] == ["anthropic"] else f"openai-chat:{tools.GPT}"
-agent = Agent(model, instructions="You refund orders.", tools=[tools.search, tools.refund], name="biller")
+agent = Agent(model, instructions=tools.PROMPT, tools=[tools.search, tools.refund], name="biller")
 print(agent.run_sync(tools.TASK).output)

@@ -7,6 +7,7 @@ import time
 
 GPT, CLAUDE = "gpt-4o", "claude-sonnet-4-5"
 TASK = os.environ.get("TASK", "Refund order 977.")
+PROMPT = os.environ.get("PROMPT", "You refund orders.")
 WORDS = "order parcel refund customer late damaged invoice depot courier signed returned paid held open closed"
 
 

@@ -2,12 +2,11 @@ import pickle
 import random
 from datetime import datetime, timezone
 
+import genai_prices
 import pytest
 
 from runlane.model.errors import RunlaneError
 from runlane.model.prices import Prices
-
-genai_prices = pytest.importorskip("genai_prices")
 
 MAY_2026 = 1_779_000_000 * 10**9
 

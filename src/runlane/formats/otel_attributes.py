@@ -5,7 +5,7 @@ from typing import Any
 
 from runlane.formats.otel_messages import exchange_fields
 from runlane.formats.rows import Row, inclusive_tokens, known, result_error
-from runlane.formats.values import Record, non_negative, parsed, string
+from runlane.formats.values import Record, mapping, non_negative, parsed, string
 from runlane.messages.message import ToolCall, Usage
 from runlane.messages.read import read_messages, read_reply
 
@@ -147,7 +147,21 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
             exchange = {key: value for key, value in exchange.items() if key not in Usage.__struct_fields__}
     elif fields["kind"] == "tool_call":
         exchange |= _tool_error(output)
-    return fields | spend | known(cost_usd=cost or None) | exchange | known(attributes=rest or None)
+    return (
+        fields
+        | spend
+        | known(cost_usd=cost or None)
+        | exchange
+        | known(lane=_graph_lane(rest), attributes=rest or None)
+    )
+
+
+def _graph_lane(attributes: Record) -> str | None:
+    """The LangGraph agent that a span is part of: its name, or else the node that runs its graph inside another."""
+    about = mapping(parsed(attributes.get("metadata")))
+    *outer, _ = (string(about.get("langgraph_checkpoint_ns")) or "").split("|")
+    node = outer[-1].partition(":")[0] if outer else None
+    return string(about.get("lc_agent_name")) or (None if node == "tools" else string(node))
 
 
 def _tool_error(output: Any) -> Row:

@@ -42,7 +42,8 @@ def settle(spans: list[Row]) -> Iterator[Row]:
     for span in downwards:  # grows as it goes
         for child in children[id(span)]:
             nested = id(span) in in_agent
-            child |= known(lane=child["agent"] if nested and "agent" in child else span.get("lane"))
+            lane = child["agent"] if nested and "agent" in child else span.get("lane")
+            child |= known(lane=child.get("lane") or lane)
             if nested or "agent" in child:
                 in_agent.add(id(child))
             downwards.append(child)
@@ -69,7 +70,7 @@ class Responses:
 
     def count_once(self, span: Row, start: object, duration_ms: float) -> None:
         attributes = span.get("attributes", {})
-        response = string(attributes.get("gen_ai.response.id"))
+        response = string(span.get("response_id"))
         if not (response and span["kind"] == "model_call" and _has_tokens(span)):
             return
         key, tracer = (response, span.get("output_tokens")), hash(frozenset(attributes))

@@ -4,18 +4,11 @@ from typing import Any
 
 from ciso8601 import parse_datetime
 
+from runlane.messages.content import text_of
 from runlane.model.loose import Record, count, first, identifier, mapping, non_negative, objects, parsed, string
 
 __all__ = ["Record", "count", "first", "identifier", "mapping", "non_negative", "objects", "parsed", "string"]
 __all__ += ["elapsed_ms", "error_message", "instant", "text_of"]
-
-
-def text_of(content: object) -> str | None:
-    """The words of a message, given as a string or as a list of parts."""
-    if isinstance(content, list):
-        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
-        content = "\n".join(part for part in parts if isinstance(part, str) and part)
-    return string(content)
 
 
 def error_message(error: object) -> str | None:

@@ -4,9 +4,10 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any
 
-from runlane.formats.otel_attributes import span_error, span_fields
+from runlane.formats.otel_attributes import requested_calls, span_error, span_fields
 from runlane.formats.rows import Row, known
 from runlane.formats.spans import Inside, Responses, count_once
+from runlane.messages.message import ToolCall
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.errors import import_extra
 from runlane.model.times import SECOND
@@ -51,6 +52,8 @@ class RunlaneSpanProcessor(SpanProcessor):
         self._owns_log = self.log is not log
         self._open: dict[tuple[int, int], _Open] = {}
         self._responses = Responses()
+        #: By trace and lane, the calls that the latest reply asked for.
+        self._requested: dict[int, dict[str | None, list[ToolCall]]] = {}
         self._lock = threading.RLock()
 
     def on_start(self, span: "Span", parent_context: "Context | None" = None) -> None:
@@ -77,6 +80,8 @@ class RunlaneSpanProcessor(SpanProcessor):
         trace_id, span_id = _key(span)
         fields = span_fields(span.name, span.attributes or {})
         this = _Open(self._open.get((trace_id, span.parent.span_id)) if span.parent else None, fields)
+        if "args" not in fields and fields["kind"] != "model_call":
+            fields |= self._as_requested(trace_id, fields["name"])
         around = None if span.parent else self.log.current
         this.step = self.log.begin(
             fields.pop("name"),
@@ -84,10 +89,27 @@ class RunlaneSpanProcessor(SpanProcessor):
             parent_span_id=f"{span.parent.span_id:016x}" if span.parent else around.span_id if around else None,
             run_id=f"{trace_id:032x}",
             started_at=_seconds(span.start_time),
-            **fields | known(lane=this.lane),
+            **known(lane=this.lane) | fields,
         )
         self._open[trace_id, span_id] = this
         return this
+
+    def _note_requests(self, span: "ReadableSpan", row: Row) -> None:
+        trace_id, _ = _key(span)
+        if span.parent is None or span.parent.is_remote:
+            self._requested.pop(trace_id, None)
+        elif row["kind"] == "model_call":
+            self._requested.setdefault(trace_id, {})[row.get("lane")] = requested_calls(row)
+
+    def _as_requested(self, trace_id: int, name: str) -> Row:
+        """What a model asked of the tool with this name. Some frameworks tell that only when the tool's span ends."""
+        with self._lock:
+            by_lane = self._requested.get(trace_id, {})
+            asked = [(lane, call.arguments) for lane, calls in by_lane.items() for call in calls if call.name == name]
+        if not asked:
+            return {}
+        lane, args = asked[0] if len(asked) == 1 else (None, {"one_of": [args for _, args in asked]})
+        return known(kind="tool_call", tool=name, args=args, lane=lane)
 
     def _end(self, span: "ReadableSpan") -> None:
         # A span that began before this processor was added has no step yet.
@@ -96,8 +118,9 @@ class RunlaneSpanProcessor(SpanProcessor):
         attributes, events = span.attributes or {}, [(event.name, event.attributes or {}) for event in span.events]
         error = None if span.status.is_ok else span_error(span.status.description, attributes, events)
         row = span_fields(span.name, attributes, events)
-        row |= known(lane=this.lane, error=error, ended_at=_seconds(span.end_time))
+        row |= known(lane=row.get("lane") or this.lane, error=error, ended_at=_seconds(span.end_time))
         with self._lock:
+            self._note_requests(span, row)
             if not (this.wrapper or any(inside.model_calls for inside in this.below)):
                 took_ns = (span.end_time or 0) - (span.start_time or 0)
                 self._responses.count_once(row, span.start_time, took_ns / 1e6)

@@ -16,12 +16,16 @@ def flagged_error(result: Any) -> str | None:
     """
     if isinstance(result, str) and 'rror"' in result:
         result = parsed(result)
-    if not isinstance(result, dict) or not any(map(result.get, FLAGS)):
+    if not isinstance(result, dict) or not any(_is_set(result.get(flag)) for flag in FLAGS):
         return None
     for key in ("error", "message", "content", "result", "output"):
         if (said := result.get(key)) and said is not True:
             return _sentence(said)
     return _UNEXPLAINED
+
+
+def _is_set(flag: object) -> bool:
+    return bool(flag) and not isinstance(flag, float)  # a fraction is a measurement, such as a fit's error
 
 
 def _sentence(said: Any) -> str:

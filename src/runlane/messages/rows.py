@@ -4,7 +4,10 @@ import msgspec
 
 from runlane.messages.message import Message, Reply
 from runlane.messages.usage import usage_fields
+from runlane.model import aliases
 from runlane.model.loose import Record
+
+_TOKEN_KEYS = frozenset({*(key.partition(".")[0] for key in aliases.TOKENS), "cache_write_1h_tokens"})
 
 
 def message_fields(message: Message) -> Record:
@@ -21,3 +24,13 @@ def reply_fields(reply: Reply) -> Record:
 
 def _filled(**fields: object) -> Record:
     return {key: value for key, value in fields.items() if value}
+
+
+def is_unique_id(response_id: object) -> bool:
+    """Whether this can stand for one response. A provider's ids are long; mocks and local servers reuse short ones."""
+    return isinstance(response_id, str) and len(response_id) >= 20
+
+
+def tokens_as_totals(row: Record) -> Record:
+    """A row whose tokens another row has counted. They stay, under names that count for nothing."""
+    return {f"total_{key}" if key in _TOKEN_KEYS else key: value for key, value in row.items()}

@@ -4,8 +4,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
-from importlib.util import find_spec
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from runlane.model.errors import RunlaneError
@@ -46,11 +45,6 @@ class Prices:
 
     def __repr__(self) -> str:
         return f"Prices({sorted(self._own.items())})"
-
-    @property
-    def available(self) -> bool:
-        """Whether genai-prices is installed. Own prices work without it."""
-        return _installed()
 
     def estimate(
         self,
@@ -95,11 +89,6 @@ def _own_tiers(model: str, prices: object) -> Tiers:
     return ((-math.inf, _rates({kind: float(price) for kind, price in prices.items()})),)
 
 
-@cache
-def _installed() -> bool:
-    return find_spec("genai_prices") is not None
-
-
 @lru_cache(maxsize=1 << 16)
 def _listed_tiers(model: str, slot: int) -> Tiers:
     from datetime import datetime, timedelta, timezone
@@ -132,8 +121,6 @@ def _price_above(tokens: float, price: Any) -> float:
 
 @lru_cache(maxsize=4096)
 def _listing(model: str) -> "ModelInfo | None":
-    if not _installed():
-        return None
     from genai_prices import Usage, calc_price
 
     for name, provider in _spellings(model.lower()):

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from functools import wraps
 from typing import TYPE_CHECKING, Any, cast
@@ -73,6 +74,7 @@ class _Iteration:
         self._inside: Nested | None = step
         self._yielded: list[Any] = []
         self._packed: list[Any] = []
+        self._last: deque[Any] = deque(maxlen=3)  # a model's stream ends with its usage
         self._obstacle = ""
         self._count = 0
         self.two_way = False
@@ -96,6 +98,8 @@ class _Iteration:
                 self._packed.append(None if self._obstacle else self._step.pack(frozen))
             except NotRestorable as error:
                 self._obstacle = str(error)
+        else:
+            self._last.append(item)
 
     def end(self, error: BaseException | None) -> None:
         step = self._step
@@ -108,6 +112,7 @@ class _Iteration:
             step.fields["output"] = self._yielded
             if self._count > MAX_YIELDS:
                 step.fields["items_yielded"] = self._count
+                step.fields["last_items"] = list(self._last)
             if error is None:
                 cause = "takes or returns values" if self.two_way else f"yields more than {MAX_YIELDS:,} items"
                 step.block(f"it is a generator that {cause}")

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from runlane.model.errors import RunlaneError, import_extra
+from runlane.model.prices import Prices
 from runlane.record.hosts import Allowlist, url_origin
 from runlane.record.ledger import Ledger, cost_fields, costs, total
 from runlane.record.logger import StepLogger
@@ -25,7 +26,10 @@ class Denied(RunlaneError):
 
 
 class Guard:
-    """Refuses calls past `max_usd` or `max_calls`, and URLs outside `allowed_hosts`. None means no limit."""
+    """Refuses calls past `max_usd` or `max_calls`, and URLs outside `allowed_hosts`. None means no limit.
+
+    `prices` are USD per million tokens by model and kind, and outrank the list prices.
+    """
 
     def __init__(
         self,
@@ -33,6 +37,7 @@ class Guard:
         max_usd: Amount | None = None,
         max_calls: int | None = None,
         allowed_hosts: Iterable[str] | None = None,
+        prices: Mapping[str, Mapping[str, float]] | None = None,
     ) -> None:
         self._log = log
         self._max_usd, self._max_calls = _amount(max_usd), max_calls
@@ -42,14 +47,17 @@ class Guard:
             raise RunlaneError(f"max_calls must be a whole number of 0 or more, not {max_calls!r}")
         self._allowlist = None if allowed_hosts is None else Allowlist(allowed_hosts)
         self._logger = state = log._state
+        price_list = Prices(prices)
         with state.recorder.lock:
-            self._ledger = state.ledger = state.ledger or Ledger(state.recorder, resumed=state.resumer is not None)
+            self._ledger = state.ledger = state.ledger or Ledger(state.recorder, state.resumer is not None, price_list)
+        if prices is not None and price_list != self._ledger.prices:
+            raise RunlaneError("the guards of one logger share their prices", hint="give prices= to the first guard")
         #: The calls admitted so far, failed ones too.
         self.calls = self._ledger.earlier_calls
 
     @property
     def spent_usd(self) -> Decimal:
-        """The cost of every step of the logger, open ones included."""
+        """The cost of every step of the logger, open ones included. Tokens count at their estimated price."""
         with self._logger.recorder.lock:
             return self._ledger.spent()
 
@@ -97,6 +105,8 @@ class Guard:
     def _over_limit(self, usd: Decimal | None) -> str | None:
         if self._max_calls is not None and self.calls >= self._max_calls:
             return f"the limit of {self._max_calls} calls is reached"
+        if self._max_usd is not None and self._ledger.unpriced:
+            return f"the budget of {self._max_usd:f} USD cannot be kept, as {self._ledger.unpriced}"
         if self._max_usd is not None and total([spent := self._ledger.spent(), usd]) > self._max_usd:
             asked = f"{usd:f} USD more would pass" if usd else "that is past"
             return f"{spent:f} USD is spent, and {asked} the budget of {self._max_usd:f} USD"

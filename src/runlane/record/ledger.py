@@ -1,14 +1,15 @@
 """What a logger's steps have cost, added up exactly and by the same rules as every reader."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING
 
 from runlane.model import aliases, rules
 from runlane.model.columns import Columns, Reading
 from runlane.model.fields import ObjectFields
+from runlane.model.prices import Prices
 from runlane.record.open_steps import Row
 from runlane.record.own_log import read_own_log
 from runlane.record.recorder import Recorder
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 _EXACT = Context(prec=MAX_PREC)  # the program may have lowered the precision of its own
 _READING = Reading()
+_PRICED_BY = (*aliases.RECORDED_COST, *aliases.MODEL)
+_ESTIMATE_PLACES = 12
+_HOW_TO_METER = "make the reply its step's output, with include_usage for an OpenAI stream, or set step.cost_usd"
 _ANY_STEP = {"name": "step", "started_at": 0, "duration_ms": 0, "run_id": "run", "span_id": "span"}
 
 
@@ -37,27 +41,28 @@ def cost_fields(fields: Row) -> Row:
     return _ANY_STEP | {key: plain(fields.get(key)) for key in (*aliases.RECORDED_COST, "kind") if key in fields}
 
 
-def _earlier_use(recorder: Recorder, resumed: bool) -> tuple[list[float | None], int]:
-    """For a new guard: the costs that the log already holds, and how many calls earlier attempts made."""
-    own_id, amounts, calls = recorder.every_row["run_id"], [], 0
+def _earlier_rows(recorder: Recorder, resumed: bool) -> Iterator[Row]:
+    """For a new guard: the rows of its logger that the log already holds, and those of earlier attempts."""
+    own_id = recorder.every_row["run_id"]
     rows = (row for _, row in read_own_log(recorder.log) if isinstance(row, dict))
-    counted = (row for row in rows if row.get("status") != rules.RUNNING and (resumed or row.get("run_id") == own_id))
-    while block := list(islice(counted, 1000)):
-        amounts += costs(block)
-        calls += sum(row.get("run_id") != own_id and row.get("guarded") is True for row in block)
-    return amounts, calls
+    return (row for row in rows if row.get("status") != rules.RUNNING and (resumed or row.get("run_id") == own_id))
 
 
 class Ledger:
     """Construct and use it under the recorder's lock."""
 
-    def __init__(self, recorder: Recorder, resumed: bool) -> None:
+    def __init__(self, recorder: Recorder, resumed: bool, prices: Prices) -> None:
         self._recorder = recorder
+        self.prices = prices
         self._ended = Decimal(0)
+        #: Why the spend is not known, once a model has answered at a cost that nothing tells.
+        self.unpriced: str | None = None
         self.earlier_calls = 0
-        if resumed or recorder.has_written:
-            amounts, self.earlier_calls = _earlier_use(recorder, resumed)
-            self._ended = total(amounts)
+        own_id = recorder.every_row["run_id"]
+        earlier = _earlier_rows(recorder, resumed) if resumed or recorder.has_written else iter(())
+        while block := list(islice(earlier, 1000)):
+            self._charge(block)
+            self.earlier_calls += sum(row.get("run_id") != own_id and row.get("guarded") is True for row in block)
         recorder.watchers.append(self._add)
         self._open: dict[StepState, Decimal] = {}
         self._open_total = Decimal(0)
@@ -78,5 +83,16 @@ class Ledger:
             self._open_total = Decimal(0)  # sheds the decimal places of amounts that are gone
 
     def _add(self, row: Row) -> None:
-        if not row.keys().isdisjoint(aliases.RECORDED_COST):
-            self._ended = total([self._ended, *costs([row])])
+        if not row.keys().isdisjoint(_PRICED_BY):
+            self._charge([row])
+
+    def _charge(self, rows: list[Row]) -> None:
+        read = Columns(ObjectFields(rows), len(rows), Reading(prices=self.prices), "")
+        estimates = (usd and round(usd, _ESTIMATE_PLACES) for usd in read.estimated_usd)
+        self._ended = total([self._ended, *read.cost_usd, *estimates])
+        for index in compress(range(len(rows)), read.unpriced):
+            model = read.model[index]
+            if read.output_tokens[index] is not None or read.input_tokens[index] is not None:
+                self.unpriced = f"{model} has no price; pass prices= to the Guard, or set step.cost_usd"
+            elif read.status[index] == rules.OK or read.output[index]:  # one with no answer may be tried again
+                self.unpriced = f"a call to {model} states no tokens; {_HOW_TO_METER}"

@@ -24,6 +24,7 @@ from runlane.record.open_records import WriterState
 from runlane.record.open_steps import Row
 
 if TYPE_CHECKING:
+    from runlane.record.model_calls import ModelCalls
     from runlane.record.step_state import StepState
 
 BEAT_SECONDS = 0.4
@@ -69,6 +70,9 @@ class Recorder:
         self.is_worker = False
         #: Called each time that it goes to work.
         self.on_start: Callable[[Recorder], None] = lambda _: None
+        #: Made by the first step that gives more than text or a number.
+        self.model_calls: ModelCalls | None = None
+        self._advice: set[str] = set()
         self._warned = False
         self._latest_run = self.every_row["run_id"]
         self._looked_around = time.monotonic()
@@ -161,6 +165,12 @@ class Recorder:
             if self.closed or self.is_worker:
                 self._end_if_idle()
 
+    def advise(self, message: str) -> None:
+        """Warn of something in the program, once."""
+        if message not in self._advice:
+            self._advice.add(message)
+            warn(message)
+
     def note_end(self, error: BaseException) -> None:
         """Record that `error` ends the process, a thread, or the `with` statement of the logger."""
         with self.lock, suppress(Exception):
@@ -232,6 +242,8 @@ class Recorder:
             self._hidden.let_go()
         self.log.close()
         self.is_inherited = True
+        if self.model_calls:
+            self.model_calls.after_fork()
         self._become_new_writer(self.fate.control_flow)
 
     def _show_life(self) -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from runlane.record.step import OpenStep
 
 IMMUTABLE = frozenset((str, int, float, bool, type(None)))
+_CONTAINERS = (dict, list)
 _LOST = {"blocked": "its fields could not be recorded"}
 
 
@@ -32,7 +33,7 @@ class StepState(Nested):
 
     __slots__ = (
         *("log", "recorder", "name", "fields", "frozen", "marks", "handle", "pausable", "parent_id", "started_at"),
-        *("_started_tick", "_shown", "_revision"),
+        *("_started_tick", "_shown", "_revision", "_error"),
     )
 
     parent_id: str | None
@@ -40,6 +41,7 @@ class StepState(Nested):
     _started_tick: float  # by the monotonic clock
     _shown: Row  # the fields as the hidden file has them
     _revision: int
+    _error: BaseException | None  # what ends the step, if anything does
 
     def __init__(self, log: "LoggerState", name: str, fields: Row) -> None:
         self.log = log
@@ -186,6 +188,16 @@ class StepState(Nested):
             if "error" in outcome and self.fields:  # masking the fields may have shown what the error quotes
                 with suppress(RecursionError):
                     row["error"] = recorder.cleaner.error(row["error"])
+        output, calls = row.get("output"), recorder.model_calls
+        # The usual step gives text or a number, and must not pay for a closer look.
+        if (
+            (output[:1] in "{<" if type(output) is str else type(output) in _CONTAINERS)
+            or "usage" in row
+            or "output_tokens" in row
+            or outcome
+            or (calls and calls.waits_for(self.span_id))
+        ):
+            row = self._described(row)
         if recorder.fate.stop and row.get("status") != "cancelled":
             recorder.fate.step_finished(self)
         if self.log.ledger is None:
@@ -195,13 +207,28 @@ class StepState(Nested):
                 recorder.write(row, self)
                 self.reprice()
 
+    def _described(self, row: Row) -> Row:
+        """The row, with what the step's result shows: that it was a model call, or that it failed."""
+        recorder, error, self._error = self.recorder, getattr(self, "_error", None), None
+        with suppress(Exception):
+            if recorder.model_calls is None:
+                from runlane.record.model_calls import ModelCalls  # a program with only plain steps need not load it
+
+                recorder.model_calls = ModelCalls.of(recorder.log.path)
+            row, advice = recorder.model_calls.describe(dict(row), self.fields.get("output"), error)
+            if "thinking" in row:  # a secret can lie across the chunks of a stream
+                row["thinking"] = recorder.cleaner.value(row["thinking"])
+            if advice:
+                recorder.advise(f"step {row['name']!r}: {advice}")
+        return row
+
     def note_for_resume(self, **notes: Any) -> None:
         marks = self.marks or {}
         self.marks = {**marks, RESUME_KEY: {**marks.get(RESUME_KEY, {}), **notes}}
 
     def outcome(self, error: BaseException) -> Row:
         """The keys that a row gets when `error` ends its step."""
-        fate = self.recorder.fate
+        fate, self._error = self.recorder.fate, error
         outcome = {"error": type(error).__name__}
         with suppress(Exception):
             outcome = fate.describe(error)

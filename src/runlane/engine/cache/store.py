@@ -77,7 +77,9 @@ class Cache:
         from importlib.util import find_spec
 
         # File times stand for versions, since a clone or an edit changes the code and not its number.
-        folders = [os.path.join(runlane.__path__[0], name) for name in ("model", "sources", "formats", "engine")]
+        folders = [
+            os.path.join(runlane.__path__[0], name) for name in ("model", "messages", "sources", "formats", "engine")
+        ]
         listings = [listing for folder in folders for listing in os.walk(folder)]
         files = [os.path.join(path, name) for path, _, names in listings for name in names if name.endswith(".py")]
         if (prices := find_spec("genai_prices")) and prices.origin:

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from runlane.engine.open.copied_rows import copied_rows
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.prepare import Calls, spooled
+from runlane.engine.open.responses import repeated_responses
 from runlane.engine.scan.blocks import Log
-from runlane.model import jsontext
+from runlane.model import aliases, jsontext
 from runlane.model.event import Rows
 from runlane.model.times import Clock
 from runlane.sources.pieces import Piece
@@ -23,6 +24,8 @@ from runlane.sources.spool import Spool
 #: By a line's position in its log: None to leave it out, or the fields to change in it.
 Edits = dict[int, dict[str, object] | None]
 
+_SPEND_KEYS = {key.partition(".")[0] for key in (*aliases.TOKENS, *aliases.RECORDED_COST, *aliases.MODEL)}
+_NO_SPEND: dict[str, object] = {"kind": "span", **dict.fromkeys(sorted(_SPEND_KEYS))}
 _RECORDED_TOO = ("hermes", "otlp", "otel-console")
 
 
@@ -44,6 +47,8 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
         rows = f"{len(positions):,} row{'s' * (len(positions) > 1)}"
         inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
         _edit(inputs, log, dict.fromkeys(positions))
+    for log, repeats in repeated_responses(inputs).items():
+        _edit(inputs, log, dict.fromkeys(repeats, _NO_SPEND))
 
 
 def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:

@@ -4,6 +4,7 @@ A copy begins with a row of its original, and a log is in the order in which its
 looked for at the start and end of the others, and where a binary search by time leads.
 """
 
+import math
 import os
 import re
 from bisect import bisect_left, bisect_right
@@ -76,6 +77,36 @@ def sharing_rows(logs: Sequence[Log], is_large: bool) -> set[Log]:
         if others := (any_row if log in results else copied_row).found_in(log, firsts.get(log)):
             found |= others | {log}
     return found
+
+
+def at_same_time(logs: Sequence[Log], text: bytes, is_large: bool) -> list[Log]:
+    """The logs that were written while another was, where one of them is a recorder's and one holds `text`.
+
+    Of a large input, only the start of each log is searched for the text.
+    """
+    recorded = {log for log in logs if not log.content.format and _ID_KEYS.issubset(log.content.keys)}
+    if not recorded or len(logs) < 2:
+        return []
+    spans = []
+    for log in logs:
+        if log in recorded or log.content.format:
+            times = [row.times for row in (_row_at(log, 0), _last_row(log)) if row and row.times]
+            if times:
+                spans.append((times[0][_START], times[-1][_END] if len(times) == 2 else math.inf, log))
+    groups: list[list[Log]] = []
+    reached = -math.inf
+    for start, end, log in sorted(spans, key=lambda span: span[0]):
+        if start > reached:
+            groups.append([])
+        groups[-1].append(log)
+        reached = max(reached, end)
+
+    def holds_text(log: Log) -> bool:
+        size = log.content.size
+        return text in read_range(log.content.store, 0, min(size, 16 * WINDOW_BYTES) if is_large else size)
+
+    shared = (group for group in groups if len(group) > 1 and not recorded.isdisjoint(group))
+    return [log for group in shared if any(map(holds_text, group)) for log in group]
 
 
 def _sharing_ids(logs: set[Log]) -> set[Log]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from runlane.messages.results import flagged_error
 from runlane.model import endings, rules
 from runlane.record.fields import RESERVED, RESUME_KEY
 from runlane.record.logfile import LogFile
@@ -43,6 +44,8 @@ class EarlierStep:
         self.name: str = row["name"]
         # Only what the recorder saw decides this, and never the step's name or a field such as `level`.
         self.finished = rules.stated_status(row["status"]) == rules.OK if "status" in row else not row.get("error")
+        if "kind" not in row and not row.keys() & {"status", "error"} and flagged_error(row.get("output")):
+            self.finished = False  # a log of format 1 does not note this as an error
         #: Stands for the names and arguments of the step's parents.
         self.scope = ""
         self.children: list[EarlierStep] = []

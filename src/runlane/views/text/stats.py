@@ -7,7 +7,6 @@ import msgspec
 
 from runlane.model import figures
 from runlane.model.columns import Reading
-from runlane.model.errors import install_hint
 from runlane.model.times import zone_name
 from runlane.model.totals import Group, Totals
 from runlane.model.values import one_line
@@ -96,9 +95,7 @@ class Stats(View):
         if self.total.estimated_usd:
             yield "~ is estimated from tokens and list prices, where a call logged no cost."
         if self.total.unpriced_calls:
-            can_price = self._reading.prices.available or not (self.total.input_tokens or self.total.output_tokens)
-            advice = "--prices gives your own prices" if can_price else f"to estimate it, {install_hint('prices')}"
-            yield f"The cost of unpriced calls is unknown, and is in no sum; {advice}."
+            yield "The cost of unpriced calls is unknown, and is in no sum; --prices gives your own prices."
 
     def data(self) -> dict[str, Any]:
         groups = [{"key": group.key} | msgspec.structs.asdict(group) for group in self.groups]

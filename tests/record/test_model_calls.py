@@ -1,0 +1,208 @@
+"""Steps around the real SDKs, against a scripted server that knows what it billed."""
+
+import json
+from decimal import Decimal
+
+import pytest
+
+import runlane
+from runlane.model.errors import RunlaneWarning
+
+HI = [{"role": "user", "content": "Hi"}]
+GPT = {"model": "gpt-4o", "messages": HI}
+CLAUDE = {"model": "claude-sonnet-4-5", "messages": HI, "max_tokens": 200}
+METERED = {"stream_options": {"include_usage": True}}
+
+
+@pytest.fixture
+def log(tmp_path):
+    with runlane.StepLogger(tmp_path / "run.jsonl") as log:
+        yield log
+
+
+def rows(*logs):
+    return {event.name: event for event in runlane.load([log.path for log in logs], quiet=True)}
+
+
+def assert_as_billed(model, *logs):
+    total, truth = runlane.load([log.path for log in logs], quiet=True).stats().total, model.truth()
+    counted = total.input_tokens, total.cache_read_tokens, total.cache_write_tokens, total.output_tokens
+    assert counted == (truth["input"], truth["cache_read"], truth["cache_write"], truth["output"])
+    assert total.estimated_usd > 0 == total.unpriced_calls
+    return total
+
+
+def consumed(manager):
+    with manager as stream:
+        list(stream)
+    return stream
+
+
+def yielded(model):
+    yield from model.openai().chat.completions.create(**GPT, **METERED, stream=True)
+
+
+CALLS = {
+    "chat": lambda model: model.openai().chat.completions.create(**GPT),
+    "chat as a dict": lambda model: model.openai().chat.completions.create(**GPT).model_dump(),
+    "chunks": lambda model: list(model.openai().chat.completions.create(**GPT, **METERED, stream=True)),
+    "chat helper": lambda model: consumed(model.openai().chat.completions.stream(**GPT, **METERED)),
+    "responses": lambda model: model.openai().responses.create(model="gpt-4o", input="Hi"),
+    "anthropic": lambda model: model.anthropic().messages.create(**CLAUDE),
+    "events": lambda model: list(model.anthropic().messages.create(**CLAUDE, stream=True)),
+    "anthropic helper": lambda model: consumed(model.anthropic().messages.stream(**CLAUDE)),
+}
+
+
+@pytest.mark.parametrize("decorated", [True, False])
+@pytest.mark.parametrize("name", CALLS)
+def test_a_step_that_gives_a_reply_is_a_priced_model_call(log, scripted_model, name, decorated):
+    with log.step("agent"):
+        if decorated:
+            log.step("chat", ignore_args="model")(CALLS[name])(scripted_model)
+        else:
+            with log.step("chat") as step:
+                step.output = CALLS[name](scripted_model)
+
+    assert assert_as_billed(scripted_model, log).calls == 1
+    chat, agent = rows(log)["chat"], rows(log)["agent"]
+    assert (chat.kind, chat.tool, chat["finish_reason"], agent.tool) == ("model_call", None, "tool_calls", None)
+
+
+@pytest.mark.parametrize("most_yields", [10_000, 1])
+def test_a_stream_that_a_step_yields_is_priced_however_long(log, scripted_model, monkeypatch, most_yields):
+    monkeypatch.setattr("runlane.record.decorator.MAX_YIELDS", most_yields)
+
+    list(log.step("chat", ignore_args="model")(yielded)(scripted_model))
+
+    assert_as_billed(scripted_model, log)
+
+
+@pytest.mark.parametrize(("take", "advice"), [(list, "include_usage"), (lambda stream: stream, "yield the chunks")])
+def test_a_stream_without_usage_is_unpriced_and_says_what_to_do(log, scripted_model, take, advice):
+    with pytest.warns(RunlaneWarning, match=advice), log.step("chat") as step:
+        step.output = take(scripted_model.openai().chat.completions.create(**GPT, stream=True))
+
+    assert rows(log)["chat"].unpriced
+
+
+def test_what_the_program_sets_stands(log, scripted_model):
+    with log.step("chat", model="mine", input_tokens=1, output_tokens=2) as step:
+        step.output = CALLS["chat"](scripted_model)
+
+    chat = rows(log)["chat"]
+    assert (chat.model, chat.input_tokens, chat.output_tokens, chat.cache_read_tokens) == ("mine", 1, 2, None)
+
+
+def test_a_reply_counts_once_through_every_step_that_holds_it(log, scripted_model):
+    chat = log.step("chat")(lambda: CALLS["chat"](scripted_model))
+    with log.step("agent", model="gpt-4o") as agent:
+        first = log.step("retry")(lambda: chat())()
+        log.step("check")(lambda reply: reply)(first)
+        with log.step("turn") as step:
+            step.model, step.usage = "gpt-4o", chat().usage
+        agent.input_tokens, agent.output_tokens = 20_000, 400
+
+    assert assert_as_billed(scripted_model, log).calls == 2
+
+
+def test_a_mock_that_gives_every_reply_one_id_is_counted_each_time(log):
+    usage = {"prompt_tokens": 5, "completion_tokens": 1}
+    reply = {"id": "chatcmpl-1", "model": "gpt-4o", "choices": [{"message": {"role": "assistant"}}], "usage": usage}
+    chat = log.step("chat")(lambda: reply)
+    for _ in range(3):
+        log.step("retry")(lambda: chat())()
+
+    assert runlane.load(log.path).stats().total.input_tokens == 15
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+@pytest.mark.parametrize("same_file", [True, False])
+def test_a_step_around_an_instrumented_call_counts_once(log, scripted_model, tmp_path, same_file, by_hand):
+    instrumentor = pytest.importorskip("openinference.instrumentation.openai").OpenAIInstrumentor()
+    from opentelemetry.sdk.trace import TracerProvider
+
+    from runlane.integrations.otel import RunlaneSpanProcessor
+
+    spans = log if same_file else runlane.StepLogger(tmp_path / "spans.jsonl")
+    provider = TracerProvider()
+    provider.add_span_processor(RunlaneSpanProcessor(spans))
+    instrumentor.instrument(tracer_provider=provider)
+    try:
+        for _ in range(2):
+            with log.step("chat") as step:
+                reply = CALLS["chat"](scripted_model)
+                vars(step).update({"model": reply.model, "usage": reply.usage} if by_hand else {"output": reply})
+    finally:
+        instrumentor.uninstrument()
+    spans.close()
+
+    assert assert_as_billed(scripted_model, *{log, spans}).calls == 2
+    assert_as_billed(scripted_model, log)
+
+
+def test_a_tool_that_asks_a_model_is_still_a_tool(log, scripted_model):
+    chat = log.step("chat")(lambda: CALLS["chat"](scripted_model))
+    chat()  # the reply asks for `search`
+    log.step("search")(lambda: chat())()
+
+    assert rows(log)["search"].tool == "search"
+    assert_as_billed(scripted_model, log)
+
+
+def test_a_request_that_the_provider_refuses_is_a_failed_model_call_that_cost_nothing(log, scripted_model):
+    create = log.step("chat")(lambda **kwargs: scripted_model.openai("storm").chat.completions.create(**kwargs))
+    with pytest.raises(pytest.importorskip("openai").RateLimitError):
+        create(**GPT)
+
+    chat = rows(log)["chat"]
+    assert (chat.kind, chat.model, chat.status, bool(chat.unpriced)) == ("model_call", "gpt-4o", "error", False)
+
+
+@pytest.mark.parametrize(
+    "flagged", [{"error": "503"}, json.dumps({"error": "503"}), {"isError": True, "content": "503"}]
+)
+def test_a_result_that_flags_itself_has_failed_and_is_not_reused(tmp_path, flagged):
+    results = [flagged, "done"]
+    for expected in (flagged, "done", "done"):
+        with runlane.StepLogger(tmp_path / "run.jsonl", resume=True) as log:
+            assert log.step("refund", ignore_args="results")(lambda order: results.pop(0))(977) == expected
+
+    assert [event.error for event in runlane.load(log.path)] == ["503", None, None]
+
+
+def test_a_measurement_or_the_program_s_word_is_no_flag(log):
+    with log.step("fit") as step:
+        step.output = {"error": 0.03}
+    with log.step("last_error") as step:
+        step.output, step.error = {"error": "503"}, False
+
+    assert rows(log)["fit"].status == rows(log)["last_error"].status == "ok"
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_guard_counts_the_price_of_tokens(log, scripted_model, by_hand):
+    guard = runlane.Guard(log, max_usd=0.05)
+    with pytest.raises(runlane.Denied, match="past the budget"):
+        for _ in range(10):
+            with guard.call("chat") as step:
+                reply = CALLS["chat"](scripted_model)
+                vars(step).update({"model": reply.model, "usage": reply.usage} if by_hand else {"output": reply})
+
+    assert (guard.calls, guard.spent_usd) == (2, Decimal("0.054"))
+    assert assert_as_billed(scripted_model, log).estimated_usd == 0.054
+    assert (rows(log)["chat"].kind, rows(log)["chat"].tool) == ("model_call", None)
+
+
+def test_a_guard_refuses_a_budget_that_it_cannot_price_until_it_is_given_prices(tmp_path):
+    def spend(prices):
+        with runlane.StepLogger(tmp_path / "run.jsonl") as log:
+            guard = runlane.Guard(log, max_usd=5, prices=prices)
+            for _ in range(2):
+                with guard.call("chat", model="shop-7b") as step:
+                    step.input_tokens, step.output_tokens = 1_000_000, 0
+            return guard.spent_usd
+
+    with pytest.raises(runlane.Denied, match="cannot be kept, as shop-7b has no price; pass prices="):
+        spend(None)
+    assert spend({"shop-7b": {"input": 2, "output": 3}}) == 4
