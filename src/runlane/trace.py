@@ -50,11 +50,23 @@ def load(*paths: Path | Iterable[Path], **keywords: Any) -> "Trace":
     return Trace(_Logs(listed, Options(**keywords))).filter(**selection)
 
 
-def diff(old: "Trace | Path | Iterable[Path]", new: "Trace | Path | Iterable[Path]", **options: Any) -> "Diff":
-    """What changed between two runs. Each is a trace, or what `load` takes."""
-    from runlane.views.text.diff import compare
+def diff(
+    old: "Trace | Path | Iterable[Path]",
+    new: "Trace | Path | Iterable[Path]",
+    *,
+    ignore: str | Iterable[str] = (),
+    outputs: bool = False,
+    all: bool = False,
+) -> "Diff":
+    """What changed between two runs. Each is a trace, or what `load` takes.
 
-    return compare(*((run if isinstance(run, Trace) else load(run)).query for run in (old, new)), **options)
+    `ignore` names fields to leave out, `outputs` compares results too, and `all` folds and cuts nothing.
+    """
+    from runlane.compare.comparison import compare
+    from runlane.views.text.diff import Diff
+
+    before, after = ((run if isinstance(run, Trace) else load(run)).table for run in (old, new))
+    return Diff(compare(before, after, ignore, outputs), all)
 
 
 def from_rows(rows: Iterable[Event | Mapping[str, Any] | str | bytes], **options: Any) -> "Trace":
@@ -126,11 +138,7 @@ class Trace:
         return Trace(self._logs, self._selections, in_time_order=True)
 
     def __iter__(self) -> Iterator[Event]:
-        if not self._in_time_order:
-            return self.query.events()
-        events = self.query.load(everything=True)
-        matches = self.query.matches(events)
-        return iter(events if matches is None else matches)
+        return iter(self.query.events_in_time_order()) if self._in_time_order else self.query.events()
 
     def __repr__(self) -> str:
         return f"runlane.load({', '.join(repr(public_name(path)) for path in self.paths)})"
@@ -231,7 +239,7 @@ class Trace:
         from runlane.diagnose.next_steps import next_commands
         from runlane.views.summary.summary import Summary
 
-        refuse_snapshots(self.query)
+        refuse_snapshots(self.query.inputs)
         diagnosis, inputs = diagnose(self.table), self.query.inputs
         commands = list(next_commands(diagnosis.runs, inputs, self.paths)) if diagnosis.runs else []
         return Summary(diagnosis, commands, inputs.reading.zone)
@@ -288,11 +296,11 @@ class Trace:
         from runlane.views.text.check import Checked
 
         wanted = Limits.of(limits)
-        if is_snapshot(self.query):
+        if is_snapshot(self.query.inputs):
             from runlane.compare.as_log import as_log
             from runlane.run.table import RunTable
 
-            gate = Gate(RunTable(as_log(self.query)), wanted, is_snapshot=True)
+            gate = Gate(RunTable(Query(as_log(self.table), self._selections)), wanted, is_snapshot=True)
         else:
             gate = Gate(self.table, wanted)
         outcomes = list(gate.outcomes())
@@ -309,7 +317,8 @@ class Trace:
         """Write a baseline that is the same for any two runs that behaved alike."""
         from runlane.exports.snapshot import write_snapshot
 
-        write_snapshot(self.reserve(target), target, **options)
+        self.reserve(target)
+        write_snapshot(self.table, target, **options)
 
     def report(self, **options: Any) -> "Report":
         """The run as one offline page. The options are `content` and `title`."""

@@ -14,7 +14,7 @@ def main(argv: Sequence[str]) -> int | None:
     arguments.add_output(parser)
     parser.add_argument("--no-summary", action="store_true", help="leave out the totals")
     parser.add_argument("--exit-on-change", action="store_true", help="exit with 1 if the runs differ")
-    diff.add_terms(parser)
+    diff.add_options(parser)
     arguments.add_reading(parser)
     parser.set_defaults(all=True)
     return parser.perform(_compare, argv)

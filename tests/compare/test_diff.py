@@ -341,3 +341,47 @@ def test_a_large_runs_rows_are_read_back_unless_its_log_was_rewritten(write_run,
     assert change.old.args == change.old["args"] == "ann"
     with pytest.raises(runlane.RunlaneError, match="rewritten"):
         change.new["args"]
+
+
+def test_a_call_is_named_for_its_model_and_stays_one_step_when_that_changes(cli, changes, write_run):
+    old, new = (write_run(f"{model}.jsonl", "plan", {"kind": "model_call", "model": model}) for model in ("m1", "m2"))
+    cli("snapshot", old, "-o", "base.jsonl")
+
+    assert changes(old, new) == changes("base.jsonl", new) == [("changed", "m2")]
+    assert changes("base.jsonl", write_run("less.jsonl", "plan")) == [("removed", "m1")]
+    assert len({cli("snapshot", run, "--ignore", "model").stdout for run in (old, new)}) == 1
+
+
+def test_equally_many_damaged_lines_do_not_make_runs_the_same(cli, write_log):
+    old, new = (write_log(f"{tool}.jsonl", [{"tool": "t"}, f'{{"tool": "{tool}']) for tool in ("ls", "rm"))
+
+    done = cli("diff", old, new)
+
+    assert done.returncode == 2
+    assert "Cannot tell: the old run has 1 damaged line; the new run has 1 damaged line" in done.stdout
+
+
+def test_neither_a_diff_nor_a_snapshot_vouches_for_a_run_that_lost_rows(cli, write_log):
+    end = {"format": 2, "writer": "w", "number": 9, "alone": True, "ending": "normal"}
+    whole, lossy = (write_log(f"{n}.jsonl", [{"tool": "t"}, {"_log": end | {"lost_rows": n}}]) for n in (0, 3))
+    written = cli("snapshot", whole, "-o", "base.jsonl"), cli("snapshot", lossy, "-o", "base.jsonl")
+
+    assert [done.returncode for done in written] == [0, 2] and "3 lost rows" in written[1].stderr
+    assert [cli("diff", "base.jsonl", run).returncode for run in (whole, lossy)] == [0, 2]
+    assert cli("diff", lossy, lossy, "--json").json["same"] is False
+
+
+def test_a_secret_that_one_row_of_one_run_shows_is_masked_in_both(cli, write_run):
+    login, job = {"tool": "login", "args": {"password": "madeupvalue77"}}, {"tool": "job", "error": "no madeupvalue77"}
+    old, new = write_run("a.jsonl", login, job), write_run("b.jsonl", {"tool": "echo", "args": "madeupvalue77"})
+
+    for done in (cli("snapshot", old), cli("diff", old, new), cli("diff", new, old, "--json")):
+        assert "no [masked]" in done.stdout and "madeupvalue77" not in done.stdout
+
+
+def test_a_clock_that_was_set_back_moves_no_step(changes, write_log):
+    def run(name, *starts):
+        rows = [step(tool, start, run_id="r", span_id=tool) for tool, start in zip("abc", starts)]
+        return write_log(name, [rows[0] | {"_log": {"format": 2, "writer": "w", "number": 0}}, *rows[1:]])
+
+    assert changes(run("a.jsonl", 10, 11, 12), run("b.jsonl", 10, 11, 5)) == []

@@ -112,11 +112,47 @@ def _columns(rows):
         yield row["step"], {"cost": float(row["cost_usd"]) if row["cost_usd"] else None, **parent}
 
 
-SHOW_EVERY_STEP = [tree_json, tree_text, show, gantt_steps, report, perfetto, otlp, otlp_read_back, csv_file, parquet]
+def diff_json(cli, folder, steps):
+    (other := folder.with_suffix(".jsonl")).write_text('{"tool": "other"}\n')
+    for change in cli("diff", other, folder, "--json").json["changes"]:
+        if change["new"]:
+            yield change["tool"], {"parent": [None, *change["path"]][-2]}
+
+
+def diff_shares(cli, folder, steps):
+    """The steps that account for most of the difference from a run that took no time and no money."""
+    (other := folder.with_suffix(".jsonl")).write_text('{"tool": "t", "ts": 1, "latency_ms": 0, "usd": 0}\n')
+    shares = cli("diff", other, folder, "--json").json["shares"]
+    for measure, key in (("cost_usd", "cost"), ("time_ms", "self_ms")):
+        yield from ((share["name"], {key: share["change"]}) for share in shares.get(measure, ()))
+
+
+def snapshot(cli, folder, steps):
+    above = {}
+    for row in cli("snapshot", folder).rows[1:]:
+        if name := row.get("tool") or row.get("name"):
+            above[depth := row.get("depth", 0)] = name
+            yield name, {"parent": above.get(depth - 1)}
+
+
+SHOW_EVERY_STEP = [
+    diff_json,
+    snapshot,
+    tree_json,
+    tree_text,
+    show,
+    gantt_steps,
+    report,
+    perfetto,
+    otlp,
+    otlp_read_back,
+    csv_file,
+    parquet,
+]
 NEED_TIMES = [gantt_steps, summary, perfetto, otlp, otlp_read_back]
 
 
-@pytest.mark.parametrize("reader", [*SHOW_EVERY_STEP, summary])
+@pytest.mark.parametrize("reader", [*SHOW_EVERY_STEP, diff_shares, summary])
 @pytest.mark.parametrize("is_large", [False, True])
 def test_a_command_tells_the_truth_of_each_step(cli, tmp_path, as_if_large, reader, is_large):
     if is_large:

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from runlane.cli import arguments, console
-from runlane.cli.diff import add_terms, keeping_status
+from runlane.cli.diff import add_options, keeping_status
 from runlane.model.errors import RunlaneError
 from runlane.sources.storage import os_errors
 
@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
     limit("--no-errors", action="store_true", help="fail on recovered and handled failures too")
     arguments.completes_files(limit("--baseline", metavar="FILE", help="a snapshot or log that the run must match"))
     limit("--no-config", action="store_true", help="do not read pyproject.toml")
-    add_terms(parser)
+    add_options(parser)
     arguments.add_reading(parser)
 
 

@@ -24,7 +24,7 @@ EXAMPLES = (
 def configure(parser: ArgumentParser) -> None:
     arguments.add_paths(parser, "OLD NEW", "two runs, each a file, a folder, a quoted glob, a URL or a snapshot")
     arguments.add_output(parser)
-    add_terms(parser)
+    add_options(parser)
     parser.add_argument("--all", action="store_true", help="fold nothing and cut nothing")
     parser.add_argument("--ascii", action="store_true", help="draw with ASCII only")
     parser.add_argument("--html", action="store_true", help="write one offline page")
@@ -33,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     arguments.add_reading(parser)
 
 
-def add_terms(parser: ArgumentParser) -> None:
+def add_options(parser: ArgumentParser) -> None:
     help = "leave out a volatile field, such as workdir or args.headers.date; can repeat, and takes globs"
     parser.add_argument("--ignore", action="append", default=[], metavar="FIELD", help=help)
     parser.add_argument("--outputs", action="store_true", help="include what calls returned and models replied")
@@ -76,8 +76,8 @@ def compared(args: Namespace) -> "Diff":
 
 def status(diff: "Diff") -> int:
     if not (diff.same or diff.changes):
-        hint = "repair the damaged file, or keep its whole rows with `runlane filter`"
-        raise RunlaneError("the rows that could be read are the same, but some could not be read", hint=hint)
+        hint = "repair a damaged log, or keep its whole rows with `runlane filter`; if rows were lost, run it again"
+        raise RunlaneError("the rows that could be read are the same, but some are missing", hint=hint)
     return 0 if diff.same else 1
 
 

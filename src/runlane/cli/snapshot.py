@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
-from runlane.cli.diff import add_terms
+from runlane.cli.diff import add_options
 
 EXAMPLES = ("runlane snapshot runs/ -o baseline.jsonl", "runlane snapshot runs/ --ignore workdir -o baseline.jsonl")
 
@@ -11,7 +11,7 @@ EXAMPLES = ("runlane snapshot runs/ -o baseline.jsonl", "runlane snapshot runs/ 
 def configure(parser: ArgumentParser) -> None:
     arguments.add_paths(parser)
     arguments.add_output(parser, json_help="changes nothing: a snapshot is always JSON lines")
-    add_terms(parser)
+    add_options(parser)
     arguments.add_reading(parser)
 
 

@@ -1,19 +1,20 @@
 """What each of two runs took in money, tokens, calls and time, and which steps account for the difference."""
 
 from collections import defaultdict
-from itertools import chain
+from collections.abc import Iterable
 from math import fsum
-from operator import attrgetter
 
 import msgspec
 
-from runlane.compare.content import Terms
-from runlane.compare.load import Side
+from runlane.compare.content import DiffOptions
+from runlane.compare.load import ComparedRun
+from runlane.model import rules
 from runlane.model.columns import TOKEN_COUNTS
-from runlane.model.event import Rows
-from runlane.model.totals import money
-from runlane.model.values import pick
-from runlane.run.forest_sessions import span_ms
+from runlane.model.times import MS
+from runlane.model.totals import add_up
+from runlane.run import timing
+from runlane.run.table import RunTable
+from runlane.run.totals import totals_by_shape
 
 MEASURES = ("cost_usd", "estimated_usd", "tokens", "calls", "time_ms")
 _MOST_NAMED = 5
@@ -26,74 +27,63 @@ class Expense(msgspec.Struct):
     estimated_usd: float | None = None
     tokens: int | None = None
     calls: int | None = 0
-    #: For a run, from its first start to its last end. For a step, the time that no step under it covers.
+    #: For a run, from its first start to its last end. For a step, its self time.
     time_ms: float | None = None
     unpriced_calls: int = 0
-    #: The sum of the steps' own times, which exceeds the wall time where they overlap.
+    #: The sum of the steps' self times, which exceeds the wall time where they overlap.
     steps_ms: float | None = None
 
 
-class Share(msgspec.Struct):
+class Contribution(msgspec.Struct):
     """By how much the steps of one name changed a measure."""
 
     name: str
     change: float
 
 
-def expenses(side: Side) -> tuple[Expense, dict[str, Expense]]:
-    """The run's, and that of the steps of each name."""
-    members: dict[tuple[str, Rows], list[int]] = defaultdict(list)
-    covered: dict[str, float] = defaultdict(float)
-    for step in side.run.walk():
-        if (event := step.event) is not None and step.is_selected:
-            members[step.name, event.rows].append(event.index)
-            if step.covered_ms:
-                covered[step.name] += step.covered_ms
-    by_name: dict[str, Expense] = defaultdict(Expense)
-    total = Expense()
-    for (name, rows), indices in members.items():
-        for measure, concept in _SOURCES:
-            if (column := getattr(rows, concept)) is rows.nothing or (side.header and measure != "calls"):
-                continue
-            if stated := [value for value in pick(column, indices) if value is not None]:
-                amount = fsum(stated) if measure.endswith(("usd", "ms")) else sum(stated)
-                for expense in (by_name[name], total):
-                    setattr(expense, measure, (getattr(expense, measure) or 0) + amount)
-    for name, ms in covered.items():
-        by_name[name].time_ms = (by_name[name].time_ms or 0) - ms
-    total.cost_usd, total.estimated_usd = (usd and money(usd) for usd in (total.cost_usd, total.estimated_usd))
-    total.steps_ms = total.time_ms and total.time_ms - fsum(covered.values())
-    total.time_ms = wall_ms(side)
-    # These decide whether a row is a call.
-    if side.header and any(map(Terms(side.header.ignore).ignores, ("kind", "model", "status"))):
-        total.calls = None
+def expenses(run: ComparedRun) -> tuple[Expense, dict[str, Expense]]:
+    """The expense of a run's selected rows, and that of its steps of each name."""
+    table = run.table
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for step in run.tree.walk():
+        if step.row is not None and table.selected[step.row]:
+            rows_of[step.name].append(step.row)
+    by_name = {name: _expense(table, rows) for name, rows in rows_of.items()}
+    for name, rows in rows_of.items():
+        times = [ms for row in rows if (ms := timing.self_ms(table, row)) is not None]
+        by_name[name].time_ms = fsum(times) if times else None
+
+    total = _expense(table, table.selected_rows())
+    times = [each.time_ms for each in by_name.values() if each.time_ms is not None]
+    total.steps_ms = fsum(times) if times else None
+    total.time_ms = timing.wall_ms(table.sessions)
+    if table.has_selection and total.time_ms is not None:
+        bounds = timing.bounds(table, table.selected_rows())
+        total.time_ms = bounds and (bounds[1] - bounds[0]) / MS
+    if run.header:
+        # A snapshot holds only its calls, and not even those if it ignores what makes a row a call.
+        is_blind = any(map(DiffOptions(run.header.ignore).ignores, ("kind", "model", "status")))
+        total = Expense(calls=None if is_blind else total.calls)
     return total, by_name
 
 
-_SOURCES = (
-    *(("cost_usd", "cost_usd"), ("estimated_usd", "estimated_usd"), ("unpriced_calls", "unpriced")),
-    *(("calls", "is_call"), ("time_ms", "duration_ms"), *(("tokens", name) for name in TOKEN_COUNTS)),
-)
+def _expense(table: RunTable, rows: Iterable[int]) -> Expense:
+    """The money, tokens and calls of some rows."""
+    parts = totals_by_shape(table, rows)
+    total = add_up(parts.values())
+    spending = [shape for shape in parts if rules.spend(shape.kind, shape.status) == "spent"]
+    return Expense(
+        cost_usd=total.cost_usd if any(shape.has_cost for shape in spending) else None,
+        estimated_usd=total.estimated_usd or None,
+        tokens=sum(getattr(total, name) for name in TOKEN_COUNTS) if any(each.has_tokens for each in parts) else None,
+        calls=total.calls,
+        unpriced_calls=total.unpriced_calls,
+    )
 
 
-def wall_ms(side: Side) -> float | None:
-    if side.selected is None:
-        starts, ends = (list(chain(*map(attrgetter(edge), side.blocks))) for edge in ("start_ns", "end_ns"))
-    else:
-        starts, ends = [event.start_ns for event in side.selected], [event.end_ns for event in side.selected]
-    if has_untimed := None in starts:
-        starts, ends = ([time for time in times if time is not None] for times in (starts, ends))
-    return span_ms(min(starts, default=None), max(ends, default=None), [has_untimed])
-
-
-def shares(measure: str, old: dict[str, Expense], new: dict[str, Expense]) -> list[Share]:
+def contributions(measure: str, old: dict[str, Expense], new: dict[str, Expense]) -> list[Contribution]:
     """The names whose steps changed `measure` most, largest first."""
-    nothing = Expense()
-    changes = {
-        name: round(
-            (getattr(new.get(name, nothing), measure) or 0) - (getattr(old.get(name, nothing), measure) or 0), 10
-        )
-        for name in {**old, **new}
-    }
+    before, after = ({name: getattr(each, measure) or 0 for name, each in side.items()} for side in (old, new))
+    changes = {name: round(after.get(name, 0) - before.get(name, 0), 10) for name in before | after}
     largest = sorted(changes, key=lambda name: -abs(changes[name]))[:_MOST_NAMED]
-    return [Share(name, changes[name]) for name in largest if changes[name]]
+    return [Contribution(name, changes[name]) for name in largest if changes[name]]

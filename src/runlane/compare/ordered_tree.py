@@ -2,20 +2,19 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache
-from itertools import accumulate, repeat
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache
+from itertools import accumulate
 from operator import attrgetter, eq
-from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from runlane.compare.content import Described, Terms
 from runlane.engine.order import NEVER
-from runlane.model.event import Event, Rows
-from runlane.model.times import MS
-from runlane.run.forest import Forest, Node, self_time_ns
+from runlane.model.times import ROUNDING_NS
+from runlane.run.table import RunTable
+from runlane.run.tree import Node, roots
 
 #: The lane of a run that has only one, or that is named for the only file.
 MAIN = "main"
@@ -26,195 +25,192 @@ _GENERATED = (
     r"|(?=[a-f]*\d)[0-9a-f]{4,}|(?=[a-z]*\d+[a-z]+\d)[0-9a-z]{5,})(?![^\W_])"
 )
 _TRANSLATORS_TAG = r"(?<=-)[0-9a-f]{4,6}$"
+# Seconds since 1970, as a float, are exact to less than this.
+_FLOAT_ERROR_NS = 2000
+
+#: A start and an end, or None for a step that has no time.
+_Span = tuple[int, int] | None
 
 
-class Item(msgspec.Struct, eq=False, gc=False):
-    """A row or, with no `event`, a lane, a session or the whole run."""
+class Branch(msgspec.Struct, eq=False, gc=False):
+    """A step with all that lies under it or, with no `row`, a lane, a session or a run. Its text is masked."""
 
+    #: Only branches with one key are versions of each other. A session has neither a key nor a name.
+    key: str = ""
     name: str = ""
     content: bytes = NO_FACTS
-    event: Event | None = None
-    start_ns: int | None = None
-    end_ns: int | None = None
-    children: "Sequence[Item]" = ()
-    #: The other lanes that work under it. They run side by side, so they have no order.
-    lanes: "Sequence[Item]" = ()
+    row: int | None = None
+    children: "Sequence[Branch]" = ()
+    #: The other lanes that work under this branch. They run side by side, so they have no order.
+    lanes: "Sequence[Branch]" = ()
     #: Its index among its siblings, and that of the last sibling to start before it ended.
     place: int = 0
-    reach: int = 0
-    #: Digests of it and everything under it: whatever the order, and in the order of `settled`.
-    whole: int = 0
-    arranged: int = 0
-    #: How many rows it stands for, with those under it.
+    last_overlap: int = 0
+    #: Of its key and content and of all under it: in any order, and `in_stable_order`.
+    digest: int = 0
+    ordered_digest: int = 0
+    #: How many steps it holds, itself included.
     size: int = 1
-    #: What alignment takes it for: `whole`, or that of a step in the other run which it is clearly a version of.
-    identity: int = 0
-    #: The part of its duration that its children cover.
-    covered_ms: float = 0.0
-    #: False for a step that is here only because a selected one lies under it.
-    is_selected: bool = True
 
-    def walk(self) -> "list[Item]":
-        """This step and all below it, level by level."""
+    def walk(self) -> "list[Branch]":
+        """This branch and all below it, level by level."""
         found = [self]
-        for step in found:
-            if step.children or step.lanes:
-                found += step.children
-                found += step.lanes
+        for branch in found:
+            if branch.children or branch.lanes:
+                found += branch.children
+                found += branch.lanes
         return found
 
 
-@lru_cache(maxsize=4096)
-def stable_name(lane: str, translated: bool = False) -> str:
-    """A lane's name with `*` for the ids, process numbers and dates in it."""
-    name = re.sub(_GENERATED, "*", lane)
-    return re.sub(_TRANSLATORS_TAG, "*", name) if translated else name
+by_content = attrgetter("key", "content", "digest", "ordered_digest")
 
 
-def outline(events: Sequence[Event], blocks: dict[Rows, Described], terms: Terms, translated: set[str]) -> Item:
-    """The run that `events` tell of. `translated` names the files that another tool wrote."""
-    steps = {
-        rows: list(map(Item, *terms.items(described), repeat(None), rows.start_ns, rows.end_ns))
-        for rows, described in blocks.items()
-    }
-    name_of = _lane_namer(list(blocks), translated)
-    mask = cache(terms.masker.mask_text)
-    sessions: dict[str, list[Item]] = {}
-    waiting: list[tuple[Item, str, list[Node]]] = []
-    for root in Forest(events).roots:
-        session, lane = Item(), root.session.lane
-        sessions.setdefault(lane, []).append(session)
-        waiting.append((session, lane, root.children))
-    for parent, lane, nodes in waiting:
-        by_lane: dict[str, list[Item]] = {lane: []}
-        for node in _without_stand_ins(nodes):
-            event = node.event
-            assert event is not None
-            if event.index in blocks[event.rows].silent and not node.children:
-                continue
-            step = steps[event.rows][event.index]
-            step.event = event
-            own_lane = node.session.lane
-            if own_lane not in by_lane:
-                by_lane[own_lane] = []
-            by_lane[own_lane].append(step)
-            if node.children:
-                waiting.append((step, own_lane, node.children))
-                if (own_ns := self_time_ns(node)) is not None:
-                    step.covered_ms = (event.duration_ms or 0) - own_ns / MS
-        nodes.clear()  # with no cycle left, they are freed at once and their memory serves the other run
-        parent.children = _placed(by_lane.pop(lane))
-        if by_lane:
-            parent.lanes = [Item(mask(name_of(name)), children=_placed(own)) for name, own in by_lane.items()]
-        if parent.event is None:
-            parent.start_ns = parent.children[0].start_ns if parent.children else None
-            parent.end_ns = max(filter(None, map(attrgetter("end_ns"), parent.children)), default=None)
-    busy = {lane: [each for each in found if each.children or each.lanes] for lane, found in sessions.items()}
-    return Item(lanes=[Item(mask(name_of(lane)), children=_placed(found)) for lane, found in busy.items() if found])
+def tree_of(table: RunTable, steps: Sequence[Branch], silent: Container[int], mask: Callable[[str], str]) -> Branch:
+    """Join `steps`, one for each row of `table`, into a run. A `silent` row is left out unless it has children."""
+    keys, children, shapes = _lane_keys(table), table.children, table.shapes
+    as_written = {session for writer in table.writers for session in writer.sessions}
+
+    def hang(parent: Branch, lane: str, rows: Sequence[int]) -> list[_Span]:
+        """Put `rows` under `parent`, and give the times of those that are in its own `lane`."""
+        by_lane: dict[str, list[int]] = defaultdict(list)
+        for row in rows:
+            if row not in silent or row in children:
+                by_lane[shapes[row].lane].append(row)
+        own = by_lane.pop(lane, [])
+        spans = _put_in_order(table, own, is_as_written=bool(own) and table.session_of[own[0]] in as_written)
+        parent.children = _placed([steps[row] for row in own], spans)
+        parent.lanes = [Branch(mask(keys[other]), mask(other)) for other in by_lane]
+        for branch, (other, members) in zip(parent.lanes, by_lane.items()):
+            hang(branch, other, members)
+        return spans
+
+    for row, below in children.items():
+        hang(steps[row], shapes[row].lane, below)
+    sessions: dict[str, dict[Branch, _Span]] = defaultdict(dict)
+    for root in roots(table):
+        session, of_lane = Branch(), sessions[root.session.lane]
+        if spans := hang(session, root.session.lane, _top_rows(root)):
+            of_lane[session] = spans[0] and (spans[0][0], max(end for _, end in filter(None, spans)))
+    busy = {lane: _placed(list(found), list(found.values())) for lane, found in sessions.items() if found}
+    return Branch(lanes=[Branch(mask(keys[lane]), mask(lane), children=found) for lane, found in busy.items()])
 
 
-def _without_stand_ins(nodes: list[Node]) -> list[Node]:
-    """A missing parent is only an id, such as one that a CI job passed down."""
-    if all(map(attrgetter("event"), nodes)):
-        return nodes
-    lifted = [each for node in nodes for each in ([node] if node.event else node.children)]
-    starts = {node: node.event.start_ns if node.event else None for node in lifted}
-    return lifted if None in starts.values() else sorted(lifted, key=lambda node: starts[node] or 0)
+def _put_in_order(table: RunTable, siblings: list[int], is_as_written: bool) -> list[_Span]:
+    """Sort `siblings`, which come in the table's order, and give their times.
+
+    The table takes a recorded row that goes back in time for a clock that stepped. That is sure only in a log that
+    is as its writer left it. In any other, the lines may have been reordered.
+    """
+    shapes, starts, ends = table.shapes, table.starts, table.ends
+    if all(shapes[row].is_recorded for row in siblings):
+        if is_as_written:
+            return [(table.times[row], table.times[row] + ends[row] - starts[row]) for row in siblings]
+        siblings.sort(key=starts.__getitem__)
+    return [(starts[row], ends[row]) if shapes[row].has_time else None for row in siblings]
 
 
-def _lane_namer(blocks: list[Rows], translated: set[str]) -> Callable[[str], str]:
-    files: dict[str, str] = {lane: rows.origin.file for rows in blocks for lane in set(rows.lane)}
-    origin = blocks[0].origin if len({rows.origin.file for rows in blocks}) == 1 else None
-
-    def name_of(lane: str) -> str:
-        if len(files) == 1 or (origin and lane == origin.lane):
-            return MAIN
-        return stable_name(lane, files[lane] in translated)
-
-    return name_of
-
-
-def _placed(steps: list[Item]) -> list[Item]:
-    """Note which of some siblings overlap. One with no time overlaps nothing that follows it."""
-    starts: list[Any] = list(map(attrgetter("start_ns"), steps))
-    if None in starts:
-        starts = list(accumulate((-NEVER if start is None else start for start in starts), max))
-    for place, (step, following) in enumerate(zip(steps, [*starts[1:], NEVER])):
-        step.place = step.reach = place
-        if step.start_ns is not None and step.end_ns is not None and step.end_ns > following:
-            # A rounded duration can reach a little way into the step that came next.
-            rounding = 2000 if (step.end_ns - step.start_ns) % MS else MS // 2
-            step.reach = bisect_left(starts, step.end_ns - rounding, place + 1) - 1
-    return steps
+def _top_rows(root: Node) -> list[int]:
+    """A session's rows with no parent. A parent that is in no log is only an id, such as a CI job passes down."""
+    rows: list[int] = []
+    for member in root.members:
+        rows += [member] if isinstance(member, int) else _top_rows(member)
+    is_regrouped = any(isinstance(member, Node) for member in root.members)
+    if is_regrouped and all(root.table.shapes[row].has_time for row in rows):
+        rows.sort(key=root.table.times.__getitem__)
+    return rows
 
 
-def keep_only(run: Item, selected: Sequence[Event]) -> None:
-    """Drop the other rows. Those that hold a selected one stay, as bare names."""
-    wanted, kept = set(selected), set()
-    for step in reversed(run.walk()):
-        places = [child.place for child in step.children if child in kept]
-        step.children = [child for child in step.children if child in kept]
-        for place, child in enumerate(step.children):
-            child.place, child.reach = place, bisect_left(places, child.reach + 1) - 1
-        step.lanes = [lane for lane in step.lanes if lane in kept]
-        if step.event in wanted or step.children or step.lanes:
-            kept.add(step)
-        if step.event not in wanted:
-            step.content, step.is_selected = NO_FACTS, False
+def _lane_keys(table: RunTable) -> dict[str, str]:
+    """For each lane, its name with `*` for the ids, process numbers and dates in it, or `MAIN`."""
+    logs = {log.name: log for log in table.inputs.logs}
+    log_of = {session.lane: logs[table.text.file(session.rows[-1])] for session in table.sessions}
+    keys = {}
+    for lane, log in log_of.items():
+        key = re.sub(_GENERATED, "*", lane)
+        keys[lane] = re.sub(_TRANSLATORS_TAG, "*", key) if log.content.format else key
+    if len(keys) == 1:
+        return dict.fromkeys(keys, MAIN)
+    [file, *others] = table.text.files()
+    return keys if others else keys | {logs[file].lane: MAIN}
 
 
-def digest(steps: list[Item]) -> None:
-    """Fill in the digests of a run's `walk`."""
-    seeds = {name: xxh3_64_intdigest(name.encode(errors="replace")) for name in set(map(attrgetter("name"), steps))}
-    for step in reversed(steps):
-        step.whole = step.identity = step.arranged = own = xxh3_64_intdigest(step.content, seeds[step.name])
-        if step.children or step.lanes:
-            below = (*step.children, *step.lanes)
-            step.whole = step.identity = xxh3_64_intdigest(b"%d" % sum(map(attrgetter("whole"), below)), own)
-            step.size = (step.event is not None) + sum(map(attrgetter("size"), below))
-            order = [each.arranged for each in (*settled(step.children), *sorted(step.lanes, key=by_content))]
-            step.arranged = xxh3_64_intdigest(msgspec.json.encode(order), own)
+def _placed(siblings: list[Branch], spans: Sequence[_Span]) -> list[Branch]:
+    """Number `siblings`, and note which overlap. One with no time overlaps nothing that follows it."""
+    starts = [span[0] if span else -NEVER for span in spans]
+    if None in spans:
+        starts = list(accumulate(starts, max))
+    for place, (branch, span, following) in enumerate(zip(siblings, spans, [*starts[1:], NEVER])):
+        branch.place = branch.last_overlap = place
+        if span and span[1] > following:
+            # A rounded duration can run a little way into the step that came next.
+            slack = _FLOAT_ERROR_NS if (span[1] - span[0]) % ROUNDING_NS else ROUNDING_NS // 2
+            branch.last_overlap = bisect_left(starts, span[1] - slack, place + 1) - 1
+    return siblings
 
 
-by_content = attrgetter("name", "content", "whole", "arranged")
+def keep_selected(run: Branch, selected: Sequence[int]) -> None:
+    """Drop the steps whose rows are not `selected`. Those that hold a selected one stay, as bare names."""
+    kept = set()
+    for branch in reversed(run.walk()):
+        branch.children = [child for child in branch.children if child in kept]
+        places = [child.place for child in branch.children]
+        for place, child in enumerate(branch.children):
+            child.place, child.last_overlap = place, bisect_left(places, child.last_overlap + 1) - 1
+        branch.lanes = [lane for lane in branch.lanes if lane in kept]
+        if branch.row is not None and selected[branch.row]:
+            kept.add(branch)
+        elif branch.children or branch.lanes:
+            kept.add(branch)
+            branch.content = NO_FACTS
 
 
-def settled(siblings: Sequence[Item]) -> Sequence[Item]:
+def fill_digests(run: Branch) -> None:
+    seed = cache(lambda key: xxh3_64_intdigest(key.encode(errors="replace")))
+    for branch in reversed(run.walk()):
+        branch.digest = branch.ordered_digest = own = xxh3_64_intdigest(branch.content, seed(branch.key))
+        if branch.children or branch.lanes:
+            below = (*in_stable_order(branch.children), *sorted(branch.lanes, key=by_content))
+            branch.digest = xxh3_64_intdigest(b"%d" % sum(each.digest for each in below), own)
+            branch.ordered_digest = xxh3_64_intdigest(msgspec.json.encode([each.ordered_digest for each in below]), own)
+            branch.size = (branch.row is not None) + sum(each.size for each in below)
+
+
+def in_stable_order(siblings: Sequence[Branch]) -> Sequence[Branch]:
     """Siblings in an order that does not depend on which of two parallel steps happened to start first."""
-    return siblings if in_series(siblings) else [step for group, _ in groups(siblings) for step in group]
+    return siblings if in_series(siblings) else [step for group, _ in parallel_groups(siblings) for step in group]
 
 
-def in_series(siblings: Sequence[Item]) -> bool:
+def in_series(siblings: Sequence[Branch]) -> bool:
     """Whether none of them overlaps another."""
-    return all(map(eq, map(attrgetter("place"), siblings), map(attrgetter("reach"), siblings)))
+    return all(map(eq, map(attrgetter("place"), siblings), map(attrgetter("last_overlap"), siblings)))
 
 
-def groups(siblings: Sequence[Item], may_span: bool = True) -> Iterator[tuple[list[Item], int]]:
+def parallel_groups(siblings: Sequence[Branch], may_span: bool = True) -> Iterator[tuple[list[Branch], int]]:
     """Runs of siblings that overlap one another, each sorted, and how many later siblings run behind the group.
 
     A step that lasts through a series of others, such as a server, would otherwise hide their order.
     """
     for chain in _chains(siblings):
         if len(chain) > 2 and may_span:
-            first_end, last = min(step.reach for step in chain), chain[-1].place
-            names = {step.name for step in chain if step.place > first_end or step.reach < last}
-            spanning = [step for step in chain if step.name not in names]
-            if spanning and names:
-                rest = [step for step in chain if step.name in names]
+            first_end, last = min(step.last_overlap for step in chain), chain[-1].place
+            keys = {step.key for step in chain if step.place > first_end or step.last_overlap < last}
+            spanning = [step for step in chain if step.key not in keys]
+            if spanning and keys:
+                rest = [step for step in chain if step.key in keys]
                 yield sorted(spanning, key=by_content), len(rest)
-                yield from groups(rest, may_span=False)
+                yield from parallel_groups(rest, may_span=False)
                 continue
         yield sorted(chain, key=by_content), 0
 
 
-def _chains(siblings: Sequence[Item]) -> Iterator[list[Item]]:
-    chain: list[Item] = []
-    reach = -1
+def _chains(siblings: Sequence[Branch]) -> Iterator[list[Branch]]:
+    chain: list[Branch] = []
+    last = -1
     for step in siblings:
-        if chain and step.place > reach:
+        if chain and step.place > last:
             yield chain
             chain = []
         chain.append(step)
-        reach = max(reach, step.reach)
+        last = max(last, step.last_overlap)
     if chain:
         yield chain

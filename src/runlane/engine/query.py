@@ -50,13 +50,13 @@ class Query:
         """
         return self.inputs.scan(job, self.condition, thorough)
 
-    def blocks(self, concepts: Sequence[str] = (), everything: bool = False) -> Iterator[Rows]:
-        """The selected rows, or `everything`, here in this process. Naming the concepts to be read saves memory."""
+    def blocks(self, everything: bool = False) -> Iterator[Rows]:
+        """The selected rows, or `everything`, here in this process."""
         condition = self.condition
         if everything or condition is None or not self.inputs.is_large:
-            found = self.inputs.scan(partial(_worked_out, concepts), None if everything else condition, here=True)
+            found = self.inputs.scan(lambda rows: rows, None if everything else condition, here=True)
         else:
-            found = self._selected_by_workers(concepts)
+            found = self._selected_by_workers()
         for log, block, rows in found:
             rows.origin.locate = partial(log.line, block.number)
             rows.origin.keeps = self.inputs.scratch
@@ -67,34 +67,24 @@ class Query:
         for rows in self.blocks():
             yield from rows.events()
 
-    def load(self, concepts: Sequence[str] = (), everything: bool = False) -> list[Event]:
-        """The selected events, or `everything`, in time order. A row with no time stays behind the row before it."""
+    def events_in_time_order(self) -> list[Event]:
+        """The selected events. One with no time stays behind the row before it, whether that is selected or not."""
         with no_collections():
-            return time_order(list(self.blocks(("time_ns", *concepts), everything)))
-
-    def matches(self, events: Sequence[Event]) -> list[Event] | None:
-        """Those of `events` that are selected, or None if there is no selection."""
+            blocks = list(self.blocks(everything=True))
+            events = time_order(blocks)
         if self.condition is None:
-            return None
-        tests = {id(rows): self.condition.test(rows) for rows in {event.rows for event in events}}
-        return [event for event in events if tests[id(event.rows)][event.index]]
+            return events
+        tests = {rows: self.condition.test(rows) for rows in blocks}
+        return [event for event in events if tests[event.rows][event.index]]
 
-    def _selected_by_workers(self, concepts: Sequence[str]) -> Iterator[tuple[Log, Block, Rows]]:
+    def _selected_by_workers(self) -> Iterator[tuple[Log, Block, Rows]]:
         plan = Plan()
         for log, block, (lines, places) in self.run(_lines):
             origin = Origin(block.file, block.lane, block.renamed, self.inputs.reading)
-            yield log, block, _worked_out(concepts, BlockRows(DecodedLines(lines, places, plan, block.file), origin))
+            yield log, block, BlockRows(DecodedLines(lines, places, plan, block.file), origin)
 
     def _run_start(self) -> int:
         return min((start for _, _, start in self.inputs.scan(earliest) if start is not None), default=0)
-
-
-def _worked_out(concepts: Sequence[str], rows: Rows) -> Rows:
-    for concept in concepts:
-        getattr(rows, concept)
-    if len(concepts) > 1 and isinstance(rows, BlockRows):
-        rows.release()
-    return rows
 
 
 def _lines(rows: Rows) -> tuple[list[bytes], list[int]]:

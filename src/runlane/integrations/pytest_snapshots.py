@@ -8,11 +8,9 @@ from pathlib import Path
 import pytest
 from xxhash import xxh32_hexdigest
 
-from runlane.engine.query import Query
-from runlane.exports.snapshot import write_snapshot
 from runlane.model.errors import RunlaneError, RunlaneWarning
 from runlane.record.logger import StepLogger
-from runlane.views.text.diff import compare
+from runlane.trace import diff, load
 
 _UPDATE = "pytest --runlane-update"
 _LONGEST_NAME = 80
@@ -28,17 +26,17 @@ def verify(item: pytest.Item, logger: StepLogger) -> str | None:
     folder, snapshot = Path(logger.path).parent, snapshot_path(item)
     shown = os.path.relpath(snapshot, item.config.invocation_params.dir)
     try:
-        run, updating = Query.open([str(folder)]), item.config.getoption("runlane_update")
-        if next(run.events(), None) is None:
+        run, updating = load(folder), item.config.getoption("runlane_update")
+        if next(iter(run), None) is None:
             return "the test logged no step through runlane_log"
         if snapshot.exists() and not updating:
-            found = compare(Query.open([str(snapshot)]), run, **terms)
+            found = diff(snapshot, run, **terms)
             advice = f"If that is intended, run: {_UPDATE}"
             return None if found.same else f"the run differs from {shown}\n{found.render()}\n\n{advice}"
         if not updating and os.environ.get("CI", "").lower() not in ("", "0", "false"):
             return f"there is no snapshot {shown}; run `{_UPDATE}` and commit it"
         snapshot.parent.mkdir(parents=True, exist_ok=True)
-        write_snapshot(run, snapshot, **terms)
+        run.write_snapshot(snapshot, **terms)
     except RunlaneError as error:
         return str(error)
     if not updating:

@@ -6,6 +6,7 @@ A value that a rule finds in any row of the inputs, selected or not, is masked i
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, AnyStr
 
 from runlane.engine.open.inputs import Inputs
@@ -23,15 +24,18 @@ _DISGUISE = re.compile(rb"\\(?:[u/]|x1b).*")
 
 
 class Sharing:
-    """Masks what is shown of `inputs`, which it reads once when it is made. It can be sent to workers."""
+    """Masks what is shown of `inputs`, which it reads once when it is made. It can be sent to workers.
 
-    def __init__(self, inputs: Inputs, enabled: bool = True) -> None:
+    `beside` are other inputs that are shown with them, as in a diff.
+    """
+
+    def __init__(self, inputs: Inputs, enabled: bool = True, beside: Iterable[Inputs] = ()) -> None:
         self._masker = masker = Masker() if enabled else None
         self._rows_hold_secrets = False
         if masker:
             job = partial(_survey, masker, _as_in_json(masker.variables.secrets))
             found: set[str] = set()
-            for _, _, (holds_secrets, secrets) in inputs.scan(job):
+            for _, _, (holds_secrets, secrets) in chain.from_iterable(each.scan(job) for each in (inputs, *beside)):
                 self._rows_hold_secrets |= holds_secrets
                 found |= secrets
             masker.known = Repeats(found)

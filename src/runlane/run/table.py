@@ -131,6 +131,16 @@ class RunTable:
                 self._errors.update(zip(rows, error_texts(block)))
         return self._errors.get(row)
 
+    def without_parents_by_time(self) -> "RunTable":
+        """The same table, with only the parents that ids give."""
+        flat = copy.copy(self)
+        flat.parents = self.parents[:]
+        for session in filter(parents.nests_by_time, self.sessions):
+            for row in session.rows:
+                flat.parents[row] = NO_ROW
+        flat.children = {row: below for row, below in self.children.items() if flat.parents[below[0]] == row}
+        return flat
+
     def without_parents(self) -> "RunTable":
         """The same table, with every row straight under its session."""
         flat = copy.copy(self)

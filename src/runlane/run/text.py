@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Block, Log
@@ -17,6 +17,8 @@ from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Origin, Rows
 from runlane.model.values import pick
 from runlane.run.build import BlockColumns, Ids, lines_digest
+
+R = TypeVar("R")
 
 _ROWS_AT_ONCE = 20_000
 
@@ -92,6 +94,14 @@ class RowText:
                 found.update(zip(members, (through(block) if through else block).events()))
             yield from map(found.__getitem__, batch)
 
+    def scan(self, job: Callable[[Rows], R]) -> Iterator[R]:
+        """The result of `job` on the rows of each block, in the table's order. Workers run it, so it must pickle."""
+        digests = {(home.log, home.block.number): home.digest for home in self._homes}
+        for log, block, (digest, result) in self._inputs.scan(partial(_with_digest, job)):
+            if digest != digests.get((log, block.number), lines_digest([])):
+                raise _rewritten(log)
+            yield result
+
     def _find(self, row: int) -> tuple[_Home, int]:
         at = bisect_right(self._firsts, row) - 1
         return self._homes[at], row - self._firsts[at]
@@ -104,8 +114,16 @@ class RowText:
         if len(lines) > len(home.places):  # the scan left out the rows that hold only a mark
             lines = [line for line in lines if not is_mark_alone(line)]
         if lines_digest(lines) != home.digest:
-            raise RunlaneError("this log was rewritten while it was being read", log.name, hint="read it again")
+            raise _rewritten(log)
         origin = Origin(block.file, block.lane, block.renamed, self._inputs.reading)
         origin.locate, origin.keeps = partial(log.line, block.number), self._inputs.scratch
         decoded = DecodedLines(list(pick(lines, indices)), pick(home.places, indices), self._plan, block.file)
         return Rows(decoded, decoded.lines, decoded.places, origin)
+
+
+def _with_digest(job: Callable[[Rows], R], rows: Rows) -> tuple[int, R]:
+    return lines_digest(rows.lines), job(rows)
+
+
+def _rewritten(log: Log) -> RunlaneError:
+    return RunlaneError("this log was rewritten while it was being read", log.name, hint="read it again")

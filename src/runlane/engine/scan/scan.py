@@ -50,7 +50,6 @@ class BlockRows(Rows):
 
     def __init__(self, decoded: DecodedLines, origin: Origin, offset: int | None = None) -> None:
         super().__init__(decoded, decoded.lines, decoded.places, origin)
-        self.release = decoded.release
         self.offset = offset if decoded.verbatim else None
 
 

@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from runlane.compare.content import FACTS, Facts
-from runlane.compare.diff import Entry
+from runlane.compare.content import FACTS
+from runlane.compare.listing import Entry
 from runlane.compare.words import FieldChange
 from runlane.model import figures
 from runlane.model.event import Event
@@ -12,7 +12,6 @@ from runlane.model.memory import no_collections
 from runlane.views.html import page
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
-from runlane.views.html.masking import PageMasker
 from runlane.views.html.names import Files, Names
 from runlane.views.text.diff_lines import summary
 
@@ -30,13 +29,12 @@ class DiffPage:
 
     def __init__(self, diff: "Diff", content: bool = True) -> None:
         refuse_too_many(len(diff.entries))
-        self._diff, self._content, self._masker = diff, content, PageMasker()
-        self._fitter, self._error_masker = Fitter(self._masker.mask), PageMasker()
-        self._error_secrets = 0
-        events = [entry.old for entry in diff.entries], [entry.new for entry in diff.entries]
-        origins = [{event.rows.origin for event in side if event} for side in events]
-        self._files = [Files({origin.file for origin in side}) for side in origins]
-        self._names = Names(self._masker.mask, content, {origin.lane for side in origins for origin in side})
+        self._diff, self._content, self._runs = diff, content, diff.comparison.runs
+        sharing = self._runs[0].sharing
+        self._fitter = Fitter(sharing.value)
+        self._files = [Files(run.table.text.files()) for run in self._runs]
+        file_lanes = {run.mask(log.lane) for run in self._runs for log in run.table.inputs.logs}
+        self._names = Names(sharing.name, content, file_lanes)
         self._room = min(STEP_ROOM, PAGE_ROOM // max(1, len(diff.changes)))
 
     def html(self) -> str:
@@ -49,16 +47,15 @@ class DiffPage:
         return self._masked_so_far()
 
     def _masked_so_far(self) -> int:
-        return self._masker.count + self._error_secrets + self._diff.terms.masker.count * self._content
+        return sum(run.masks for run in self._runs) + self._fitter.masks
 
     @cached_property
     def _html(self) -> str:
         diff, names = self._diff, self._names
-        runs = Files([diff.old_name, diff.new_name]).relative
-        old, new = names.name(runs[diff.old_name]), names.name(runs[diff.new_name])
+        relative = Files(run.name for run in self._runs).relative
+        old, new = (names.name(relative[run.name]) for run in self._runs)
         with no_collections():
-            # Children first, as a parent's error can quote a secret that only a child's arguments name.
-            rows = list(map(self._row, reversed(diff.entries)))[::-1]
+            rows = list(map(self._row, diff.entries))
         data = {
             "old": old,
             "new": new,
@@ -76,31 +73,29 @@ class DiffPage:
         notes = [f"{figures.count(self._masked_so_far(), 'secret')} masked."]
         if not self._content:
             notes.append("Prompts, arguments, outputs, messages and errors are left out.")
-        if not self._diff.terms.outputs:
+        if not self._diff.comparison.options.outputs:
             notes.append("Outputs were not compared.")
-        if ignored := self._diff.terms.ignore:
+        if ignored := self._diff.comparison.options.ignore:
             notes.append(f"Ignored: {self._names.name(', '.join(ignored))}.")
-        if damaged := len(self._diff.damaged):
-            notes.append(f"Damaged lines in {figures.count(damaged, 'file')} could not be compared.")
-        return notes
+        gaps = zip(("old", "new"), (run.gaps for run in self._runs))
+        return notes + [f"The {side} run has {gap}, which could not be compared." for side, gap in gaps if gap]
 
     def _row(self, entry: Entry) -> dict[str, Any]:
-        event = entry.new or entry.old
-        if self._content and any(each and each.error for each in (entry.old, entry.new)):
-            self._learn_secrets(entry)
+        step = entry.new_step or entry.old_step
         row: dict[str, Any] = {
             "op": entry.op,
             "depth": entry.depth,
             "lane": self._names.lane(entry.lane),
-            "name": self._names.name(entry.name) if self._content or event is None else self._names.event(event),
+            "name": self._names.name(entry.name) if self._content or step is None else self._names.step(step.shape),
             "old": self._side(entry.old, self._files[0]) if entry.before else None,
             "new": self._side(entry.new, self._files[1]) if entry.after else None,
         }
         if entry.op != "equal":
             row["notes"] = ["moved"] * (entry.moved and entry.op != "moved") + ["new denial"] * entry.is_new_denial
             row["fields"] = self._fields(entry)
-        if self._content and event:
-            facts = self._facts(entry, event)
+        if self._content and step:
+            facts = entry.facts
+            facts.pop("status", None)
             if entry.op in ("added", "removed"):
                 args = facts.pop("args") if isinstance(facts.get("args"), dict) else {}
                 named = {f"args.{key}": value for key, value in args.items()} | facts.pop("fields", {})
@@ -112,30 +107,6 @@ class DiffPage:
                     same.pop("fields", None)
                 row["preview"] = self._fitter.cut(summary(same), _LONGEST_PREVIEW)
         return row
-
-    def _learn_secrets(self, entry: Entry) -> None:
-        """Show the masker the rows whose values an error may quote: its own, and those of its nearest parents."""
-        holder: Entry | None = entry
-        while holder and entry.depth - holder.depth <= _NEAREST_PARENTS:
-            self._error_masker.mask([event.row for event in (holder.old, holder.new) if event])
-            holder = holder.parent
-
-    def _facts(self, entry: Entry, event: Event) -> Facts:
-        facts = entry.facts
-        facts.pop("status", None)
-        if "value" in facts.get("fields", {}):
-            facts["fields"]["value"] = self._masked("value", facts["fields"]["value"], event)
-        return {key: self._masked(key, value, event) for key, value in facts.items()}
-
-    def _masked(self, field: str, value: Any, event: Event | None) -> Any:
-        """A comparison masks its facts alone, but the rest of their row can show more of them to be secrets."""
-        if field == "error" and isinstance(value, str):
-            before = self._error_masker.count
-            value = self._error_masker.mask_error(value)
-            self._error_secrets += self._error_masker.count - before
-        if event and field == "value":
-            return self._masker.mask({"name": event.name, "value": value})["value"]
-        return self._masker.mask(value)
 
     def _side(self, event: Event | None, files: Files) -> dict[str, Any]:
         if event is None:
@@ -157,7 +128,6 @@ class DiffPage:
         return [*((each.field, self._words(each, entry)) for each in shown), *((top, []) for top in hidden)]
 
     def _words(self, change: FieldChange, entry: Entry) -> list[tuple[str, str]]:
-        old, new = self._masked(change.field, change.old, entry.old), self._masked(change.field, change.new, entry.new)
-        words = FieldChange(change.field, old, new).words
+        words = change.words
         share = fair_share([len(text) for _, text in words], self._room // len(entry.fields))
         return [(op, self._fitter.cut(text, share)) for op, text in words]

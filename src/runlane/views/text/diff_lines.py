@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from runlane.compare.comparison import Comparison
 from runlane.compare.content import Facts
-from runlane.compare.diff import Entry
-from runlane.compare.expense import Expense, Share
+from runlane.compare.expense import Contribution, Expense
+from runlane.compare.listing import Entry
 from runlane.compare.words import FieldChange
 from runlane.model import figures
 from runlane.model.values import as_text, one_line
@@ -27,7 +28,11 @@ class Figure(NamedTuple):
     steps: str
 
 
-def headline(counts: dict[str, int]) -> str:
+def headline(comparison: Comparison) -> str:
+    counts = comparison.counts
+    if not (comparison.same or comparison.changes):
+        gaps = (f"the {side} run has {run.gaps}" for side, run in zip(("old", "new"), comparison.runs) if run.gaps)
+        return f"Cannot tell: {'; '.join(gaps)}"
     told = [f"{counts[op]:,} {op}" for op in ("changed", "added", "removed", "moved") if counts[op]]
     if not told:
         return f"Same: {figures.count(counts['equal'], 'step')} compared"
@@ -35,7 +40,7 @@ def headline(counts: dict[str, int]) -> str:
     return f"Different: {', '.join(told)}, {counts['equal']:,} equal{denials}"
 
 
-def figure_rows(old: Expense, new: Expense, shares: dict[str, list[Share]]) -> list[Figure]:
+def figure_rows(old: Expense, new: Expense, shares: dict[str, list[Contribution]]) -> list[Figure]:
     spellings: list[tuple[str, str, Callable[[float], str]]] = [
         ("cost", "cost_usd", figures.usd),
         ("estimated", "estimated_usd", lambda usd: f"~{figures.usd(usd)}"),
@@ -98,14 +103,14 @@ class DiffText:
         self._style, self._all = style, all
         self._more = style.sign("…", "...")
 
-    def heading(self, old_name: str, new_name: str, headline: str, same: bool, first: Entry | None) -> Iterator[str]:
-        paint = self._style.paint
-        yield paint(f"--- {printable(old_name)}", "dim")
-        yield paint(f"+++ {printable(new_name)}", "dim")
-        yield paint(headline, "bold green" if same else "bold yellow")
-        if first is not None:
-            event = first.new or first.old
-            where = f" at {event.file}:{event.line}" if event else ""
+    def heading(self, comparison: Comparison) -> Iterator[str]:
+        paint, (old, new) = self._style.paint, comparison.runs
+        yield paint(f"--- {printable(old.name)}", "dim")
+        yield paint(f"+++ {printable(new.name)}", "dim")
+        yield paint(headline(comparison), "bold green" if comparison.same else "bold yellow")
+        if first := comparison.first:
+            step = first.new_step or first.old_step
+            where = f" at {new.mask(step.file)}:{step.line}" if step else ""
             path = " > ".join(self._style.cut(name, 40) for name in first.path(4))
             yield f"First divergence: {path} {first.op}{printable(where)}"
 
