@@ -142,6 +142,8 @@ def restore(table: RunTable, options: DiffOptions, sharing: Sharing) -> Branch:
             hang(Branch(), at if name is None else _Position(at.lane), run, None)
         if name is not None:
             del path[at.depth + 1 :]
+            if (name, row.get("msg")) == ("system", "Conversation compacted"):  # as version 1 has it
+                name = row["kind"] = "compaction"
             key = at.pairs_as or name
             if name == MODEL_CALL:  # version 1's word for a call that is named for its model
                 name = sharing.name(table.shapes[number].name)

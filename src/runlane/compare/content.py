@@ -29,10 +29,10 @@ _INCIDENTAL = (
     r"|(ended|finished|completed|updated)_at|end_time|(duration|elapsed|latency)(_\w+)?"
     r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)"
 )
-# What translators note beside a call: the raw record, and ids.
+# What translators note beside a call: the raw record, ids, and how a reply came about.
 _TRANSLATORS_OWN = frozenset(
     ("record", "attributes", "agent", "subagents", "reasoning_content", "reasoning_message_id")
-)
+) | {"thinking", "finish_reason", "context_window"}
 _IDS_AND_TIMES = r"\b0x[0-9a-f]{8,}|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+"
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode

@@ -10,6 +10,7 @@ from runlane.compare.content import Facts
 from runlane.compare.load import ComparedRun
 from runlane.compare.ordered_tree import MAIN, Branch
 from runlane.compare.similarity import Similarity
+from runlane.compare.version_1 import as_version_1
 from runlane.compare.words import FieldChange, field_changes
 from runlane.model import jsontext, rules
 from runlane.model.event import Event
@@ -86,7 +87,7 @@ class Entry(msgspec.Struct, eq=False, gc=False):
 
 def listing(old: ComparedRun, new: ComparedRun) -> list[Entry]:
     """Every step of two runs, each before those under it, in the new run's order."""
-    similarity, runs, has_old_masks = Similarity(), (old, new), old.is_version_1 or new.is_version_1
+    similarity, runs = Similarity(), (old, new)
     entries: list[Entry] = []
     # A stack in place of recursion, as a chain of steps can be 100,000 deep.
     levels: list[tuple[Iterator[_Pair], str, Entry | None]] = [(_pairs_below(old.tree, new.tree, similarity), "", None)]
@@ -103,7 +104,7 @@ def listing(old: ComparedRun, new: ComparedRun) -> list[Entry]:
                 if before is None or after is None:
                     entry.op = "removed" if before else "added"
                 elif moved or before.content != after.content:
-                    entry.fields = field_changes(jsontext.parse(before.content), entry.facts, has_old_masks)
+                    entry.fields = _changes(jsontext.parse(before.content), entry.facts, old, new)
                     entry.op, entry.moved = "changed" if entry.fields else "moved" if moved else "equal", moved
             elif branch.key:
                 lane = branch.name
@@ -118,6 +119,14 @@ def listing(old: ComparedRun, new: ComparedRun) -> list[Entry]:
         else:
             levels.pop()
     return entries
+
+
+def _changes(before: Facts, after: Facts, old: ComparedRun, new: ComparedRun) -> list[FieldChange]:
+    if old.is_version_1 and not new.is_version_1:
+        after = as_version_1(after, before, new.is_translated)
+    elif new.is_version_1 and not old.is_version_1:
+        before = as_version_1(before, after, old.is_translated)
+    return field_changes(before, after)
 
 
 def _pairs_below(old: Branch, new: Branch, similarity: Similarity, all_moved: bool = False) -> Iterator[_Pair]:

@@ -24,6 +24,7 @@ class ComparedRun:
     def __init__(self, table: RunTable, header: Header | None, sharing: Sharing) -> None:
         self.table, self.header, self.sharing = table, header, sharing
         self.is_version_1 = header is not None and header.version == 1
+        self.is_translated = any(log.content.format for log in table.inputs.logs)
         self.mask = cache(sharing.name)
         self.name = self.mask(_name([log.name for log in table.inputs.logs]))
         self.tree = Branch()

@@ -40,15 +40,12 @@ def _spelled(value: Any, quoted: bool) -> str:
     return f'"{value}"' if isinstance(value, str) and (quoted or not value) else as_text(value)
 
 
-def field_changes(old: Facts, new: Facts, has_old_masks: bool = False) -> list[FieldChange]:
-    """The values that differ. With `has_old_masks`, one side was masked by rules that hid more than today's do."""
+def field_changes(old: Facts, new: Facts) -> list[FieldChange]:
     changes: list[FieldChange] = []
     for fact in FACTS:
         if fact in old or fact in new:
             default = {"status": rules.OK, "fields": {}}.get(fact, _ABSENT)
             changes += _differences("" if fact == "fields" else fact, old.get(fact, default), new.get(fact, default))
-    if has_old_masks:
-        changes = [each for each in changes if not (_was_masked(each.old, each.new) or _was_masked(each.new, each.old))]
     if old.get("status") != new.get("status"):  # a kind such as budget_denied would say it twice
         return [change for change in changes if change.field != "kind"]
     return changes
@@ -81,14 +78,6 @@ def _could_hide(masked: str, text: str) -> bool:
         return False
     hidden, shown = (re.split(r"(\s+)", each) for each in (masked, text))
     return len(hidden) == len(shown) and all(map(_word_could_hide, hidden, shown))
-
-
-def _was_masked(masked: Any, value: Any) -> bool:
-    """Whether `masked` is `value` with all of it, or parts of some words, masked."""
-    if not isinstance(masked, str) or MASK not in masked or isinstance(value, (dict, list)) or value is _ABSENT:
-        return False
-    pattern = r"[^\s;&|]+".join(map(re.escape, masked.split(MASK)))
-    return masked == MASK or bool(re.fullmatch(pattern, as_text(value)))
 
 
 def _word_could_hide(masked: str, word: str) -> bool:

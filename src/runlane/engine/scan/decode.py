@@ -50,19 +50,10 @@ class DecodedLines:
         column = _attribute(self._records, self._layout.attributes[key])
         return ObjectFields(column if key in self._layout.decoded else _values(column))
 
-    def release(self) -> None:
-        """Free the decoded rows. They are decoded again if another key is asked for."""
-        self._records = None
-        self._columns.clear()
-
     def _holds(self, key: str, whole: bool) -> bool:
         """Whether some row may have `key`, having decoded again if the records cannot tell."""
         layout = self._layout
-        if (
-            self._records is None
-            or not (key in layout.attributes or layout.closed)
-            or (whole and key in layout.members)
-        ):
+        if not (key in layout.attributes or layout.closed) or (whole and key in layout.members):
             self._decode(complete=True)
         return key in self._layout.attributes and key not in self._layout.absent
 

@@ -1,0 +1,46 @@
+"""Matching a step with one in a snapshot of version 1, which was read and masked by older rules."""
+
+import re
+from typing import Any
+
+from runlane.compare.content import Facts
+from runlane.model.calls import arguments
+from runlane.model.values import as_text
+from runlane.secrets.masker import MASK
+
+#: What translators now add to a model call's arguments.
+_REQUEST_PARTS = ("system", "tools", "previous_response_id")
+
+
+def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
+    """`facts` as version 1 would have had them. What it `held` of the same step shows which were read and masked."""
+    if is_translated:
+        fields = facts.pop("fields", {})
+        facts["fields"] = {key: value for key, value in fields.items() if key != "attachments"}
+        if "model" in facts and (args := facts.pop("args", None)) is not None and "args" in held:
+            facts["args"] = _request(args, held["args"])
+    masked: Facts = _masked_like(facts, held)
+    return masked
+
+
+def _request(args: Any, held: Any) -> Any:
+    if isinstance(args, dict) and isinstance(held, dict):
+        return {key: value for key, value in args.items() if key in held or key not in _REQUEST_PARTS}
+    messages = args.get("messages", args) if isinstance(args, dict) else args
+    if isinstance(held, list) and isinstance(messages, list) and all(isinstance(each, dict) for each in messages):
+        # Monocle's messages were left as JSON text with one key, the role.
+        as_monocle = [{each.get("role"): each.get("content")} for each in messages]
+        return held if as_monocle == list(map(arguments, held)) else messages
+    return messages
+
+
+def _masked_like(value: Any, held: Any) -> Any:
+    """`value`, with each part masked of which `held` has all, or parts of some words, masked."""
+    if isinstance(value, dict):
+        return {key: _masked_like(item, held.get(key)) for key, item in value.items()} if type(held) is dict else value
+    if isinstance(value, list):
+        return list(map(_masked_like, value, held)) if type(held) is list and len(held) == len(value) else value
+    if not isinstance(held, str) or MASK not in held:
+        return value
+    pattern = r"[^\s;&|]+".join(map(re.escape, held.split(MASK)))
+    return held if held == MASK or re.fullmatch(pattern, as_text(value)) else value

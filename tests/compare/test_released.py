@@ -1,0 +1,86 @@
+"""What a released runlane wrote still opens, and its snapshots still match their logs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+RELEASED = Path(__file__).parents[1] / "fixtures" / "released" / "7adaee1"
+EXPECTED = json.loads((RELEASED / "expected.json").read_text())
+HEADER = {"lane": "main", "kind": "snapshot", "runlane_snapshot": 1, "ignore": [], "outputs": False}
+
+
+@pytest.fixture(autouse=True)
+def released(tmp_path):
+    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_log_gives_its_figures(cli, name):
+    found = cli("stats", name, "--json").json["total"] | {"verdict": cli(name, "--json").json["verdict"]}
+
+    assert {key: found[key] for key in EXPECTED[name]} == EXPECTED[name]
+
+
+@pytest.mark.parametrize("name", ["demo", "finished", "no-ids", "sdk"])
+def test_a_snapshot_is_the_same_as_its_logs_and_gets_their_verdict(cli, changes, name):
+    snapshot = f"{name}.snapshot.jsonl"
+    cli("snapshot", snapshot, "-o", "again.jsonl")
+
+    assert changes(snapshot, name) == changes(name, snapshot) == changes("again.jsonl", name) == []
+    assert changes(snapshot, "killed") != []
+    assert cli("check", snapshot).returncode == (EXPECTED[name]["verdict"] != "ok")
+
+
+def test_steps_with_no_ids_nest_in_a_new_snapshot(cli):
+    header, *rows = cli("snapshot", "no-ids").rows
+
+    assert header["runlane_snapshot"] == 2
+    assert [(row["tool"], row.get("depth")) for row in rows] == [("outer", None), ("inner", 1)]
+
+
+def test_old_names_match_and_account_for_no_change_in_calls(cli, write_log, write_run):
+    rows = [
+        {"kind": "model_call", "name": "model_call", "model": "m"},
+        {"kind": "model_call", "name": "ask", "model": "m"},
+    ]
+    rows += [{"kind": "env", "name": "DB_PASSWORD", "fields": {"name": "DB_PASSWORD", "value": "[masked]"}}]
+    snapshot = write_log("base.jsonl", [HEADER, *({"lane": "main"} | row for row in rows)])
+    calls = [{"kind": "model_call", "model": "m"}, {"kind": "model_call", "name": "ask", "model": "m"}]
+    calls += [{"kind": "env", "name": "DB_PASSWORD", "value": "madeup77", "latency_ms": None}]
+
+    found = cli("diff", snapshot, write_run("a.jsonl", *calls), "--json").json
+
+    assert (found["same"], found["shares"]["calls"]) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("held", "logged", "is_same"),
+    [
+        ("[masked]", "DOGE", True),
+        ("[masked]", 4, True),
+        ("go [masked] now", "go on now", True),
+        ("go [masked] now", "go on;rm now", False),
+    ],
+)
+def test_what_older_rules_masked_still_matches(changes, write_log, write_run, held, logged, is_same):
+    snapshot = write_log("base.jsonl", [HEADER, {"lane": "main", "tool": "t", "args": {"word": held}}])
+
+    assert (changes(snapshot, write_run("a.jsonl", {"tool": "t", "args": {"word": logged}})) == []) == is_same
+
+
+def test_a_snapshot_of_a_damaged_run_vouches_for_nothing(cli, write_log, write_run):
+    snapshot = write_log("base.jsonl", [HEADER | {"damaged_lines": 1}, {"lane": "main", "tool": "t"}])
+
+    assert (cli("diff", snapshot, write_run("a.jsonl", "t")).returncode, cli("check", snapshot).returncode) == (2, 1)
+
+
+@pytest.mark.parametrize(("asked", "found"), [("Plan a day", []), ("Plan a week", [("changed", "m")])])
+def test_what_translators_have_learned_to_read_since_is_no_change(changes, write_log, asked, found):
+    held = {"lane": "main", "kind": "model_call", "name": "model_call", "model": "m"}
+    snapshot = write_log("base.jsonl", [HEADER, held | {"args": [{"role": "user", "content": "Plan a day"}]}])
+    data = {"type": "generation", "model": "m", "input": [{"role": "user", "content": asked}], "tools": [{"name": "t"}]}
+    span = {"object": "trace.span", "id": "span_1", "trace_id": "trace_1", "span_data": data}
+
+    assert changes(snapshot, write_log("a.jsonl", [span | {"started_at": "2026-05-24T16:03:00+00:00"}])) == found
