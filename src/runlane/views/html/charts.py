@@ -13,14 +13,14 @@ from runlane.run import timing
 from runlane.run.shape import Shape
 from runlane.run.totals import regrouped
 from runlane.views.html.listing import Listing
-from runlane.views.html.names import Names
+from runlane.views.html.names import PageNames
 
 _POINTS = 500
 _MOST_ROWS = 12
 _SERIES = (("amount_usd", "tool", "{} logged"), ("estimated_usd", "model", "~{} estimated from tokens"))
 
 
-def charts_data(listing: Listing, parts: Mapping[Shape, Totals], names: Names) -> dict[str, Any]:
+def charts_data(listing: Listing, parts: Mapping[Shape, Totals], names: PageNames) -> dict[str, Any]:
     """The spend over time, and the tables by tool, model and lane. `parts` are the totals of the selected rows."""
     table = listing.table
     own_ms: dict[Shape, float] = defaultdict(float)

@@ -12,7 +12,7 @@ from runlane.model.memory import no_collections
 from runlane.views.html import page
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
-from runlane.views.html.names import Files, Names
+from runlane.views.html.names import Files, PageNames
 from runlane.views.text.diff_lines import summary
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class DiffPage:
         self._fitter = Fitter(sharing.value)
         self._files = [Files(run.table.text.files()) for run in self._runs]
         file_lanes = {run.mask(log.lane) for run in self._runs for log in run.table.inputs.logs}
-        self._names = Names(sharing.name, content, file_lanes)
+        self._names = PageNames(sharing.name, content, file_lanes)
         self._room = min(STEP_ROOM, PAGE_ROOM // max(1, len(diff.changes)))
 
     def html(self) -> str:

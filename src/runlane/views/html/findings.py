@@ -11,7 +11,7 @@ from runlane.diagnose.findings import Finding
 from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.views.html.listing import Listing
-from runlane.views.html.names import Names
+from runlane.views.html.names import PageNames
 from runlane.views.html.step_columns import cost_text
 from runlane.views.html.tracks import Bar
 
@@ -20,7 +20,7 @@ _LONGEST_PATH = 4
 _LEAST_PAUSE = 0.01
 
 
-def findings_data(diagnosis: Diagnosis, listing: Listing, names: Names) -> dict[str, Any]:
+def findings_data(diagnosis: Diagnosis, listing: Listing, names: PageNames) -> dict[str, Any]:
     held = [finding for finding in diagnosis.findings if finding.row in listing.step_of]
     listed = [_told(finding, listing, names) for finding in held[:_MOST_FINDINGS]]
     cause = None
@@ -39,7 +39,7 @@ def findings_data(diagnosis: Diagnosis, listing: Listing, names: Names) -> dict[
     }
 
 
-def _told(finding: Finding, listing: Listing, names: Names) -> dict[str, Any]:
+def _told(finding: Finding, listing: Listing, names: PageNames) -> dict[str, Any]:
     above = takewhile(lambda step: step.lane == finding.lane, finding.ancestors())
     path = [names.step(step.shape) for step in (finding, *islice(above, _LONGEST_PATH))]
     path[_LONGEST_PATH:] = ["…"] * (len(path) > _LONGEST_PATH)
@@ -55,7 +55,7 @@ def _told(finding: Finding, listing: Listing, names: Names) -> dict[str, Any]:
     }
 
 
-def _doubt(doubt: Doubt, listing: Listing, names: Names) -> dict[str, str]:
+def _doubt(doubt: Doubt, listing: Listing, names: PageNames) -> dict[str, str]:
     # This reason quotes a row's keys, which can be content.
     is_hidden = doubt.kind == "not_understood" and not names.content
     return {

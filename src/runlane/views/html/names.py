@@ -17,7 +17,7 @@ _LONGEST_NAME = 200
 _ONE_WORD = re.compile(r"[A-Za-z_][\w.:-]{0,63}", re.ASCII)
 
 
-class Names:
+class PageNames:
     """`mask` takes the secrets out of a name. `file_lanes` are the lanes that are named for their files."""
 
     def __init__(self, mask: Callable[[str], str], content: bool, file_lanes: Collection[str]) -> None:

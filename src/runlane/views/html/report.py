@@ -20,7 +20,7 @@ from runlane.views.html.findings import critical_data, findings_data
 from runlane.views.html.fitting import fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, NoPage, refuse_too_many
 from runlane.views.html.listing import Listing
-from runlane.views.html.names import Names
+from runlane.views.html.names import PageNames
 from runlane.views.html.step_columns import steps_data
 
 _STYLES = ("base", "values", "report", "steps", "charts")
@@ -48,7 +48,7 @@ class Report:
         if not selected:
             raise NoPage("no step is selected, so there is nothing to show", hint="widen the selection")
         listing = Listing(table, (doubt.file for doubt in diagnosis.doubts))
-        names = Names(sharing.name, content, {log.lane for log in table.inputs.logs})
+        names = PageNames(sharing.name, content, {log.lane for log in table.inputs.logs})
         data = _data(listing, diagnosis, names, title)
         lines, masked = _masked_rows(listing, sharing)
         rooms = [min(STEP_ROOM, fair_share(list(map(len, lines)), PAGE_ROOM))] * len(lines)
@@ -73,7 +73,7 @@ class Report:
         return page.framed(self._html, "runlane report")
 
 
-def _data(listing: Listing, diagnosis: Diagnosis, names: Names, title: str | None) -> dict[str, Any]:
+def _data(listing: Listing, diagnosis: Diagnosis, names: PageNames, title: str | None) -> dict[str, Any]:
     steps, parts = steps_data(listing, names), totals_by_shape(listing.table, listing.selected)
     shown = Counter(listing.table.shapes[row].status for row in listing.step_of)
     return {
@@ -101,7 +101,7 @@ def _masked_rows(listing: Listing, sharing: Sharing) -> tuple[list[bytes], int]:
     return lines, masked
 
 
-def _notes(listing: Listing, names: Names, masked: int, cut: int) -> list[str]:
+def _notes(listing: Listing, names: PageNames, masked: int, cut: int) -> list[str]:
     table, files = listing.table, listing.files.relative
     notes = [f"{figures.count(masked, 'secret')} masked."]
     if len(listing.selected) < len(table):

@@ -12,13 +12,13 @@ from runlane.run.shape import Shape
 from runlane.run.table import RunTable
 from runlane.run.tree import Node
 from runlane.views.html.listing import Listing
-from runlane.views.html.names import Names
+from runlane.views.html.names import PageNames
 from runlane.views.html.tracks import tracks
 
 _TEXT_COLUMNS = ("name", "kind", "model", "role", "status", "took", "own", "cost", "file")
 
 
-def steps_data(listing: Listing, names: Names) -> dict[str, Any]:
+def steps_data(listing: Listing, names: PageNames) -> dict[str, Any]:
     """The page's `steps`, `lanes` and `words`. A column of text holds indices into `words`."""
     table, places, parents = listing.table, listing.places, listing.parents
     lanes: dict[str, int] = defaultdict(count().__next__)
@@ -51,7 +51,7 @@ def steps_data(listing: Listing, names: Names) -> dict[str, Any]:
     return {"steps": steps, "lanes": shown_lanes, "words": list(words)}
 
 
-def _texts(listing: Listing, names: Names) -> Iterator[tuple[str, ...]]:
+def _texts(listing: Listing, names: PageNames) -> Iterator[tuple[str, ...]]:
     """Each step's values for `_TEXT_COLUMNS`. What many steps share is spelled once."""
     table, duration = listing.table, cache(_duration)
     files = {file: names.name(relative) for file, relative in listing.files.relative.items()}
