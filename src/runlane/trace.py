@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from runlane.run.table import RunTable
     from runlane.views.html.report import Report
     from runlane.views.summary.summary import Summary
+    from runlane.views.text.chat import Chat
     from runlane.views.text.check import Checked
+    from runlane.views.text.context import Given
     from runlane.views.text.diff import Diff
     from runlane.views.text.gantt import LaneSummary
     from runlane.views.text.stats import Stats
@@ -225,12 +227,32 @@ class Trace:
 
         return Tree(self.table.without_parents() if flat else self.table, TreeOptions(**options))
 
-    def show(self, step: str) -> "StepDetails":
-        """One step in full. Name it as `FILE:LINE`, or by the start of its span id."""
+    def show(self, step: str, full: bool = False) -> "StepDetails":
+        """One step in full. Name it as `FILE:LINE`, or by the start of its span id.
+
+        Messages are drawn as in `chat`. With `full` they are given as logged, field by field.
+        """
         from runlane.run.lookup import find_steps
         from runlane.views.text.step import StepDetails
 
-        return StepDetails(find_steps(self.table, step), self.query.inputs.reading.zone)
+        return StepDetails(find_steps(self.table, step), self.query.inputs.reading.zone, full)
+
+    def chat(self, at: str | int | None = None, full: bool = False) -> "Chat | Given":
+        """The conversations as a transcript or, with `at`, all that the model was given at one call.
+
+        Name the call by its number in the transcript, as `FILE:LINE`, or by the start of its span id.
+        """
+        from runlane.conversation.context import context, find_call
+        from runlane.conversation.threads import Threads
+        from runlane.conversation.transcript import dialogues
+        from runlane.diagnose.warning_rules import warnings
+        from runlane.views.text.chat import Chat
+        from runlane.views.text.context import Given
+
+        threads = Threads(self.table)
+        if at is not None:
+            return Given(context(threads, find_call(threads, str(at))), full)
+        return Chat(dialogues(threads), list(warnings(threads)), self.table.has_selection and bool(threads.all), full)
 
     def summary(self) -> "Summary":
         """The verdict, what broke first, and where the time and money went."""
@@ -300,9 +322,10 @@ class Trace:
             from runlane.compare.as_log import as_log
             from runlane.run.table import RunTable
 
-            gate = Gate(RunTable(Query(as_log(self.table), self._selections)), wanted, is_snapshot=True)
+            query = Query(as_log(self.table), self._selections)
+            gate = Gate(query, RunTable(query), wanted, is_snapshot=True)
         else:
-            gate = Gate(self.table, wanted)
+            gate = Gate(self.query, self.table, wanted)
         outcomes = list(gate.outcomes())
         if wanted.baseline is None or not gate.total.events:
             return Checked(gate.verdict, outcomes)

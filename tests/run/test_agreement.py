@@ -11,6 +11,7 @@ import pickle
 import re
 
 import pytest
+from conversation.talks import Agent, user
 from report.pages import packs, steps_in
 from run.varied import plant
 
@@ -191,6 +192,23 @@ def test_every_command_gives_the_same_total(cli, tmp_path):
         }
 
         assert totals == pytest.approx(dict.fromkeys(totals, spent)), seed
+
+
+def test_a_transcript_has_the_places_and_costs_that_the_tree_has(cli, write_log):
+    agent = Agent(user("Go."))
+    for turn in range(3):
+        agent.use("look", {"at": turn}, "seen", cost_usd=turn / 4)
+    log = write_log("a.jsonl", agent.rows)
+
+    turns = cli("chat", log, "--json").json["threads"][0]["messages"][1:]
+    told = [
+        (each["line"], each["duration_ms"], each.get("cost_usd"))
+        for turn in turns
+        for each in (turn, *turn["tool_calls"])
+    ]
+
+    rows = cli("tree", log, "--json").json["sessions"][0]["children"]
+    assert told == [(row["line"], row["duration_ms"], row.get("cost_usd")) for row in rows]
 
 
 def test_sessions_without_ids_are_the_same_in_the_tree_and_in_the_gate(cli, write_log):

@@ -6,13 +6,14 @@ from typing import Annotated, Any
 
 import msgspec
 
+from runlane.diagnose.warnings import WARNINGS
 from runlane.engine.open.notices import nearest
 from runlane.model.errors import RunlaneError
 from runlane.model.times import SECOND, parse_span
 from runlane.model.values import number
 
 _Amount = Annotated[float, msgspec.Meta(ge=0)]
-_LISTS = ("forbid_tool", "require_tool", "ignore")
+_LISTS = ("forbid", "forbid_where", "forbid_tool", "require_tool", "ignore")
 
 
 class Limits(msgspec.Struct, kw_only=True):
@@ -21,6 +22,9 @@ class Limits(msgspec.Struct, kw_only=True):
     #: In seconds.
     max_duration: _Amount | None = None
     max_calls: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    #: Kinds of warning, and expressions that no row may meet.
+    forbid: list[str] = []
+    forbid_where: list[str] = []
     forbid_tool: list[str] = []
     require_tool: list[str] = []
     no_denials: bool = False
@@ -29,6 +33,11 @@ class Limits(msgspec.Struct, kw_only=True):
     #: These two are the terms of the comparison with the baseline.
     ignore: list[str] = []
     outputs: bool = False
+
+    def __post_init__(self) -> None:
+        for kind in self.forbid:
+            if kind not in WARNINGS:
+                raise RunlaneError(f'"{kind}" is not a kind of warning', hint=f"the kinds are {', '.join(WARNINGS)}")
 
     @classmethod
     def of(cls, given: Mapping[str, Any], file: str | None = None) -> "Limits":

@@ -12,9 +12,13 @@ from runlane.check.limits import Limits
 from runlane.diagnose import findings
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.diagnose.doubts import Doubt
+from runlane.diagnose.warnings import CACHE_MISS, CUT, WarningFinding
 from runlane.engine.open.notices import listed
+from runlane.engine.query import Query
 from runlane.engine.select.conditions import Like
+from runlane.engine.select.selection import Selection
 from runlane.model import figures, rules
+from runlane.model.names import event_name
 from runlane.model.times import MS
 from runlane.model.totals import Totals, add_up, money
 from runlane.model.values import one_line
@@ -50,9 +54,10 @@ class Outcome(msgspec.Struct):
 
 
 class Gate:
-    """Applies `limits` to the selected rows of `table`. A snapshot's table has made-up times and no costs."""
+    """Applies `limits` to the selected rows of a query's `table`. A snapshot's has made-up times and no costs."""
 
-    def __init__(self, table: RunTable, limits: Limits, is_snapshot: bool = False) -> None:
+    def __init__(self, query: Query, table: RunTable, limits: Limits, is_snapshot: bool = False) -> None:
+        self._query = query
         self._table, self._limits, self._is_snapshot = table, limits, is_snapshot
         self._diagnosis = diagnose(table)
         self._parts = totals_by_shape(table, table.selected_rows())
@@ -96,12 +101,15 @@ class Gate:
         if limits.max_calls is not None:
             yield self._calls(limits.max_calls)
         yield from map(self._forbidden, limits.forbid_tool)
+        yield from map(self._no_warning, limits.forbid)
+        yield from map(self._no_row, limits.forbid_where)
 
     def _readable(self) -> Outcome:
         if doubts := [doubt for doubt in self._diagnosis.doubts if doubt.kind != "end_missing"]:
             logs = figures.count(len({doubt.file for doubt in doubts}), "log")
             return self._in_doubt("readable", f"{logs} could not be read in full", doubts)
-        if not self.total.events:
+        # An empty selection is most likely a slip, unless the limit asks for just that.
+        if not self.total.events and not (self._limits.max_calls == 0 and len(self._table)):
             message = "the selection matches no row" if self._table.has_selection else "no rows"
             return Outcome("readable", False, message)
         logs = figures.count(len(self._table.inputs.logs), "log")
@@ -136,7 +144,9 @@ class Gate:
         what = " > ".join(map(mask, step.path[-4:]))
         if step.status not in (rules.OK, rules.ERROR):
             what += f" ({step.status})"
-        if step.error:
+        if isinstance(step, WarningFinding):
+            what += f": {step.masked_detail(self._sharing.value)[:_LONGEST_ERROR]}"
+        elif step.error:
             what += f": {one_line(self._sharing.value(step.error), _LONGEST_ERROR)[:_LONGEST_ERROR]}"
         return Place(what, mask(step.file), step.line, mask(step.lane))
 
@@ -225,6 +235,33 @@ class Gate:
         places = list(map(self._place, self._first_steps(parts)[:tries]))
         message = f"{pattern} was tried {figures.count(tries, 'time')}"
         return Outcome("forbid-tool", False, message, 0, tries, places, tries - len(places))
+
+    def _no_warning(self, kind: str) -> Outcome:
+        outcome = self._none_of(
+            "forbid", f"{kind} warning", [each for each in self._diagnosis.findings if each.kind == kind]
+        )
+        if outcome.passed and (lack := self._unmeasured(kind)):
+            return Outcome("forbid", False, f"{kind} is unknown: {lack}", 0)
+        return outcome
+
+    def _unmeasured(self, kind: str) -> str | None:
+        """Why the logs could not show a warning of this kind, if so."""
+        calls = [shape for shape in self._parts if shape.is_call and shape.model]
+        if self._is_snapshot and kind != findings.LOOP:
+            return "a snapshot does not show it"
+        if calls and kind == CUT and not self._table.talk.states_finish:
+            return "no model call says why its reply ended"
+        if calls and kind == CACHE_MISS and not any(shape.has_tokens for shape in calls):
+            return "no model call states its tokens"
+        return None
+
+    def _no_row(self, expression: str) -> Outcome:
+        matching = Query(self._query.inputs, (*self._query.selections, Selection(where=expression))).events()
+        mask = self._sharing.name if (first := list(islice(matching, _MOST_PLACES))) else str
+        places = [Place(mask(event_name(each)), mask(each.file), each.line, mask(each.lane)) for each in first]
+        more = sum(1 for _ in matching)
+        rows = figures.count(len(first) + more, "row meets", "rows meet") if first else "no row meets"
+        return Outcome("forbid-where", not first, f"{rows} {expression}", 0, len(first) + more, places, more)
 
     def _required(self, pattern: str) -> Outcome:
         by_status = regrouped(self._of_tool(pattern), lambda shape: shape.status)

@@ -12,6 +12,7 @@ from runlane.sources.storage import os_errors
 
 EXAMPLES = (
     "runlane check runs/ --max-cost 0.50 --max-duration 2m --forbid-tool 'payments.*'",
+    "runlane check runs/ --forbid loop --forbid cut --forbid-where 'tool = sql and args.query ~ drop'",
     "runlane check runs/ --baseline baseline.jsonl --markdown -o comment.md",
 )
 
@@ -24,6 +25,9 @@ def configure(parser: ArgumentParser) -> None:
     limit("--max-cost", type=float, metavar="USD", help="logged and estimated cost; an unpriced call fails")
     limit("--max-duration", metavar="TIME", help="each run's wall time, such as 90s or 2m")
     limit("--max-calls", type=arguments.whole_number, metavar="N", help="calls to tools and models")
+    kinds = "cut, bad_call, suspect_result, cache_miss, context or loop"
+    limit("--forbid", action="append", default=[], metavar="KIND", help=f"no such warning: {kinds}; repeats")
+    limit("--forbid-where", action="append", default=[], metavar="EXPR", help="no row may meet this, as in --where")
     limit("--forbid-tool", action="append", default=[], metavar="NAME", help="must not be tried; repeats, takes globs")
     limit("--require-tool", action="append", default=[], metavar="NAME", help="must succeed at least once; likewise")
     limit("--no-denials", action="store_true", help="fail if a call was denied")

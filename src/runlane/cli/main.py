@@ -22,6 +22,7 @@ COMMANDS = {
     "filter": "the matching rows, in input order",
     "tree": "sessions and nested steps",
     "show": "one step in full, with its parents",
+    "chat": "the conversations, as a transcript",
     "gantt": "who was busy when",
     "stats": "totals, by any concept or field",
     "diff": "what changed between two runs",

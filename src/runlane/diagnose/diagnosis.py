@@ -6,13 +6,15 @@ from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
+from runlane.conversation.threads import Threads
 from runlane.diagnose.clocks import OffClock, off_clocks
 from runlane.diagnose.critical_path import CriticalPath
 from runlane.diagnose.doubts import Doubt, Doubts
 from runlane.diagnose.failures import Failures
-from runlane.diagnose.findings import FAILED, LOOP, Finding
-from runlane.diagnose.loops import loops
+from runlane.diagnose.findings import FAILED, HANDLED, Finding
 from runlane.diagnose.open_rows import open_rows
+from runlane.diagnose.warning_rules import warnings
+from runlane.diagnose.warnings import WarningFinding
 from runlane.model.memory import no_collections
 from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING, UNKNOWN
 from runlane.model.totals import Totals, add_up
@@ -60,6 +62,22 @@ class Run:
     def cause(self) -> Finding | None:
         """The deepest, earliest fatal failure."""
         return self.findings[0] if self.findings and self.findings[0].fatal else None
+
+    @property
+    def warnings(self) -> list[WarningFinding]:
+        return [finding for finding in self.findings if isinstance(finding, WarningFinding)]
+
+    @cached_property
+    def never_redone(self) -> list[Finding]:
+        """The failures in the cause's lane that came before it, and that the program went past without a retry."""
+        if (cause := self.cause) is None:
+            return []
+        ends, handled = self.table.ends, (each for each in self.findings if each.kind == HANDLED)
+        return [
+            each
+            for each in handled
+            if each.lane == cause.lane and (ends[each.row], each.row) < (ends[cause.row], cause.row)
+        ]
 
     @cached_property
     def lanes(self) -> list[str]:
@@ -132,7 +150,7 @@ def diagnose(table: RunTable) -> Diagnosis:
         runs = [Run(table, each, off_clock) for each in runs_of(table, {table.session_of[row] for row in running})]
         run_of = {session: run for run in runs for session in run.sessions}
         found = list(Failures(table, run_of, superseded).findings())
-        found += (loop for session in table.sessions for loop in loops(table, session))
+        found += warnings(Threads(table))
         found.sort(key=lambda finding: (not finding.fatal, table.ends[finding.row], finding.row))
         for finding in found:
             if finding.fatal or table.selected[finding.row]:
@@ -150,16 +168,25 @@ def diagnose(table: RunTable) -> Diagnosis:
         return Diagnosis(runs, list(dict.fromkeys([*(doubt for run in runs for doubt in run.doubts), *loose])))
 
 
-def took(table: RunTable, findings: Iterable[Finding]) -> tuple[int, Totals]:
-    """The time and the money that went into some findings: whole failed tries, and a loop's calls after its first."""
-    tops = set(chain.from_iterable(each.repeats[1:] if each.kind == LOOP else (each.top,) for each in findings))
+def took(table: RunTable, findings: Sequence[Finding]) -> tuple[int, Totals]:
+    """The time and the money that went into some findings: whole failed tries, and what each warning spent."""
+    warned = [each for each in findings if isinstance(each, WarningFinding)]
+    tops = {each.top for each in findings if not isinstance(each, WarningFinding)}.union(
+        *(each.spent for each in warned)
+    )
     below: set[int] = set()
     waiting = [child for row in tops & table.children.keys() for child in table.children[row]]
     while waiting:
         if (row := waiting.pop()) not in below:
             below.add(row)
             waiting += table.children.get(row, ())
-    return sum(table.ends[row] - table.starts[row] for row in tops - below), totals(table, tops | below)
+    extras = (
+        Totals(estimated_usd=each.extra_usd or 0.0, unpriced_calls=len(each.repeats) * (each.extra_usd is None))
+        for each in warned
+    )
+    return sum(table.ends[row] - table.starts[row] for row in tops - below), add_up(
+        [totals(table, tops | below), *extras]
+    )
 
 
 def _costliest(groups: dict[str, Totals]) -> dict[str, Totals]:

@@ -42,6 +42,8 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
         yield show(run.findings[0], run)
     elif not run.running:
         yield command("tree", run, *(_only(run) if len(runs) > 1 else ()))
+    if run.table.talk.exchanges or any(session.has_kind("message") for session in run.sessions):
+        yield command("chat", run, *(_only(run) if len(runs) > 1 else ()))
     if (bad := next((each for each in runs[1:] if each.verdict != OK), None)) is not None:
         yield command("", bad, *_only(bad))
 

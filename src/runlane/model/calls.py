@@ -59,6 +59,11 @@ def given_fields(row: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in row.items() if key in own or key not in aliases.KNOWN}
 
 
+def call_digest(name: str, given: Any) -> int:
+    """What `call_digests` gives for a row that names this tool and has these arguments."""
+    return xxh3_64_intdigest(_encode_sorted(arguments(given)), xxh3_64_intdigest(name.encode(errors="replace")))
+
+
 def call_digests(rows: Rows) -> CallDigests:
     """The digests of a block's calls. Denied calls have one too."""
     names = rows.tool if all(rows.tool) else overlay(rows.tool, rows.model)

@@ -12,6 +12,9 @@ class Fields(Protocol):
     def column(self, key: str) -> Column | None:
         """Each row's value for a top-level key. None means that no row has the key."""
 
+    def undecoded(self, key: str) -> Column | None:
+        """As `column`, for a job that needs few of the values. Each may still be a `msgspec.Raw`."""
+
     def within(self, key: str) -> "Fields | None":
         """The fields of the objects under a key."""
 
@@ -28,6 +31,8 @@ class ObjectFields:
             self._columns[key] = [each.get(key) for each in self._objects]
         return self._columns.get(key)
 
+    undecoded = column
+
     def within(self, key: str) -> Fields | None:
         column = self.column(key)
         return None if column is None else ObjectFields(column)
@@ -39,6 +44,10 @@ class PickedFields:
 
     def column(self, key: str) -> Column | None:
         column = self._fields.column(key)
+        return None if column is None else list(pick(column, self._indices))
+
+    def undecoded(self, key: str) -> Column | None:
+        column = self._fields.undecoded(key)
         return None if column is None else list(pick(column, self._indices))
 
     def within(self, key: str) -> Fields | None:

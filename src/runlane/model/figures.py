@@ -65,6 +65,15 @@ def row_money(logged: float | None, spend: str, estimate: float | None, is_reuse
     return ["reused"] if is_reused else []
 
 
+def tokens(counted: Event | Totals) -> list[str]:
+    """All that a model read, how much of that came from the cache, and what it wrote, as phrases."""
+    cached = counted.cache_read_tokens or 0
+    read = (counted.input_tokens or 0) + cached + (counted.cache_write_tokens or 0)
+    if not (read or counted.output_tokens):
+        return []
+    return [f"{read:,} in" + (f" ({cached:,} cached)" if cached else ""), f"{counted.output_tokens or 0:,} out"]
+
+
 def spending(totals: Totals) -> list[str]:
     """What was spent, as phrases. Logged, estimated and unknown costs are never added together."""
     parts = [usd(totals.cost_usd)] if totals.cost_usd else []

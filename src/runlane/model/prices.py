@@ -70,6 +70,12 @@ class Prices:
         return None
 
 
+def context_window(model: str) -> int | None:
+    """How many tokens a model can be given, if it is listed."""
+    listing = _listing(model)
+    return listing.context_window if listing else None
+
+
 def _rates(prices: Mapping[str, float], per_call: float = 0.0) -> Rates:
     """Cached tokens that have no price of their own cost what other input does."""
     fresh = prices.get("input", 0.0)

@@ -69,6 +69,14 @@ def one_line(value: object, most: int | None = None) -> str:
     return " ".join((text if most is None else text[: 4 * most]).split())
 
 
+def spelled_arguments(args: object) -> str:
+    """A call's arguments on one line, as `key=value` pairs, with long values cut."""
+    if not isinstance(args, dict):
+        return one_line(args, 400)
+    pairs = ((key, value[:400] if isinstance(value, str) else value) for key, value in list(args.items())[:20])
+    return ", ".join(f"{key}={as_text([value])[1:-1]}" for key, value in pairs)
+
+
 def error_text(error: object) -> str:
     """An error as a sentence, also where it was logged as `{"type": ..., "message": ...}`."""
     if isinstance(error, dict) and isinstance(error.get("message"), str):

@@ -18,6 +18,7 @@ from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.endings import Mark
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
+from runlane.run.talk import Talk, block_talk
 
 #: The columns that hold 0 where a row has no value, with the type of each.
 FIGURES = {**dict.fromkeys(("duration_ms", "amount_usd", "estimated_usd"), "d"), **dict.fromkeys(TOKEN_COUNTS, "q")}
@@ -80,6 +81,7 @@ class BlockColumns(msgspec.Struct):
     #: Those of `FIGURES` that some row has.
     figures: "dict[str, array[Any]]"
     calls: CallDigests
+    talk: Talk
     selected: bytes
     #: For each row whose status is not ok, the digest of its error, or 0 if it has none.
     troubled: dict[int, int]
@@ -96,7 +98,8 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
     """The columns of all of a block's rows. `condition` decides which of them are marked as selected."""
     troubled = list(compress(range(rows.count), map(rules.OK.__ne__, rows.status)))
     flawed = rows.take(troubled)
-    errors = [xxh3_64_intdigest(error.encode(errors="replace")) if error else 0 for error in error_texts(flawed)]
+    said = error_texts(flawed)
+    errors = [xxh3_64_intdigest(error.encode(errors="replace")) if error else 0 for error in said]
     figures = {name: column for name in FIGURES if (column := getattr(rows, name)) is not rows.nothing}
     return BlockColumns(
         shapes=_coded(rows, _shape_columns(rows)),
@@ -106,6 +109,7 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
         times=_times(rows),
         figures={name: array(FIGURES[name], [value or 0 for value in column]) for name, column in figures.items()},
         calls=call_digests(rows),
+        talk=block_talk(rows, troubled, said),
         selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
         troubled=dict(zip(troubled, errors)),
         grave=list(_grave(troubled, flawed.level)),

@@ -19,6 +19,7 @@ from runlane.run.build import FIGURES, BlockColumns, block_columns, error_texts,
 from runlane.run.parents import NO_ROW, Outliving
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
+from runlane.run.talk import Talk
 from runlane.run.text import RowText
 from runlane.run.writers import PlacedMark, Writer, writers_of
 
@@ -56,6 +57,7 @@ class RunTable:
         #: The parent id of each row whose parent is in no log, and the rows whose link was cut as it led back to them.
         self.missing_parents: dict[int, str] = {}
         self.in_cycle: set[int] = set()
+        self.talk = Talk()
         #: In the order in which the logs first name them.
         self.sessions: list[Session] = []
         #: Those that wrote log format 2.
@@ -202,6 +204,7 @@ class _Builder:
         table.unfinished_calls += found.calls.unfinished_digests
         table.troubled.update(zip(map(first.__add__, found.troubled), found.troubled.values()))
         table.grave.update(map(first.__add__, found.grave))
+        table.talk.add(found.talk, first)
         for name, values in found.figures.items():
             column = table.figures.setdefault(name, array(FIGURES[name]))
             self._pad(column, first)

@@ -50,6 +50,9 @@ class Style(msgspec.Struct, frozen=True):
             return text
         return f"\x1b[{';'.join(str(_CODES[word]) for word in look.split())}m{text}\x1b[0m"
 
+    def unpainted(self, text: str) -> str:
+        return re.sub(r"\x1b\[[0-9;]*m", "", text) if self.colour else text
+
     def sign(self, fancy: str, plain: str) -> str:
         return plain if self.ascii else fancy
 

@@ -41,6 +41,14 @@ class DecodedLines:
             self._columns[key] = column if key in self._layout.decoded else _values(column)
         return self._columns[key]
 
+    def undecoded(self, key: str) -> Column | None:
+        self._plan.hold(key)
+        if not self._holds(key, whole=False):
+            return None
+        if key in self._layout.members:
+            return self.column(key)
+        return _attribute(self._records, self._layout.attributes[key])
+
     def within(self, key: str) -> Fields | None:
         self._plan.enter(key)
         if not self._holds(key, whole=False):
@@ -130,6 +138,8 @@ class _Members:
 
     def column(self, key: str) -> Column | None:
         return _attribute(self._records, self._attributes[key]) if key in self._attributes else None
+
+    undecoded = column
 
     def within(self, key: str) -> Fields | None:
         column = self.column(key)

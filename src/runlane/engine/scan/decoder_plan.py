@@ -65,6 +65,7 @@ class Plan:
     def __init__(self) -> None:
         self._asked: set[str] = set()
         self._entered: set[str] = set()
+        self._held: set[str] = set()
         #: Each key, and whether its first value was so short that decoding it costs less than holding its bytes.
         self._present: dict[str, bool] = {}
         #: The keys inside each entered key; None once that has held something other than a small object.
@@ -89,6 +90,10 @@ class Plan:
         """Note that the job reads keys inside `key`."""
         self._entered.add(key)
 
+    def hold(self, key: str) -> None:
+        """Note that the job wants the bytes of `key`, to decode few of them."""
+        self._held.add(key)
+
     def learn(self, lines: Iterable[bytes]) -> None:
         for line in lines:
             for key, value in (_keys(line) or {}).items():
@@ -98,18 +103,23 @@ class Plan:
                     self._learn_choice(key, value)
                 if key in self._present:
                     continue
-                if key in self._asked or key in self._entered or _has_room(self._present, key, _MOST_KEYS):
+                if (
+                    key in self._asked
+                    or key in self._entered
+                    or key in self._held
+                    or _has_room(self._present, key, _MOST_KEYS)
+                ):
                     self._present[key] = len(value) <= _SHORT_BYTES
                 else:
                     self._closable = False
 
     def layout(self, complete: bool = False) -> Layout:
         """The cheapest layout for the job; if `complete`, one that can give any key, where there is such a one."""
-        wanted = self._asked | self._entered
+        wanted = self._asked | self._entered | self._held
         read = tuple(key for key in self._present if key in wanted)
-        members = {key: self._members.get(key, {}) for key in read if key not in self._asked}
+        members = {key: self._members.get(key, {}) for key in read if key in self._entered - self._asked}
         nested = tuple((key, tuple(keys)) for key, keys in members.items() if keys is not None)
-        decoded = tuple(key for key in read if members.get(key) is None)
+        decoded = tuple(key for key in read if key in self._asked or members.get(key, {}) is None)
         words = {key: self._choices.get(key, ()) for key in decoded if key in self._asked}
         choices = tuple((key, tuple(sorted(values))) for key, values in words.items() if values is not None)
         absent = tuple(sorted(wanted.difference(read)))

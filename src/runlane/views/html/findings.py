@@ -5,9 +5,10 @@ from itertools import islice, takewhile
 from typing import Any
 
 from runlane.diagnose.critical_path import CriticalPath
-from runlane.diagnose.diagnosis import Diagnosis
+from runlane.diagnose.diagnosis import Diagnosis, took
 from runlane.diagnose.doubts import Doubt
 from runlane.diagnose.findings import Finding
+from runlane.diagnose.warnings import WarningFinding
 from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.views.html.listing import Listing
@@ -43,10 +44,16 @@ def _told(finding: Finding, listing: Listing, names: PageNames) -> dict[str, Any
     above = takewhile(lambda step: step.lane == finding.lane, finding.ancestors())
     path = [names.step(step.shape) for step in (finding, *islice(above, _LONGEST_PATH))]
     path[_LONGEST_PATH:] = ["…"] * (len(path) > _LONGEST_PATH)
-    took = None if finding.duration_ms is None else figures.duration(finding.duration_ms)
+    lasted = None if finding.duration_ms is None else figures.duration(finding.duration_ms)
     cost = cost_text(finding.table, finding.row)
-    notes = [figures.count(len(finding.repeats), "time")] if finding.repeats else [took, cost]
+    notes = [figures.count(len(finding.repeats), "time")] if finding.repeats else [lasted, cost]
+    said = None
+    if isinstance(finding, WarningFinding):
+        ns, totals = took(finding.table, [finding])
+        notes = [*notes[: bool(finding.repeats)], figures.duration(ns / MS) if ns else None, *figures.spending(totals)]
+        said = names.name(finding.reason)
     return {
+        **({"detail": said} if said else {}),
         "step": listing.step_of[finding.row],
         "kind": finding.kind,
         "path": f"{names.lane(finding.lane)}: {' › '.join(reversed(path))}",

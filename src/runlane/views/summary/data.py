@@ -8,6 +8,7 @@ from runlane.diagnose.critical_path import Leg
 from runlane.diagnose.diagnosis import Diagnosis, Run, took
 from runlane.diagnose.findings import Finding
 from runlane.diagnose.other_lanes import meanwhile
+from runlane.diagnose.warnings import WarningFinding
 from runlane.model.rules import UNKNOWN
 from runlane.model.times import MS, SECOND
 from runlane.model.totals import MONEY, Totals
@@ -29,7 +30,7 @@ def _explained(run: Run) -> Data:
     if cause := run.cause:
         others = meanwhile(run.table, run.sessions, cause)
         doing = [{"lane": each.lane, "state": each.state, **(_step(each.step) if each.step else {})} for each in others]
-        findings[0] |= {"args": cause.args, "meanwhile": doing}
+        findings[0] |= {"args": cause.args, "meanwhile": doing, "never_redone": list(map(_finding, run.never_redone))}
     kinds: dict[str, list[Finding]] = {}
     for finding in run.findings:
         kinds.setdefault(finding.kind, []).append(finding)
@@ -58,6 +59,7 @@ def _facts(run: Run) -> Data:
         "events": run.totals.events,
         "calls": run.totals.calls,
         **_money(run.totals),
+        "warnings": len(run.warnings),
         "incomplete": run.is_incomplete,
         "doubts": msgspec.to_builtins(run.doubts),
     }
@@ -78,6 +80,9 @@ def _finding(finding: Finding) -> Data:
     data = {"kind": finding.kind, **_step(finding), "error": finding.error, "fatal": finding.fatal}
     if finding.ending and finding.ending.exit_status is not None:
         data["exit_status"] = finding.ending.exit_status
+    if isinstance(finding, WarningFinding):
+        ns, totals = took(finding.table, [finding])
+        data |= {"detail": finding.detail, "took": {"duration_ms": ns / MS, **_money(totals)}}
     return data | {"count": len(finding.repeats)} if finding.repeats else data
 
 

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED
+from runlane.diagnose.findings import FAILED, HANDLED, RECOVERED
+from runlane.diagnose.warnings import WARNINGS
 from runlane.model import figures
 from runlane.model.names import UNNAMED
 from runlane.model.times import MS
 from runlane.model.totals import Totals
-from runlane.model.values import as_text, one_line
+from runlane.model.values import one_line, spelled_arguments
+from runlane.run.signs import holds_history
 from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, printable, wrap
 
-COLOURS = {**STATUS_COLOURS, FAILED: "red", HANDLED: "blue", RECOVERED: "green", LOOP: "yellow"}
+COLOURS = {**STATUS_COLOURS, FAILED: "red", HANDLED: "blue", RECOVERED: "green", **dict.fromkeys(WARNINGS, "yellow")}
 #: Lines any longer are hard to read across.
 WIDEST = 110
 _LABEL_WIDTH = 11
@@ -48,13 +50,12 @@ def route(step: Step, style: Style, width: int, with_lane: bool = True) -> str:
 
 
 def arguments(args: object) -> str:
-    if isinstance(args, dict):
-        return ", ".join(f"{key}={_quoted(value)}" for key, value in list(args.items())[:20])
-    return one_line(args, 400)
+    """Of a history of messages, the end."""
+    if not holds_history(args):
+        return spelled_arguments(args)
+    from runlane.views.text.messages import history_gist
 
-
-def _quoted(value: object) -> str:
-    return as_text([value[:400] if isinstance(value, str) else value])[1:-1]
+    return history_gist(args) or spelled_arguments(args)
 
 
 def gist(error: str) -> str:
@@ -77,14 +78,14 @@ def beside(label: str, text: str, style: Style, look: str | None = "dim") -> str
     return f"  {style.paint(label, look)}{' ' * max(1, _LABEL_WIDTH - len(label))}{text}"
 
 
-def room_beside_label(style: Style) -> int:
-    return max(8, style.width - 2 - _LABEL_WIDTH)
+def room_beside_label(style: Style, label: str = "") -> int:
+    return max(8, style.width - 2 - max(_LABEL_WIDTH, len(label) + 1))
 
 
 def cited(label: str, text: str, step: Step, style: Style, look: str | None, tone: str | None = None) -> Iterator[str]:
     """A line that ends with the step's file and line. Those are never cut, so they may get a line of their own."""
     where = place(step)
-    gap = room_beside_label(style) - cells(text) - cells(where)
+    gap = room_beside_label(style, label) - cells(text) - cells(where)
     if gap >= 2:
         yield beside(label, style.paint(text, tone) + " " * gap + style.paint(where, "dim"), style, look)
     else:

@@ -19,7 +19,7 @@ from runlane.run.totals import dispute
 from runlane.views.style import Style, cells, printable
 from runlane.views.summary import parts as text
 from runlane.views.summary.time import clock_lines, gantt_lines, share_lines, wait_lines
-from runlane.views.summary.trouble import apart_lines, cause_lines, doubt_lines, open_lines
+from runlane.views.summary.trouble import apart_lines, cause_lines, doubt_lines, open_lines, warning_lines
 from runlane.views.view import View
 
 _MOST_RUNS = 5
@@ -54,7 +54,7 @@ class Summary(View):
             waits, shares = list(wait_lines(run, style)), list(share_lines(run, style))
             gantt, runs = list(gantt_lines(run, style)), list(self._run_lines(style))
             doubts, clocks = list(doubt_lines(run.doubts, style)), list(clock_lines(run, style))
-            money = list(self._money_lines(run, style))
+            money, warned = list(self._money_lines(run, style)), list(warning_lines(run, style))
         gap: list[str] = [""]
         note: list[str] = []
         commands = [f"  {printable(command)}" for command in self.next_commands]
@@ -62,6 +62,7 @@ class Summary(View):
             "Open now": [opened],
             "What went wrong": [cause],
             "What is not known": [doubts],
+            "Warnings": [warned],
             "Apart from that" if run.cause else "Along the way": [apart],
             "Time": [clocks, waits, shares, gantt],
             "Money, in USD": [money],
@@ -80,8 +81,10 @@ class Summary(View):
         cuts = [(gantt, 0), (runs, 0)]
         if height is not None:
             cuts += [(gap, 0), (shares, 2), (waits, 1), (money, 1), (shares, 0), (money, 0), (waits, 0)]
-            cuts += [(part, kept) for part in (apart, opened, doubts, cause) for kept in range(len(part))[:0:-1]]
-            cuts += [(apart, 0), (commands, 0)]
+            cuts += [
+                (part, kept) for part in (apart, warned, opened, doubts, cause) for kept in range(len(part))[:0:-1]
+            ]
+            cuts += [(apart, 0), (warned, 0), (commands, 0)]
         for part, kept in cuts:
             if text.height(assembled(), columns) <= (_SCREEN_LINES if height is None else height):
                 break
@@ -102,8 +105,9 @@ class Summary(View):
             *(["totals incomplete"] if run.is_incomplete else []),
             *(["resumed"] if any(session.resumed_from for session in run.sessions) else []),
         ]
-        said = style.cut(", ".join(facts), style.width - len(word) - 2)
-        yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}"
+        warned = f", {figures.count(len(run.warnings), 'warning')}" if run.warnings else ""
+        said = style.cut(", ".join(facts), style.width - len(word) - 2 - len(warned))
+        yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}{style.paint(warned, 'yellow')}"
         if not (run.cause or run.running) and (calls := run.calls_by_tool):
             called = [f"{name}{text.times(number)}" for name, number in calls.most_common()]
             yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")

@@ -6,8 +6,9 @@ from operator import attrgetter
 
 from runlane.diagnose.diagnosis import Run, took
 from runlane.diagnose.doubts import Doubt
-from runlane.diagnose.findings import FAILED, HANDLED, LOOP, RECOVERED, Finding
+from runlane.diagnose.findings import FAILED, HANDLED, RECOVERED, Finding
 from runlane.diagnose.other_lanes import Doing, meanwhile
+from runlane.diagnose.warnings import WARNINGS, WarningFinding
 from runlane.model import figures
 from runlane.model.rules import CANCELLED, DENIED, INTERRUPTED
 from runlane.run.step import Step
@@ -15,7 +16,7 @@ from runlane.views.style import Style, printable
 from runlane.views.summary import parts as text
 from runlane.views.summary.parts import COLOURS, cited, labelled, route
 
-_KINDS = (INTERRUPTED, FAILED, LOOP, RECOVERED, HANDLED, DENIED, CANCELLED)
+_KINDS = (INTERRUPTED, FAILED, *WARNINGS, RECOVERED, HANDLED, DENIED, CANCELLED)
 _MOST_GROUPS = 5
 _MOST_LANES = 3
 _MOST_OPEN = 8
@@ -53,6 +54,7 @@ def cause_lines(run: Run, style: Style) -> Iterator[str]:
         yield from labelled("raised at", raised_at if len(raised_at) <= room else f"...{raised_at[3 - room :]}", style)
     if (top := Step(run.table, cause.top)).lane != cause.lane or (top.error and top.error != cause.error):
         yield from labelled("led to", f"{route(top, style, room // 2)}: {text.gist(top.error or top.status)}", style)
+    yield from _group_lines(run, run.never_redone, style, 2, "not redone")
     yield from _meanwhile_lines(run, cause, style)
     yield from _group_lines(run, [each for each in run.findings[1:] if each.fatal], style, 2, "also")
 
@@ -68,9 +70,14 @@ def doubt_lines(doubts: Sequence[Doubt], style: Style) -> Iterator[str]:
         yield from labelled("", f"and {len(doubts) - _MOST_DOUBTS:,} more; --json lists them all", style)
 
 
+def warning_lines(run: Run, style: Style) -> Iterator[str]:
+    return _group_lines(run, run.warnings, style, len(WARNINGS))
+
+
 def apart_lines(run: Run, style: Style) -> Iterator[str]:
+    told = {*run.warnings, *run.never_redone}
     room = _MOST_GROUPS - 2 * bool(run.cause)
-    yield from _group_lines(run, [each for each in run.findings if not each.fatal], style, room)
+    yield from _group_lines(run, [each for each in run.findings if not (each.fatal or each in told)], style, room)
     if unclosed := run.unclosed:
         others = f" (and {len(unclosed) - 1:,} more)" if len(unclosed) > 1 else ""
         said = style.cut(f"{unclosed[-1].lane}: its session never closed{others}", text.room_beside_label(style))
@@ -139,7 +146,8 @@ def _grouped(findings: Sequence[Finding], key: Callable[[Finding], Hashable]) ->
 
 
 def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, brief: bool) -> Iterator[str]:
-    first, room = group[0], text.room_beside_label(style)
+    first, room = group[0], text.room_beside_label(style, label or group[0].kind)
+    is_warning = isinstance(first, WarningFinding)
     table = first.table
     times = sum(len(each.repeats) or 1 for each in group)
     ns, totals = took(table, group)
@@ -152,20 +160,20 @@ def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, 
         said = route(first, style, max(room // 2, room - len(tail)), with_lane=len(run.lanes) > 1) + tail
         detail = _detail(first)
         errors = {table.troubled.get(each.row) for each in group}
-        if detail and len(group) > 1 and (first.kind == LOOP or len(errors) > 1):
+        if detail and len(group) > 1 and (is_warning or len(errors) > 1):
             detail = f"first: {detail}"
     else:
         said = figures.count(times, "time") + (f" ({cost})" if cost else "")
-        said = f"{said}, first {route(first, style, room // 2)}" if brief else said
-        detail = _commonest(names, style, room)
+        said = f"{said}, first {route(first, style, room // 2)}" if brief or is_warning else said
+        detail = f"first: {_detail(first)}" if is_warning else _commonest(names, style, room)
     yield from cited(label or first.kind, style.cut(said, room), first, style, COLOURS[first.kind])
     if not brief:
-        yield from labelled("", detail, style)
+        yield from labelled("", detail, style, most=3 if is_warning else 1)
 
 
 def _detail(finding: Finding) -> str:
-    if finding.kind == LOOP:
-        return f"the same call each time: {text.arguments(finding.args)}"
+    if isinstance(finding, WarningFinding):
+        return text.gist(finding.detail)
     if finding.error:
         return text.gist(finding.error)
     return "its process died" if finding.status == INTERRUPTED else ""

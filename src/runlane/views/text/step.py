@@ -9,20 +9,22 @@ from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Event
 from runlane.model.names import event_title, step_title
 from runlane.model.values import as_text
+from runlane.run.signs import holds_history
 from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable, wrap
 from runlane.views.view import View, event_data
 
 _MOST_PARENTS = 12
 _DEEPEST_INDENT = 40
+_MOST_MESSAGES, _MOST_MESSAGE_LINES = 6, 3
 _CONTENT = (*aliases.TEXT, *aliases.ARGS, *aliases.OUTPUT, *aliases.ERROR)
 
 
 class StepDetails(View):
     """The rows that an ID names. A line of another tool's log can hold several."""
 
-    def __init__(self, steps: Sequence[Step], zone: tzinfo | None) -> None:
-        self.steps, self._zone = steps, zone
+    def __init__(self, steps: Sequence[Step], zone: tzinfo | None, full: bool = False) -> None:
+        self.steps, self._zone, self._full = steps, zone, full
         self.events = list(steps[0].table.text.events(step.row for step in steps))
 
     def lines(self, style: Style) -> Iterator[str]:
@@ -34,10 +36,15 @@ class StepDetails(View):
             for name, fact in facts.items():
                 for at, line in enumerate(wrap(fact, style.width - 12) if name != "source" else [printable(fact)]):
                     yield f"  {style.paint(pad('' if at else name, 9), 'dim')} {line}"
-            for key, value in _rest(event).items():
+            rest = _rest(event)
+            # A span's attributes spell its messages out once more, part by part.
+            if step.row in step.table.talk.exchanges and not self._full and isinstance(rest.get("attributes"), dict):
+                rest["attributes"] = f"{len(rest['attributes']):,} of them; --full shows them."
+            for key, value in rest.items():
                 yield ""
                 yield style.paint(printable(key), "bold")
-                yield from _value_lines(value, 2, style.width)
+                drawn = None if self._full else _message_lines(key, value, style)
+                yield from drawn or _value_lines(value, 2, style.width)
 
     def _facts(self, step: Step, event: Event) -> Iterator[tuple[str, str]]:
         yield "source", f"{event.file}:{event.line}"
@@ -100,6 +107,31 @@ def _rest(event: Event) -> dict[str, Any]:
     hidden = {*aliases.INTERNAL, *(["started_at"] if event.is_step else times[:1])}
     rest = {key: value for key, value in row.items() if key not in hidden and value not in (None, {}, said.get(key))}
     return dict(sorted(rest.items(), key=lambda field: _CONTENT.index(field[0]) if field[0] in _CONTENT else -1))
+
+
+def _message_lines(key: str, value: Any, style: Style) -> list[str] | None:
+    """A request or a reply, drawn as messages. None for any other value."""
+    if not isinstance(value, (dict, list)) or key not in (*aliases.ARGS, *aliases.OUTPUT, "messages"):
+        return None
+    from runlane.messages.read import read_reply, split_request
+    from runlane.views.text.messages import MessageDrawing
+
+    settings: dict[str, Any]
+    if reply := read_reply(value):
+        messages, settings = [reply.message], {"finish": reply.finish} if reply.finish else {}
+    elif holds_history(value) and (found := split_request(value)):
+        messages, settings = found[0].messages, found[1]
+        if found[0].tools:
+            settings = {"tools": ", ".join(tool.name for tool in found[0].tools)} | settings
+    else:
+        return None
+    parts, earlier = MessageDrawing(style, most_lines=_MOST_MESSAGE_LINES), len(messages) - _MOST_MESSAGES
+    lines = [style.paint(f"  ({figures.count(earlier, 'earlier message')})", "dim")] if earlier > 0 else []
+    lines += (f"  {line}" for each in messages[-_MOST_MESSAGES:] for line in parts.labelled(each, style.width - 2))
+    lines += _value_lines(settings, 2, style.width) if settings else ()
+    if earlier > 0 or parts.has_cut:
+        lines.append(style.paint("  --full shows all of this, as it was logged.", "dim"))
+    return lines
 
 
 def _value_lines(value: Any, indent: int, width: int) -> Iterator[str]:

@@ -13,6 +13,7 @@ from runlane.model.names import step_title
 from runlane.model.values import as_text, one_line, pick
 from runlane.run import timing, tree
 from runlane.run.sessions import Session
+from runlane.run.signs import holds_history
 from runlane.run.table import RunTable
 from runlane.run.totals import dispute, reported_usd, totals
 from runlane.run.tree import Node
@@ -187,6 +188,10 @@ class _Drawing:
             yield f"error={self._quoted(event.error)}", STATUS_COLOURS[status if event.failed else rules.ERROR]
 
     def _quoted(self, value: object) -> str:
+        if holds_history(value) and not self._options.full:
+            from runlane.views.text.messages import history_gist
+
+            return history_gist(value) or as_text(value)
         return f'"{value}"' if isinstance(value, str) else as_text(value)
 
     def _detail(self, text: str, look: str | None, room: int) -> str:
@@ -212,9 +217,7 @@ class _Drawing:
 
     def _row_line(self, row: int, event: Event, room: int) -> str:
         status, is_timed = event.status, self._options.timing
-        notes = figures.event_money(event)
-        if event.input_tokens or event.output_tokens:
-            notes.append(f"{event.input_tokens or 0:,} in, {event.output_tokens or 0:,} out")
+        notes = [*figures.event_money(event), *figures.tokens(event)]
         if is_timed and event.duration_ms is not None:
             notes.append(figures.duration(event.duration_ms))
         # A kind such as tool_denied, or an error below, says it already.
@@ -225,6 +228,8 @@ class _Drawing:
         text = event.text if event.text != event.error else None
         if text is None and event.kind == "tool_call" and status == rules.OK and not self._options.show_args:
             text = _gist(event.args)
+        if text is None and row in self._table.talk.exchanges:
+            text = _reply_gist(event)
         if (
             is_timed
             and not (notes or text or event.args_hash or event.url or event.error)
@@ -280,6 +285,13 @@ def _writers_notes(table: RunTable) -> dict[Session, list[str]]:
         for session in writer.sessions:
             notes.setdefault(session, []).extend(said)
     return notes
+
+
+def _reply_gist(event: Event) -> str:
+    from runlane.run.said import answer_of
+    from runlane.views.text.messages import gist
+
+    return gist(answer_of(event).message)
 
 
 def _gist(args: object) -> str | None:

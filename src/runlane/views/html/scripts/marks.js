@@ -13,6 +13,11 @@ export const SIGNS = {
   recovered: "↻",
   handled: "✓",
   loop: "∞",
+  cut: "!",
+  bad_call: "!",
+  suspect_result: "!",
+  cache_miss: "!",
+  context: "!",
 };
 
 export function sign(status) {

@@ -64,7 +64,7 @@ function findingLine(run, finding, goTo) {
     () => goTo(finding.step),
     el("span.kind", badge(finding.kind)),
     el("span.name", finding.path),
-    errorLine(run, finding.step, "span.preview"),
+    finding.detail ? el("span.preview", finding.detail) : errorLine(run, finding.step, "span.preview"),
     el("span.figure", finding.note),
   );
 }

@@ -1,0 +1,135 @@
+"""A model call's request and reply, boiled down to digests."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from runlane.messages.message import Message, Request, ToolCall, ToolResult
+from runlane.model import jsontext, rules
+from runlane.model.calls import call_digest
+from runlane.model.event import Event
+from runlane.run import signs
+from runlane.run.said import reply_of, request_of
+
+_DISTINCT_LENGTH = 200
+
+
+class Exchange(msgspec.Struct, gc=False):
+    """Enough of a model call to place it in a thread, and to tell what is odd about it. 0 stands for none."""
+
+    #: The digest of each message of the request, or None if the log does not hold the request.
+    given: "array[int] | None" = None
+    has_system: bool = False
+    #: The names of the tools that were offered, if the log shows them, and the digest of their definitions.
+    offered: tuple[str, ...] | None = None
+    tools: int = 0
+    #: The digests of `Request.continues`, of the reply's id and of its message.
+    continues: int = 0
+    reply_id: int = 0
+    reply: int = 0
+    finish: str | None = None
+    #: The name and the `call_digest` of each tool call in the reply.
+    asked: tuple[tuple[str, int], ...] = ()
+    #: The name of the first of them whose arguments are not JSON.
+    malformed: str | None = None
+    #: For each result that the request ends with: its `signs.likeness`, and whether it reads as an error.
+    answered: tuple[tuple[int, bool], ...] = ()
+    #: A call continues one whose `keys` hold one of its `clues`. The surest clue is first.
+    keys: tuple[int, ...] = ()
+    clues: tuple[int, ...] = ()
+
+
+def exchange(event: Event) -> Exchange | None:
+    """None if the row holds neither a request nor a reply."""
+    reply = reply_of(event)
+    # Any step may be given messages. Without a reply or a model, only one that never ended well can be a model call.
+    may_be_call = (
+        reply or event.model or (event.status != rules.OK and (event.args is None or signs.holds_history(event.args)))
+    )
+    request = request_of(event) if may_be_call else None
+    if not (reply or request):
+        return None
+    found = Exchange()
+    if request:
+        _add_request(found, request)
+    if reply:
+        reply_id, message = reply.id or event.rows.field("response_id")[event.index], reply.message
+        found.reply_id, found.reply = _digest(reply_id) if reply_id else 0, message_digest(message)
+        found.finish = reply.finish
+        found.malformed = next((call.name for call in message.tool_calls if call.is_malformed), None)
+        found.asked = tuple((call.name, call_digest(call.name, call.arguments)) for call in message.tool_calls)
+        found.keys = (*_keys_of_reply(message, found.given or ()), *found.keys)
+    return found
+
+
+def message_digest(message: Message) -> int:
+    """Thinking is left out, as programs drop it from a history at will."""
+    return _digest((message.role, message.text, message.tool_calls, message.tool_results, message.attachments))
+
+
+def last_results(messages: Sequence[Message]) -> list[tuple[ToolCall | None, ToolResult]]:
+    """The tool results that came after the model last spoke, each with the call that it answers."""
+    start, end = _last_reply(messages)
+    calls = [call for message in messages[start:end] for call in message.tool_calls]
+    return paired(calls, [result for message in messages[end:] for result in message.tool_results])
+
+
+def paired(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> list[tuple[ToolCall | None, ToolResult]]:
+    """Each result with the first unanswered call that has its id or, where ids are lacking, its name."""
+    waiting, pairs = list(calls), []
+    for result in results:
+        at = next((at for at, call in enumerate(waiting) if _answers(result, call)), None)
+        pairs.append((None if at is None else waiting.pop(at), result))
+    return pairs
+
+
+def _answers(result: ToolResult, call: ToolCall) -> bool:
+    return call.id == result.call_id if call.id and result.call_id else result.name in (None, call.name)
+
+
+def _add_request(found: Exchange, request: Request) -> None:
+    messages = request.messages
+    found.given = given = array("Q", map(message_digest, messages))
+    found.has_system = bool(messages) and messages[0].role == "system"
+    if request.tools is not None:
+        found.offered, found.tools = tuple(tool.name for tool in request.tools), _digest(request.tools)
+    found.answered = tuple(_answered(call, result) for call, result in last_results(messages))
+    if request.continues:
+        found.continues = _digest(request.continues)
+        return
+    found.keys = (xxh3_64_intdigest(given.tobytes()),)
+    start, end = _last_reply(messages)
+    if end:
+        clues = [key for message in messages[start:end] for key in _keys_of_reply(message, given[:start])]
+        found.clues = (*clues, xxh3_64_intdigest(given[:start].tobytes()))
+
+
+def _answered(call: ToolCall | None, result: ToolResult) -> tuple[int, bool]:
+    likeness = signs.likeness(call.name, call.arguments, result.text) if call else 0
+    return likeness, result.is_error or signs.reads_as_error(result.text)
+
+
+def _last_reply(messages: Sequence[Message]) -> tuple[int, int]:
+    """Where the last stretch of the model's own messages starts and ends. (0, 0) if there is none."""
+    end = next((at + 1 for at in reversed(range(len(messages))) if messages[at].role == "assistant"), 0)
+    start = next((at + 1 for at in reversed(range(end)) if messages[at].role != "assistant"), 0)
+    return start, end
+
+
+def _keys_of_reply(reply: Message, before: Sequence[int]) -> list[int]:
+    """What a reply is known by in a later history, even one that was edited: a call's id, or what it followed.
+
+    A short reply such as "Yes." proves nothing by itself, as a prompt may hold it as an example.
+    """
+    calls = [(call.id, call.name) for call in reply.tool_calls]
+    keys = [_digest(calls[0])] if calls and calls[0][0] else []
+    if before:
+        keys.append(_digest((before[-1], reply.text, calls)))
+    return [*keys, _digest(reply.text)] if len(reply.text) >= _DISTINCT_LENGTH else keys
+
+
+def _digest(value: Any) -> int:
+    return xxh3_64_intdigest(jsontext.encode(value))

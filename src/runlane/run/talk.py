@@ -1,0 +1,107 @@
+"""What the table keeps about conversations: flags and digests, for only the rows that have any."""
+
+from collections.abc import Iterable
+from itertools import compress
+from operator import not_
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from runlane.model import aliases, jsontext, rules
+from runlane.model.calls import arguments
+from runlane.model.event import Event, Rows
+from runlane.model.values import Column
+from runlane.run import signs
+
+if TYPE_CHECKING:
+    from runlane.run.exchange import Exchange
+
+_CUT = ("length", "filter")
+_NULLS = (None, msgspec.Raw(b"null"))
+#: This much of a text, still in its JSON spelling, shows whether it reads as an error.
+_TELLING_BYTES, _QUOTE = 160, ord('"')
+
+
+class Talk(msgspec.Struct):
+    """Rows are the keys of each mapping, and the items of each list."""
+
+    #: The rows that hold a request or a reply.
+    exchanges: "dict[int, Exchange]" = {}
+    #: The replies that were cut short, with their finish reason.
+    cut: dict[int, str] = {}
+    #: Whether any reply says why it ended.
+    states_finish: bool = False
+    #: The calls that a provider refused as too long.
+    overflows: list[int] = []
+    #: The successful tool calls whose result reads as an error, and those whose arguments are broken JSON.
+    suspects: list[int] = []
+    malformed: list[int] = []
+    #: See `signs.likeness`.
+    likeness: dict[int, int] = {}
+
+    def add(self, block: "Talk", first: int) -> None:
+        """Take in a block's part, whose first row is `first` here."""
+        self.states_finish |= block.states_finish
+        for mine, theirs in zip(msgspec.structs.astuple(self), msgspec.structs.astuple(block)):
+            if isinstance(mine, dict):
+                mine.update(zip(map(first.__add__, theirs), theirs.values()))
+            elif isinstance(mine, list):
+                mine.extend(map(first.__add__, theirs))
+
+
+def block_talk(rows: Rows, troubled: list[int], errors: Iterable[str | None]) -> Talk:
+    """`troubled` are the rows whose status is not ok, and `errors` their errors."""
+    talk, kinds = Talk(), set(rows.kind)
+    # Outputs are most of a log, and few need a closer look, so they are left as bytes.
+    outputs = [column for column in map(rows.fields.undecoded, aliases.OUTPUT) if column]
+    if wanted := _may_hold_messages(rows, outputs, "model_call" in kinds):
+        from runlane.run.exchange import exchange
+
+        talk.exchanges = {row: found for row in sorted(wanted) if (found := exchange(Event(rows, row)))}
+        talk.cut = {row: each.finish for row, each in talk.exchanges.items() if each.finish in _CUT}
+        talk.states_finish = any(each.finish for each in talk.exchanges.values())
+    if (finishes := rows.field("finish_reason")) is not rows.nothing:
+        talk.cut |= {row: finish for row, finish in enumerate(finishes) if finish in _CUT}
+        talk.states_finish |= any(finishes)
+    if rows.model is not rows.nothing or talk.exchanges:
+        asked = ((row, error) for row, error in zip(troubled, errors) if rows.model[row] or row in talk.exchanges)
+        talk.overflows = [row for row, error in asked if error and signs.is_overflow(error)]
+    if outputs:
+        _read_results(rows, outputs, talk)
+    if "tool_call" in kinds:
+        texts = ((row, args) for row, args in enumerate(rows.args) if type(args) is str and args.startswith('{"'))
+        talk.malformed = [row for row, args in texts if rows.kind[row] == "tool_call" and arguments(args) is args]
+    return talk
+
+
+def _may_hold_messages(rows: Rows, outputs: list[Column], has_model_calls: bool) -> list[int]:
+    """A quick first look, so that a log with no conversation costs next to nothing."""
+    every, kind, args = range(rows.count), rows.kind, rows.args
+    found = set(compress(every, own)) if (own := rows.field("messages")) is not rows.nothing else set()
+    if args is not rows.nothing and not {dict, list}.isdisjoint(map(type, args)):
+        nested = (row for row in every if kind[row] != "tool_call" and type(args[row]) in (dict, list))
+        found.update(row for row in nested if rows.model[row] or signs.holds_history(args[row]))
+    for column in outputs if has_model_calls else ():
+        found.update(row for row in every if kind[row] == "model_call" and column[row] not in _NULLS)
+    return [row for row in found if kind[row] not in ("tool_call", "span", "message")]
+
+
+def _read_results(rows: Rows, outputs: list[Column], talk: Talk) -> None:
+    tools, args, status = rows.tool, rows.args, rows.status
+    for row in compress(range(rows.count), map(not_, rows.model)):
+        if not tools[row] or status[row] != rules.OK or row in talk.exchanges:
+            continue
+        for column in outputs:
+            if (result := column[row]) not in _NULLS:
+                break
+        else:
+            continue
+        is_worded = signs.phrases(arguments(args[row]))
+        if type(result) is msgspec.Raw:
+            start = memoryview(result)[:_TELLING_BYTES].tobytes()
+            is_long_text = len(start) == _TELLING_BYTES and start[0] == _QUOTE
+            result = start.decode(errors="replace") if is_long_text and not is_worded else jsontext.parse(bytes(result))
+        if signs.reads_as_error(result):
+            talk.suspects.append(row)
+        if is_worded and (digest := signs.likeness(tools[row], args[row], result)):
+            talk.likeness[row] = digest
