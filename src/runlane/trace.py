@@ -349,12 +349,12 @@ class Trace:
         from runlane.engine.scan.pool import run_tasks
         from runlane.model.memory import no_collections
         from runlane.run.sharing import Sharing
-        from runlane.views.html.limits import refuse_too_many
+        from runlane.views.html.limits import is_huge, refuse_too_many
         from runlane.views.html.report import Report
 
         inputs = self.query.inputs
-        # A log that is far too large is refused before all of it is read.
-        for selected in accumulate(rows for _, _, rows in self.query.run(len)) if inputs.is_large else ():
+        # Counting rows first spares a huge log the building of its table, only to be refused.
+        for selected in accumulate(rows for _, _, rows in self.query.run(len)) if is_huge(inputs.size) else ():
             refuse_too_many(selected)
         spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
         with no_collections():

@@ -49,7 +49,6 @@ class Masker:
         self.variables = Repeats()
         #: Secrets that were found elsewhere, and are to be masked here too.
         self.known = Repeats()
-        self._recent: list[str] = []
         self.read_environment()
 
     def read_environment(self) -> None:
@@ -67,20 +66,12 @@ class Masker:
         """A masked copy of a decoded JSON value."""
         masked = self.examine(value)
         self.count += masked.masks
-        if masked.found:
-            self._recent = [*self._recent, *masked.found][-128:]
         return masked.value
 
     def mask_text(self, text: str) -> str:
         """`text` masked, or the same object if it holds no secret."""
         masked: str = self.mask(text)
         return masked
-
-    def mask_error(self, text: str) -> str:
-        """`mask_text`, and also the values lately found, which an error tends to quote without their name."""
-        masked = self.examine(text, Repeats(self._recent))
-        self.count += masked.masks
-        return self.mask_text(masked.value)
 
     def mask_name(self, name: str) -> str:
         """An id, or the name of a step, tool, model, lane or file, masked. A weak password in it is left."""

@@ -1,7 +1,6 @@
 """Which steps a report holds, and where each lies on its timeline."""
 
 from collections.abc import Iterable
-from itertools import chain
 
 from runlane.model import rules
 from runlane.model.times import MS
@@ -26,7 +25,8 @@ class Listing:
             self.parents.append(last_at_depth[depth - 1])
             last_at_depth[depth] = step
         self.step_of = {place: step for step, place in enumerate(self.places) if isinstance(place, int)}
-        self.files = Files(dict.fromkeys(chain(map(table.text.file, self.step_of), other_files)))
+        files = [file for file, rows in table.text.files().items() if any(map(self.step_of.__contains__, rows))]
+        self.files = Files([*files, *other_files])
 
         sessions = {table.session_of[row] for row in self.step_of}
         self.start_ns = min((session.start for session in sessions if session.has_time), default=0)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import takewhile
 
 from runlane.model import rules
-from runlane.model.event import Event
-from runlane.model.names import UNNAMED, event_name
+from runlane.model.names import UNNAMED
 from runlane.run.sessions import Session, session_name
 from runlane.run.shape import Shape
 from runlane.views.html.fitting import Fitter
@@ -41,16 +40,10 @@ class PageNames:
         return session_name(self.lane(session.lane), session.id and self.name(session.id), session.ordinal)
 
     def step(self, shape: Shape) -> str:
-        return self._step(shape.name, shape)
-
-    def event(self, event: Event) -> str:
-        return self._step(event_name(event), event)
-
-    def _step(self, name: str, row: Shape | Event) -> str:
         # On an ordinary log's row, the `name` field is just one of its values.
-        is_label = row.kind in rules.NOT_TOOLS and _ONE_WORD.fullmatch(name)
-        is_shown = self.content or is_label or name in (row.tool, row.model)
-        return self.name(name if is_shown else self.kind(row.kind) or UNNAMED)
+        is_label = shape.kind in rules.NOT_TOOLS and _ONE_WORD.fullmatch(shape.name)
+        is_shown = self.content or is_label or shape.name in (shape.tool, shape.model)
+        return self.name(shape.name if is_shown else self.kind(shape.kind) or UNNAMED)
 
     def kind(self, kind: str | None) -> str | None:
         """Loggers such as structlog put the message where others put the kind."""
