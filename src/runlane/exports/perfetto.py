@@ -46,7 +46,7 @@ class _Slice:
         return _Slice(self.track, first, last)
 
 
-class _Lane:
+class _LaneTracks:
     def __init__(self) -> None:
         self.tracks: list[_Slice] = []
         self._busy: list[tuple[int, int]] = []
@@ -81,7 +81,7 @@ def _trace_events(timed: TimedRows) -> Iterator[dict[str, Any]]:
     table = timed.table
     numbers = {row: number for number, row in enumerate(timed.rows, 1)}
     depths = dict(tree.walk(table, tree.selected_with_ancestors(table)))
-    lanes: dict[str, _Lane] = defaultdict(_Lane)
+    lanes: dict[str, _LaneTracks] = defaultdict(_LaneTracks)
     slices: dict[int, _Slice] = {}
     # For each parent, the children that are not drawn inside it, and get an arrow instead.
     apart: dict[int, dict[int, None]] = defaultdict(dict)
