@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import chain, count, filterfalse
+from itertools import chain, compress, count, filterfalse
 from operator import attrgetter
 
 from runlane.compare.lcs import common, numbered
@@ -15,7 +15,7 @@ from runlane.compare.similarity import Similarity, best_pairs, best_pairs_in_ord
 Pairs = dict[Branch, Branch]
 _Property = Callable[[Branch], Hashable]
 
-_key, _key_and_content = attrgetter("key"), attrgetter("key", "content")
+_key, _key_and_content, _size = attrgetter("key"), attrgetter("key", "content"), attrgetter("size")
 _digest, _ordered_digest, _place = attrgetter("digest"), attrgetter("ordered_digest"), attrgetter("place")
 _RECOGNISABLE = 0.5
 
@@ -66,30 +66,33 @@ class _Alignment:
             for start, batch in batches.items():
                 steps[start : start + len(batch)] = batch
         #: Equal steps have one identity. So have two that are clearly one step, with a few changes under it.
-        identities = {step: step.digest for step in chain(old, new)}
-        if any(step.size > 1 for step in identities):
-            identities |= {other: one.digest for one, other in clear_versions(old, new, similarity)}
-        self._identity = identities.__getitem__
-        self._in_old, self._in_new = Counter(map(self._identity, old)), Counter(map(self._identity, new))
+        self._identity: _Property = _digest
+        if max(map(_size, chain(old, new))) > 1:
+            versions = {other: one.digest for one, other in clear_versions(old, new, similarity)}
+            self._identity = lambda step: versions.get(step, step.digest)
+        in_old, in_new = Counter(map(self._identity, old)), Counter(map(self._identity, new))
+        self._shared = in_old.keys() & in_new.keys()
+        #: The identities that both runs have, but not equally often.
+        has_repeats = len(in_old) + len(in_new) < len(old) + len(new)
+        self._uneven = {each for each in self._shared if in_old[each] != in_new[each]} if has_repeats else set()
 
     def is_accounted_for(self, step: Branch) -> bool:
-        """Whether both runs hold a step equally often. Then it may have moved, but it has not changed."""
-        identity = self._identity(step)
-        return self._in_old[identity] == self._in_new[identity]
+        """Whether the other run has a step equally often, if at all. An equal step there is then its partner."""
+        return self._identity(step) not in self._uneven
 
     def pair_in_place(self) -> None:
         """Pair the longest series of equal steps that both runs have in one order."""
-        identity, shared = self._identity, self._in_old.keys() & self._in_new.keys()
-        if all(self._in_old[each] == self._in_new[each] for each in shared):
-            old, new = ([step for step in side if identity(step) in shared] for side in (self._old, self._new))
-            matches = common(*numbered(list(map(identity, old)), list(map(identity, new))))
-        else:
+        identity, old, new = self._identity, self._old, self._new
+        if self._uneven:
             # Of several equal calls, one came, went or changed. With each step as its key and then its identity,
             # a changed step still matches by half, and so shows which of them that was.
-            old, new = self._old, self._new
-            halves = ([half for step in side for half in (step.key, identity(step))] for side in (old, new))
-            matches = [(a // 2, b // 2) for a, b in common(*numbered(*halves)) if a % 2]
-        self._pair({old[a]: new[b] for a, b in matches})
+            halves = (chain.from_iterable(zip(map(_key, side), map(identity, side))) for side in (old, new))
+            self._pair({old[a // 2]: new[b // 2] for a, b in common(*numbered(*halves)) if a % 2})
+        else:
+            old, new = (
+                list(compress(side, map(self._shared.__contains__, map(identity, side)))) for side in (old, new)
+            )
+            self._pair({old[a]: new[b] for a, b in common(*numbered(map(identity, old), map(identity, new)))})
         self._pair_overlapping(identity)
 
     def pair_moved(self, may_move: Callable[[Branch], bool]) -> None:

@@ -11,13 +11,13 @@ from runlane.model.memory import no_collections
 from runlane.run.table import RunTable
 
 
-def compare(old: RunTable, new: RunTable, ignore: str | Iterable[str], outputs: bool) -> "Comparison":
+def compare(old: RunTable, new: RunTable, ignore: str | Iterable[str], outputs: bool) -> "RunComparison":
     with no_collections():
         (before, after), options = read_runs([old, new], ignore, outputs)
-        return Comparison(before, after, options)
+        return RunComparison(before, after, options)
 
 
-class Comparison:
+class RunComparison:
     """Two runs, aligned. Every text here is masked, except what is read from an entry's steps and events."""
 
     def __init__(self, old: ComparedRun, new: ComparedRun, options: DiffOptions) -> None:

@@ -1,7 +1,7 @@
 """What two sequences of numbers have in common, quickly and in little memory at any length."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count, pairwise
 from math import isqrt
@@ -59,7 +59,7 @@ def _evenly(start: Match, end: Match) -> Iterator[Match]:
         yield start[0] + tall * part // parts, start[1] + wide * part // parts
 
 
-def numbered(old: Sequence[object], new: Sequence[object]) -> tuple[list[int], list[int]]:
+def numbered(old: Iterable[object], new: Iterable[object]) -> tuple[list[int], list[int]]:
     """Small numbers for the items, as rapidfuzz would compare their hashes."""
     numbers: dict[object, int] = defaultdict(count().__next__)
     return list(map(numbers.__getitem__, old)), list(map(numbers.__getitem__, new))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from itertools import count, takewhile
+from operator import attrgetter
 
 from runlane.compare.baseline import Header, header_of, restore
 from runlane.compare.content import DiffOptions, block_contents
@@ -91,7 +92,7 @@ def read_runs(
 def _read_logs(run: ComparedRun, options: DiffOptions, held: dict[bytes, bytes], as_version_1: bool) -> None:
     """Fill in the tree of `run`. A snapshot of version 1 has no times to nest by, so it is matched with a flat one."""
     table = run.table
-    names = [run.mask(shape.name) for shape in table.shapes]
+    names = list(map(run.mask, map(attrgetter("name"), table.shapes)))
     steps: list[Branch] = []
     silent: set[int] = set()
     for block in table.text.scan(partial(block_contents, options, run.sharing)):

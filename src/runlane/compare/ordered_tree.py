@@ -111,11 +111,11 @@ def _put_in_order(table: RunTable, siblings: list[int], is_as_written: bool) -> 
 
 def _top_rows(root: Node) -> list[int]:
     """A session's rows with no parent. A parent that is in no log is only an id, such as a CI job passes down."""
-    rows: list[int] = []
-    for member in root.members:
-        rows += [member] if isinstance(member, int) else _top_rows(member)
-    is_regrouped = any(isinstance(member, Node) for member in root.members)
-    if is_regrouped and all(root.table.shapes[row].has_time for row in rows):
+    rows = [member for member in root.members if isinstance(member, int)]
+    if len(rows) == len(root.members):
+        return rows
+    rows = [row for each in root.members for row in ([each] if isinstance(each, int) else _top_rows(each))]
+    if all(root.table.shapes[row].has_time for row in rows):
         rows.sort(key=root.table.times.__getitem__)
     return rows
 

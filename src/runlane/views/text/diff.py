@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.compare.comparison import Comparison
+from runlane.compare.comparison import RunComparison
 from runlane.compare.listing import Entry
 from runlane.compare.load import ComparedRun
 from runlane.run.step import Step
@@ -18,7 +18,7 @@ from runlane.views.view import View
 class Diff(View):
     """A comparison, with its parts at hand under their own names. With `all`, its text folds and cuts nothing."""
 
-    def __init__(self, comparison: Comparison, all: bool = False) -> None:
+    def __init__(self, comparison: RunComparison, all: bool = False) -> None:
         self.comparison, self._all = comparison, all
         self.same, self.first, self.counts = comparison.same, comparison.first, comparison.counts
         self.entries, self.changes = comparison.entries, comparison.changes

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from runlane.compare.comparison import Comparison
+from runlane.compare.comparison import RunComparison
 from runlane.compare.content import Facts
 from runlane.compare.expense import Contribution, Expense
 from runlane.compare.listing import Entry
@@ -28,7 +28,7 @@ class Figure(NamedTuple):
     steps: str
 
 
-def headline(comparison: Comparison) -> str:
+def headline(comparison: RunComparison) -> str:
     counts = comparison.counts
     if not (comparison.same or comparison.changes):
         gaps = (f"the {side} run has {run.gaps}" for side, run in zip(("old", "new"), comparison.runs) if run.gaps)
@@ -103,7 +103,7 @@ class DiffText:
         self._style, self._all = style, all
         self._more = style.sign("…", "...")
 
-    def heading(self, comparison: Comparison) -> Iterator[str]:
+    def heading(self, comparison: RunComparison) -> Iterator[str]:
         paint, (old, new) = self._style.paint, comparison.runs
         yield paint(f"--- {printable(old.name)}", "dim")
         yield paint(f"+++ {printable(new.name)}", "dim")
