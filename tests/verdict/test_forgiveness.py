@@ -50,6 +50,7 @@ def test_a_writers_rows_keep_their_order_when_its_clock_is_set_back(errors, verd
     rows = [step(name, at, at + 0.1, error=error) for name, at, error in zip(("plan", "deploy"), (10, 8), errors)]
 
     assert told(rows)[0] == verdict
+    rows[0]["_log"] = {"format": 2, "writer": "ab", "number": 3}
     assert [each.name for each in runlane.from_rows(rows).tree().roots[0].children] == ["plan", "deploy"]
 
 

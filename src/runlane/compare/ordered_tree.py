@@ -68,7 +68,6 @@ by_content = attrgetter("key", "content", "digest", "ordered_digest")
 def tree_of(table: RunTable, steps: Sequence[Branch], silent: Container[int], mask: Callable[[str], str]) -> Branch:
     """Join `steps`, one for each row of `table`, into a run. A `silent` row is left out unless it has children."""
     keys, children, shapes = _lane_keys(table), table.children, table.shapes
-    as_written = {session for writer in table.writers for session in writer.sessions}
 
     def hang(parent: Branch, lane: str, rows: Sequence[int]) -> list[_Span]:
         """Put `rows` under `parent`, and give the times of those that are in its own `lane`."""
@@ -77,7 +76,7 @@ def tree_of(table: RunTable, steps: Sequence[Branch], silent: Container[int], ma
             if row not in silent or row in children:
                 by_lane[shapes[row].lane].append(row)
         own = by_lane.pop(lane, [])
-        spans = _put_in_order(table, own, is_as_written=bool(own) and table.session_of[own[0]] in as_written)
+        spans = _spans(table, own)
         parent.children = _placed([steps[row] for row in own], spans)
         parent.lanes = [Branch(mask(keys[other]), mask(other)) for other in by_lane]
         for branch, (other, members) in zip(parent.lanes, by_lane.items()):
@@ -95,18 +94,12 @@ def tree_of(table: RunTable, steps: Sequence[Branch], silent: Container[int], ma
     return Branch(lanes=[Branch(mask(keys[lane]), mask(lane), children=found) for lane, found in busy.items()])
 
 
-def _put_in_order(table: RunTable, siblings: list[int], is_as_written: bool) -> list[_Span]:
-    """Sort `siblings`, which come in the table's order, and give their times.
-
-    The table takes a recorded row that goes back in time for a clock that stepped. That is sure only in a log that
-    is as its writer left it. In any other, the lines may have been reordered.
-    """
-    shapes, starts, ends = table.shapes, table.starts, table.ends
-    if all(shapes[row].is_recorded for row in siblings):
-        if is_as_written:
-            return [(table.times[row], table.times[row] + ends[row] - starts[row]) for row in siblings]
-        siblings.sort(key=starts.__getitem__)
-    return [(starts[row], ends[row]) if shapes[row].has_time else None for row in siblings]
+def _spans(table: RunTable, rows: list[int]) -> list[_Span]:
+    """The times of `rows`, on the clock that orders them."""
+    shapes, times, starts, ends = table.shapes, table.times, table.starts, table.ends
+    if all(shapes[row].is_recorded for row in rows):
+        return [(times[row], times[row] + ends[row] - starts[row]) for row in rows]
+    return [(starts[row], ends[row]) if shapes[row].has_time else None for row in rows]
 
 
 def _top_rows(root: Node) -> list[int]:

@@ -9,7 +9,7 @@ from runlane.diagnose.findings import FAILED, HANDLED, RECOVERED, Finding
 from runlane.model.endings import Mark
 from runlane.model.rules import CANCELLED, DENIED, ERROR, INTERRUPTED, OK
 from runlane.model.times import ROUNDING_NS
-from runlane.run.sessions import Session
+from runlane.run.sessions import Session, keep_written_order
 from runlane.run.table import RunTable
 
 #: A time, and a row to break ties.
@@ -29,6 +29,7 @@ class Failures:
             if each.mark.ending in ("failed", "stopped") and each.mark.cause in table.causes
         }
         self._broken = [row for row in table.troubled if table.shapes[row].status in (ERROR, INTERRUPTED)]
+        self._times = _times_as_written(table, {table.session_of[row] for row in self._broken})
         self._work: dict[tuple[Session, int | None, bool], list[Moment]] = {}
         self._last_rows: dict[Session, int] = {}
 
@@ -138,7 +139,7 @@ class Failures:
         """When a row was over, on the clock that orders rows."""
         table = self._table
         lasted = table.ends[row] - table.starts[row] - ROUNDING_NS if table.shapes[row].has_exact_start else 0
-        return table.times[row] + max(0, lasted)
+        return self._times[row] + max(0, lasted)
 
     def _after(self, row: int, moments: Sequence[Moment]) -> Iterator[int]:
         """The rows of those of `moments`, which are in order, that began once `row` was over."""
@@ -160,14 +161,16 @@ class Failures:
         """The work that began last under `home`, which is several rows if they tie."""
         table = self._table
         found: list[Moment] = []
-        for row in reversed(table.in_time_order(session.rows) if home is None else table.children[home]):
-            if found and table.times[row] < found[0][0]:
+        for row in reversed(
+            sorted(session.rows, key=self._times.__getitem__) if home is None else table.children[home]
+        ):
+            if found and self._times[row] < found[0][0]:
                 break
             shape = table.shapes[row]
             # One more error line is no sign of going on.
             is_work = table.calls[row] or shape.is_step or not (by_a_call or shape.status == ERROR)
             if is_work and not shape.is_ending and table.session_of[row] is session and self._home(row) == home:
-                found.append((table.times[row], row))
+                found.append((self._times[row], row))
         return found[::-1]
 
     def _home(self, row: int) -> int | None:
@@ -188,7 +191,7 @@ class Failures:
         """When a row ended, on the clock that orders rows."""
         table = self._table
         return (
-            table.ends[row] if table.shapes[row].is_ending else table.times[row] + table.ends[row] - table.starts[row]
+            table.ends[row] if table.shapes[row].is_ending else self._times[row] + table.ends[row] - table.starts[row]
         )
 
     def _ends_with_it(self, holder: int, row: int) -> bool:
@@ -198,7 +201,7 @@ class Failures:
         if not error or (error != table.troubled[holder] and str(table.error(row)) not in (table.error(holder) or "")):
             return False
         last = self._last_alike[holder, error]
-        return self._is_failed_again(row, last) or (table.times[last], last) <= (self._over(row), row)
+        return self._is_failed_again(row, last) or (self._times[last], last) <= (self._over(row), row)
 
     def _is_failed_again(self, row: int, later: int) -> bool:
         table = self._table
@@ -239,8 +242,20 @@ class Failures:
         found: dict[tuple[object, str, int], list[Moment]] = {}
         for row, digest in alike:
             if table.shapes[row].status == OK:
-                found.setdefault(self._call(row, digest), []).append((table.times[row], row))
+                found.setdefault(self._call(row, digest), []).append((self._times[row], row))
         return {key: sorted(moments) for key, moments in found.items()}
+
+
+def _times_as_written(table: RunTable, sessions: set[Session]) -> Sequence[int]:
+    """The table's times, with the top rows of recorded `sessions` that have no mark in their written order too.
+
+    Views draw such rows by time, but a clock that stepped back must not hide that the last one failed.
+    """
+    unmarked = list(filter(table.is_one_recording, sessions - table.marked_sessions))
+    times = table.times[:] if unmarked else table.times
+    for session in unmarked:
+        keep_written_order(table.top_rows(session) or session.rows, times, table.starts, table.ends)
+    return times
 
 
 def _top(row: int, passed_to: dict[int, int], known: dict[int, int]) -> int:

@@ -109,6 +109,16 @@ class RunTable:
         wanted = {writer.mark.cause for writer in self.writers} - {None}
         return {id: row for row, id in enumerate(self.text.ids()) if id in wanted} if wanted else {}
 
+    @cached_property
+    def marked_sessions(self) -> set[Session]:
+        """Those that were written in log format 2."""
+        return {session for writer in self.writers for session in writer.sessions}
+
+    def is_one_recording(self, session: Session) -> bool:
+        """Whether the recorder wrote all of a session's rows, and they lie in one file."""
+        is_in_one_file = self.text.file(session.rows[0]) == self.text.file(session.rows[-1])
+        return all(shape.is_recorded for shape in session.shapes) and is_in_one_file
+
     def top_rows(self, session: Session) -> Sequence[int]:
         """The rows of a session that have no parent, in input order."""
         return [row for row in session.rows if self.parents[row] == NO_ROW] if self.children else session.rows
@@ -247,17 +257,7 @@ class _Builder:
                 table.parents[child] = parent
 
     def _follow_clocks(self) -> None:
-        """Keep the recorder's rows in the order in which they were written.
-
-        Rows with no mark could have been made or sorted by any program, so of those only the top ones are held to
-        that. Their order alone can decide a verdict.
-        """
+        """Keep a writer's rows in the order in which it wrote them. Any program may have sorted rows with no mark."""
         table = self._table
-        marked = {session for writer in table.writers for session in writer.sessions}
-        for session in table.sessions:
-            rows: Sequence[int] = session.rows
-            is_in_one_file = table.text.file(rows[0]) == table.text.file(rows[-1])
-            if is_in_one_file and all(shape.is_recorded for shape in session.shapes):
-                if session not in marked:
-                    rows = [row for row in rows if table.parents[row] == NO_ROW] or rows
-                sessions.keep_written_order(rows, table.times, table.starts, table.ends)
+        for session in filter(table.is_one_recording, table.marked_sessions):
+            sessions.keep_written_order(session.rows, table.times, table.starts, table.ends)
