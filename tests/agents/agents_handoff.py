@@ -4,7 +4,7 @@ from agents import Agent, Runner, function_tool, set_trace_processors
 
 import tools
 
-if __name__ == "__main__":  # traced.py has done this before it added its own
+if __name__ == "__main__":  # a program that imports this one does it first, and then adds its own
     set_trace_processors([])  # the default one uploads traces
 
 biller = Agent(

@@ -328,7 +328,11 @@ def test_langchain_s_three_ways_to_write_messages_read_the_same():
     ],
 )
 def test_what_is_not_text_leaves_a_mark_without_its_content(part, mark):
-    assert read_messages({"role": "user", "parts": [part]}) == [Message("user", attachments=[mark])]
+    [message] = read_messages({"role": "user", "parts": [part]})
+    [other] = read_messages(json.dumps({"role": "user", "parts": [part]}).replace("AAAA", "BBBB"))
+
+    assert [(each.kind, each.label) for each in message.attachments] == [(mark.kind, mark.label)]
+    assert "AAAA" not in repr(message) and message != other
 
 
 def test_thinking_that_the_provider_hides_is_marked():

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from runlane.compare.content import FACTS, MODEL_CALL, DiffOptions, is_telling
+from runlane.compare.conversations import by_meaning
 from runlane.compare.ordered_tree import MAIN, Branch, by_content, parallel_groups
 from runlane.compare.snapshots import MARK, is_snapshot
 from runlane.model import jsontext
@@ -117,7 +118,7 @@ def header_of(table: RunTable) -> Header | None:
 
 def restore(table: RunTable, options: DiffOptions, sharing: Sharing) -> Branch:
     """The tree that the snapshot in `table` was written from."""
-    run = Branch()
+    run, is_version_1 = Branch(), Step(table, 0).event.get(MARK) == 1
     # The open session, then the open step at each depth, with their lanes.
     path: list[tuple[Branch, str]] = []
     lanes: dict[tuple[Branch, str], Branch] = {}
@@ -142,12 +143,12 @@ def restore(table: RunTable, options: DiffOptions, sharing: Sharing) -> Branch:
             hang(Branch(), at if name is None else _Position(at.lane), run, None)
         if name is not None:
             del path[at.depth + 1 :]
-            if (name, row.get("msg")) == ("system", "Conversation compacted"):  # as version 1 has it
-                name = row["kind"] = "compaction"
             key = at.pairs_as or name
             if name == MODEL_CALL:  # version 1's word for a call that is named for its model
                 name = sharing.name(table.shapes[number].name)
-            hang(Branch(key, name, options.content(_facts(row, key, options.outputs)), number), at, *path[-1])
+            facts = _facts(row, key, options.outputs)
+            content = options.content(by_meaning(facts) if is_version_1 else facts)
+            hang(Branch(key, name, content, number), at, *path[-1])
     for parent, found in siblings.items():
         parent.children = [step for step, _ in found]
         group_end = len(found) - 1

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from runlane.compare.conversations import by_meaning, mentions_conversation
 from runlane.model import aliases, jsontext, rules
 from runlane.model.calls import arguments, outranked
 from runlane.model.event import Rows
@@ -22,7 +23,7 @@ MODEL_CALL = "model_call"
 _PLAIN_KINDS = ("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL)
 _SESSION_MARKS = (rules.OPENING, rules.CLOSING)
 _SILENT_KINDS = frozenset((*_SESSION_MARKS, "other"))
-_OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash")
+_OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash", "last_items")
 _INCIDENTAL = (
     r"url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
     r"|(process|thread)(_?(id|name))?|(request|response|call|tool_call|tool_use|message|event|correlation|turn)_id"
@@ -32,7 +33,7 @@ _INCIDENTAL = (
 # What translators note beside a call: the raw record, ids, and how a reply came about.
 _TRANSLATORS_OWN = frozenset(
     ("record", "attributes", "agent", "subagents", "reasoning_content", "reasoning_message_id")
-) | {"thinking", "finish_reason", "context_window"}
+) | {"thinking", "finish_reason", "context_window", "malformed"}
 _IDS_AND_TIMES = r"\b0x[0-9a-f]{8,}|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+"
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
@@ -99,12 +100,14 @@ def block_contents(options: DiffOptions, sharing: Sharing, unmasked: Rows) -> Bl
         facts["url"] = url
     for facts, text, error, layout in compress(zip(found, rows.text, rows.error, layouts), rows.text):
         if text != error and not layout.is_reply:
-            is_log_line = type(text) is str and facts.get("kind") != "message"
+            is_log_line = type(text) is str and facts.get("kind") != "message" and layout.key != "compaction"
             facts["msg"] = re.sub(_IDS_AND_TIMES, "*", text) if is_log_line else text
     for facts, row, text, layout in zip(found, parsed, rows.text, layouts) if options.outputs else ():
         outputs = {key: row[key] for key in layout.outputs if row[key] is not None}
         if outputs := outputs | ({"msg": text} if text and layout.is_reply else {}):
             facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
+    if mentions_conversation(b"".join(rows.lines)):
+        found = [by_meaning(facts) if mentions_conversation(line) else facts for facts, line in zip(found, rows.lines)]
     quiet = compress(range(rows.count), map(_SILENT_KINDS.__contains__, rows.kind))
     silent = [index for index in quiet if found[index].keys().isdisjoint(("status", "args", "model"))]
     return BlockContents([layout.key for layout in layouts], list(map(options.content, found)), silent, masks)

@@ -8,6 +8,8 @@ from operator import attrgetter
 from runlane.compare.baseline import Header, header_of, restore
 from runlane.compare.content import DiffOptions, block_contents
 from runlane.compare.ordered_tree import Branch, fill_digests, keep_selected, tree_of
+from runlane.compare.threads import keep_what_is_added
+from runlane.compare.version_1 import compactions_as_messages
 from runlane.engine.open.prepare import EMPTY
 from runlane.engine.open.unread import unread_logs
 from runlane.model import figures
@@ -78,6 +80,7 @@ def read_runs(
                 run.tree = restore(run.table, options, sharing)
             else:
                 _read_logs(run, options, held, as_version_1=any(each.is_version_1 for each in runs))
+            keep_what_is_added(run.tree, options.content)
         except RecursionError:
             raise row_too_deep() from None
         if run.table.has_selection:
@@ -100,6 +103,8 @@ def _read_logs(run: ComparedRun, options: DiffOptions, held: dict[bytes, bytes],
         steps += map(Branch, block.keys, names[first : first + len(block.keys)], contents, count(first))
         silent.update(first + index for index in block.silent)
         run.masks += block.masks
+    if as_version_1 and run.is_translated:
+        compactions_as_messages(steps, options)
     run.tree = tree_of(table.without_parents_by_time() if as_version_1 else table, steps, silent, run.mask)
 
 

@@ -3,13 +3,14 @@
 import re
 from typing import Any
 
-from runlane.compare.content import Facts
-from runlane.model.calls import arguments
+from runlane.compare.content import DiffOptions, Facts
+from runlane.compare.ordered_tree import Branch
+from runlane.model import jsontext
 from runlane.model.values import as_text
 from runlane.secrets.masker import MASK
 
 #: What translators now add to a model call's arguments.
-_REQUEST_PARTS = ("system", "tools", "previous_response_id")
+_REQUEST_PARTS = ("system", "tools", "continues")
 
 
 def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
@@ -26,12 +27,16 @@ def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
 def _request(args: Any, held: Any) -> Any:
     if isinstance(args, dict) and isinstance(held, dict):
         return {key: value for key, value in args.items() if key in held or key not in _REQUEST_PARTS}
-    messages = args.get("messages", args) if isinstance(args, dict) else args
-    if isinstance(held, list) and isinstance(messages, list) and all(isinstance(each, dict) for each in messages):
-        # Monocle's messages were left as JSON text with one key, the role.
-        as_monocle = [{each.get("role"): each.get("content")} for each in messages]
-        return held if as_monocle == list(map(arguments, held)) else messages
-    return messages
+    return args
+
+
+def compactions_as_messages(steps: list[Branch], options: DiffOptions) -> None:
+    """Version 1 has a compaction as a message: Hermes's from `context`, and any other from `system`."""
+    for step in steps:
+        if step.key == "compaction":
+            facts = jsontext.parse(step.content)
+            step.key = step.name = "context" if str(facts.get("msg")).startswith("[CONTEXT") else "system"
+            step.content = options.content(facts | {"kind": "message"})
 
 
 def _masked_like(value: Any, held: Any) -> Any:

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import msgspec
-
 from runlane.formats.rows import Row, known, other
 from runlane.formats.values import Record, elapsed_ms
 from runlane.messages.content import joined_thinking
 from runlane.messages.message import Attachment, Message, ToolCall
-from runlane.messages.rows import message_fields
+from runlane.messages.rows import marks, message_fields
 
 Time = str | float | None
 
@@ -139,7 +137,7 @@ def add_thought(reply: Row, text: str | None) -> None:
 
 def attach(row: Row, attachments: list[Attachment]) -> None:
     if attachments:
-        row["attachments"] = row.get("attachments", []) + msgspec.to_builtins(attachments)
+        row["attachments"] = row.get("attachments", []) + marks(attachments)
 
 
 def extend(reply: Row, text: str | None, time: Time) -> None:

@@ -1,6 +1,7 @@
 """A message's content: text, or a list of typed parts. Providers and frameworks borrow each other's parts freely."""
 
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -102,6 +103,13 @@ def is_parts(content: object) -> bool:
     return all(part.get("type") in _TEXTS or string(part.get("type")) in _MEDIA for part in content)
 
 
+def is_tool_call(record: Record) -> bool:
+    """Whether a record that stands alone is a model's call of a tool."""
+    if record.get("type") == "function":
+        return "arguments" in mapping(record, "function")
+    return record.get("type") in _CALLS and "name" in record
+
+
 def read_tool_call(call: Record) -> ToolCall:
     """One call, as any provider but Gemini writes it."""
     custom = mapping(call, "custom") or (call if call.get("type") == "custom_tool_call" else {})
@@ -122,11 +130,17 @@ def attachment(kind: str, part: Record) -> Attachment:
     """The mark for a part of this type."""
     about = part | mapping(part, "source") | (mapping(part, kind, kind) or mapping(part, kind))
     label = next(filter(None, (string(about.get(key)) for key in (*_LABELS, *_MEDIA_TYPES))), None)
+    data = first(about, "data", "file_data", "base64", "content")
     if label is not None and label.startswith("data:"):
+        data = label
         label = label[5:_LONGEST_LABEL].partition(",")[0].partition(";")[0]
     if kind in ("blob", "uri", "binary", "media"):
         kind = media_kind(first(about, "modality", *_MEDIA_TYPES))
-    return Attachment(_MEDIA.get(kind, kind), label[:_LONGEST_LABEL] if label else None)
+    return Attachment(_MEDIA.get(kind, kind), label[:_LONGEST_LABEL] if label else None, digest(data))
+
+
+def digest(data: object) -> str | None:
+    return f"{crc32(data.encode(errors='replace')):08x}" if isinstance(data, str) else None
 
 
 def media_kind(media_type: object) -> str:

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Any
 
-from runlane.messages.content import add_result, joined, media_kind, with_settled_role
+from runlane.messages.content import add_result, digest, joined, media_kind, with_settled_role
 from runlane.messages.message import Attachment, Message, Reply, Role, ToolCall, ToolDefinition
 from runlane.messages.replies import reply_of
 from runlane.messages.usage import gemini_usage
@@ -56,7 +56,7 @@ def _add_part(found: Message, part: Record) -> None:
     if media := field(part, "inline_data") or field(part, "file_data"):
         media_type = string(field(media, "mime_type"))
         label = string(field(media, "display_name")) or string(field(media, "file_uri")) or media_type
-        found.attachments.append(Attachment(media_kind(media_type), label))
+        found.attachments.append(Attachment(media_kind(media_type), label, digest(field(media, "data"))))
     found.attachments += [Attachment(kind) for kind in _OTHER_PARTS if field(part, kind)]
 
 

@@ -33,6 +33,8 @@ class Attachment(msgspec.Struct, omit_defaults=True):
     kind: str
     #: A file name, a URL or a media type. Never the content.
     label: str | None = None
+    #: Tells one content from another, where the message holds the content.
+    digest: str | None = None
 
 
 class Message(msgspec.Struct, omit_defaults=True):

@@ -1,8 +1,6 @@
 """What a log's row says of a message or of a reply."""
 
-import msgspec
-
-from runlane.messages.message import Message, Reply
+from runlane.messages.message import Attachment, Message, Reply
 from runlane.messages.usage import usage_fields
 from runlane.model import aliases
 from runlane.model.loose import Record
@@ -12,8 +10,11 @@ _TOKEN_KEYS = frozenset({*(key.partition(".")[0] for key in aliases.TOKENS), "ca
 
 def message_fields(message: Message) -> Record:
     """A transcript row's `msg`, `thinking` and `attachments`, where the message has them."""
-    marks = message.attachments and msgspec.to_builtins(message.attachments)
-    return _filled(msg=message.text, thinking=message.thinking, attachments=marks)
+    return _filled(msg=message.text, thinking=message.thinking, attachments=marks(message.attachments))
+
+
+def marks(attachments: list[Attachment]) -> list[Record]:
+    return [_filled(kind=each.kind, label=each.label) for each in attachments]
 
 
 def reply_fields(reply: Reply) -> Record:
