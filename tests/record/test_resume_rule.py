@@ -39,7 +39,7 @@ def outcome(attempt):
         ran = []
         try:
             with attempt() as log:
-                log.step("work", **options)(lambda *args: ran.append(act and act(*args)))(*args)
+                log.step("work", **options)(lambda *args: ran.append(1) or (act and act(*args)))(*args)
         except ResumeError:
             return "raised"
         return "ran" if ran else "reused"

@@ -12,12 +12,13 @@ from runlane.model.errors import RunlaneError
 from runlane.record.fields import RESUME_KEY, Frozen
 from runlane.record.open_steps import Row
 from runlane.record.resume import format1, results
-from runlane.record.resume.closures import VariableWatcher, code_and_variables, plain_function
+from runlane.record.resume.closures import Surroundings
 from runlane.record.resume.errors import NotRestorable
 from runlane.record.resume.identity import CallIdentity, CallInputs
 from runlane.record.resume.notes import RECEIVER, Notes
-from runlane.record.resume.objects import outer_names, without_recorder
+from runlane.record.resume.objects import without_recorder
 from runlane.record.resume.secret_check import SecretCheck
+from runlane.record.resume.watcher import VariableWatcher
 from runlane.record.step_state import StepState
 from runlane.record.values import MAX_ARGUMENT_ITEMS, Copier
 
@@ -51,15 +52,13 @@ class Decorated:
         self._rest = next((name for name, one in parameters.items() if one.kind is one.VAR_KEYWORD), None)
         self._sentinels = {name: one.default for name, one in parameters.items() if type(one.default) is object}
         self._bound_to, self._partial_args = _bound_values(function)
+        self._surroundings = Surroundings(function, self.ignored)
         if self.ignored:
             self._check_ignored()
         self.watcher = log.watcher = log.watcher or VariableWatcher(SecretCheck(log.recorder.cleaner, log.digest_key))
 
     def _check_ignored(self) -> None:
-        known = {"self", *self._signature.parameters, *self.fields}
-        known.update(variable.name for variable in code_and_variables(self.function, ())[1].values())
-        if type(function := plain_function(self.function)) is FunctionType:
-            known.update(outer_names(function))
+        known = {"self", *self._signature.parameters, *self.fields, *Surroundings(self.function, ()).names}
         if unknown := [name for name in self.ignored - known if not name.startswith("self.")]:
             raise RunlaneError(f"ignore_args names {min(unknown)!r}, which step {self.name!r} does not take")
 
@@ -86,8 +85,10 @@ class Decorated:
         inputs = CallInputs(
             arguments | not_passed, rest, self._compared_fields, self._partial_args, receiver, self._ignored_attributes
         )
-        call = Call(self, arguments, CallIdentity(self.function, inputs, self.ignored, self.watcher))
-        if self.log.resumer is not None and not self.rerun:
+        if not self._surroundings.are_current():
+            self._surroundings = Surroundings(self.function, self.ignored)
+        call = Call(self, arguments, CallIdentity(inputs, self._surroundings, self.watcher))
+        if self.log.resumer is not None:
             call.look_up(self.log.resumer)
         return call
 
@@ -132,9 +133,11 @@ class Call(StepState):
     def look_up(self, resumer: "Resumer") -> None:
         is_to_run = False
         try:
-            if found := resumer.reuse(self):
+            if self.decorated.rerun:
+                resumer.check_that_it_can_run(self)
+            elif found := resumer.reuse(self):
                 self.is_reused, self.result, self._notes.returned = True, found[0], found[1].returned
-            is_to_run = not found
+            is_to_run = not self.is_reused
         finally:
             if not is_to_run:
                 self.identity.close(has_run=False)
@@ -142,6 +145,7 @@ class Call(StepState):
     def finish(self, result: Any) -> None:
         """Record what the function returned."""
         output = Frozen(result)
+        self._notes.part_of = self.identity.place_of(result)
         try:
             packed = self.pack(output)
         except NotRestorable as error:

@@ -20,8 +20,8 @@ from runlane.secrets.masker import Masker
 
 if TYPE_CHECKING:
     from runlane.record.ledger import Ledger
-    from runlane.record.resume.closures import VariableWatcher
     from runlane.record.resume.resumer import Resumer
+    from runlane.record.resume.watcher import VariableWatcher
 
 _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}"
 

@@ -110,7 +110,7 @@ def read_attempts(log: LogFile, key: DigestKey) -> Attempts:
     attempts = Attempts(key)
     runs, steps = _read(log, attempts)
     for step in steps:
-        attempts.has_keyed_digests |= any(map(is_keyed, (*step.notes.digests(), *step.notes.variables.values())))
+        attempts.has_keyed_digests |= any(map(is_keyed, step.notes.digests()))
     for step in steps:
         step.notes = attempts.comparable(step.notes)
     _number_attempts(runs)

@@ -1,50 +1,72 @@
 """The values that a step's function takes from around it: those that it closes over, and the globals that it uses."""
 
-import os
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
 from runlane.record.resume import objects
+from runlane.record.resume.bytecode import body_of
 from runlane.record.resume.digests import digest
-from runlane.record.resume.fingerprint import SCALARS, Fingerprint
 from runlane.record.resume.objects import Variable
-from runlane.record.resume.secret_check import SecretCheck
-
-#: These values are read for every call, though the program passed none of them, so the limit is low.
-MAX_ITEMS = 1000
-#: Stands among the variables for the function itself, since two functions can share a step's name.
-CODE = "<code>"
-#: Stands among the variables for what the call's SDK clients log in with, which may be renewed between attempts.
-CREDENTIALS = "<credentials>"
-#: Starts the digest of a value that could not be read in full. Such a digest holds only within one process.
-UNREAD = "?"
-_MAX_WATCHES = 10_000
-_SALT = os.urandom(16).hex()
 
 
-def code_and_variables(function: Any, ignored: Collection[str]) -> tuple[str, dict[str, Variable]]:
-    """A digest of a callable's code, and its variables by name. The functions that it closes over count as its own."""
-    bodies, variables = [], {}
-    waiting, seen = [("", function)], set()
-    while waiting:
-        prefix, function = waiting.pop()
+class Surroundings:
+    """A callable's code and outer variables.
+
+    The functions that it closes over count as its own code, and so do the steps that it calls. Of the other functions
+    that it calls in its module, only the plain data counts: their objects are mostly tools.
+    """
+
+    def __init__(self, function: Any, ignored: Collection[str]) -> None:
+        #: By name. Those of a function that it calls are named like `helper.history`.
+        self.variables: dict[str, Variable] = {}
+        #: Every name that the functions take from around them, ignored or not.
+        self.names: set[str] = set()
+        self._ignored = ignored
+        self._bodies: list[str] = []
+        self._seen: set[FunctionType] = set()
+        self._kinds: list[tuple[Variable, Any]] = []
+        self._add(function, "", is_own=True)
+        #: A digest of the code.
+        self.code = digest("".join(self._bodies))
+
+    def are_current(self) -> bool:
+        """False once a variable holds another function, or a value of another type."""
+        return all(_kind_of(variable.read()) is kind for variable, kind in self._kinds)
+
+    def _add(self, function: Any, prefix: str, is_own: bool) -> None:
         function = plain_function(function)
         if type(function) is not FunctionType:
-            bodies.append(str(getattr(function, "__qualname__", "")))
-        elif function not in seen:
-            seen.add(function)
-            bodies += (function.__qualname__, objects.body_of(function.__code__))
-            for variable in (*objects.closed_over(function), *objects.global_data(function)):
-                kind = type(value := variable.read())
-                if variable.name in ignored or objects.is_recorders(kind):
-                    continue
-                variables[prefix + variable.name] = variable
-                if kind is FunctionType:
-                    waiting.append((f"{prefix}{variable.name}.", value))
-    return digest("".join(bodies)), variables
+            self._bodies.append(str(getattr(function, "__qualname__", "")))
+            return
+        if function in self._seen:
+            return
+        self._seen.add(function)
+        self._bodies += (function.__qualname__, body_of(function.__code__))
+        for variable in (*objects.closed_over(function), *objects.globals_of(function)):
+            name, value = variable.name, variable.read()
+            self.names.add(name)
+            if name in self._ignored:
+                continue
+            self._kinds.append((variable, _kind_of(value)))
+            if _counts(variable, value, is_own):
+                self.variables[prefix + name] = variable
+            if type(value) is FunctionType:
+                if not variable.is_global or objects.without_recorder(value) is not value:
+                    self._add(value, f"{prefix}{name}.", is_own)
+                elif value.__globals__ is function.__globals__ and not objects.is_library(value.__module__):
+                    self._add(value, f"{prefix}{name}.", is_own=False)
+
+
+def _counts(variable: Variable, value: Any, is_own: bool) -> bool:
+    if not is_own:
+        return issubclass(type(value), objects.PLAIN_DATA)
+    return not objects.is_recorders(type(value)) and (objects.is_data(value) or not variable.is_global)
+
+
+def _kind_of(value: Any) -> Any:
+    return value if type(value) is FunctionType or value is objects.UNBOUND else type(value)
 
 
 def plain_function(function: Any) -> Any:
@@ -59,63 +81,3 @@ def plain_function(function: Any) -> Any:
     if "__wrapped__" in getattr(function, "__dict__", ()):
         return plain_function(function.__wrapped__)
     return call if type(call := type(function).__call__) is FunctionType else function
-
-
-@dataclass(slots=True)
-class Watch:
-    """A variable that steps may change."""
-
-    #: The digest of its value as the program last set it. What steps did to it since does not count.
-    as_set: str
-    latest: str
-    open_calls: int = 0
-
-    def close(self, now: str) -> None:
-        self.latest = now
-        self.open_calls -= 1
-
-
-class VariableWatcher:
-    """Tells what steps do to variables, as when they append to a list, from what the program does between steps."""
-
-    def __init__(self, secrets: SecretCheck) -> None:
-        self.secrets = secrets
-        self._watches: dict[tuple[int, str], Watch] = {}
-        self._scalars: dict[str, tuple[Any, str]] = {}  # by name, the latest value and its digest
-
-    def read(self, variable: Variable) -> tuple[str, bool]:
-        """The digest of a variable's value, and whether a call can change that value."""
-        value = variable.read()
-        if value is objects.UNBOUND:
-            value = None
-        elif type(value) is FunctionType:  # whose own variables are read one by one
-            value = value.__qualname__
-        if type(value) in SCALARS:
-            known = self._scalars.get(variable.name)
-            if known is None or known[0] is not value:
-                known = self._scalars[variable.name] = value, self._digest(variable, value)[0]
-            return known[1], variable.is_assigned
-        return self._digest(variable, value)
-
-    def _digest(self, variable: Variable, value: Any) -> tuple[str, bool]:
-        reading = Fingerprint(MAX_ITEMS).add(variable.name, value, is_logged=False)
-        outline, detail = reading.texts[variable.name]
-        if reading.unread:
-            # What can be read of it still shows whether it varies. The salt keeps secrets in it from being guessed.
-            size = len(value) if type(value) in (list, dict, set, str) else 0
-            return UNREAD + digest(f"{_SALT} {id(value)} {size} {outline} {detail}"), True
-        found = digest(f"{variable.name} {outline} {detail}")
-        if self.secrets.are_in(reading, variable.name, found):
-            found = self.secrets.key.keyed(found)
-        return found, reading.can_change or variable.is_assigned
-
-    def begin(self, variable: Variable, now: str) -> Watch:
-        """Note that a call begins while a variable's digest is `now`. Close the watch when that call ends."""
-        if len(self._watches) > _MAX_WATCHES:
-            self._watches = dict(list(self._watches.items())[_MAX_WATCHES // 2 :])  # the most recently used
-        place = id(variable.holder), variable.name
-        watch = self._watches[place] = self._watches.pop(place, Watch(now, now))
-        if not watch.open_calls and now != watch.latest:
-            watch.as_set = watch.latest = now
-        watch.open_calls += 1
-        return watch

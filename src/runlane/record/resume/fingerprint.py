@@ -7,21 +7,25 @@ as private attributes. The outline of built-in data is as in log format 1, so th
 
 import math
 from array import array
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection, Iterable
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
+from itertools import count
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 from runlane.record.resume import objects
+from runlane.record.resume.bytecode import body_of
 from runlane.record.resume.digests import digest
 from runlane.record.resume.notes import KEYWORD
 from runlane.record.resume.objects import attributes, full_name
 from runlane.record.values import MAX_ARGUMENT_ITEMS, MAX_CHARACTERS, MAX_DEPTH, Copier, is_lazy
 
+#: To search more for secrets would cost several times what reading them does, so they are taken to hold one.
+_MAX_SEARCHED_ITEMS = 10_000
 _ONLY_TEXT = frozenset([str])
 SCALARS = frozenset((str, int, float, bool, type(None)))
 
@@ -42,6 +46,8 @@ class Fingerprint:
         self.parts: dict[str, list[Any]] = {}
         #: What the SDK clients among the values log in with. This is in neither text.
         self.credentials: list[str] = []
+        #: The keys of each dict, in the order in which they were added. This is in neither text.
+        self.key_orders: list[list[str]] = []
         self._changes_in_place = False
         self._left_out: tuple[object, Collection[str]] = None, ()
         self._unlogged_by_name: dict[str, list[Any]] = {}
@@ -61,7 +67,7 @@ class Fingerprint:
 
     def add(self, name: str, value: Any, is_logged: bool = True, without: Collection[str] = ()) -> "Fingerprint":
         """Read a value, less the attributes in `without`. `is_logged` says whether the row shows that value."""
-        self._left_out = value, without
+        self._left_out, items_left = (value, without), self._items_left
         outline = self._describe(value)
         self.texts[name] = outline, ",".join(self._details)
         if self._faults:
@@ -69,6 +75,7 @@ class Fingerprint:
         if not is_logged:
             self._unlogged.append({name.lstrip(KEYWORD): value})
         if self._unlogged:
+            self._is_secret |= items_left - self._items_left > _MAX_SEARCHED_ITEMS
             self._unlogged_by_name[name], self._unlogged = self._unlogged, []
         self.parts[name] = self._parts
         self._details, self._parts, self._faults, self._classes = [], [], [], set()
@@ -117,6 +124,8 @@ class Fingerprint:
             del self._inside[id(value)]
 
     def _spend(self, items: int, characters: int = 0) -> None:
+        if items > self._items_left or characters > self._characters_left:
+            self._details.append(f"{items} {characters}")  # so that growth shows, at least
         if items > self._items_left:
             self._is_secret |= bool(self._unlogged)  # to search so much for secrets would cost what the limit saves
             raise _Unreadable(f"passes the limit of {self._max_items:,} items")
@@ -143,6 +152,9 @@ class Fingerprint:
         self._parts.append(items)
         return self._tuple(items)
 
+    def _deque(self, items: deque[Any]) -> str:
+        return self._list(items) + ("" if items.maxlen is None else f";{items.maxlen}")
+
     def _dict(self, mapping: dict[Any, Any]) -> str:
         self._parts.append(mapping)
         return self._entries(mapping)
@@ -150,6 +162,8 @@ class Fingerprint:
     def _entries(self, mapping: dict[Any, Any]) -> str:
         self._spend(len(mapping))
         entries = mapping.copy()
+        if len(entries) > 1:
+            self.key_orders.append([key if type(key) is str else _short_key(key) for key in entries])
         if _ONLY_TEXT.issuperset(map(type, entries)):  # the usual case, in half the time
             keyed = sorted([(f"{len(key)}'{key}:", key) for key in entries])
             return ",".join([text + self._describe(entries[key]) for text, key in keyed])
@@ -228,6 +242,8 @@ class Fingerprint:
         if base in (int, float, str):
             return self._object(value, base.__getnewargs__(value))
         self._spend(base.__len__(value))
+        if type(value) is defaultdict:
+            self._add_detail(value.default_factory)
         if base is dict:
             return self._object(value, dict(dict.items(value)))
         if base is OrderedDict:
@@ -287,9 +303,10 @@ class Fingerprint:
     def _function(self, function: Any) -> str:
         if type(function := objects.without_recorder(function)) is not FunctionType:
             return self._describe(function)
-        name, body = function.__qualname__, objects.body_of(function.__code__)
+        name, body = function.__qualname__, body_of(function.__code__)
         held = {one.name: one.read() for one in objects.closed_over(function)}
-        used = {one.name: one.read() for one in objects.global_data(function) if not one.is_assigned}
+        unassigned = (one for one in objects.globals_of(function) if not one.use.is_assigned)
+        used = {one.name: value for one in unassigned if objects.is_data(value := one.read())}
         if "<" not in name:  # a function of a module is known by its name, and its globals are mostly its tools
             body, used = "", {key: value for key, value in used.items() if type(value) in SCALARS}
         held = {key: value for key, value in held.items() if value is not objects.UNBOUND}
@@ -302,8 +319,12 @@ class Fingerprint:
     def _class(self, kind: type) -> str:
         self._changes_in_place |= bool(objects.class_data(kind))
         self._add_class_data(kind)
-        self._details.append(objects.module_of(kind))
+        self._details += (objects.module_of(kind), objects.schema_of(kind))
         return kind.__qualname__
+
+
+def _short_key(key: Any) -> str:
+    return hex(key) if type(key) is int else repr(key) if type(key) in SCALARS else ""
 
 
 _Reader = Callable[[Fingerprint, Any], str]
@@ -317,7 +338,8 @@ _EXACT_TYPES: dict[type, _Reader] = {
     str: Fingerprint._long_text,
     tuple: Fingerprint._tuple,
     dict: Fingerprint._dict,
-    **dict.fromkeys((list, deque), Fingerprint._list),
+    list: Fingerprint._list,
+    deque: Fingerprint._deque,
     **dict.fromkeys((set, frozenset), Fingerprint._set),
     **dict.fromkeys((bytes, bytearray, memoryview), Fingerprint._bytes),
     **dict.fromkeys((datetime, time), Fingerprint._time),
@@ -328,13 +350,15 @@ _EXACT_TYPES: dict[type, _Reader] = {
     partial: _by(lambda function: (function.func, function.args, function.keywords)),
     slice: _by(lambda part: (part.start, part.stop, part.step)),
     array: _by(lambda items: (items.typecode, memoryview(items))),
+    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items())), Fingerprint._tuple),
+    count: _by(lambda numbers: ([repr(numbers)],)),
     MappingProxyType: _by(lambda view: (view.copy(),)),
 }
 
 _PRINTED = ("pathlib:PurePath", "uuid:UUID", "fractions:Fraction", "zoneinfo:ZoneInfo", "typing:_Final")
 _MACHINERY = (
     *("_thread:lock", "_thread:RLock", "threading:Semaphore", "asyncio.locks:Lock", "asyncio.locks:Semaphore"),
-    *("logging:Logger", "concurrent.futures._base:Executor"),
+    "concurrent.futures._base:Executor",
 )
 #: By the name of a class or of one of its bases, so that no library has to be imported.
 _NAMED_TYPES: dict[str, _Reader] = {
@@ -344,6 +368,7 @@ _NAMED_TYPES: dict[str, _Reader] = {
     **dict.fromkeys(("pydantic.networks:_BaseUrl", "httpx:URL", "httpx2:URL"), Fingerprint._printed),
     **dict.fromkeys(("httpx._client:BaseClient", "httpx2._client:BaseClient"), Fingerprint._client),
     "datetime:datetime": Fingerprint._time,
+    "logging:Logger": _by(lambda logger: (logger.name,)),
     "re:Pattern": _by(lambda pattern: (pattern.pattern, pattern.flags)),
     "sqlite3:Row": _by(lambda row: (list(zip(row.keys(), row)), dict(row))),
     "xml.etree.ElementTree:Element": _by(lambda node: (node.tag, node.attrib, node.text, node.tail, list(node))),

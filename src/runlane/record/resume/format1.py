@@ -8,11 +8,12 @@ from typing import Any, get_args, get_type_hints
 import msgspec
 
 from runlane.record.open_steps import Row
+from runlane.record.resume import objects
 from runlane.record.resume.attempts import EarlierStep
 from runlane.record.resume.errors import NotRestorable
 from runlane.record.resume.fingerprint import Fingerprint
 from runlane.record.resume.identity import CallIdentity
-from runlane.record.resume.matching import SAME, Comparison
+from runlane.record.resume.matching import SAME, Match
 from runlane.record.resume.notes import PARTIAL, RECEIVER
 
 
@@ -21,11 +22,12 @@ def as_logged(value: Any) -> bytes:
     return re.sub(rb" at 0x[0-9a-fA-F]+", b"", msgspec.json.encode(value, order="sorted"))
 
 
-def compare(call: CallIdentity, digest: str | None, keywords: Row, step: EarlierStep, is_repeated: bool) -> Comparison:
+def compare(call: CallIdentity, digest: str | None, keywords: Row, step: EarlierStep, is_repeated: bool) -> Match:
     """Compare a call with a step whose arguments look the same.
 
     `keywords` are the decorator's, as a row shows them. `is_repeated` says that the step's run made other such calls.
     """
+    outer = [one for one in call.variables.values() if objects.is_data(one.read())]
     if (
         step.notes.call != digest
         or step.notes.receiver
@@ -35,13 +37,13 @@ def compare(call: CallIdentity, digest: str | None, keywords: Row, step: Earlier
         unknown = "that these are the same objects"
     elif call.reading.can_change:
         unknown = "whether it changed its arguments"
-    elif call.closes_over_data or (call.uses_global_data and is_repeated):
+    elif any(is_repeated or not one.is_global for one in outer):
         unknown = "what values it took from around it"
     elif any(step.field(key) != value for key, value in keywords.items()):
         unknown = "the decorator's keywords, and its fields differ from them"
     else:
         return SAME
-    return Comparison(doubt=f"an older runlane recorded it, and did not note {unknown}")
+    return Match(doubt=f"an older runlane recorded it, and did not note {unknown}")
 
 
 def restore(function: Callable[..., Any], yields: bool, output: Any, expected: str) -> Any:

@@ -1,14 +1,13 @@
 """What tells one call of a decorated function from another, and what the call changed."""
 
 from collections.abc import Collection
-from types import FunctionType
 from typing import Any, NamedTuple
 
-from runlane.record.resume.closures import CODE, CREDENTIALS, VariableWatcher, Watch, code_and_variables
+from runlane.record.resume.closures import Surroundings
 from runlane.record.resume.digests import digest
 from runlane.record.resume.fingerprint import Fingerprint
-from runlane.record.resume.notes import KEYWORD, PARTIAL, RECEIVER, VERSION, Notes
-from runlane.record.resume.objects import Variable
+from runlane.record.resume.notes import CODE, CREDENTIALS, KEYWORD, PARTIAL, RECEIVER, VERSION, Notes
+from runlane.record.resume.watcher import Snapshot, VariableWatcher, Watch, changed_objects
 
 
 class CallInputs(NamedTuple):
@@ -39,11 +38,11 @@ class CallInputs(NamedTuple):
 class CallIdentity:
     """Made as a call begins. Call `close` when it ends, or when it is not made after all."""
 
-    def __init__(self, function: Any, inputs: CallInputs, ignored: Collection[str], watcher: VariableWatcher) -> None:
+    def __init__(self, inputs: CallInputs, surroundings: Surroundings, watcher: VariableWatcher) -> None:
         self._inputs, self._watcher = inputs, watcher
         self.reading = reading = inputs.read()
-        code, self.variables = code_and_variables(function, ignored)
-        self.notes = notes = Notes(VERSION, variables={CODE: code})
+        self.variables = surroundings.variables
+        self.notes = notes = Notes(VERSION, variables={CODE: surroundings.code})
         texts = reading.texts
         entries = sorted([f"{len(name)}'{name}:{texts[name][0]}" for name in inputs.arguments])
         #: The outline of the arguments alone, as log format 1 has it.
@@ -51,28 +50,33 @@ class CallIdentity:
         notes.given = {name: reading.digests(name) for name in texts}
         others = [(name, found) for name, found in notes.given.items() if name not in inputs.arguments or " " in found]
         notes.call = digest(repr((self.arguments_digest, others))) if others else self.arguments_digest
+        if reading.key_orders:
+            notes.order = digest(repr(reading.key_orders))
         if reading.credentials:
             notes.variables[CREDENTIALS] = watcher.secrets.key.keyed(digest(repr(reading.credentials)))
         #: Whether a digest covers a secret that the row does not show.
         self.hides_secret = reading.may_hide_secret and any(
             watcher.secrets.are_in(reading, *item) for item in notes.given.items()
         )
-        self._watches: list[tuple[str, Variable, Watch]] = []
+        #: The variables that the call may change, as they were when it began.
+        self.snapshots: dict[str, Snapshot] = {}
+        self._watches: dict[str, Watch] = {}
         for name, variable in self.variables.items():
-            notes.variables[name], can_change = watcher.read(variable)
-            if can_change:
-                watch = watcher.begin(variable, notes.variables[name])
-                self._watches.append((name, variable, watch))
-                if watch.as_set != notes.variables[name]:
+            snapshot = watcher.read(variable, variable.read())
+            notes.variables[name] = snapshot.digest
+            if snapshot.can_change or variable.use.is_assigned:
+                self.snapshots[name] = snapshot
+                watch = self._watches[name] = watcher.begin(variable, snapshot.digest)
+                if watch.as_set != snapshot.digest:
                     notes.as_set[name] = watch.as_set
 
-    @property
-    def closes_over_data(self) -> bool:
-        return any(type(one.holder) is not dict and not _is_code(one.read()) for one in self.variables.values())
-
-    @property
-    def uses_global_data(self) -> bool:
-        return any(type(one.holder) is dict for one in self.variables.values())
+    def place_of(self, result: Any) -> tuple[str, int] | None:
+        """The variable that a result is a part of, and its place among that one's parts."""
+        for name, snapshot in self.snapshots.items():
+            for number, part in enumerate(snapshot.parts):
+                if part is result:
+                    return name, number
+        return None
 
     def changed_inputs(self) -> list[str]:
         """The names of the inputs that are no longer as they were when the call began."""
@@ -82,13 +86,16 @@ class CallIdentity:
         return [name for name, before in self.reading.texts.items() if after[name] != before]
 
     def close(self, has_run: bool) -> None:
-        watches, self._watches = self._watches, []
-        for name, variable, watch in watches:
-            now = self._watcher.read(variable)[0] if has_run else watch.latest
-            watch.close(now)
-            if has_run and now != self.notes.variables[name]:
-                self.notes.changed.append(name)
-
-
-def _is_code(value: Any) -> bool:
-    return issubclass(type(value), (FunctionType, type))
+        watches, self._watches = self._watches, {}
+        for name, watch in watches.items():
+            if not has_run:
+                watch.close(watch.latest)
+                continue
+            variable, before = self.variables[name], self.snapshots[name]
+            # If the step does not assign the variable, a new value in it is the doing of code that ran meanwhile.
+            after = self._watcher.read(variable, variable.read() if variable.use.is_assigned else before.value)
+            watch.close(after.digest)
+            if after.digest != before.digest:
+                self.notes.changed[name] = "" if after.is_tool else after.digest
+                if type(after.value).__weakrefoffset__:
+                    changed_objects[id(after.value)] = after.value

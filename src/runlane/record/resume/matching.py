@@ -5,19 +5,19 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 
 from runlane.record.resume.attempts import Attempts, EarlierStep, LoggedRun
-from runlane.record.resume.closures import CODE, CREDENTIALS, UNREAD
-from runlane.record.resume.notes import KEYWORD, RECEIVER, Notes
+from runlane.record.resume.identity import CallIdentity
+from runlane.record.resume.notes import CODE, CREDENTIALS, KEYWORD, RECEIVER, UNREAD, Notes
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Match:
     is_other: bool = False
     #: Why runlane cannot tell, and the name to give to `ignore_args` if that difference does not matter.
     doubt: str = ""
     ignore: str = ""
 
 
-SAME, OTHER = Comparison(), Comparison(is_other=True)
+SAME, OTHER = Match(), Match(is_other=True)
 
 
 def outline_of(notes: Notes, ignored: Collection[str]) -> Hashable:
@@ -34,6 +34,7 @@ class CallMatcher:
         self._changed_by_any_step = changed_by_any_step
         self._changed_by_this_step = {name for step in steps for name in step.notes.changed}
         self._given = {(step.run, *item) for step in steps for item in step.original.notes.given.items()}
+        self._orders = {(step.run, step.original.notes.call, step.original.notes.order) for step in steps}
         self._in_run: defaultdict[tuple[str, LoggedRun], set[str]] = defaultdict(set)
         self._in_equal_calls: defaultdict[tuple[str, int, str | None], set[str]] = defaultdict(set)
         self._unfinished: set[tuple[str, str | None, str]] = set()
@@ -56,16 +57,24 @@ class CallMatcher:
             if self._first_in_this_attempt.setdefault(name, value := call.variable_as_set(name)) != value:
                 self._varied.add(name)
 
-    def compare(self, call: Notes, unread: dict[str, str], step: EarlierStep) -> Comparison:
-        """`unread` says, by name, which of the call's arguments could not be read, and why."""
-        results = [self._compare_input(call, unread, step, name) for name in call.given]
-        results += (self._compare_variable(call, step, name) for name in self._varied)
+    def compare(self, identity: CallIdentity, call: Notes, step: EarlierStep) -> Match:
+        """`call` is the notes of `identity`, in the form in which they can be compared."""
+        then = step.original.notes
+        if call.order != then.order and (step.run, call.call, call.order) in self._orders:
+            return OTHER
+        results = [self._compare_input(call, identity.reading.unread, step, name) for name in call.given]
+        for name in self._varied:
+            variable = identity.variables.get(name)
+            if variable is None or variable.use.is_read or variable.use.decides_stop:
+                results.append(self._compare_variable(call, step, name))
         if OTHER in results:
             return OTHER
         return next((result for result in results if result.doubt), SAME)
 
     def notices(self, call: Notes, step: EarlierStep) -> Iterator[str]:
         """What the user should know when `step` is reused for a call. Each ends the sentence "it is reused, though"."""
+        if call.call == step.original.notes.call and call.order != step.original.notes.order:
+            yield "the keys of a dict that it was given were in another order"
         for name in call.variables.keys() & step.notes.variables.keys():
             now, then = self._value(call, name), self._value(step.notes, name)
             if name in step.original.notes.changed:
@@ -75,36 +84,36 @@ class CallMatcher:
             elif now != then:
                 yield f"{_title(name)} has changed since it ran"
 
-    def _compare_input(self, call: Notes, unread: dict[str, str], step: EarlierStep, name: str) -> Comparison:
+    def _compare_input(self, call: Notes, unread: dict[str, str], step: EarlierStep, name: str) -> Match:
         shown = name.lstrip(KEYWORD)
         if call.given[name] == step.original.notes.given.get(name):
             if name in unread:
-                return Comparison(doubt=f"`{shown}` holds a {unread[name]}, so it cannot be compared", ignore=shown)
+                return Match(doubt=f"`{shown}` holds a {unread[name]}, so it cannot be compared", ignore=shown)
             return SAME
         if (step.run, name, call.given[name]) in self._given:
             return OTHER
         # An object that holds a time or a random id differs in every attempt, and would repeat every call.
-        return Comparison(doubt=f"`{shown}` was an object whose attributes differ from this one's", ignore=shown)
+        return Match(doubt=f"`{shown}` was an object whose attributes differ from this one's", ignore=shown)
 
-    def _compare_variable(self, call: Notes, step: EarlierStep, name: str) -> Comparison:
+    def _compare_variable(self, call: Notes, step: EarlierStep, name: str) -> Match:
         if name not in call.variables or name not in step.notes.variables:
             return SAME
         now, then = self._value(call, name), self._value(step.notes, name)
         bare_name = name.rpartition(".")[2]
         ignore = "" if name in (CODE, CREDENTIALS) else bare_name
         if self._is_unread(now) or self._is_unread(then):
-            return Comparison(doubt=f"{_title(name)} varies from call to call, and cannot be compared", ignore=ignore)
+            return Match(doubt=f"{_title(name)} varies from call to call, and cannot be compared", ignore=ignore)
         if now == then:
             return SAME
         if (name, step.original.notes.call, now) in self._unfinished:
             return OTHER
         if bare_name in self._changed_by_any_step:
-            return Comparison(doubt=f"`{name}` differs, perhaps because reused steps did not change it", ignore=ignore)
+            return Match(doubt=f"`{name}` differs, perhaps because reused steps did not change it", ignore=ignore)
         if now in self._in_run[name, step.run]:
             return OTHER
         if ignore and len(self._in_equal_calls[name, step.run.attempt, step.original.notes.call]) > 1:
             return OTHER  # nothing else told those calls apart, so a new value is a new call
-        return Comparison(doubt=f"{_title(name)} varies from call to call, and had another value then", ignore=ignore)
+        return Match(doubt=f"{_title(name)} varies from call to call, and had another value then", ignore=ignore)
 
     def _value(self, notes: Notes, name: str) -> str:
         """What a step does to a variable itself, as to a list of its calls, does not tell its calls apart."""

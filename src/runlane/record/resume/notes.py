@@ -9,6 +9,13 @@ VERSION = 2
 #: Names in `given`, besides those of arguments. `KEYWORD` comes before the name of one of the decorator's keywords.
 RECEIVER, PARTIAL, KEYWORD = "self", "<partial>", "@"
 
+#: Stands in `variables` for the function itself, since two functions can share a step's name.
+CODE = "<code>"
+#: Stands in `variables` for what the call's SDK clients log in with, which may be renewed between attempts.
+CREDENTIALS = "<credentials>"
+#: Starts the digest of a variable that could not be read in full. Such a digest holds only within one process.
+UNREAD = "?"
+
 
 class Notes(msgspec.Struct, omit_defaults=True):
     """Digests are as `DigestKey` describes. A row of log format 1 has no version."""
@@ -32,14 +39,18 @@ class Notes(msgspec.Struct, omit_defaults=True):
     variables: dict[str, str] = {}
     #: Those of them that earlier steps had changed, as the program had set them.
     as_set: dict[str, str] = {}
-    #: Those of them that changed during the call.
-    changed: list[str] = []
+    #: Those of them that changed during the call, as it left them. A client or the like has no digest here.
+    changed: dict[str, str] = {}
+    #: The order of the keys in the dicts that it was given.
+    order: str = ""
     #: The names in `given` whose values changed during the call.
     changed_inputs: list[str] = []
     yields: bool = False
     rerun: bool = False
     #: The result, if `output` is not all of it. For a generator, a list with each item.
     packed: Any = None
+    #: If the result is a part of one of `variables`: which, and its place among that one's parts.
+    part_of: tuple[str, int] | None = None
     #: The checksum of `output` and `packed`.
     check: int | None = None
     #: The function returned a `future` or another `awaitable`, whose outcome is the result.
@@ -66,8 +77,10 @@ class Notes(msgspec.Struct, omit_defaults=True):
             call=self.call and rewrite(self.call),
             variables={name: rewrite(found) for name, found in self.variables.items()},
             as_set={name: rewrite(found) for name, found in self.as_set.items()},
+            changed={name: rewrite(found) for name, found in self.changed.items()},
+            order=rewrite(self.order),
             given={name: " ".join(map(rewrite, found.split(" "))) for name, found in self.given.items()},
         )
 
     def digests(self) -> list[str]:
-        return [self.call or "", *self.given.values()]
+        return [self.call or "", *self.given.values(), *self.variables.values(), *self.changed.values()]

@@ -1,14 +1,17 @@
 """Reads what objects and functions hold, without running any of their code."""
 
-from collections.abc import Iterator
+import os
+import sys
+from collections import deque
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from struct import calcsize
-from types import CodeType, FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
-from runlane.record.resume.digests import digest
+from runlane.record.resume.bytecode import Use, globals_in, uses_in
 
+PLAIN_DATA = (str, int, float, type(None), tuple, list, dict, set, deque)
 UNBOUND = object()  # a variable that has no value yet
 
 
@@ -24,6 +27,13 @@ def full_name(kind: Any) -> str:
 def is_recorders(kind: type) -> bool:
     """Whether a class is that of a logger, a step or a guard. Those are new in every attempt, and decide no result."""
     return str(kind.__module__).startswith("runlane.record.")
+
+
+def is_library(module: str) -> bool:
+    """Whether a module comes with Python or was installed, and so is not the user's own."""
+    folders = str(getattr(sys.modules.get(module), "__file__", "")).split(os.sep)
+    is_installed = module != "__main__" and not {"site-packages", "dist-packages"}.isdisjoint(folders)
+    return is_installed or str(module).partition(".")[0] in sys.stdlib_module_names
 
 
 def attributes(value: object) -> dict[str, Any]:
@@ -69,14 +79,28 @@ def class_data(kind: type) -> dict[str, Any]:
     }
 
 
+def schema_of(kind: type) -> str:
+    """The fields that a class declares, which decide a model's reply when the class is given as its format."""
+    fields = vars(kind).get("__pydantic_fields__") or vars(kind).get("__dataclass_fields__") or {}
+    return ",".join(f"{name} {getattr(one, 'description', '')}" for name, one in fields.items())
+
+
 class Variable(NamedTuple):
     """A variable from outside a function that the function uses: one that it closes over, or a global."""
 
     name: str
     #: A closure's cell, or a module's namespace.
     holder: Any
-    #: Whether the function gives the variable a new value.
-    is_assigned: bool
+    use: Use
+
+    @property
+    def is_global(self) -> bool:
+        return type(self.holder) is dict
+
+    @property
+    def place(self) -> tuple[int, str]:
+        """Equal for two functions that share the variable."""
+        return id(self.holder), self.name
 
     def read(self) -> Any:
         if type(self.holder) is dict:
@@ -88,23 +112,19 @@ class Variable(NamedTuple):
 
 
 def closed_over(function: FunctionType) -> list[Variable]:
-    cells = zip(function.__code__.co_freevars, function.__closure__ or ())
-    return [Variable(name, cell, name in _names_in(function.__code__)[1]) for name, cell in cells]
+    code = function.__code__
+    cells, uses = zip(code.co_freevars, function.__closure__ or ()), uses_in(code)
+    return [Variable(name, cell, uses.get(name, Use(is_read=True))) for name, cell in cells]
 
 
-def global_data(function: FunctionType) -> list[Variable]:
-    """The globals that a function uses, other than modules, classes and functions."""
-    used, assigned = _names_in(function.__code__)
-    space = function.__globals__
-    return [
-        Variable(name, space, name in assigned)
-        for name in used
-        if name in space and not issubclass(type(space[name]), (ModuleType, type, FunctionType))
-    ]
+def globals_of(function: FunctionType) -> list[Variable]:
+    """The globals that a function's code names, whether or not they exist yet."""
+    uses = uses_in(function.__code__)
+    return [Variable(name, function.__globals__, uses[name]) for name in globals_in(function.__code__)]
 
 
-def outer_names(function: FunctionType) -> list[str]:
-    return [*function.__code__.co_freevars, *_names_in(function.__code__)[0]]
+def is_data(value: Any) -> bool:
+    return value is not UNBOUND and not issubclass(type(value), (ModuleType, type, FunctionType))
 
 
 def without_recorder(function: Any) -> Any:
@@ -114,32 +134,3 @@ def without_recorder(function: Any) -> Any:
             break
         function = vars(function)["__wrapped__"]
     return function
-
-
-@lru_cache(maxsize=1024)
-def body_of(code: CodeType) -> str:
-    """A digest of a function's code, which stays the same when only its line numbers move."""
-    return digest(repr([(one.co_code, one.co_names, list(map(_constant, one.co_consts))) for one in _nested(code)]))
-
-
-def _constant(value: Any) -> str:
-    if type(value) is frozenset:  # whose order differs from process to process
-        return repr(sorted(map(repr, value)))
-    return "code" if type(value) is CodeType else hex(value) if type(value) is int else repr(value)
-
-
-@lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[list[str], set[str]]:
-    """The globals that some code uses, and the outer variables that it assigns."""
-    from dis import get_instructions
-
-    steps = [step for one in _nested(code) for step in get_instructions(one)]
-    used = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "STORE_GLOBAL")}
-    return sorted(used), {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from _nested(constant)

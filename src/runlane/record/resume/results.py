@@ -239,7 +239,7 @@ def _long_texts(data: Any) -> Iterator[str]:
 
 
 def _is_plain_array(value: Any) -> bool:
-    return getattr(getattr(value, "dtype", None), "kind", "O") in "biufcU" and value.size <= _MAX_ARRAY_ITEMS
+    return getattr(getattr(value, "dtype", None), "kind", "O") in "biufcUMm" and value.size <= _MAX_ARRAY_ITEMS
 
 
 def _pack_zone(moment: datetime | time) -> Any:

@@ -17,7 +17,8 @@ from runlane.record.resume.digests import DigestKey
 from runlane.record.resume.errors import NotRestorable, ResumeError
 from runlane.record.resume.fingerprint import Fingerprint
 from runlane.record.resume.finished_step import FinishedStep, altered_fields
-from runlane.record.resume.matching import SAME, CallMatcher, Comparison, outline_of
+from runlane.record.resume.lost_changes import LostChanges
+from runlane.record.resume.matching import SAME, CallMatcher, Match, outline_of
 from runlane.record.resume.notes import KEYWORD, VERSION, Notes
 from runlane.record.values import plain
 from runlane.secrets.masker import MASK
@@ -64,6 +65,7 @@ class Resumer:
             self._by_name[step.name].append(step)
         self._changed = {name.rpartition(".")[2] for step in attempts.steps for name in step.notes.changed}
         self._superseded = {(step.name, step.notes.call): step for step in attempts.superseded if step.finished}
+        self._lost = LostChanges(attempts.steps)
         self._matchers: dict[str, CallMatcher] = {}
         self._indexes: dict[Hashable, dict[Hashable, _Queue]] = {}
         self._call_counts: dict[str, Counter[Hashable]] = {}
@@ -109,22 +111,34 @@ class Resumer:
             found = self._find(call, name, notes, parent)
             if found is None:
                 self._check_that_it_is_new(name, notes.call)
+                self.check_that_it_can_run(call)
                 return None
             earlier = found.original
-            for changed in (one.lstrip(KEYWORD) for one in earlier.notes.changed_inputs if one in notes.given):
-                cause = f"`{changed}` changed while it ran, and reusing it would leave that out"
-                advice = "let the step return what is new, and make the change outside it; or "
-                raise self._error(earlier, cause, advice + _hint(changed))
+            changed = [one.lstrip(KEYWORD) for one in earlier.notes.changed_inputs if one in notes.given]
+            if changed := changed or self._lost.leave_out(call.identity, notes, earlier):
+                raise self._change_is_lost(earlier, changed[0], "and reusing it would leave that out")
             try:
                 result = call.restore(earlier.row.get("output"), earlier.notes)
             except NotRestorable as error:
                 raise self._error(earlier, str(error), _RERUN) from None
+            if earlier.notes.part_of:
+                variable, number = earlier.notes.part_of
+                if (
+                    variable in call.identity.snapshots
+                    and notes.variables[variable] == earlier.notes.variables[variable]
+                ):
+                    result = call.identity.snapshots[variable].parts[number]
             for notice in self._matchers[name].notices(notes, found):
                 self.warn_once((name, notice), f"{self._path}:{earlier.line}: step {name!r} is reused, though {notice}")
             own = call.notes_to_log(has_secret=MASK in str(earlier.row.get("args")))
             kept: Row = {key: own[key] for key in ("version", "variables", "as_set") if key in own}
             self._hand_out(earlier, parent, call.log.root_id, kept)
         return result, earlier.notes
+
+    def check_that_it_can_run(self, call: "Call") -> None:
+        """Raise if a call would see a value that lacks what a reused step did to it."""
+        if lost := self._lost.seen_by(call.identity):
+            raise self._change_is_lost(*lost, f"and step {call.name!r} needs that change")
 
     def _find(self, call: "Call", name: str, notes: Notes, parent: Nested | None) -> EarlierStep | None:
         found, doubt = None, None
@@ -145,14 +159,14 @@ class Resumer:
 
     def _compared(
         self, call: "Call", name: str, notes: Notes, parent: Nested | None
-    ) -> Iterator[tuple[EarlierStep, Comparison]]:
+    ) -> Iterator[tuple[EarlierStep, Match]]:
         """The unclaimed steps that a call may be, each with how it compares."""
         ignored = frozenset(call.decorated.ignored)
         calls = self._index(
             name, ignored, lambda one: outline_of(one.notes, ignored) if _is_call(one, VERSION) else None
         )
         for step in self._candidates(calls.get(outline_of(notes, ignored)), parent):
-            yield step, self._matchers[name].compare(notes, call.identity.reading.unread, step)
+            yield step, self._matchers[name].compare(call.identity, notes, step)
         if older := self._index(name, "format 1", _logged_arguments):
             shown = self._recorder.cleaner.fields(call.fields, call.frozen)[0]
             arguments = self._attempts.comparable(Notes(call=call.identity.arguments_digest)).call
@@ -301,6 +315,11 @@ class Resumer:
     def _error(self, earlier: EarlierStep, cause: str, hint: str) -> ResumeError:
         message = f"step {earlier.name!r} finished before, but cannot be reused: {cause}"
         return ResumeError(message, self._path, earlier.line, hint)
+
+    def _change_is_lost(self, earlier: EarlierStep, name: str, consequence: str) -> ResumeError:
+        name = name.rpartition(".")[2]
+        hint = f"let the step return what is new, and make the change outside it; or {_hint(name)}"
+        return self._error(earlier, f"`{name}` changed while it ran, {consequence}", hint)
 
     def _key_is_gone(self, earlier: EarlierStep) -> ResumeError:
         hint = f"copy {self._key.path} from where the log was written; or {_RERUN}"
