@@ -121,18 +121,24 @@ def test_a_branch_tells_only_what_it_adds():
     assert (list(told(branch)), branch["branches_from"]) == (["right", "went right"], 1)
 
 
-def test_requests_that_hold_only_what_they_add_read_as_whole_ones_do(refund):
+@pytest.mark.parametrize("repeats_system", [False, True])
+def test_requests_that_hold_only_what_they_add_read_as_whole_ones_do(refund, repeats_system):
     short, before, length = [], None, 0
     for row in refund.rows:
         if row["name"] == "chat":
             messages = row["args"]["messages"]
-            args = {"messages": messages[length:], "continues": before} if before else row["args"]
+            args = (
+                {"messages": messages[:repeats_system] + messages[length:], "continues": before}
+                if before
+                else row["args"]
+            )
             before, length = row["output"]["id"], len(messages) + 1
             row = row | {"args": args}
         short.append(row)
     whole, added = runlane.from_rows(refund.rows), runlane.from_rows(short)
 
-    assert len(short[-1]["args"]["messages"]) == 1
+    assert len(short[-1]["args"]["messages"]) == 1 + repeats_system
+    assert "also given earlier messages" in runlane.from_rows(short[2:]).chat(at=2).render(200)
     assert added.chat().data() == whole.chat().data()
     assert [added.chat(at=at).data() for at in (1, 2, 3)] == [whole.chat(at=at).data() for at in (1, 2, 3)]
 

@@ -31,12 +31,13 @@ def news(threads: Threads, row: int) -> list[Change]:
     exchanges, before = threads.table.talk.exchanges, threads.before.get(row)
     now = exchanges[row]
     given = now.given or ()
-    if before is None or (now.continues and not now.has_system):
+    old = None if before is None else exchanges[before]
+    if old is None or (now.continues and not now.has_system):
         kept = 0
-    elif (
-        not (now.continues or exchanges[before].continues) and given[: len(old := exchanges[before].given or ())] == old
-    ):
-        kept = len(old)
+    elif now.continues and old.has_system and old.given and given[:1] == old.given[:1]:
+        kept = 1
+    elif not (now.continues or old.continues) and given[: len(old.given or ())] == old.given:
+        kept = len(old.given or ())
     else:
         return [
             each for each in changes(threads, row) if each.how != "same" and not (each.new and each.new.at == REPLY)

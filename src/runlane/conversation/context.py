@@ -43,6 +43,8 @@ class Context(msgspec.Struct):
     tokens: int
     #: False if the messages were put together from the rows before the call, as the log does not hold the request.
     is_exact: bool
+    #: True if the request adds to a conversation that the provider keeps, and whose start is not in the log.
+    lacks_start: bool = False
 
     def first_difference(self) -> str | None:
         """Where the prompt first departs from that of the call before. None if it has only grown."""
@@ -100,9 +102,9 @@ def context(threads: Threads, row: int) -> Context:
     is_exact = threads.holds_request(row)
     messages, tools = _from_requests(threads, row) if is_exact else (list(_from_rows(threads, row)), None)
     earlier = None if before is None else Step(table, before)
-    return Context(
-        Step(table, row), threads.numbers[row], earlier, messages, tools, threads.prompt_tokens(row), is_exact
-    )
+    lacks_start = is_exact and bool(table.talk.exchanges[threads.chain(row)[0]].continues)
+    number, tokens = threads.numbers[row], threads.prompt_tokens(row)
+    return Context(Step(table, row), number, earlier, messages, tools, tokens, is_exact, lacks_start)
 
 
 def _from_requests(threads: Threads, row: int) -> tuple[list[Marked], list[tuple[How, ToolDefinition]] | None]:

@@ -23,6 +23,7 @@ FEWEST_CALLS, FEWEST_ALIKE = 3, 4
 MOST_CALLS_BETWEEN = 3
 #: The share of their words that two phrases, and two results, must have in common to be nearly the same.
 _PHRASE_SHARE, _RESULT_SHARE = 0.6, 0.8
+_LONGEST_RESULT = 20_000
 _FILLER = frozenset(["a", "an", "and", "for", "in", "is", "of", "on", "the", "to", "what"])
 
 #: A tool call's arguments and its result.
@@ -136,7 +137,11 @@ def _are_alike(one: _Use, other: _Use) -> bool:
     ours, theirs = signs.phrases(one[0]), signs.phrases(other[0])
     if any(_shared(text, theirs.get(key, "")) < _PHRASE_SHARE for key, text in ours.items()):
         return False
-    return _shared(signs.without_echo(one[1], one[0]), signs.without_echo(other[1], other[0])) >= _RESULT_SHARE
+    pairs = ((one[1], ours), (other[1], theirs))
+    return (
+        _shared(*(signs.without_echo(result, said.values(), _LONGEST_RESULT) for result, said in pairs))
+        >= _RESULT_SHARE
+    )
 
 
 def _shared(one: str, other: str) -> float:

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 _CUT = ("length", "filter")
 _NULLS = (None, msgspec.Raw(b"null"))
-#: This much of a text, still in its JSON spelling, shows whether it reads as an error.
-_TELLING_BYTES, _QUOTE = 160, ord('"')
 
 
 class Talk(msgspec.Struct):
@@ -87,21 +85,24 @@ def _may_hold_messages(rows: Rows, outputs: list[Column], has_model_calls: bool)
 
 
 def _read_results(rows: Rows, outputs: list[Column], talk: Talk) -> None:
-    tools, args, status = rows.tool, rows.args, rows.status
+    tools, given, status = rows.tool, rows.args, rows.status
+    results: Column = (
+        outputs[0]
+        if len(outputs) == 1
+        else [next((each for each in both if each not in _NULLS), None) for both in zip(*outputs)]
+    )
+    may_read_as_error = signs.may_read_as_error()
     for row in compress(range(rows.count), map(not_, rows.model)):
+        args, result = given[row], results[row]
+        is_document = type(args) is str and len(args) > signs.LONGEST_PHRASE and args[0] != "{"
+        is_worded = not is_document and signs.phrases(arguments(args))
+        is_raw = type(result) is msgspec.Raw
+        if is_raw and not (is_worded or may_read_as_error(result)):
+            continue
         if not tools[row] or status[row] != rules.OK or row in talk.exchanges:
             continue
-        for column in outputs:
-            if (result := column[row]) not in _NULLS:
-                break
-        else:
-            continue
-        is_worded = signs.phrases(arguments(args[row]))
-        if type(result) is msgspec.Raw:
-            start = memoryview(result)[:_TELLING_BYTES].tobytes()
-            is_long_text = len(start) == _TELLING_BYTES and start[0] == _QUOTE
-            result = start.decode(errors="replace") if is_long_text and not is_worded else jsontext.parse(bytes(result))
+        result = jsontext.parse(bytes(result)) if is_raw else result
         if signs.reads_as_error(result):
             talk.suspects.append(row)
-        if is_worded and (digest := signs.likeness(tools[row], args[row], result)):
+        if is_worded and result is not None and (digest := signs.likeness(tools[row], args, result)):
             talk.likeness[row] = digest

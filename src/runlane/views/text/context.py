@@ -57,6 +57,8 @@ class Given(View):
         said = f"{size}. It is the first call of its thread."
         if context.before:
             said = f"{size}. Since the call before, at line {context.before.line}: {told or 'no message changed'}."
+        if context.lacks_start:
+            return f"{said} It was also given earlier messages, which the provider kept and the log does not hold."
         return said if context.is_exact else f"{said} The log holds no request, so these are the rows before the call."
 
     def _message_lines(self, marked: Marked, parts: MessageDrawing, style: Style, width: int) -> Iterator[str]:
@@ -85,7 +87,7 @@ class Given(View):
             "file": context.step.file,
             "line": context.step.line,
             "before": before and {"file": before.file, "line": before.line},
-            "is_exact": context.is_exact,
+            "is_exact": context.is_exact and not context.lacks_start,
             "messages": messages,
             "tools": context.tools and [{"change": how, **msgspec.to_builtins(tool)} for how, tool in context.tools],
             "tokens": context.tokens or None,
