@@ -248,9 +248,16 @@ def test_a_log_with_only_a_torn_row_resumes_from_nothing(attempt, path):
     assert attempt().step("work")(lambda: 2)() == 1
 
 
-def test_closures_as_arguments_differ_by_what_they_hold(attempt):
+def test_closures_as_arguments_differ_by_what_they_hold_but_not_by_their_counters(attempt):
     def adder(amount):
-        return lambda x: x + amount
+        calls = 0
+
+        def add(x):
+            nonlocal calls
+            calls += 1
+            return x + amount
+
+        return add
 
     ran = []
     for amount in (1, 1, 2):

@@ -19,6 +19,7 @@ def program(body, is_global, later="pass"):
     lines = [
         "items, table, total, chance, ids = [], collections.defaultdict(int), 0, random.Random(1), itertools.count()",
         "holder, long = types.SimpleNamespace(items=[], calls=0), list(range(5000))",
+        "letters, Settings = iter('xyz'), type('Settings', (), {'spent': 0})",
         "def remember(item): items.append(item.upper())",
         "@log.step('inner')",
         "def inner(item): table[item] = 1",
@@ -53,6 +54,8 @@ STATE = [
     "long.append(task); return long[-2]",
     "return chance.random()",
     "return next(ids)",
+    "return next(letters)",
+    "Settings.spent += 5",
     "remember(task)",
     "inner(task)",
 ]
@@ -101,6 +104,28 @@ def test_no_step_runs_on_a_record_that_lacks_the_reused_calls(attempt, later, is
     program("items.append(task); total += 1", is_global)(attempt(), "ab")
     with pytest.raises(ResumeError, match="step 'report' needs that change"):
         program("items.append(task); total += 1", is_global, later)(attempt(), "ab")
+
+
+def test_state_that_an_inner_method_changed_is_not_left_out(attempt):
+    def job():
+        log, replies = attempt(), []
+
+        class Agent:
+            ask = log.step("ask")(lambda self, task: replies.append(task.upper()))
+
+        log.step("turn")(lambda agent: agent.ask("a"))(Agent())
+
+    job()
+    with pytest.raises(ResumeError, match="step 'ask' inside it changed `replies`"):
+        job()
+
+
+def test_a_log_that_lost_its_beginning_repeats_nothing_unasked(attempt, path):
+    for _ in range(2):
+        attempt().step("pay")(lambda: 1)()
+    path.write_text(path.read_text().split("\n", 1)[1])
+    with pytest.raises(ResumeError, match="reused from is gone"):
+        attempt().step("pay")(lambda: 1)()
 
 
 def test_state_that_outlives_the_attempt_has_lost_nothing(attempt):

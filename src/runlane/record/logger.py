@@ -157,7 +157,7 @@ class StepLogger:
         Each finished step is handed out once, so that equal steps in a loop are counted.
         """
         resumer = self._state.resumer
-        return None if resumer is None else resumer.done(as_name(name), fields, self._state.root_id)
+        return None if resumer is None else resumer.with_steps.done(as_name(name), fields, self._state.root_id)
 
     def close(self) -> None:
         """Write the end of the log, once the steps that are still open have finished."""

@@ -55,13 +55,18 @@ class EarlierStep:
 
     def claim(self) -> None:
         """Mark the step as handed out. Its children go with it, since their calls will not be made again."""
-        waiting, seen = [self], set()
+        for step in self.family():
+            step.claimed = True
+
+    def family(self) -> list["EarlierStep"]:
+        """The step that did this one's work, and the steps inside it at any depth."""
+        waiting, seen = [self], dict[EarlierStep, None]()
         while waiting:
             step = waiting.pop().original
             if step not in seen:
-                seen.add(step)
-                step.claimed = True
+                seen[step] = None
                 waiting += step.children
+        return list(seen)
 
     def field(self, key: str) -> Any:
         holder = self.row.get("extra") if key in RESERVED else self.row

@@ -62,6 +62,8 @@ class Surroundings:
 def _counts(variable: Variable, value: Any, is_own: bool) -> bool:
     if not is_own:
         return issubclass(type(value), objects.PLAIN_DATA)
+    if variable.is_global and issubclass(type(value), type):  # such as a class of settings
+        return not objects.is_library(value.__module__) and bool(objects.class_data(value))
     return not objects.is_recorders(type(value)) and (objects.is_data(value) or not variable.is_global)
 
 

@@ -14,6 +14,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import lru_cache, partial
 from itertools import count
+from operator import length_hint
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
@@ -298,13 +299,20 @@ class Fingerprint:
     def _opaque(self, value: Any, cause: str = "does not show what it holds") -> str:
         raise _Unreadable(cause)
 
+    def _iterator(self, items: Any) -> str:
+        if type(items).__module__ == "builtins":
+            self._details.append(str(length_hint(items)))  # so that taking an item shows
+        raise _Unreadable("cannot be read without using it up")
+
     # Code
 
     def _function(self, function: Any) -> str:
         if type(function := objects.without_recorder(function)) is not FunctionType:
             return self._describe(function)
         name, body = function.__qualname__, body_of(function.__code__)
-        held = {one.name: one.read() for one in objects.closed_over(function)}
+        # A count of its own calls does not make it another function.
+        deciding = (one for one in objects.closed_over(function) if one.use.is_read or not one.use.is_assigned)
+        held = {one.name: one.read() for one in deciding}
         unassigned = (one for one in objects.globals_of(function) if not one.use.is_assigned)
         used = {one.name: value for one in unassigned if objects.is_data(value := one.read())}
         if "<" not in name:  # a function of a module is known by its name, and its globals are mostly its tools
@@ -406,5 +414,5 @@ def _reader_for(kind: type) -> _Reader:
     if is_lazy(kind):
         return partial(Fingerprint._opaque, cause="may load its content when it is read")
     if hasattr(kind, "__next__") or hasattr(kind, "__anext__"):
-        return partial(Fingerprint._opaque, cause="cannot be read without using it up")
+        return Fingerprint._iterator
     return Fingerprint._object if objects.has_only_attributes(kind) else Fingerprint._opaque

@@ -7,7 +7,7 @@ from runlane.record.resume.closures import Surroundings
 from runlane.record.resume.digests import digest
 from runlane.record.resume.fingerprint import Fingerprint
 from runlane.record.resume.notes import CODE, CREDENTIALS, KEYWORD, PARTIAL, RECEIVER, VERSION, Notes
-from runlane.record.resume.watcher import Snapshot, VariableWatcher, Watch, changed_objects
+from runlane.record.resume.watcher import Sample, VariableWatcher, Watch, changed_objects
 
 
 class CallInputs(NamedTuple):
@@ -59,21 +59,21 @@ class CallIdentity:
             watcher.secrets.are_in(reading, *item) for item in notes.given.items()
         )
         #: The variables that the call may change, as they were when it began.
-        self.snapshots: dict[str, Snapshot] = {}
+        self.samples: dict[str, Sample] = {}
         self._watches: dict[str, Watch] = {}
         for name, variable in self.variables.items():
-            snapshot = watcher.read(variable, variable.read())
-            notes.variables[name] = snapshot.digest
-            if snapshot.can_change or variable.use.is_assigned:
-                self.snapshots[name] = snapshot
-                watch = self._watches[name] = watcher.begin(variable, snapshot.digest)
-                if watch.as_set != snapshot.digest:
+            sample = watcher.read(variable, variable.read())
+            notes.variables[name] = sample.digest
+            if sample.can_change or variable.use.is_assigned:
+                self.samples[name] = sample
+                watch = self._watches[name] = watcher.begin(variable, sample.digest)
+                if watch.as_set != sample.digest:
                     notes.as_set[name] = watch.as_set
 
     def place_of(self, result: Any) -> tuple[str, int] | None:
         """The variable that a result is a part of, and its place among that one's parts."""
-        for name, snapshot in self.snapshots.items():
-            for number, part in enumerate(snapshot.parts):
+        for name, sample in self.samples.items():
+            for number, part in enumerate(sample.parts):
                 if part is result:
                     return name, number
         return None
@@ -91,11 +91,13 @@ class CallIdentity:
             if not has_run:
                 watch.close(watch.latest)
                 continue
-            variable, before = self.variables[name], self.snapshots[name]
+            variable, before = self.variables[name], self.samples[name]
             # If the step does not assign the variable, a new value in it is the doing of code that ran meanwhile.
             after = self._watcher.read(variable, variable.read() if variable.use.is_assigned else before.value)
             watch.close(after.digest)
             if after.digest != before.digest:
                 self.notes.changed[name] = "" if after.is_tool else after.digest
+                if not (after.is_tool or variable.use.only_notes_calls):
+                    self.notes.changed_state.append(name)
                 if type(after.value).__weakrefoffset__:
                     changed_objects[id(after.value)] = after.value

@@ -33,7 +33,7 @@ class LostChanges:
             variable = call.variables.get(name)
             if not after or variable is None or self._still_holds(variable, name, notes, earlier.notes):
                 continue
-            if not variable.use.only_notes_calls:
+            if name in earlier.notes.changed_state:
                 needed.append(name)
             loss = self._by_place[variable.place] = _Loss(earlier, variable, variable.read())
             self._by_value[id(loss.value)] = loss
@@ -44,9 +44,7 @@ class LostChanges:
         if not self._by_place:
             return None
         read = {name: one for name, one in call.variables.items() if one.use.is_read}
-        parts = chain(
-            *call.reading.parts.values(), *(one.parts for name, one in call.snapshots.items() if name in read)
-        )
+        parts = chain(*call.reading.parts.values(), *(one.parts for name, one in call.samples.items() if name in read))
         losses = chain(
             (self._by_place.get(one.place) for one in read.values()), map(self._by_value.get, map(id, parts))
         )

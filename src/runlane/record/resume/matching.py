@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from runlane.record.resume.attempts import Attempts, EarlierStep, LoggedRun
 from runlane.record.resume.identity import CallIdentity
-from runlane.record.resume.notes import CODE, CREDENTIALS, KEYWORD, RECEIVER, UNREAD, Notes
+from runlane.record.resume.notes import CODE, CREDENTIALS, KEYWORD, RECEIVER, UNREAD, Notes, bare_name
 
 
 @dataclass(frozen=True)
@@ -99,15 +99,14 @@ class CallMatcher:
         if name not in call.variables or name not in step.notes.variables:
             return SAME
         now, then = self._value(call, name), self._value(step.notes, name)
-        bare_name = name.rpartition(".")[2]
-        ignore = "" if name in (CODE, CREDENTIALS) else bare_name
+        ignore = "" if name in (CODE, CREDENTIALS) else bare_name(name)
         if self._is_unread(now) or self._is_unread(then):
             return Match(doubt=f"{_title(name)} varies from call to call, and cannot be compared", ignore=ignore)
         if now == then:
             return SAME
         if (name, step.original.notes.call, now) in self._unfinished:
             return OTHER
-        if bare_name in self._changed_by_any_step:
+        if bare_name(name) in self._changed_by_any_step:
             return Match(doubt=f"`{name}` differs, perhaps because reused steps did not change it", ignore=ignore)
         if now in self._in_run[name, step.run]:
             return OTHER

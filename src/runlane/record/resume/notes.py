@@ -17,6 +17,11 @@ CREDENTIALS = "<credentials>"
 UNREAD = "?"
 
 
+def bare_name(variable: str) -> str:
+    """`history` for `helper.history`, which is the variable `history` of a function that the step calls."""
+    return variable.rpartition(".")[2]
+
+
 class Notes(msgspec.Struct, omit_defaults=True):
     """Digests are as `DigestKey` describes. A row of log format 1 has no version."""
 
@@ -41,6 +46,8 @@ class Notes(msgspec.Struct, omit_defaults=True):
     as_set: dict[str, str] = {}
     #: Those of them that changed during the call, as it left them. A client or the like has no digest here.
     changed: dict[str, str] = {}
+    #: The names in `changed` that are more than a record of calls.
+    changed_state: list[str] = []
     #: The order of the keys in the dicts that it was given.
     order: str = ""
     #: The names in `given` whose values changed during the call.

@@ -22,7 +22,7 @@ _SALT = os.urandom(16).hex()
 changed_objects: WeakValueDictionary[int, Any] = WeakValueDictionary()
 
 
-class Snapshot(NamedTuple):
+class Sample(NamedTuple):
     """A variable's value at one moment."""
 
     value: Any
@@ -54,33 +54,32 @@ class VariableWatcher:
     def __init__(self, secrets: SecretCheck) -> None:
         self.secrets = secrets
         self._watches: dict[tuple[int, str], Watch] = {}
-        self._scalars: dict[str, Snapshot] = {}  # the latest of each name
+        self._scalars: dict[str, Sample] = {}  # the latest of each name
 
-    def read(self, variable: Variable, value: Any) -> Snapshot:
+    def read(self, variable: Variable, value: Any) -> Sample:
         if value is objects.UNBOUND:
             value = None
         elif type(value) is FunctionType:  # whose own variables are read one by one
             value = value.__qualname__
         if type(value) not in SCALARS:
-            return self._snapshot(variable.name, value)
+            return self._sample(variable.name, value)
         known = self._scalars.get(variable.name)
         if known is None or known.value is not value:
-            known = self._scalars[variable.name] = self._snapshot(variable.name, value)
+            known = self._scalars[variable.name] = self._sample(variable.name, value)
         return known
 
-    def _snapshot(self, name: str, value: Any) -> Snapshot:
+    def _sample(self, name: str, value: Any) -> Sample:
         reading = Fingerprint(MAX_ITEMS).add(name, value, is_logged=False)
         outline, detail = reading.texts[name]
-        is_machinery = bool(reading.unread or reading.credentials) and not issubclass(type(value), objects.PLAIN_DATA)
-        is_tool = is_machinery and objects.is_library(type(value).__module__)
+        is_tool = bool(reading.unread or reading.credentials) and _is_library_object(type(value))
         if reading.unread:
             # What can be read of it still shows whether it varies. The salt keeps secrets in it from being guessed.
             found = UNREAD + digest(f"{_SALT} {id(value)} {outline} {detail}")
-            return Snapshot(value, found, can_change=True, is_tool=is_tool)
+            return Sample(value, found, can_change=True, is_tool=is_tool)
         found = digest(f"{name} {outline} {detail}")
         if self.secrets.are_in(reading, name, found):
             found = self.secrets.key.keyed(found)
-        return Snapshot(value, found, reading.can_change, reading.parts[name], is_tool)
+        return Sample(value, found, reading.can_change, reading.parts[name], is_tool)
 
     def begin(self, variable: Variable, now: str) -> Watch:
         """Note that a call begins while a variable's digest is `now`. Close the watch when that call ends."""
@@ -92,3 +91,8 @@ class VariableWatcher:
             watch.as_set = watch.latest = now
         watch.open_calls += 1
         return watch
+
+
+def _is_library_object(kind: type) -> bool:
+    is_built_in = kind.__module__ == "builtins" or issubclass(kind, objects.PLAIN_DATA)
+    return not is_built_in and objects.is_library(kind.__module__)
