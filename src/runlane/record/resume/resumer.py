@@ -65,9 +65,8 @@ class Resumer:
             self._check_changes(call, notes, earlier)
             result = self._result(call, notes, earlier)
             for notice in self._matchers[name].notices(notes, found):
-                self._history.warn_once(
-                    (name, notice), f"{self._history.path}:{earlier.line}: step {name!r} is reused, though {notice}"
-                )
+                where = f"{self._history.path}:{earlier.line}"
+                self.warn_once((name, notice), f"{where}: step {name!r} is reused, though {notice}")
             own = call.notes_to_log(has_secret=MASK in str(earlier.row.get("args")))
             kept: Row = {key: own[key] for key in ("version", "variables", "as_set") if key in own}
             self._history.hand_out(earlier, parent, call.log.root_id, kept)
@@ -91,14 +90,15 @@ class Resumer:
                 raise self._history.error(earlier, cause, RERUN)
 
     def _result(self, call: "Call", notes: Notes, earlier: EarlierStep) -> Any:
+        try:
+            result = call.restore(earlier.row.get("output"), earlier.notes)
+        except NotRestorable as error:
+            raise self._history.error(earlier, str(error), RERUN) from None
         if earlier.notes.part_of:
             name, number = earlier.notes.part_of
             if name in call.identity.samples and notes.variables[name] == earlier.notes.variables[name]:
                 return call.identity.samples[name].parts[number]
-        try:
-            return call.restore(earlier.row.get("output"), earlier.notes)
-        except NotRestorable as error:
-            raise self._history.error(earlier, str(error), RERUN) from None
+        return result
 
     def _find(self, call: "Call", name: str, notes: Notes, parent: Nested | None) -> EarlierStep | None:
         found, doubt = None, None
