@@ -171,15 +171,18 @@ def expected(folder):
     return json.loads(path.read_text()) if path.exists() else {}
 
 
-@pytest.mark.parametrize("file", expected("corpus"))
+@pytest.mark.parametrize("file", [f"{folder}/{file}" for folder in ("corpus", "more") for file in expected(folder)])
 def test_a_real_log_of_a_known_format_is_understood(file, cli):
-    cli("filter", LOGS / "corpus" / file, "--lane-names", "x", "-o", "copy.jsonl")
+    cli("filter", LOGS / file, "--lane-names", "x", "-o", "copy.jsonl")
 
-    assert not problems(LOGS / "corpus" / file) and not problems("copy.jsonl")
+    assert not problems(LOGS / file) and not problems("copy.jsonl")
 
 
 @pytest.mark.parametrize(("file", "figures"), expected("more").items())
-def test_any_other_real_log_is_right_or_refused_or_not_understood(file, figures):
+def test_a_real_log_whose_translator_is_switched_off_is_right_or_refused_or_not_understood(file, figures, monkeypatch):
+    monkeypatch.setattr("runlane.formats.detect.BY_ONE_RECORD", {})
+    monkeypatch.setattr("runlane.formats.BY_COLUMNS", {})
+    monkeypatch.setattr("runlane.engine.open.prepare.ZIP", b"no such archive")
     trace = runlane.load(LOGS / "more" / file, quiet=True)
     try:
         stats, tools = trace.stats(), trace.filter(kind="tool_call").stats().total

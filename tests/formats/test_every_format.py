@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import pytest
-from formats.samples import NOON, OTHERS, SAME_RUN, chat_call
+from formats import samples, stream_samples
+from formats.samples import NOON, chat_call
 
 import runlane
 from runlane import formats
 
-SAMPLES = SAME_RUN | OTHERS
+SAME_RUN = samples.SAME_RUN | stream_samples.SAME_RUN
+SAMPLES = SAME_RUN | samples.OTHERS | stream_samples.OTHERS
 ODD_VALUES = [None, True, -1, 1.5, 10**30, "", "x", "{", "9" * 30, [], [None], [[]], [{}], {}, {"x": []}]
 
 
@@ -67,6 +69,18 @@ LOOKALIKES = [
     [{"name": "search", "start_time": NOON, "context": {"span_id": "a"}, "cost": 1}],
     [{"time": NOON, "fingerprint": "9f", "tools": [{"name": "search"}]}],
     [{"time": NOON, "tool": "get_trace", "result": {"resourceSpans": []}}],
+    [{"time": NOON, "session_id": "s", "type": "result", "subtype": "search", "is_error": False}],
+    [{"time": NOON, "session_id": "s", "type": "system", "subtype": "init", "tools": ["search"]}],
+    [{"time": NOON, "session_id": "s", "type": "tool_call", "call_id": "c", "tool": "search"}],
+    [{"time": NOON, "type": "agent_start"}, {"time": NOON, "type": "turn_ended", "status": "ok"}],
+    [{"time": NOON, "type": "item.completed", "item": {"id": "sku-1"}}],
+    [{"time": NOON, "type": "order.paid", "id": "b", "parentId": "a", "data": {}}],
+    [{"time": NOON, "sessionID": "s", "type": "login", "error": {"name": "Denied"}}],
+    [{"timestamp": NOON, "id": 1, "source": "agent", "action": "search", "args": {}}],
+    [{"start_time": NOON, "id": "a", "name": "nightly", "run_type": "cron", "inputs": {}}],
+    [{"time": NOON, "traceId": "t", "type": "request", "startTime": NOON}],
+    [{"time": NOON, "span_kind": "SERVER", "status_code": 200, "data": [{"spans": []}]}],
+    [{"time": NOON, "eval": {"task": "sums", "model": "gpt-5"}, "score": 1}],
 ]
 
 

@@ -20,6 +20,7 @@ from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING, UNKNOWN
 from runlane.model.totals import Totals, add_up
 from runlane.run import timing
 from runlane.run.runs import earlier_attempts, runs_of
+from runlane.run.scores import scores
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
 from runlane.run.step import Step
@@ -78,6 +79,16 @@ class Run:
             for each in handled
             if each.lane == cause.lane and (ends[each.row], each.row) < (ends[cause.row], cause.row)
         ]
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        """What its logs state, by scorer."""
+        return scores(self.table, self.sessions)
+
+    @property
+    def score(self) -> float | None:
+        """That of the first scorer."""
+        return next(iter(self.scores.values()), None)
 
     @cached_property
     def lanes(self) -> list[str]:

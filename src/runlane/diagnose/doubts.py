@@ -46,6 +46,7 @@ class Doubts:
         yield from self._of_writers()
         yield from self._unknown_statuses()
         yield from self._started_and_never_ended()
+        yield from self._cut_off()
 
     def _unread(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         inputs = self._table.inputs
@@ -100,6 +101,18 @@ class Doubts:
                     reason = "something started here, and neither it nor its session ended"
                     hint = "if its program is not still running, it died there"
                     yield Doubt("end_missing", reason, hint, table.text.file(row), table.text.line(row)), [session]
+
+    def _cut_off(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        """Another tool's log lacks the last record that its format promises."""
+        table = self._table
+        sessions = (session for session in table.sessions if session.has_kind(rules.END_MISSING))
+        rows = [row for each in sessions for row in each.rows if table.shapes[row].kind == rules.END_MISSING]
+        for row, event in zip(rows, table.text.events(rows)):
+            hint = "if its program is not still running, it was killed or the log was cut short"
+            doubt = Doubt(
+                "end_missing", event.text or "its end is missing", hint, table.text.file(row), table.text.line(row)
+            )
+            yield doubt, [table.session_of[row]]
 
     def _sessions_of(self, file: str) -> Collection[Session]:
         """The sessions in a file. One that gave no row could belong to any run in its folder, or else to any at all."""

@@ -6,21 +6,38 @@ Each format is the module of its name, with `translate(records, path)`. A module
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
-from runlane.formats.detect import NAMES, is_result, recognise
+from runlane.formats.detect import BY_COLUMNS, NAMES, is_result, recognise
+from runlane.model.errors import RunlaneError
 
 #: The formats whose rows keep the fields that their user chose, for the rules of plain rows to read.
 KEEP_FIELDS = ("steps", "loguru", "eliot")
 
-__all__ = ["KEEP_FIELDS", "NAMES", "is_result", "recognise", "record_type", "translate", "translate_database"]
+__all__ = [
+    "KEEP_FIELDS",
+    "NAMES",
+    "database_format",
+    "is_result",
+    "only_mentioned",
+    "recognise",
+    "record_type",
+    "translate",
+    "translate_archive",
+    "translate_database",
+]
 
 
 def record_type(name: str) -> type[msgspec.Struct] | None:
     """What the format's records are best decoded into, if not dicts. `translate` always takes dicts as well."""
     return getattr(_translator(name), "RECORD", None)
+
+
+def only_mentioned(name: str) -> set[str]:
+    """The row fields that the format's records may seem to hold, though there is nothing to read."""
+    return set(getattr(_translator(name), "ONLY_MENTIONED", ()))
 
 
 def translate(name: str, records: Iterable[tuple[int, Any]], path: str) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -29,12 +46,32 @@ def translate(name: str, records: Iterable[tuple[int, Any]], path: str) -> Itera
         yield row["source_line"], row
 
 
-def translate_database(path: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Our rows for a SQLite file, which must be Hermes's `state.db`. A message's id stands for its line."""
-    from runlane.formats.hermes_database import translate
+def database_format(path: str) -> str:
+    """The format of a SQLite file."""
+    from runlane.formats.database import open_database
 
-    for row in translate(path):
-        yield row["source_line"], row
+    with open_database(path) as database:
+        for name, columns in BY_COLUMNS.items():
+            if all(database.has(*column) for column in columns):
+                return name
+    hint = "runlane reads ~/.hermes/state.db and ~/.local/share/opencode/opencode.db"
+    raise RunlaneError("this SQLite database is not Hermes Agent's or OpenCode's", path, hint=hint)
+
+
+def translate_database(name: str, path: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Our rows for a SQLite file of this format. A message's number in its table stands for its line."""
+    from runlane.formats.database import open_database
+
+    with open_database(path) as database:
+        for row in _translator(f"{name}_database").translate(database):
+            yield row["source_line"], row
+
+
+def translate_archive(stream: BinaryIO, path: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Our rows for a ZIP file, which must be Inspect's. A document's number in it stands for its line."""
+    from runlane.formats.inspect_archive import documents
+
+    return translate("inspect", documents(stream, path), path)
 
 
 def _translator(name: str) -> ModuleType:

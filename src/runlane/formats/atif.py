@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from runlane.formats.harbor import harbor_outcome
 from runlane.formats.lanes import lane_name, spawn_id
 from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, result_error
 from runlane.formats.transcript import Transcript, attach, priced_in_total
@@ -21,7 +22,9 @@ _CACHE_WRITES = (
 def translate(records: Records, path: str) -> Iterator[Row]:
     for line, record in records:
         if isinstance(record.get("steps"), list):
-            yield from _trajectory(record, Transcript(run_id=string(record.get("session_id"))), line)
+            transcript = Transcript(run_id=string(record.get("session_id")))
+            rows = list(_trajectory(record, transcript, line))
+            yield from rows + harbor_outcome(path, line, rows, transcript.shared)
         else:
             yield other(record, line)
 

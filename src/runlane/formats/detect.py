@@ -37,9 +37,10 @@ def recognise(records: Sequence[Record]) -> str | None:
         if "runlane_snapshot" in record:
             return None
         if not is_ours(record):
+            # Only Eliot writes the caller's fields beside its own.
+            has_callers_fields = "ts" in record or "event" in record
             for name, shows in BY_ONE_RECORD.items():
-                # Only Eliot writes the caller's fields beside its own.
-                if shows(record) and (name == "eliot" or ("ts" not in record and "event" not in record)):
+                if (name == "eliot" or not has_callers_fields) and shows(record):
                     return name
     return next((name for name, shows in BY_FIRST_RECORDS.items() if records and shows(records)), None)
 
@@ -166,7 +167,117 @@ def _is_codex(record: Record) -> bool:
     return record == {"record_type": "state"} or record.keys() - {"git"} == {"id", "timestamp", "instructions"}
 
 
+def _is_claude_stream(record: Record) -> bool:
+    if "session_id" not in record:
+        return False
+    if record.get("type") == "result":
+        return "num_turns" in record and "is_error" in record and "subtype" in record
+    if record.get("type") == "system":
+        return record.get("subtype") == "init" and "tools" in record and ("mcp_servers" in record or "uuid" in record)
+    return record.get("type") in ("assistant", "user", "stream_event") and "parent_tool_use_id" in record
+
+
+def _is_cursor_stream(record: Record) -> bool:
+    if "session_id" not in record or "subtype" not in record:
+        return False
+    if record.get("type") == "tool_call":
+        return "call_id" in record and isinstance(record.get("tool_call"), dict)
+    return record.get("type") in ("system", "result") and ("apiKeySource" in record or "duration_api_ms" in record)
+
+
+def _is_cursor(record: Record) -> bool:
+    if record.get("type") == "turn_ended":
+        return record.keys() - {"error"} == {"type", "status"}
+    is_turn = len(record) == 2 and record.get("role") in ("user", "assistant")
+    return is_turn and isinstance(message := record.get("message"), dict) and lists_objects(message.get("content"))
+
+
+def _is_codex_exec(record: Record) -> bool:
+    if record.get("type") == "thread.started":
+        return "thread_id" in record
+    is_item = record.get("type") in ("item.started", "item.completed") and isinstance(record.get("item"), dict)
+    return is_item and str(record["item"].get("id")).startswith("item_")
+
+
+def _is_copilot(record: Record) -> bool:
+    is_event = "parentId" in record and "id" in record and isinstance(record.get("data"), dict)
+    return is_event and str(record.get("type")).startswith(
+        ("session.", "assistant.", "user.message", "tool.execution_")
+    )
+
+
+def _is_qwen(record: Record) -> bool:
+    if "parentUuid" not in record or "sessionId" not in record:
+        return False
+    return "systemPayload" in record or (isinstance(message := record.get("message"), dict) and "parts" in message)
+
+
+def _is_opencode(record: Record) -> bool:
+    if "sessionID" in record:
+        body = record.get("part") or record.get("error")
+        return "type" in record and isinstance(body, dict) and ("messageID" in body or {"name", "data"} <= body.keys())
+    return "info" in record and lists_objects(record.get("messages")) and "parts" in record["messages"][0]
+
+
+def _is_openhands(record: Record) -> bool:
+    if "history" in record:
+        return "instance_id" in record and "test_result" in record
+    if record.get("source") not in ("agent", "user", "environment") or "id" not in record:
+        return False
+    if "kind" in record:
+        return record["kind"] in ("SystemPromptEvent", "MessageEvent", "ActionEvent", "ObservationEvent")
+    return "message" in record and ({"action", "args"} <= record.keys() or {"observation", "extras"} <= record.keys())
+
+
+def _is_inspect(record: Record) -> bool:
+    return isinstance(about := record.get("eval"), dict) and "plan" in record and "task" in about and "model" in about
+
+
+def _first_of(record: Record, *keys: str) -> Record:
+    """The first of the objects that a record lists under one of `keys`, as a page of an API does; else the record."""
+    for key in keys:
+        if isinstance(listed := record.get(key), list) and listed and isinstance(listed[0], dict):
+            return listed[0]
+    return record
+
+
+def _is_langsmith(record: Record) -> bool:
+    run = _first_of(record, "runs")
+    return (
+        "run_type" in run
+        and "start_time" in run
+        and ("dotted_order" in run or {"inputs", "parent_run_id"} <= run.keys())
+    )
+
+
+def _is_langfuse(record: Record) -> bool:
+    found = _first_of(record, "observations", "data")
+    if "traceId" in found:
+        return "startTime" in found and "type" in found and ("parentObservationId" in found or "projectId" in found)
+    return "parent_observation_id" in found and "start_time" in found
+
+
+def _is_mlflow(record: Record) -> bool:
+    trace = _first_of(record, "traces")
+    attributes = _first_of(trace["data"] if isinstance(trace.get("data"), dict) else trace, "spans").get("attributes")
+    return (
+        isinstance(attributes, dict) and "mlflow.traceRequestId" in attributes and ("info" in trace or "spans" in trace)
+    )
+
+
+def _is_phoenix(record: Record) -> bool:
+    span = _first_of(record, "data", "spans")
+    return "span_kind" in span and "status_code" in span and ("context" in span or "context.span_id" in span)
+
+
+def _is_jaeger(record: Record) -> bool:
+    trace = _first_of(record, "data")
+    return "spans" in trace and {"traceID", "spanID", "operationName"} <= _first_of(trace, "spans").keys()
+
+
 def _is_pi(record: Record) -> bool:
+    if record == {"type": "agent_start"}:  # early versions print no header
+        return True
     return record.get("type") == "session" and "id" in record and "cwd" in record and "timestamp" in record
 
 
@@ -208,11 +319,25 @@ def _is_loguru(record: Record) -> bool:
 # One record is enough, and the first test that it passes decides.
 BY_ONE_RECORD: dict[str, Callable[[Record], bool]] = {
     "hermes": _is_hermes,
+    "qwen": _is_qwen,
     "claude-code": _is_claude_code,
+    "claude-stream": _is_claude_stream,
+    "cursor-stream": _is_cursor_stream,
+    "cursor": _is_cursor,
     "codex": _is_codex,
+    "codex-exec": _is_codex_exec,
+    "copilot": _is_copilot,
+    "opencode": _is_opencode,
+    "openhands": _is_openhands,
+    "inspect": _is_inspect,
     "gemini": _has("sessionId", "projectHash"),
     "pi": _is_pi,
     "otlp": _is_otlp,
+    "langsmith": _is_langsmith,
+    "langfuse": _is_langfuse,
+    "mlflow": _is_mlflow,
+    "phoenix": _is_phoenix,
+    "jaeger": _is_jaeger,
     "otel-console": _is_console_span,
     "openai-agents": lambda record: record.get("object") in ("trace", "trace.span"),
     "atif": lambda record: isinstance(version := record.get("schema_version"), str) and version.startswith("ATIF"),
@@ -224,4 +349,9 @@ BY_ONE_RECORD: dict[str, Callable[[Record], bool]] = {
 }
 # Formats with no mark of their own, which are told from all the first records together.
 BY_FIRST_RECORDS: dict[str, Callable[[Sequence[Record]], bool]] = {"steps": _are_runs, "openai-chat": _are_chat}
+#: The formats that are also SQLite databases, and the tables and columns that tell each.
+BY_COLUMNS = {
+    "hermes": (("sessions", "end_reason"), ("messages", "tool_calls")),
+    "opencode": (("session", "parent_id"), ("message", "data"), ("part", "message_id")),
+}
 NAMES = tuple(sorted((*BY_ONE_RECORD, *BY_FIRST_RECORDS)))

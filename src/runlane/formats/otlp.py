@@ -40,9 +40,9 @@ def _span(span: Record, attributes: Record, service: str | None, line: int) -> R
     start, end = (first(span, f"{edge}TimeUnixNano", f"{edge}_time_unix_nano") for edge in ("start", "end"))
     return span_row(
         span_fields(string(span.get("name")) or "span", attributes, events),
-        _hex(first(span, "traceId", "trace_id")),
-        _hex(first(span, "spanId", "span_id")),
-        _hex(first(span, "parentSpanId", "parent_span_id")),
+        hex_id(first(span, "traceId", "trace_id")),
+        hex_id(first(span, "spanId", "span_id")),
+        hex_id(first(span, "parentSpanId", "parent_span_id")),
         line,
         **nanosecond_times(start, end),
         error=span_error(string(status.get("message")), attributes, events) if failed else None,
@@ -50,7 +50,7 @@ def _span(span: Record, attributes: Record, service: str | None, line: int) -> R
     )
 
 
-def _hex(value: object) -> str | None:
+def hex_id(value: object) -> str | None:
     """An id in lower-case hex. The specification asks for hex, but protobuf's own JSON writes base64."""
     text = string(value) or ""
     text = binascii.a2b_base64(text).hex() if _BASE64_ID.fullmatch(text) else text.lower()

@@ -1,8 +1,11 @@
 """pi's sessions: a header, then a record per message, with its usage and cost."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
 
 from runlane.formats.lanes import session_lane
+from runlane.formats.pi_print import translate_events
 from runlane.formats.rows import Records, Row, known, tokens
 from runlane.formats.transcript import Time, Transcript, attach
 from runlane.formats.values import Record, elapsed_ms, instant, mapping, non_negative, string, text_of
@@ -10,10 +13,20 @@ from runlane.messages.content import attachments_of, read_content
 from runlane.messages.replies import reply_of
 from runlane.messages.rows import message_fields, reply_fields
 
+_HEAD_RECORDS = 20
 _SETTINGS = ("model_change", "thinking_level_change", "label", "session_info")
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
+    # What pi prints begins with the same header as a session.
+    records = iter(records)
+    head = list(islice(records, _HEAD_RECORDS))
+    if any(record.get("type") == "agent_start" for _, record in head):
+        return translate_events(chain(head, records), partial(_session, path=path))
+    return _session(chain(head, records), path)
+
+
+def _session(records: Records, path: str) -> Iterator[Row]:
     transcript = Transcript()
     for line, record in records:
         kind, time, message = record.get("type"), instant(record.get("timestamp")), mapping(record, "message")

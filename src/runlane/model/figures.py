@@ -69,9 +69,9 @@ def tokens(counted: Event | Totals) -> list[str]:
     """All that a model read, how much of that came from the cache, and what it wrote, as phrases."""
     cached = counted.cache_read_tokens or 0
     read = (counted.input_tokens or 0) + cached + (counted.cache_write_tokens or 0)
-    if not (read or counted.output_tokens):
-        return []
-    return [f"{read:,} in" + (f" ({cached:,} cached)" if cached else ""), f"{counted.output_tokens or 0:,} out"]
+    # Some logs give only one of the two for a call, and 0 would be a claim.
+    given = [f"{read:,} in" + (f" ({cached:,} cached)" if cached else "")] if read else []
+    return given + ([f"{counted.output_tokens:,} out"] if counted.output_tokens else [])
 
 
 def spending(totals: Totals) -> list[str]:

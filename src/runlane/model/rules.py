@@ -12,6 +12,8 @@ STATUSES = (OK, ERROR, DENIED, CANCELLED, RUNNING, INTERRUPTED, UNKNOWN)
 FAILED = frozenset({ERROR, DENIED, INTERRUPTED})
 
 OPENING, CLOSING = "session_open", "session_close"
+#: The kinds of a translator's row for a score that a log states, and for a last record that a log lacks.
+SCORE, END_MISSING = "score", "end_missing"
 #: Kinds whose `name` labels something other than a tool.
 NOT_TOOLS = frozenset({"model_call", "message", "span", "compaction"})
 #: The kinds of the events that a guard writes.

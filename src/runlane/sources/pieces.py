@@ -14,6 +14,7 @@ from runlane.model import jsontext
 _READ_BYTES = 1 << 16
 _COMPRESSED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ\x00")
 SQLITE = b"SQLite format 3\x00"
+ZIP = b"PK\x03\x04"
 
 
 class Piece(NamedTuple):
@@ -51,6 +52,10 @@ class PieceReader:
             size += len(rest)
         if size:
             yield Piece(b"".join(held))
+
+    def in_memory(self) -> BinaryIO:
+        """The whole stream as it is, in place of its pieces."""
+        return io.BytesIO(self._stream.read())
 
     def _decompressed(self) -> Iterator[bytes]:
         if not self.magic.startswith(_COMPRESSED):

@@ -4,7 +4,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -17,7 +17,7 @@ from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.output import is_stamped
-from runlane.sources.pieces import SQLITE, Piece, PieceReader, is_indented, numbered
+from runlane.sources.pieces import SQLITE, ZIP, Piece, PieceReader, is_indented, numbered
 from runlane.sources.spool import Scratch, Spool
 from runlane.sources.storage import open_stream, os_errors
 from runlane.sources.urls import is_url
@@ -115,7 +115,7 @@ class Opened:
         content.format, content.keys = self.format, () if self.format else tuple(self.sample[0])
         if self.format and self.format not in formats.KEEP_FIELDS:
             content.has_foreign_fields = "record" in self._written_keys
-            content.unread = lost_in_translation(self._head, self._written_keys)
+            content.unread = lost_in_translation(self._head, self._written_keys | formats.only_mentioned(self.format))
 
     def _keeping_head(self, room: int) -> Iterator[Piece]:
         for piece in self._pieces:
@@ -185,8 +185,8 @@ class Preparer(msgspec.Struct):
     def _prepare(self, source: Source, tick: Callable[[int], None] | None, may_spool: bool) -> Prepared | None:
         with os_errors(source.name), open_stream(source.path) as stream:
             reader = PieceReader(stream, source.name)
-            if reader.magic.startswith(SQLITE):
-                return self._database(source)
+            if reader.magic.startswith((SQLITE, ZIP)):
+                return self._container(source, stream, reader)
             if not source.named and b"\0\0\0\0" in reader.magic[:512] and b'{"' not in reader.magic:
                 return Prepared(unfit="not a log")
             opened = Opened(reader, source, self.format)
@@ -219,19 +219,27 @@ class Preparer(msgspec.Struct):
             return True
         return not is_document and any(clue.is_sure for row in sample for clue in clues_in(row))
 
-    def _database(self, source: Source) -> Prepared:
-        if source.size is None or is_url(source.path):
-            return Prepared(unfit="a SQLite database, which can be read only from a local file")
+    def _container(self, source: Source, stream: BinaryIO, reader: PieceReader) -> Prepared:
+        """A SQLite database or a ZIP archive, neither of which can be read from start to end."""
+        is_local = source.size is not None and not is_url(source.path)
         calls = Calls()
         try:
-            content = spooled(
-                encoded(formats.translate_database(source.path), calls, set()), Spool(self.scratch, self.on_disk)
-            )
+            if reader.magic.startswith(SQLITE):
+                if not is_local:
+                    return Prepared(unfit="a SQLite database, which can be read only from a local file")
+                name = formats.database_format(source.path)
+                rows = formats.translate_database(name, source.path)
+            elif source.named or source.name.endswith(".eval"):
+                name = "inspect"
+                rows = formats.translate_archive(stream if is_local else reader.in_memory(), source.name)
+            else:
+                return Prepared(unfit="not a log")
+            content = spooled(encoded(rows, calls, set()), Spool(self.scratch, self.on_disk))
         except RunlaneError as error:
             if source.named:
                 raise
-            return Prepared(unfit=error.cause)
-        content.format, content.has_foreign_fields = "hermes", False
+            return Prepared(unfit=error.cause, looks_like_a_run=reader.magic.startswith(ZIP))
+        content.format, content.has_foreign_fields = name, False
         return Prepared(content, calls=calls)
 
 

@@ -59,6 +59,7 @@ def _facts(run: Run) -> Data:
         "events": run.totals.events,
         "calls": run.totals.calls,
         **_money(run.totals),
+        **({"score": run.score, "scores": run.scores} if run.scores else {}),
         "warnings": len(run.warnings),
         "incomplete": run.is_incomplete,
         "doubts": msgspec.to_builtins(run.doubts),

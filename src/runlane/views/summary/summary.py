@@ -101,6 +101,7 @@ class Summary(View):
             figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut(run.lanes[0], 24),
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
             lacking if run.wall_ms is None else figures.duration(run.wall_ms),
+            *_score(run),
             *figures.spending(total),
             *(["totals incomplete"] if run.is_incomplete else []),
             *(["resumed"] if any(session.resumed_from for session in run.sessions) else []),
@@ -108,6 +109,9 @@ class Summary(View):
         warned = f", {figures.count(len(run.warnings), 'warning')}" if run.warnings else ""
         said = style.cut(", ".join(facts), style.width - len(word) - 2 - len(warned))
         yield f"{style.paint(word, f'bold {text.COLOURS[run.verdict]}')}  {said}{style.paint(warned, 'yellow')}"
+        if len(run.scores) > 1:
+            scored = [printable(f"{scorer} {score:.4g}") for scorer, score in run.scores.items()]
+            yield text.as_many_as_fit(scored, style.width, style)
         if not (run.cause or run.running) and (calls := run.calls_by_tool):
             called = [f"{name}{text.times(number)}" for name, number in calls.most_common()]
             yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")
@@ -146,7 +150,7 @@ class Summary(View):
             room = max(8, style.width - cells(lead) - 13)
             about = text.route(run.cause, style, room) if run.cause else text.as_many_as_fit(run.lanes, room, style)
             about += f": {run.doubts[0].reason}" if run.verdict == UNKNOWN else ""
-            spent = figures.spending(run.totals)
+            spent = [*_score(run), *figures.spending(run.totals)]
             verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
             yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"
         if len(runs) > len(listed):
@@ -157,6 +161,10 @@ class Summary(View):
 
         with no_collections():
             return summary_data(self.diagnosis) | {"next": self.next_commands}
+
+
+def _score(run: Run) -> list[str]:
+    return [] if run.score is None else [f"score {run.score:.4g}"]
 
 
 def _amounts(totals: Totals) -> list[str]:
