@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from runlane.views.text.gantt import LaneSummary
     from runlane.views.text.stats import Stats
     from runlane.views.text.step import StepDetails
-    from runlane.views.text.tree import Tree
+    from runlane.views.text.tree import TreeView
     from runlane.views.view import View
 
 Path = str | os.PathLike[str]
@@ -221,11 +221,11 @@ class Trace:
 
         return RunTable(self.query)
 
-    def tree(self, flat: bool = False, **options: Any) -> "Tree":
+    def tree(self, flat: bool = False, **options: Any) -> "TreeView":
         """Sessions and nested steps. The options are `max_depth`, `timing`, `show_args`, `all` and `full`."""
-        from runlane.views.text.tree import Tree, TreeOptions
+        from runlane.views.text.tree import TreeOptions, TreeView
 
-        return Tree(self.table.without_parents() if flat else self.table, TreeOptions(**options))
+        return TreeView(self.table.without_parents() if flat else self.table, TreeOptions(**options))
 
     def show(self, step: str, full: bool = False) -> "StepDetails":
         """One step in full. Name it as `FILE:LINE`, or by the start of its span id.

@@ -33,7 +33,7 @@ _MOST_PLACES = 10
 _LONGEST_ERROR = 300
 
 
-class Place(msgspec.Struct, omit_defaults=True):
+class Citation(msgspec.Struct, omit_defaults=True):
     what: str
     file: str | None = None
     line: int | None = None
@@ -48,7 +48,7 @@ class Outcome(msgspec.Struct):
     message: str
     limit: float | None = None
     actual: float | None = None
-    where: list[Place] = []
+    where: list[Citation] = []
     #: How many more places there are.
     more: int = 0
 
@@ -126,7 +126,9 @@ class Gate:
     def _in_doubt(self, rule: str, message: str, doubts: Sequence[Doubt]) -> Outcome:
         mask = self._sharing
         shown = doubts[:_MOST_PLACES]
-        places = [Place(f"{mask.value(each.reason)}; {each.hint}", mask.name(each.file), each.line) for each in shown]
+        places = [
+            Citation(f"{mask.value(each.reason)}; {each.hint}", mask.name(each.file), each.line) for each in shown
+        ]
         return Outcome(rule, False, message, 0, len(doubts), places, len(doubts) - len(places))
 
     def _innermost_running(self) -> list[Step]:
@@ -139,7 +141,7 @@ class Gate:
         places = list(map(self._place, steps[:_MOST_PLACES]))
         return Outcome(rule, not steps, message, 0, len(steps), places, len(steps) - len(places))
 
-    def _place(self, step: Step) -> Place:
+    def _place(self, step: Step) -> Citation:
         mask = self._sharing.name
         what = " > ".join(map(mask, step.path[-4:]))
         if step.status not in (rules.OK, rules.ERROR):
@@ -148,7 +150,7 @@ class Gate:
             what += f": {step.masked_detail(self._sharing.value)[:_LONGEST_ERROR]}"
         elif step.error:
             what += f": {one_line(self._sharing.value(step.error), _LONGEST_ERROR)[:_LONGEST_ERROR]}"
-        return Place(what, mask(step.file), step.line, mask(step.lane))
+        return Citation(what, mask(step.file), step.line, mask(step.lane))
 
     def _cost(self, limit: float) -> Outcome:
         if self._is_snapshot:
@@ -159,25 +161,27 @@ class Gate:
         told = "~" * bool(total.estimated_usd) + figures.usd(spent)
         if spent > limit:
             costliest = self._largest(lambda each: each.cost_usd + each.estimated_usd)
-            places = [Place(f"{name}: {figures.usd(money(usd))}", lane=lane) for lane, name, usd in costliest]
+            places = [Citation(f"{name}: {figures.usd(money(usd))}", lane=lane) for lane, name, usd in costliest]
             if unitemised:
-                places.append(Place(f"in the totals that sessions report, and in no row: {figures.usd(unitemised)}"))
+                places.append(Citation(f"in the totals that sessions report, and in no row: {figures.usd(unitemised)}"))
             message = _against(told, figures.usd(limit), figures.usd(money(spent - limit)))
             return Outcome("max-cost", False, message, limit, spent, places)
         if unpriced := total.unpriced_calls + sum(self._parts[shape].events for shape in uncounted):
             largest = self._largest(lambda each: each.unpriced_calls)
-            places = [Place(f"{name}: {figures.count(int(calls), 'call')}", lane=lane) for lane, name, calls in largest]
+            places = [
+                Citation(f"{name}: {figures.count(int(calls), 'call')}", lane=lane) for lane, name, calls in largest
+            ]
             message = (
                 f"unknown: {told} and {figures.count(unpriced, 'unpriced call')}; log their cost, or give --prices"
             )
             for step in self._first_steps(uncounted):
-                places.append(Place(uncounted[step.shape], self._sharing.name(step.file), step.line))
+                places.append(Citation(uncounted[step.shape], self._sharing.name(step.file), step.line))
             return Outcome("max-cost", False, message, limit, None, places)
         if unmetered := [run for run in self._diagnosis.runs if not _is_metered(run)]:
             message = f"unknown: in {figures.count(len(unmetered), 'run')}, no row states a cost or tokens"
             firsts = [Step(self._table, run.sessions[0].rows[0]) for run in unmetered[:_MOST_PLACES]]
             hint = "log cost_usd, even if it is 0, or a model and its tokens"
-            places = [Place(hint, self._sharing.name(step.file), step.line) for step in firsts]
+            places = [Citation(hint, self._sharing.name(step.file), step.line) for step in firsts]
             return Outcome("max-cost", False, message, limit, None, places, len(unmetered) - len(places))
         return Outcome("max-cost", True, _against(told, figures.usd(limit), False), limit, spent)
 
@@ -223,7 +227,9 @@ class Gate:
         calls = self.total.calls
         message = _against(figures.count(calls, "call"), f"{limit:,}", calls > limit and f"{calls - limit:,}")
         busiest = self._largest(lambda each: each.calls) if calls > limit else []
-        places = [Place(f"{name}: {figures.count(int(number), 'call')}", lane=lane) for lane, name, number in busiest]
+        places = [
+            Citation(f"{name}: {figures.count(int(number), 'call')}", lane=lane) for lane, name, number in busiest
+        ]
         return Outcome("max-calls", calls <= limit, message, limit, calls, places)
 
     def _forbidden(self, pattern: str) -> Outcome:
@@ -258,7 +264,7 @@ class Gate:
     def _no_row(self, expression: str) -> Outcome:
         matching = Query(self._query.inputs, (*self._query.selections, Selection(where=expression))).events()
         mask = self._sharing.name if (first := list(islice(matching, _MOST_PLACES))) else str
-        places = [Place(mask(event_name(each)), mask(each.file), each.line, mask(each.lane)) for each in first]
+        places = [Citation(mask(event_name(each)), mask(each.file), each.line, mask(each.lane)) for each in first]
         more = sum(1 for _ in matching)
         rows = figures.count(len(first) + more, "row meets", "rows meet") if first else "no row meets"
         return Outcome("forbid-where", not first, f"{rows} {expression}", 0, len(first) + more, places, more)

@@ -17,7 +17,7 @@ _LEFT_OUT = "an earlier call"
 Encode = Callable[[Record], bytes]
 
 
-class _Call:
+class _ModelCall:
     """A step whose facts hold a request."""
 
     def __init__(self, branch: Branch, facts: Record, holder: str) -> None:
@@ -42,7 +42,7 @@ def keep_what_is_added(run: Branch, encode: Encode) -> None:
     if not any(b'"messages":[{' in branch.content for branch in run.walk()):
         return
     for calls in _innermost_calls(run, encode):
-        ending_with: dict[int, list[_Call]] = defaultdict(list)
+        ending_with: dict[int, list[_ModelCall]] = defaultdict(list)
         openings = [call for call in calls if not call.request.get("continues")]
         for call in openings:
             ending_with[call.histories[-1]].append(call)
@@ -59,7 +59,7 @@ def keep_what_is_added(run: Branch, encode: Encode) -> None:
                 call.rewrite(_added(call, kept, before), encode)
 
 
-def _added(call: _Call, kept: int, before: list[_Call]) -> Record:
+def _added(call: _ModelCall, kept: int, before: list[_ModelCall]) -> Record:
     request = call.request | {"messages": call.request["messages"][kept:], "continues": _LEFT_OUT}
     for key, value in call.standing.items():
         if any(earlier.standing[key] == value for earlier in before):
@@ -69,13 +69,13 @@ def _added(call: _Call, kept: int, before: list[_Call]) -> Record:
     return request
 
 
-def _innermost_calls(run: Branch, encode: Encode) -> Iterator[list[_Call]]:
+def _innermost_calls(run: Branch, encode: Encode) -> Iterator[list[_ModelCall]]:
     """Each lane's calls. A step around such a call, such as an agent, loses its copy of the messages."""
     branches = run.walk()
     lane_of = {run: run}
     for branch in branches:
         lane_of |= dict.fromkeys(branch.children, lane_of[branch]) | {lane: lane for lane in branch.lanes}
-    by_lane: dict[str, list[_Call]] = defaultdict(list)
+    by_lane: dict[str, list[_ModelCall]] = defaultdict(list)
     holding: set[Branch] = set()
     for branch in reversed(branches):
         call = _call(branch)
@@ -90,11 +90,11 @@ def _innermost_calls(run: Branch, encode: Encode) -> Iterator[list[_Call]]:
     return iter(by_lane.values())
 
 
-def _call(branch: Branch) -> _Call | None:
+def _call(branch: Branch) -> _ModelCall | None:
     if b'"messages":[{' not in branch.content:
         return None
     facts = jsontext.parse(branch.content)
     for holder in HOLDERS:
         if any("role" in message for message in objects(mapping(facts, holder).get("messages"))):
-            return _Call(branch, facts, holder)
+            return _ModelCall(branch, facts, holder)
     return None

@@ -9,7 +9,7 @@ import msgspec
 
 from runlane.model.endings import mark_on
 from runlane.model.jsontext import ROW_LIMIT
-from runlane.record.open_records import LogStart, Writer
+from runlane.record.open_records import HiddenFile, LogStart
 
 #: Enough to hold a time in microseconds or a random id.
 START_BYTES = 256
@@ -38,7 +38,7 @@ class FoundLog:
     def unpacked(self) -> Iterator[bytes] | None:
         return self._unpack(self.path) if self._unpack else None
 
-    def owns(self, writer: Writer, written_as: str) -> bool:
+    def owns(self, writer: HiddenFile, written_as: str) -> bool:
         """Whether `writer` wrote to this file, which it knew by the name `written_as`."""
         start, mark = writer.state.log_start, writer.state.mark
         name = os.path.basename(os.path.realpath(self.path))

@@ -49,7 +49,7 @@ class StepRecord(msgspec.Struct, array_like=True):
     revision: int = 0
 
 
-class Writer(msgspec.Struct):
+class HiddenFile(msgspec.Struct):
     """What one hidden file holds."""
 
     state: WriterState
@@ -62,7 +62,7 @@ def encode_record(value: object) -> bytes:
     return _RECORD % (crc32(body), body)
 
 
-def read_writer(path: str) -> Writer | None:
+def read_writer(path: str) -> HiddenFile | None:
     """What the hidden file at `path` holds, or None if it is gone or holds no state."""
     try:
         with open(path, "rb", buffering=0) as file:
@@ -81,7 +81,7 @@ def read_writer(path: str) -> Writer | None:
     return parse_writer(data, running)
 
 
-def parse_writer(data: bytes, running: bool) -> Writer | None:
+def parse_writer(data: bytes, running: bool) -> HiddenFile | None:
     state, steps = None, dict[str, StepRecord]()
     for slot in data.split(MARKER):
         checksum, body = slot.partition(b"\n")[0].partition(b" ")[::2]
@@ -99,4 +99,4 @@ def parse_writer(data: bytes, running: bool) -> Writer | None:
     if state is None:
         return None
     state.alive = max([time.time() if running else state.alive, *(step.started_at for step in steps.values())])
-    return Writer(state, steps, running)
+    return HiddenFile(state, steps, running)

@@ -13,7 +13,7 @@ from runlane.model import endings
 from runlane.model.endings import Mark
 from runlane.record import marks
 from runlane.record.log_identity import FoundLog, Unpack
-from runlane.record.open_records import SUFFIX, Writer, parse_writer, read_writer
+from runlane.record.open_records import SUFFIX, HiddenFile, parse_writer, read_writer
 
 Row = dict[str, Any]
 
@@ -76,7 +76,7 @@ class _Folder:
         return self._by_log.get(log_name, [])
 
     @cached_property
-    def strays(self) -> list[tuple[str, str, Writer]]:
+    def strays(self) -> list[tuple[str, str, HiddenFile]]:
         """The hidden files whose log no longer has the name that they bear: each one's path, that name and content."""
         strays = []
         for log_name, paths in self._by_log.items():
@@ -110,7 +110,7 @@ def _locate(log_path: str, names: Collection[str] | None) -> tuple[_Folder, str]
     return folder, log_name
 
 
-def unlogged_rows(log: FoundLog, writers: list[Writer]) -> tuple[int | None, list[Row]]:
+def unlogged_rows(log: FoundLog, writers: list[HiddenFile]) -> tuple[int | None, list[Row]]:
     """The size of `log` (None if it is compressed), and the rows of `writers` that are not within that size.
 
     The log is measured after the hidden files were read, so a step that has left them is inside that size.
@@ -135,7 +135,7 @@ class _Logged(msgspec.Struct):
     mark: Mark | None = msgspec.field(name=endings.KEY, default=None)
 
 
-def _catch_up(writers: list[Writer], lines: Iterable[bytes]) -> None:
+def _catch_up(writers: list[HiddenFile], lines: Iterable[bytes]) -> None:
     """Bring `writers` up to date with the lines that were logged since they wrote their hidden files."""
     by_span = {id_: writer for writer in writers for id_ in (writer.state.span_id, *writer.steps)}
     by_mark = {writer.state.mark.writer: writer.state for writer in writers if writer.state.mark}
@@ -169,7 +169,7 @@ def _last_line_end(log: BinaryIO, size: int) -> int:
     return 0
 
 
-def _rows(writer: Writer) -> list[Row]:
+def _rows(writer: HiddenFile) -> list[Row]:
     """A row for each open step, or else for the process, and then the mark that says how the writer stands."""
     state, mark, status = writer.state, writer.state.mark, "running" if writer.running else "interrupted"
     rows = [

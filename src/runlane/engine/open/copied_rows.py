@@ -18,7 +18,7 @@ _UNIQUE_ID_LENGTH = 12
 _RUNNING, _INTERRUPTED, _ENDED = range(3)
 
 
-class _Row(NamedTuple):
+class _RowIdentity(NamedTuple):
     position: int
     #: The same for a row and its copies.
     digest: int
@@ -63,18 +63,18 @@ def _is_merged(log: Log) -> bool:
     return log.content.keys[:1] == ("lane",) or is_stamped(log.source)
 
 
-def _read(inputs: Inputs, wanted: set[int | None] | None = None) -> dict[Log, list[_Row]]:
-    found: dict[Log, list[_Row]] = {log: [] for log in inputs.logs}
+def _read(inputs: Inputs, wanted: set[int | None] | None = None) -> dict[Log, list[_RowIdentity]]:
+    found: dict[Log, list[_RowIdentity]] = {log: [] for log in inputs.logs}
     for log, block, rows in inputs.scan(_describe, every_row=True) if found else ():
         first = log.position(block.number, 0)
         if wanted is not None:
             rows = [row for row in rows if row[1] in wanted or (row[2] and row[2] in wanted)]
-        found[log] += [_Row(first + row[0], *row[1:]) for row in rows]
+        found[log] += [_RowIdentity(first + row[0], *row[1:]) for row in rows]
     return found
 
 
 def _describe(rows: Rows) -> list[tuple[int, int, int | None, int, str, int | None]]:
-    """The fields of a `_Row` for each of a block's rows, with its place in the block for its position."""
+    """The fields of a `_RowIdentity` for each of a block's rows, with its place in the block for its position."""
     from xxhash import xxh3_64_intdigest as digest
 
     found = []
@@ -94,7 +94,7 @@ def _describe(rows: Rows) -> list[tuple[int, int, int | None, int, str, int | No
     return found
 
 
-def _outdated(rows: dict[Log, list[_Row]]) -> Iterator[tuple[Log, _Row]]:
+def _outdated(rows: dict[Log, list[_RowIdentity]]) -> Iterator[tuple[Log, _RowIdentity]]:
     """The rows of open steps, except for each step the one that tells most. Of equals, the first log's stays."""
     open_spans = {row.span for each in rows.values() for row in each if row.progress != _ENDED}
     best: dict[int | None, tuple[int, Log]] = {}
@@ -106,7 +106,7 @@ def _outdated(rows: dict[Log, list[_Row]]) -> Iterator[tuple[Log, _Row]]:
         yield from ((log, row) for row in each if row.progress != _ENDED and best[row.span][1] is not log)
 
 
-def _same_ids(rows: dict[Log, list[_Row]]) -> Iterator[tuple[Log, _Row]]:
+def _same_ids(rows: dict[Log, list[_RowIdentity]]) -> Iterator[tuple[Log, _RowIdentity]]:
     """The ended rows with ids that an earlier log has. Repeats within one log stay."""
     holders: dict[int, Log] = {}
     for log, each in rows.items():
@@ -118,7 +118,7 @@ def _same_ids(rows: dict[Log, list[_Row]]) -> Iterator[tuple[Log, _Row]]:
 class _Lane:
     """The rows without ids that one log has in one lane."""
 
-    def __init__(self, log: Log, name: str, rows: list[_Row], is_alone: bool, is_whole: bool) -> None:
+    def __init__(self, log: Log, name: str, rows: list[_RowIdentity], is_alone: bool, is_whole: bool) -> None:
         self.log, self.name, self.rows, self.is_alone, self.is_whole = log, name, rows, is_alone, is_whole
         self.digests = {row.digest for row in rows}
         self.kept: Counter[int] = Counter()
@@ -146,7 +146,9 @@ class _Lane:
         return is_telling and all(row.digest in other.digests for row in meanwhile)
 
 
-def _same_lines(rows: dict[Log, list[_Row]], whole: set[Log], backed_up: dict[Log, Log]) -> Iterator[tuple[Log, _Row]]:
+def _same_lines(
+    rows: dict[Log, list[_RowIdentity]], whole: set[Log], backed_up: dict[Log, Log]
+) -> Iterator[tuple[Log, _RowIdentity]]:
     """The rows without ids that an earlier log has, in a lane of which theirs is a copy."""
     holders: dict[int, list[_Lane]] = defaultdict(list)
     for log, each in rows.items():
@@ -168,7 +170,7 @@ def _same_lines(rows: dict[Log, list[_Row]], whole: set[Log], backed_up: dict[Lo
                 holders[digest].append(lane)
 
 
-def _lanes(log: Log, rows: Sequence[_Row], is_whole: bool) -> list[_Lane]:
+def _lanes(log: Log, rows: Sequence[_RowIdentity], is_whole: bool) -> list[_Lane]:
     by_name = defaultdict(list)
     for row in rows:
         if row.span is None:

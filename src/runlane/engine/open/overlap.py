@@ -28,7 +28,7 @@ _ID_KEYS = frozenset({"run_id", "span_id"})
 _START, _END = 0, 1
 
 
-class _Row(NamedTuple):
+class _ProbedRow(NamedTuple):
     #: The row's span id, or else its whole line, as `_marks` finds them.
     mark: bytes
     fields: dict[str, Any]
@@ -122,7 +122,7 @@ def _sharing_ids(logs: set[Log]) -> set[Log]:
 class _Search:
     """Looks for the given first rows of some logs."""
 
-    def __init__(self, firsts: dict[Log, _Row]) -> None:
+    def __init__(self, firsts: dict[Log, _ProbedRow]) -> None:
         self._logs: dict[bytes, set[Log]] = defaultdict(set)
         self._logs_of_run: dict[str, set[Log]] = defaultdict(set)
         for log, row in firsts.items():
@@ -132,7 +132,7 @@ class _Search:
         timed = [(row.times, log) for log, row in firsts.items() if row.times]
         self._by_time = [sorted(((times[at], log) for times, log in timed), key=_time) for at in (_START, _END)]
 
-    def found_in(self, log: Log, first_row: _Row | None) -> set[Log]:
+    def found_in(self, log: Log, first_row: _ProbedRow | None) -> set[Log]:
         """The other logs whose first row was found in `log`."""
         size = log.content.size
         first_row, last_row = first_row or _row_at(log, 0), _last_row(log)
@@ -181,7 +181,7 @@ def _window(log: Log, start: int, end: int) -> bytes:
     return Block(log.content.store, start, min(end, size), size, 0, log.name, log.lane, False).read()[1]
 
 
-def _row_at(log: Log, offset: int) -> _Row | None:
+def _row_at(log: Log, offset: int) -> _ProbedRow | None:
     """The first whole row from an offset on, if there is one nearby."""
     for length in (1 << 11, 16 * WINDOW_BYTES):
         lines = _window(log, offset, offset + length).splitlines() or log.open_rows.splitlines()[: not offset]
@@ -190,12 +190,12 @@ def _row_at(log: Log, offset: int) -> _Row | None:
     return None
 
 
-def _last_row(log: Log) -> _Row | None:
+def _last_row(log: Log) -> _ProbedRow | None:
     size = log.content.size
     return _parsed(read_range(log.content.store, max(0, size - WINDOW_BYTES), size).rstrip().rpartition(b"\n")[2])
 
 
-def _parsed(line: bytes) -> _Row | None:
+def _parsed(line: bytes) -> _ProbedRow | None:
     try:
         fields = jsontext.parse(line)
     except (ValueError, RecursionError):
@@ -205,4 +205,4 @@ def _parsed(line: bytes) -> _Row | None:
     span = _SPAN_ID.search(line) if fields.keys() >= _ID_KEYS else None
     [start] = Clock().read([first(fields, "started_at", *aliases.TIME)])
     took = round((non_negative(fields.get("duration_ms")) or 0) * MS) if "started_at" in fields else 0
-    return _Row(span[1] if span else unlabelled(line), fields, None if start is None else (start, start + took))
+    return _ProbedRow(span[1] if span else unlabelled(line), fields, None if start is None else (start, start + took))

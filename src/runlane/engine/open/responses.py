@@ -10,7 +10,7 @@ from runlane.messages.rows import is_unique_id
 from runlane.model.event import Rows
 
 
-class _Call(NamedTuple):
+class _Response(NamedTuple):
     place: int
     response_id: str | None
     span_id: str | None
@@ -30,7 +30,7 @@ def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
         for call in found
     ]
     by_span = {call.span_id: (log, call) for log, call in calls if call.span_id}
-    alike: dict[tuple[object, ...], list[tuple[Log, _Call]]] = defaultdict(list)
+    alike: dict[tuple[object, ...], list[tuple[Log, _Response]]] = defaultdict(list)
     for log, call in calls:
         if call.response_id is None:
             continue
@@ -49,11 +49,11 @@ def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
     return {log: sorted(places) for log, places in repeats.items()}
 
 
-def _calls(rows: Rows) -> list[_Call]:
+def _calls(rows: Rows) -> list[_Response]:
     ids = rows.field("response_id")
     inputs = rows.input_tokens, rows.cache_read_tokens, rows.cache_write_tokens
     return [
-        _Call(
+        _Response(
             rows.places[row],
             ids[row] if isinstance(ids[row], str) else None,
             rows.id[row],

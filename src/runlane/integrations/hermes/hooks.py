@@ -8,9 +8,9 @@ from collections.abc import Callable
 from runlane.formats.lanes import lane_name
 from runlane.formats.rows import Row
 from runlane.formats.values import string
-from runlane.integrations.hermes.request import Request
+from runlane.integrations.hermes.request import HermesRequest
 from runlane.integrations.hermes.settings import Settings
-from runlane.integrations.hermes.turn import Turn
+from runlane.integrations.hermes.turn import AgentTurn
 from runlane.model import rules
 
 #: Each is a method of `Hooks`. Only `pre_tool_call` may return anything: Hermes would put it in the prompt.
@@ -26,9 +26,9 @@ class Hooks:
         # Reentrant, because Hermes also fires hooks from signal handlers.
         self._lock = threading.RLock()
         #: By turn id, since a session's id changes when Hermes compresses its history.
-        self._turns: dict[str, Turn] = {}
+        self._turns: dict[str, AgentTurn] = {}
         #: By the session id and by the task id that each was announced with.
-        self._subagents: dict[str, Turn] = {}
+        self._subagents: dict[str, AgentTurn] = {}
 
     def callback(self, name: str) -> Callable[..., object]:
         method = getattr(self, name)
@@ -88,7 +88,7 @@ class Hooks:
     def on_session_finalize(self, told: Row) -> None:
         self._sweep(lambda turn: turn.place["run_id"] == told.get("session_id"))
 
-    def _known_turn(self, told: Row) -> Turn | None:
+    def _known_turn(self, told: Row) -> AgentTurn | None:
         if turn_id := told.get("turn_id"):
             return self._turns.get(turn_id)
         task, session = string(told.get("task_id")), string(told.get("session_id"))
@@ -97,36 +97,36 @@ class Hooks:
             (turn for turn in turns if (task and turn.task_id == task) or turn.place["run_id"] == session), None
         )
 
-    def _turn(self, told: Row) -> Turn:
+    def _turn(self, told: Row) -> AgentTurn:
         if turn := self._known_turn(told):
             return turn
         session, task = string(told.get("session_id")) or "no-session", string(told.get("task_id"))
         turn = self._subagents.get(task or session) or self._subagents.get(session)
         if turn is None:
             self._sweep(_has_returned)
-            turn = self._turns.get(session) or Turn(self._request(session, told), {"run_id": session})
+            turn = self._turns.get(session) or AgentTurn(self._request(session, told), {"run_id": session})
         turn.task_id = task
         self._turns[told.get("turn_id") or session] = turn
         return turn
 
-    def _request(self, session: str, told: Row) -> Request:
+    def _request(self, session: str, told: Row) -> HermesRequest:
         folder = os.path.join(self._hermes_home(), os.path.expanduser(self._settings.dir or "runlane"))
         # A gateway's session ids come from its clients.
         name = re.sub(r"[^\w-]", "_", session, flags=re.ASCII)[:100]
         lane = lane_name(string(told.get("platform")), name[-6:])
-        return Request(os.path.join(folder, name, f"{lane}.jsonl"), self._settings)
+        return HermesRequest(os.path.join(folder, name, f"{lane}.jsonl"), self._settings)
 
-    def _sweep(self, is_over: Callable[[Turn], bool]) -> None:
+    def _sweep(self, is_over: Callable[[AgentTurn], bool]) -> None:
         """Hermes reports no end for a turn that gives up, as on an API error that lasts."""
         for turn in [turn for turn in self._turns.values() if not (turn.span or turn.calls) and is_over(turn)]:
             self._end(turn, completed=False)
 
-    def _end(self, turn: Turn, completed: bool, status: str | None = None) -> None:
+    def _end(self, turn: AgentTurn, completed: bool, status: str | None = None) -> None:
         self._turns = {key: each for key, each in self._turns.items() if each is not turn}
         self._subagents = {key: each for key, each in self._subagents.items() if each is not turn}
         turn.end(completed, status)
 
 
-def _has_returned(turn: Turn) -> bool:
+def _has_returned(turn: AgentTurn) -> bool:
     """Its thread is gone, or is here with other work."""
     return turn.thread is threading.current_thread() or not turn.thread.is_alive()

@@ -15,7 +15,7 @@ from runlane.record.logger import guest_logger
 from runlane.record.step import OpenStep
 
 
-class Request:
+class HermesRequest:
     """Its logger closes with its last agent, so that an idle Hermes is neither running nor, if killed, interrupted."""
 
     def __init__(self, path: str, settings: Settings) -> None:

@@ -8,13 +8,13 @@ from runlane.formats.hermes_results import outcome
 from runlane.formats.lanes import lane_name
 from runlane.formats.rows import Row, known, tokens
 from runlane.formats.values import error_message, mapping, non_negative, objects, parsed, string, text_of
-from runlane.integrations.hermes.request import Request
+from runlane.integrations.hermes.request import HermesRequest
 from runlane.model import rules
 from runlane.record.guard import Denied
 from runlane.record.step import OpenStep
 
 
-class _Call(NamedTuple):
+class _AskedTool(NamedTuple):
     id: str
     tool: str
     args: Any
@@ -22,13 +22,13 @@ class _Call(NamedTuple):
     step: OpenStep | None
 
 
-class Turn:
-    def __init__(self, request: Request, place: Row, span: OpenStep | None = None) -> None:
+class AgentTurn:
+    def __init__(self, request: HermesRequest, place: Row, span: OpenStep | None = None) -> None:
         #: `place` holds the lane, session and parent of its rows. A subagent has a `span` around them.
         self.request, self.place, self.span = request, place, span
         self.task_id: str | None = None
         self.thread = threading.current_thread()
-        self.calls: list[_Call] = []
+        self.calls: list[_AskedTool] = []
         self._model_call: OpenStep | None = None
         #: The ids of the calls that hooks have told of since the last response. None once they are all accounted for.
         self._told: set[str] | None = None
@@ -70,9 +70,9 @@ class Turn:
             if call.step and call.tool == "execute_code":
                 place = place | {"parent_span_id": call.step.span_id}
         try:
-            self.calls.append(_Call(call_id, tool, args, self.request.admit(tool, args, place)))
+            self.calls.append(_AskedTool(call_id, tool, args, self.request.admit(tool, args, place)))
         except Denied as denied:
-            self.calls.append(_Call(call_id, tool, args, None))
+            self.calls.append(_AskedTool(call_id, tool, args, None))
             return f"Blocked by runlane. {denied.cause}"
         return None
 
@@ -90,7 +90,7 @@ class Turn:
         if step:
             step.end(output=parsed(told.get("result")), **_outcome(told))
 
-    def delegate(self, session: str, goal: str | None) -> "Turn":
+    def delegate(self, session: str, goal: str | None) -> "AgentTurn":
         """A subagent, under the open call that set its goal. Hermes does not say which call that is."""
         calls = [call for call in self.calls if call.tool == "delegate_task" and call.step]
         tasks = {call.step: [call.args, *objects(parsed(mapping(call.args).get("tasks")))] for call in calls}
@@ -99,7 +99,7 @@ class Turn:
         place: Row = {"lane": lane_name(goal, session[-4:]), "run_id": session}
         parent_id = spawner.span_id if spawner else self.place.get("parent_span_id")
         span = self.request.log.begin("subagent", kind="span", parent_span_id=parent_id, **place)
-        return Turn(self.request, place | {"parent_span_id": span.span_id}, span)
+        return AgentTurn(self.request, place | {"parent_span_id": span.span_id}, span)
 
     def end(self, completed: bool, status: str | None = None) -> None:
         if self._ended:

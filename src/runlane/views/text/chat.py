@@ -45,7 +45,7 @@ class Chat(View):
         if not self.threads:
             yield from wrap(_NOTHING_SELECTED if self._has_selection else _NOTHING, width)
             return
-        drawing = _Drawing(style, self._full, self._warnings)
+        drawing = _ChatDrawing(style, self._full, self._warnings)
         for at, thread in enumerate(self.threads):
             yield from ["", ""] * bool(at)
             yield from drawing.thread(thread, width, None)
@@ -104,7 +104,7 @@ def call_notes(step: Step) -> list[str]:
     return notes + ([figures.duration(step.duration_ms)] if step.duration_ms else [])
 
 
-class _Drawing:
+class _ChatDrawing:
     def __init__(self, style: Style, full: bool, warnings: Mapping[int, list[WarningFinding]]) -> None:
         self._style, self._warnings = style, warnings
         self.parts = MessageDrawing(style, full)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from runlane.check.rules import Outcome, Place
+from runlane.check.rules import Citation, Outcome
 from runlane.model import figures
 from runlane.views.style import Style, printable
 from runlane.views.text.ci_text import fenced, inert
@@ -79,7 +79,7 @@ class Checked(View):
         }
 
 
-def _told(place: Place) -> str:
+def _told(place: Citation) -> str:
     source = figures.place(place.file, place.line)
     return " ".join(filter(None, (source, place.lane and f"[{place.lane}]", place.what)))
 

@@ -35,7 +35,7 @@ class TreeOptions(msgspec.Struct, frozen=True, kw_only=True):
     full: bool = False
 
 
-class Tree(View):
+class TreeView(View):
     """A table's sessions and steps. With a selection, only the selected rows and their ancestors."""
 
     def __init__(self, table: RunTable, options: TreeOptions) -> None:
@@ -47,7 +47,7 @@ class Tree(View):
     def lines(self, style: Style) -> Iterator[str]:
         if not self.roots:
             yield "no rows to draw"
-        yield from _Drawing(self, style).lines()
+        yield from _TreeDrawing(self, style).lines()
 
     def shown_under(self, place: int | Node) -> Sequence[int | Node]:
         return tree.among(tree.members(self.table, place), self._kept)
@@ -98,8 +98,8 @@ _Item = int | Node | Fold | _CutOff
 _Line = tuple[_Item, int, str, bool, bool]
 
 
-class _Drawing:
-    def __init__(self, shown: Tree, style: Style) -> None:
+class _TreeDrawing:
+    def __init__(self, shown: TreeView, style: Style) -> None:
         self._tree, self._table, self._options, self._style = shown, shown.table, shown.options, style
         self._tee, self._elbow = style.sign("├─ ", "|- "), style.sign("└─ ", "`- ")
         self._rail = style.sign("│  ", "|  ")

@@ -8,7 +8,7 @@ import { watchTheme } from "./theme.js";
 const AT_ONCE = 300;
 const SHORTEST_FOLD = 4;
 
-class Listing {
+class DiffLines {
   #drawn = new Map();
   #folds = new Set();
   #current = -1;
@@ -103,7 +103,7 @@ function startDiff(data) {
   );
   watchTheme();
 
-  const listing = new Listing(data);
+  const listing = new DiffLines(data);
   byId("jumps").hidden = data.same;
   byId("first").addEventListener("click", () => listing.goTo(data.first));
   byId("previous").addEventListener("click", () => listing.goToChange(-1));
