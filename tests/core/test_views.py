@@ -45,6 +45,15 @@ def test_a_parent_is_sought_in_the_session_then_the_lane_then_one_other_lane(wri
     assert parents["ambiguous"].missing_id == "1"
 
 
+def test_a_tree_can_be_walked_from_any_place():
+    rows = [step("job", 1, 9, 1), step("plan", 2, 3, 2, 1), step("ask", 3, 1, 3, 2), step("act", 6, 1, 4, 1)]
+    [root] = runlane.from_rows([*rows, step("stray", 20, 1, 5, 99)]).tree().roots
+
+    assert [event.name for event in root.events()] == ["job", "plan", "ask", "act", "stray"]
+    assert [each.missing_id for each in root.walk()] == [None] * 5 + ["99", None]
+    assert [event.name for event in root.children[0].children[0].events()] == ["plan", "ask"]
+
+
 def test_a_lost_parent_gets_a_stand_in(write_log, cli):
     write_log("a.jsonl", [{"id": "a", "run_id": "r"}, {"id": "c", "parent": "b", "run_id": "r", "kind": "c", "usd": 2}])
 

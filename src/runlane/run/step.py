@@ -18,6 +18,8 @@ class Step:
     """A handle on one row. `error`, `args` and `event` are fetched from the log when they are asked for."""
 
     __slots__ = ("row", "table")
+    #: Only the stand-in for a missing parent has one.
+    missing_id = None
 
     def __init__(self, table: RunTable, row: int) -> None:
         self.table, self.row = table, row
@@ -83,6 +85,17 @@ class Step:
     @property
     def children(self) -> "list[Step]":
         return [Step(self.table, row) for row in self.table.children.get(self.row, ())]
+
+    def walk(self) -> "Iterator[Step]":
+        """This step and all below it, each before its children."""
+        waiting = [self]
+        while waiting:
+            yield (step := waiting.pop())
+            waiting += reversed(step.children)
+
+    def events(self) -> list[Event]:
+        """The whole rows of the steps that `walk` gives."""
+        return list(self.table.text.events([step.row for step in self.walk()]))
 
     def ancestors(self) -> "Iterator[Step]":
         """From its parent upwards."""

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import repeat
 
+from runlane.model.event import Event
 from runlane.model.totals import Totals, add_up
 from runlane.run.parents import NO_ROW
 from runlane.run.sessions import Session
@@ -24,6 +25,16 @@ class Node:
     @property
     def children(self) -> "list[Step | Node]":
         return [Step(self.table, each) if isinstance(each, int) else each for each in self.members]
+
+    def walk(self) -> "Iterator[Step | Node]":
+        """This node and all below it, each before its children."""
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def events(self) -> list[Event]:
+        """The whole rows of the steps that `walk` gives."""
+        return list(self.table.text.events([each.row for each in self.walk() if isinstance(each, Step)]))
 
 
 def roots(table: RunTable, kept: Container[int] | None = None) -> list[Node]:
