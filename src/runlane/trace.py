@@ -307,8 +307,8 @@ class Trace:
         from runlane.views.text.stats import Stats
 
         names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
-        (total, groups), inputs = totals(self.query, names), self.query.inputs
-        return Stats(total, groups, names, inputs.reading, inputs.not_understood())
+        (total, groups, disputes), inputs = totals(self.query, names), self.query.inputs
+        return Stats(total, groups, names, inputs.reading, inputs.not_understood(), disputes)
 
     def check(self, **limits: Any) -> "Checked":
         """Whether the run passes a CI gate. The limits are the flags of `runlane check`."""

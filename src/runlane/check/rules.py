@@ -27,7 +27,7 @@ from runlane.run.shape import Shape
 from runlane.run.sharing import Sharing
 from runlane.run.step import Step
 from runlane.run.table import RunTable
-from runlane.run.totals import dispute, regrouped, totals_by_shape
+from runlane.run.totals import disputes, regrouped, totals_by_shape
 
 _MOST_PLACES = 10
 _LONGEST_ERROR = 300
@@ -186,10 +186,10 @@ class Gate:
         return Outcome("max-cost", True, _against(told, figures.usd(limit), False), limit, spent)
 
     def _unitemised_usd(self) -> float:
-        """What sessions say at their close that they spent beyond their rows."""
+        """What sessions say that they spent beyond their rows."""
         table = self._table
-        disputes = filter(None, (dispute(table, session) for session in table.sessions))
-        return money(fsum(each.unitemised_usd for each in disputes if table.selected[each.row]))
+        found = disputes(table, table.sessions).items()
+        return money(fsum(each.unitemised_usd for row, each in found if table.selected[row]))
 
     def _uncounted_shapes(self) -> dict[Shape, str]:
         """The shapes of the rows that cost something and yet count as neither priced nor unpriced, with the reason."""

@@ -21,7 +21,7 @@ FACTS = ("kind", "model", "status", "error", "args", "url", "msg", "fields", "ou
 MODEL_CALL = "model_call"
 
 _PLAIN_KINDS = ("tool", "tool_ok", "tool_call", "tool_denied", "tool_error", "span", MODEL_CALL)
-_SESSION_MARKS = (rules.OPENING, rules.CLOSING)
+_SESSION_MARKS = (rules.OPENING, *rules.REPORTING)
 _SILENT_KINDS = frozenset((*_SESSION_MARKS, "other"))
 _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash", "last_items")
 _INCIDENTAL = (

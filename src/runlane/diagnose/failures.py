@@ -7,7 +7,7 @@ from itertools import chain, compress
 
 from runlane.diagnose.findings import FAILED, HANDLED, RECOVERED, Finding
 from runlane.model.endings import Mark
-from runlane.model.rules import CANCELLED, DENIED, ERROR, INTERRUPTED, OK
+from runlane.model.rules import CANCELLED, DENIED, ERROR, INTERRUPTED, OK, TOTAL
 from runlane.model.times import ROUNDING_NS
 from runlane.run.sessions import Session, keep_written_order
 from runlane.run.table import RunTable
@@ -169,6 +169,7 @@ class Failures:
             shape = table.shapes[row]
             # One more error line is no sign of going on.
             is_work = table.calls[row] or shape.is_step or not (by_a_call or shape.status == ERROR)
+            is_work = is_work and shape.kind != TOTAL
             if is_work and not shape.is_ending and table.session_of[row] is session and self._home(row) == home:
                 found.append((self._times[row], row))
         return found[::-1]
@@ -184,6 +185,7 @@ class Failures:
             tops = self._table.top_rows(session)
             if session in self._table.first_called_rows:
                 tops = [row for row in session.rows if self._home(row) is None]
+            tops = [row for row in tops if self._table.shapes[row].kind != TOTAL]
             self._last_rows[session] = max(reversed(tops), key=self._end)
         return self._last_rows[session]
 

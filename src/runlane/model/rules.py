@@ -14,6 +14,10 @@ FAILED = frozenset({ERROR, DENIED, INTERRUPTED})
 OPENING, CLOSING = "session_open", "session_close"
 #: The kinds of a translator's row for a score that a log states, and for a last record that a log lacks.
 SCORE, END_MISSING = "score", "end_missing"
+#: What a session and its subagents have spent, by the log's own count. Unlike a close, it says nothing of an end.
+TOTAL = "session_total"
+REPORTING = frozenset({CLOSING, TOTAL})
+_NOT_CALLS = REPORTING | {OPENING, "span"}
 #: Kinds whose `name` labels something other than a tool.
 NOT_TOOLS = frozenset({"model_call", "message", "span", "compaction"})
 #: The kinds of the events that a guard writes.
@@ -91,19 +95,19 @@ def is_starting(kind: str | None) -> bool:
 
 def has_meaning(kind: str | None) -> bool:
     """Whether `kind` decides if a row is a call, names a tool or spends money."""
-    return kind in (OPENING, CLOSING) or kind in NOT_TOOLS or is_starting(kind)
+    return kind == OPENING or kind in REPORTING or kind in NOT_TOOLS or is_starting(kind)
 
 
 @lru_cache(maxsize=4096)
 def is_call(kind: str | None, tool: str | None, model: str | None, status: str) -> bool:
     """A tool or a model was really invoked."""
-    return bool(tool or model) and status != DENIED and kind not in (OPENING, CLOSING, "span") and not is_starting(kind)
+    return bool(tool or model) and status != DENIED and kind not in _NOT_CALLS and not is_starting(kind)
 
 
 @lru_cache(maxsize=4096)
 def spend(kind: str | None, status: str) -> Spend:
     """What a row's cost and tokens stand for."""
-    if kind == CLOSING:
+    if kind in REPORTING:
         return "total"
     if is_starting(kind):
         return "none"

@@ -15,6 +15,7 @@ from runlane.engine.select.conditions import Condition
 from runlane.model import rules
 from runlane.model.calls import CallDigests, call_digests
 from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.disputes import Reported, reported_by
 from runlane.model.endings import Mark
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
@@ -87,6 +88,8 @@ class BlockColumns(msgspec.Struct):
     troubled: dict[int, int]
     #: Those of them that a logger called fatal.
     grave: list[int]
+    #: What each row that states a session's totals reports.
+    reported: dict[int, Reported]
     marks: list[BlockMark]
     #: Each row's line in the block, whether the lines are the rows byte for byte, and the digest of the rows.
     places: Sequence[int]
@@ -113,6 +116,7 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
         selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
         troubled=dict(zip(troubled, errors)),
         grave=list(_grave(troubled, flawed.level)),
+        reported=_reported(rows),
         marks=sorted([*_marks(rows), *_marks(rows.origin.mark_rows)], key=lambda each: each.place),
         places=rows.places if isinstance(rows.places, range) else list(rows.places),
         is_verbatim=rows.offset is not None,
@@ -159,6 +163,13 @@ def _shape_columns(rows: Rows) -> list[Column]:
         has(rows.reused),
         rows.recorded,
     ]
+
+
+def _reported(rows: Rows) -> dict[int, Reported]:
+    if rules.REPORTING.isdisjoint(rows.kind):
+        return {}
+    stating = list(compress(count(), map(rules.REPORTING.__contains__, rows.kind)))
+    return {row: report for row, report in zip(stating, reported_by(rows, stating)) if report}
 
 
 def _marks(rows: Rows | None) -> Iterator[BlockMark]:

@@ -12,6 +12,7 @@ from typing import Any
 from runlane.engine.order import inherited
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Block, Log
+from runlane.model.disputes import Reported
 from runlane.model.memory import no_collections
 from runlane.model.values import pick
 from runlane.run import parents, sessions
@@ -52,6 +53,8 @@ class RunTable:
         self.troubled: dict[int, int] = {}
         #: Those of them that a logger called fatal.
         self.grave: set[int] = set()
+        #: What each row that states a session's totals reports.
+        self.reported: dict[int, Reported] = {}
         #: See `CallDigests`.
         self.unfinished_rows, self.unfinished_calls = array("i"), array("Q")
         #: The parent id of each row whose parent is in no log, and the rows whose link was cut as it led back to them.
@@ -212,6 +215,7 @@ class _Builder:
         table.has_arguments += found.calls.has_arguments
         table.unfinished_rows.extend(map(first.__add__, found.calls.unfinished_rows))
         table.unfinished_calls += found.calls.unfinished_digests
+        table.reported.update((first + row, report) for row, report in found.reported.items())
         table.troubled.update(zip(map(first.__add__, found.troubled), found.troubled.values()))
         table.grave.update(map(first.__add__, found.grave))
         table.talk.add(found.talk, first)

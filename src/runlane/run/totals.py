@@ -2,35 +2,21 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from math import fsum
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from runlane.model import rules
 from runlane.model.columns import TOKEN_COUNTS
-from runlane.model.totals import Totals, add_up, money, totals_of_alike
+from runlane.model.disputes import Account, Dispute, Reported, add_reports, disputes_among
+from runlane.model.totals import Totals, add_up, totals_of_alike
 from runlane.model.values import pick
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
 from runlane.run.table import RunTable
 
 K = TypeVar("K")
-
-_CENT_DUST = 1e-6
-
-
-class Dispute(NamedTuple):
-    """A session whose closing row reports another cost than its rows add up to."""
-
-    row: int
-    reported_usd: float
-    totals: Totals
-
-    @property
-    def unitemised_usd(self) -> float:
-        """What the session spent that no row accounts for."""
-        return max(0.0, money(self.reported_usd - self.totals.cost_usd - self.totals.estimated_usd))
 
 
 def totals(table: RunTable, rows: Iterable[int]) -> Totals:
@@ -55,19 +41,27 @@ def regrouped(parts: Mapping[Shape, Totals], key: Callable[[Shape], K | None]) -
     return {value: add_up(members) for value, members in groups.items()}
 
 
-def reported_usd(table: RunTable, session: Session) -> float | None:
-    """What a session's closing rows say that it cost. A session that was opened again has several."""
-    closings = {shape for shape in session.shapes if shape.kind == rules.CLOSING and shape.has_cost}
-    if not closings:
-        return None
-    return money(fsum(table.figure("amount_usd", row) for row in session.rows if table.shapes[row] in closings))
+def reported(table: RunTable, session: Session) -> Reported:
+    """What a session says that it spent. One that was opened again says so in several rows."""
+    if not any(shape.kind in rules.REPORTING for shape in session.shapes):
+        return {}
+    return add_reports(table.reported[row] for row in session.rows if row in table.reported)
 
 
-def dispute(table: RunTable, session: Session) -> Dispute | None:
-    if (reported := reported_usd(table, session)) is None or session.ending is None:
-        return None
-    added = totals(table, session.rows)
-    return Dispute(session.ending, reported, added) if abs(reported - added.cost_usd) > _CENT_DUST else None
+def disputes(table: RunTable, sessions: Sequence[Session]) -> dict[int, Dispute]:
+    """The disputes among `sessions`, each under the last row that reports its session's totals."""
+    if not table.reported:
+        return {}
+    accounts = [
+        Account(
+            each.lane, each.id, reported(table, each), each.has_kind(rules.TOTAL), partial(totals, table, each.rows)
+        )
+        for each in sessions
+    ]
+    return {
+        next(filter(table.reported.__contains__, reversed(sessions[place].rows))): dispute
+        for place, dispute in disputes_among(accounts)
+    }
 
 
 def _totals_of(table: RunTable, shape: Shape, rows: "array[int]") -> Totals:

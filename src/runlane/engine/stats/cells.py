@@ -1,14 +1,17 @@
 """Sums over the rows that are alike in every way that a question tells apart."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
 from runlane.engine.select.names import CONCEPTS, values_of
 from runlane.model import jsontext, rules
-from runlane.model.columns import TOKEN_COUNTS, Columns
+from runlane.model.columns import TOKEN_COUNTS
+from runlane.model.disputes import Reported, add_reports, reported_by
+from runlane.model.event import Rows
+from runlane.model.totals import Totals, add_up, totals_of_alike
 from runlane.model.values import Column, grouped, pick
 
 #: Every cell's key starts with these. They decide what its sums stand for, and they have few values.
@@ -32,9 +35,11 @@ class Cell(msgspec.Struct, array_like=True, gc=False):
     tokens: tuple[int, ...] = ()
     #: Some call with no time was estimated at today's prices.
     priced_today: bool = False
+    #: For rows that state their sessions' totals, the sum of those.
+    reported: Reported | None = None
 
 
-def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
+def cells_of(names: Sequence[str], rows: Rows) -> list[Cell]:
     """One block's cells. `names` are `KEY_CONCEPTS`, and then any other concepts or fields."""
     columns = [_hashable(values_of(rows, name), name) for name in names]
     alike = [rows.nothing, *([rows.lane] if rows.own_lane is rows.nothing else [])]
@@ -45,7 +50,7 @@ def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
     def total(column: Column, members: list[int]) -> Any:
         return 0 if column is rows.nothing else sum(filter(None, pick(column, members)))
 
-    cells = []
+    cells, stating = [], []
     for members in grouped(varying):
         key = tuple([column[members[0]] for column in columns])
         cell = Cell(key, len(members), total(rows.amount_usd, members))
@@ -57,7 +62,19 @@ def cells_of(names: Sequence[str], rows: Columns) -> list[Cell]:
             cell.estimated_usd = total(rows.estimated_usd, members)
             cell.priced_today = bool(cell.estimated_usd) and not all(pick(rows.time_ns, members))
         cells.append(cell)
+        if key[1] in rules.REPORTING:
+            stating.append((cell, members))
+    reports = iter(reported_by(rows, [row for _, members in stating for row in members]))
+    for cell, members in stating:
+        cell.reported = add_reports(next(reports) for _ in members)
     return cells
+
+
+def totals_of(cells: Iterable[Cell]) -> Totals:
+    """What some cells add up to, without percentiles."""
+    return add_up(
+        totals_of_alike(c.key[1:5], c.events, c.amount_usd, c.estimated_usd, c.unpriced_calls, c.tokens) for c in cells
+    )
 
 
 def restored(value: object) -> object:

@@ -14,30 +14,42 @@ from runlane.engine.query import Query
 from runlane.engine.scan.pool import load_numpy
 from runlane.engine.scan.scan import BlockNotes
 from runlane.engine.select.names import CONCEPTS
-from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, Key, cells_of, restored
+from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, Key, cells_of, restored, totals_of
+from runlane.engine.stats.disputes import disputes_in, may_be_disputed
 from runlane.engine.stats.file_cache import FileCache
 from runlane.engine.stats.percentiles import MANY, histogram, quantiles
-from runlane.model.totals import Group, Totals, add_up, totals_of_alike
+from runlane.model.disputes import Dispute, add_reports
+from runlane.model.totals import Group, Totals
+
+_BY_SESSION: tuple[str, ...] = (*KEY_CONCEPTS, "session")
 
 
-def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group]]:
-    """The total of the selected rows, and of each group: days in order, anything else costliest first."""
+def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group], list[Dispute]]:
+    """The total of the selected rows, and of each group: days in order, anything else costliest first.
+
+    If all rows are selected, also the sessions that report other totals than their rows.
+    """
     names = (*KEY_CONCEPTS, *sorted(set(by).difference(KEY_CONCEPTS)))
-    cells = _cells(query, names)
+    by_file = FileCache(query.inputs)
+    cells = _cells(query, names, by_file)
     places = [names.index(name) for name in by]
     groups = [
         Group(key=dict(zip(by, map(restored, key))), **_figures(members))
         for key, members in (_by_key(cells, places).items() if by else ())
     ]
     groups.sort(key=lambda g: (g.key.get("day") or "", -g.cost_usd - g.estimated_usd, -g.events, repr(g.key)))
-    return Totals(**_figures(cells)), groups
+    disputes = []
+    if query.compiled is None and may_be_disputed(cells):
+        names, by_session = (names, cells) if "session" in names else (_BY_SESSION, _cells(query, _BY_SESSION, by_file))
+        disputes = disputes_in(by_session, names.index("session"))
+    return Totals(**_figures(cells)), groups, disputes
 
 
-def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
+def _cells(query: Query, names: Sequence[str], cache: FileCache) -> list[Cell]:
     """The cells of the selected rows, from the cache if it has them."""
     inputs = query.inputs
     # Only concepts are cached, since a field can hold anything.
-    by_file = FileCache(inputs) if set(names) <= set(CONCEPTS) else None
+    by_file = cache if set(names) <= set(CONCEPTS) else None
     if by_file and (cells := by_file.cells(names, query.compiled)) is not None:
         return cells
     query.check_names(fields=names)
@@ -103,6 +115,7 @@ def _merged(cells: Sequence[Cell], key_length: int) -> list[Cell]:
             sum(cell.unpriced_calls for cell in alike),
             _tokens(alike),
             not _is_lasting(alike),
+            add_reports(cell.reported for cell in alike if cell.reported) or None,
         )
         for key, alike in groups.items()
     ]
@@ -113,8 +126,6 @@ def _tokens(cells: Sequence[Cell]) -> tuple[int, ...]:
 
 
 def _figures(cells: Sequence[Cell]) -> dict[str, Any]:
-    total = add_up(
-        totals_of_alike(c.key[1:5], c.events, c.amount_usd, c.estimated_usd, c.unpriced_calls, c.tokens) for c in cells
-    )
+    total = totals_of(cells)
     total.p50_ms, total.p95_ms, total.max_ms = quantiles(cells, (0.5, 0.95, 1))
     return msgspec.structs.asdict(total)

@@ -13,6 +13,7 @@ from runlane.model.rules import UNKNOWN
 from runlane.model.times import MS, SECOND
 from runlane.model.totals import MONEY, Totals
 from runlane.run.step import Step
+from runlane.run.totals import disputes
 
 Data = dict[str, Any]
 
@@ -60,6 +61,7 @@ def _facts(run: Run) -> Data:
         "calls": run.totals.calls,
         **_money(run.totals),
         **({"score": run.score, "scores": run.scores} if run.scores else {}),
+        "disputes": [each.data() for each in disputes(run.table, run.sessions).values()],
         "warnings": len(run.warnings),
         "incomplete": run.is_incomplete,
         "doubts": msgspec.to_builtins(run.doubts),

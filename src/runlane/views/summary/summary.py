@@ -15,8 +15,8 @@ from runlane.model.memory import no_collections
 from runlane.model.rules import OK, UNKNOWN
 from runlane.model.totals import Totals
 from runlane.run.step import Step
-from runlane.run.totals import dispute
-from runlane.views.style import Style, cells, printable
+from runlane.run.totals import disputes
+from runlane.views.style import Style, cells, printable, wrap
 from runlane.views.summary import parts as text
 from runlane.views.summary.time import clock_lines, gantt_lines, share_lines, wait_lines
 from runlane.views.summary.trouble import apart_lines, cause_lines, doubt_lines, open_lines, warning_lines
@@ -134,9 +134,12 @@ class Summary(View):
         if total.unpriced_calls:
             said = f"{figures.count(total.unpriced_calls, 'model call')} with no cost logged and no estimate"
             yield from text.labelled("unknown", said, style)
-        for row, reported, added in islice(filter(None, (dispute(run.table, each) for each in run.sessions)), 1):
-            said = f"a session reports {figures.amount(reported)}; its rows add up to {figures.amount(added.cost_usd)}"
-            yield from text.cited("note", style.cut(said, room), Step(run.table, row), style, "dim")
+        for row, dispute in islice(disputes(run.table, run.sessions).items(), 1):
+            for theirs, ours in dispute.sides():
+                said = f"a session reports {theirs}; its rows add up to {ours}".replace(" USD", "")
+                *first, last = wrap(said, room)
+                yield from (text.beside("note" * (at == 0), line, style) for at, line in enumerate(first))
+                yield from text.cited("note" * (not first), last, Step(run.table, row), style, "dim")
 
     def _run_lines(self, style: Style) -> Iterator[str]:
         if len(runs := self.diagnosis.runs) < 2:

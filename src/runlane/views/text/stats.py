@@ -7,6 +7,7 @@ import msgspec
 
 from runlane.model import figures
 from runlane.model.columns import Reading
+from runlane.model.disputes import Dispute
 from runlane.model.times import zone_name
 from runlane.model.totals import Group, Totals
 from runlane.model.values import one_line
@@ -50,6 +51,7 @@ _COLUMNS: tuple[tuple[str, str | None, Callable[[Totals], str]], ...] = (
     ("max", "max_ms", _time("max_ms")),
 )
 _LONGEST_LABEL = 32
+_MOST_DISPUTES = 3
 
 
 class Stats(View):
@@ -62,7 +64,10 @@ class Stats(View):
         by: Sequence[str],
         reading: Reading,
         not_understood: Sequence["NotUnderstood"] = (),
+        disputes: Sequence[Dispute] = (),
     ) -> None:
+        #: The sessions that report other totals than their rows add up to.
+        self.disputes = disputes
         self.total, self.groups, self.by, self._reading = total, groups, by, reading
         self.not_understood, self.incomplete = not_understood, bool(not_understood)
 
@@ -90,6 +95,12 @@ class Stats(View):
             first, *rest = (one_line(log.file, 200) for log in self.not_understood)
             others = f" and {len(rest):,} more" if rest else ""
             yield f"These totals are incomplete: runlane did not understand {first}{others}."
+        for dispute in self.disputes[:_MOST_DISPUTES]:
+            name = one_line(dispute.session or dispute.lane, 200)
+            for theirs, ours in dispute.sides():
+                yield f"Session {name} reports {theirs}; its rows add up to {ours}."
+        if (more := len(self.disputes) - _MOST_DISPUTES) > 0:
+            yield f"The reported totals of {figures.count(more, 'more session')} differ too; --json lists them all."
         if "day" in self.by:
             yield f"Days are in {zone_name(self._reading.zone)}; --tz sets another zone."
         if self.total.estimated_usd:
@@ -100,7 +111,8 @@ class Stats(View):
     def data(self) -> dict[str, Any]:
         groups = [{"key": group.key} | msgspec.structs.asdict(group) for group in self.groups]
         gaps = {"incomplete": self.incomplete, "not_understood": list(map(msgspec.structs.asdict, self.not_understood))}
-        return {"total": msgspec.structs.asdict(self.total), "groups": groups, **gaps}
+        disputes = [each.data() for each in self.disputes]
+        return {"total": msgspec.structs.asdict(self.total), "groups": groups, **gaps, "disputes": disputes}
 
 
 def _label(value: object) -> str:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import tee
 from typing import Any, NamedTuple
 
 import msgspec
 
 from runlane.model import figures, rules
+from runlane.model.disputes import Dispute
 from runlane.model.event import Event
 from runlane.model.names import step_title
 from runlane.model.values import as_text, one_line, pick
@@ -15,7 +17,7 @@ from runlane.run import timing, tree
 from runlane.run.sessions import Session
 from runlane.run.signs import holds_history
 from runlane.run.table import RunTable
-from runlane.run.totals import dispute, reported_usd, totals
+from runlane.run.totals import disputes, reported, totals
 from runlane.run.tree import Node
 from runlane.views.style import STATUS_COLOURS, Style, cells, printable
 from runlane.views.text.folding import Fold, folded
@@ -71,7 +73,8 @@ class TreeView(View):
                     waiting += [(child, holder, depth + 1) for child in reversed(self.shown_under(place))]
         for (row, own), event in zip(rows.items(), self.table.text.events(rows)):
             own |= event_data(event) | {"self_ms": timing.self_ms(self.table, row), "children": own.pop("children")}
-        return {"sessions": sessions}
+        disputed = disputes(self.table, self.table.sessions).values()
+        return {"sessions": sessions, "disputes": [each.data() for each in disputed]}
 
     def _session_data(self, root: Node) -> dict[str, Any]:
         table, session = self.table, root.session
@@ -82,7 +85,7 @@ class TreeView(View):
             "session": session.id,
             "duration_ms": timing.session_ms(table, session),
             **{name: value for name, value in added.items() if value is not None},
-            "closing_usd": reported_usd(table, session),
+            "closing_usd": reported(table, session).get("cost_usd"),
             "children": [],
         }
 
@@ -202,13 +205,20 @@ class _TreeDrawing:
         told = f"{self._style.sign('…', '...')} {figures.count(hidden.events, 'more row')}"
         return self._detail(*((f"{told}, {hidden.errors:,} failed", "red") if hidden.errors else (told, "dim")), room)
 
+    @cached_property
+    def _disputes(self) -> dict[Session, Dispute]:
+        table = self._table
+        return {table.session_of[row]: each for row, each in disputes(table, table.sessions).items()}
+
     def _root_line(self, root: Node) -> str:
         table, session = self._table, root.session
         added = totals(table, tree.rows_in(table, [root]))
         notes = figures.spending(added)
-        if disputed := dispute(table, session):
-            first = notes.pop(0) if added.cost_usd else figures.usd(0)
-            notes.insert(0, f"{first} in rows, {figures.usd(disputed.reported_usd)} reported at close")
+        if disputed := self._disputes.get(session):
+            when = " at close" * session.has_kind(rules.CLOSING)
+            sides = [f"{ours} in rows, {theirs} reported{when}" for theirs, ours in disputed.sides()]
+            is_restated = "cost_usd" in disputed.differing and figures.spending(disputed.totals) == notes
+            notes = sides if is_restated else notes + sides
         notes.append(figures.count(added.calls, "call"))
         if self._options.timing and (ms := timing.session_ms(table, session)) is not None:
             notes.append(figures.duration(ms))
