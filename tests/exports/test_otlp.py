@@ -1,50 +1,31 @@
-import base64
 import json
-import os
-import re
 import shutil
-import socket
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from exports.spans import attributes, parsed_spans
 
 import runlane
 
 
-def parsed_spans(body):
-    """The spans of one request, as the official protobuf classes read them."""
-    service = pytest.importorskip("opentelemetry.proto.collector.trace.v1.trace_service_pb2")
-    from google.protobuf.json_format import ParseDict
-
-    def as_protobuf_json(fields):
-        # That parser is laxer than OTLP/JSON about names and enums, and takes ids for base64.
-        assert not any("_" in key for key in fields)
-        assert all(type(fields[key]) is int for key in ("kind", "code") if key in fields)
-        ids = {key: base64.b64encode(bytes.fromhex(fields[key])).decode() for key in fields if key.endswith("Id")}
-        return fields | ids
-
-    request = ParseDict(json.loads(body, object_hook=as_protobuf_json), service.ExportTraceServiceRequest())
-    spans = [span for each in request.resource_spans for scope in each.scope_spans for span in scope.spans]
-    assert all((len(span.trace_id), len(span.span_id)) == (16, 8) for span in spans)
-    return spans
-
-
-def attributes(span):
-    return {pair.key: getattr(pair.value, pair.value.WhichOneof("value")) for pair in span.attributes}
+def exported(cli, *args):
+    """The spans of rows, and the root spans of runs."""
+    spans = parsed_spans(cli("export", *args, "--to", "otlp").stdout)
+    rows = [span for span in spans if "runlane.row" in attributes(span)]
+    return rows, spans[len(rows) :]
 
 
 def test_the_protobuf_classes_find_the_same_steps_parents_and_totals(cli, run, parents):
-    spans = parsed_spans(cli("export", run, "--to", "otlp").stdout)
+    spans, roots = exported(cli, run)
 
     total, places = cli("stats", run, "--json").json["total"], [(e.lane, e.line) for e in runlane.load(run).merged()]
     place = {(span.trace_id, span.span_id): each for span, each in zip(spans, places, strict=True)}
     assert len(place) == total["events"]
-    links = {place[s.trace_id, s.span_id]: place.get((s.trace_id, s.parent_span_id)) for s in spans if s.parent_span_id}
-    assert links == parents | {("helper", 3): None}
-    assert len({span.trace_id for span in spans}) == len(runlane.load(run).tree().roots)
+    tops = {(root.trace_id, root.span_id) for root in roots}
+    below = [span for span in spans if (span.trace_id, span.parent_span_id) not in tops]
+    assert {place[s.trace_id, s.span_id]: place[s.trace_id, s.parent_span_id] for s in below} == parents
+    assert len({span.trace_id for span in spans}) == len(roots) == len(runlane.load(run).summary().diagnosis.runs)
 
     def summed(name):
         return sum(attributes(span).get(name, 0) for span in spans)
@@ -64,7 +45,7 @@ def test_equal_rows_get_distinct_ids_that_are_the_same_next_time(cli, write_log)
 
     first, second = (cli("export", log, "--to", "otlp").stdout for _ in range(2))
 
-    assert first == second and len({span.span_id for span in parsed_spans(first)}) == 4
+    assert first == second and len({span.span_id for span in parsed_spans(first)}) == 4 + 1
 
 
 def described(trace):
@@ -112,110 +93,9 @@ def test_a_batch_that_was_sent_twice_counts_once(cli, write_log):
     assert runlane.load(write_log("twice.jsonl", [batch, batch])).stats().total.cost_usd == 4
 
 
-@pytest.fixture
-def collector(monkeypatch):
-    """A server that keeps each request, and gives the (status, headers, body) in `replies`, then plain successes."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.requests.append((self.path, self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
-            status, headers, body = server.replies.pop(0) if server.replies else (200, {}, "{}")
-            self.send_response(status)
-            for name, value in ({"Content-Type": "application/json"} | headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, *_):
-            pass
-
-    for name in [name for name in os.environ if re.search("^OTEL_|_proxy$", name, re.IGNORECASE)]:
-        monkeypatch.delenv(name)
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.replies, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-        thread.start()
-        yield server
-        server.shutdown()
-        thread.join()
-
-
-@pytest.fixture
-def long_log(write_log):
-    return write_log("long.jsonl", [{"ts": 1 + n, "tool": "t", "output": "word " * 2000} for n in range(250)])
-
-
-def test_a_collector_gets_every_span_in_small_batches_with_the_standard_headers(cli, long_log, collector, monkeypatch):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic%20YWJj==, x-team = blue")
-
-    done = cli("export", long_log, "--endpoint", collector.url)
-
-    assert (done.returncode, done.stdout, len(collector.requests)) == (0, "", 3)
-    for path, headers, body in collector.requests:
-        assert (path, headers["Content-Type"]) == ("/v1/traces", "application/json")
-        assert (headers["Authorization"], headers["x-team"]) == ("Basic YWJj==", "blue")
-        assert len(body) < 2**20
-    assert len({span.span_id for _, _, body in collector.requests for span in parsed_spans(body)}) == 250
-
-
-def test_nothing_is_sent_unless_asked(cli, run, collector, monkeypatch):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url)
-
-    assert cli("export", run, "--to", "otlp", "-o", "out.json").returncode == 0
-    assert collector.requests == []
-
-
-@pytest.mark.parametrize(
-    ("reply", "told"),
-    [
-        ((401, {}, '{"message": "bad key opensesame"}'), "answered 401: bad key [masked]"),
-        ((503, {}, "busy"), "again later"),
-        ((302, {"Location": "/elsewhere"}, ""), "it redirects"),
-        ((200, {"Content-Type": "text/html"}, "<p>"), "web page"),
-        ((200, {}, '{"partialSuccess": {"rejectedSpans": "3", "errorMessage": "old"}}'), "rejected 3 spans: old"),
-    ],
-)
-def test_a_refusal_says_why_and_how_far_it_got(cli, long_log, collector, monkeypatch, reply, told):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=opensesame")
-    collector.replies += [(200, {}, "{}"), reply]
-
-    done = cli("export", long_log, "--endpoint", f"{collector.url}/own/path?tenant=hunter2x")
-
-    assert done.returncode == 2 and told in done.stderr
-    assert f"{len(parsed_spans(collector.requests[0][2]))} of 250 spans were sent" in done.stderr
-    assert "opensesame" not in done.stderr and "hunter2x" not in done.stderr
-    assert [path for path, _, _ in collector.requests] == ["/own/path?tenant=hunter2x"] * 2
-
-
-@pytest.mark.parametrize("listening", [False, True])
-def test_a_collector_that_is_down_or_silent_is_reported(cli, run, collector, monkeypatch, listening):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "100")
-    with socket.socket() as port:
-        port.bind(("127.0.0.1", 0))
-        if listening:
-            port.listen()
-
-        done = cli("export", run, "--endpoint", f"http://127.0.0.1:{port.getsockname()[1]}")
-
-    assert done.returncode == 2 and "cannot send to the collector" in done.stderr
-
-
-@pytest.mark.parametrize(
-    ("prefix", "headers"),
-    [("", ""), ("http://me:hunter2x@", ""), ("http://", "hunter2x"), ("http://", "a=b%0Ahunter2x")],
-)
-def test_a_bad_address_or_header_is_refused_without_being_shown(cli, run, collector, monkeypatch, prefix, headers):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", headers)
-
-    done = cli("export", run, "--endpoint", collector.url.replace("http://", prefix))
-
-    assert done.returncode == 2 and "hint:" in done.stderr and "hunter2x" not in done.stderr
-    assert collector.requests == []
-
-
 def test_a_selected_span_has_the_ids_and_the_parent_that_it_has_in_the_whole(cli, run, write_log):
     def links(*flags):
-        spans = parsed_spans(cli("export", run, "--to", "otlp", *flags).stdout)
+        spans, _ = exported(cli, run, *flags)
         return {(span.name, span.trace_id, span.span_id, span.parent_span_id) for span in spans}
 
     nested_by_time = [("in", 1, 1000), ("out", 0, 3000)]
@@ -235,3 +115,128 @@ def test_an_export_reads_back_with_the_verdict_that_its_writers_end_gave(tmp_pat
     trace = runlane.load(shutil.copy(tmp_path / "w/a.jsonl", tmp_path))
 
     assert [each.summary().diagnosis.verdict for each in (trace, read_back(trace, tmp_path))] == [verdict] * 2
+
+
+def test_each_run_is_one_trace_under_one_root_with_its_own_cost(cli, write_log, tmp_path):
+    for lane, start, usd in [("a", 100, 1), ("b", 101, 2), ("later", 900, 4)]:
+        write_log(f"logs/{lane}.jsonl", [{"ts": start + n, "tool": "t", "usd": usd} for n in (0, 2)])
+
+    rows, roots = exported(cli, tmp_path / "logs")
+
+    assert [(root.name, attributes(root)["runlane.run.cost_usd"]) for root in roots] == [("run a", 6), ("run later", 8)]
+    for root, names in zip(roots, [["[a] execute_tool t", "[b] execute_tool t"] * 2, ["execute_tool t"] * 2]):
+        own = [span for span in rows if span.trace_id == root.trace_id]
+        assert [(span.name, span.parent_span_id) for span in own] == [(name, root.span_id) for name in names]
+        assert (root.start_time_unix_nano, root.end_time_unix_nano) == (
+            own[0].start_time_unix_nano,
+            own[-1].end_time_unix_nano,
+        )
+
+
+def test_the_demo_arrives_with_its_names_lanes_arguments_cost_and_cause(cli):
+    cli("demo")
+
+    rows, [root] = exported(cli, "runlane-demo")
+
+    named = {span.name: attributes(span) for span in rows}
+    assert {
+        "[supervisor] answer",
+        "chat plan",
+        "[w1] research",
+        "[w3] analyse",
+        "budget_denied buy_dataset",
+    } <= named.keys()
+    assert named["delegate"]["openinference.span.kind"] == "CHAIN"
+    fatal = named["execute_tool run_sql"]
+    assert json.loads(fatal["input.value"]) == {"sql": "SELECT * FROM signups CROSS JOIN events"}
+    assert (fatal["gen_ai.tool.call.arguments"], fatal["runlane.finding"]) == (fatal["input.value"], "cause")
+    assert sum(attributes(span).get("llm.cost.total", 0) for span in [*rows, root]) == pytest.approx(0.11)
+    assert attributes(root)["output.value"].startswith(
+        "interrupted, 0.11 USD, 18 calls, 1 denied (25.00 USD attempted)"
+    )
+    assert (root.status.code, root.status.message) == (2, "w3: analyse > crunch > run_sql: interrupted (w3.jsonl:4)")
+
+
+def test_two_runs_that_number_their_steps_alike_share_no_span_id(cli, write_log):
+    logs = [write_log(f"{ts}/agent.jsonl", [{"ts": ts, "id": 1, "tool": "t"}]) for ts in (100, 200)]
+
+    assert len({span.span_id for log in logs for spans in exported(cli, log) for span in spans}) == 4
+
+
+def test_a_run_inside_another_services_trace_stays_there(cli, write_log):
+    trace, caller = "ab" * 16, "cd" * 8
+    log = write_log("a.jsonl", [{"ts": 1, "tool": "t", "trace_id": trace, "span_id": "ef" * 8, "parent_id": caller}])
+
+    [span], _ = exported(cli, log)
+
+    assert (span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()) == (trace, "ef" * 8, caller)
+
+
+def said(span, side):
+    return [(each["role"], each["parts"]) for each in json.loads(attributes(span).get(f"gen_ai.{side}.messages", "[]"))]
+
+
+def text(content):
+    return {"type": "text", "content": content}
+
+
+@pytest.fixture
+def transcript(write_log):
+    """Claude Code runs a command with a password in it, which fails."""
+    usage = {"input_tokens": 10, "output_tokens": 5, "cache_creation_input_tokens": 100}
+    call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "DB_PASSWORD=hunter2x9 ./run"}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "hunter2x9 is wrong", "is_error": True}
+    turns = [
+        {"role": "user", "content": "Run it with hunter2x9"},
+        {"role": "assistant", "id": "m1", "model": "claude-sonnet-4-5", "usage": usage, "content": [call]},
+        {"role": "user", "content": [result]},
+        {"role": "assistant", "id": "m2", "model": "claude-sonnet-4-5", "usage": usage, "content": "It failed."},
+    ]
+    rows = [
+        {"type": each["role"], "uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None, "sessionId": "s"}
+        | {"timestamp": f"2026-05-24T10:00:0{n}Z", "message": each}
+        for n, each in enumerate(turns)
+    ]
+    return write_log("claude.jsonl", rows)
+
+
+def test_a_transcripts_calls_hold_what_was_new_to_them_and_their_replies_masked(cli, transcript):
+    rows, [root] = exported(cli, transcript)
+
+    first, second = (span for span in rows if span.name == "chat claude-sonnet-4-5")
+    assert said(first, "input") == [("user", [text("Run it with [masked]")])]
+    [(_, [call])], [(role, [result])] = said(first, "output"), said(second, "input")
+    assert (call["name"], call["arguments"]) == ("Bash", {"command": "DB_PASSWORD=[masked] ./run"})
+    assert (role, result["id"], result["response"]) == ("tool", call["id"], "[masked] is wrong")
+    assert said(second, "output") == [("assistant", [text("It failed.")])]
+    assert attributes(root)["input.value"] == "Run it with [masked]"
+    assert "hunter2x9" not in str([*rows, root])
+    told = attributes(first)
+    assert told["gen_ai.usage.cache_write.input_tokens"] == told["gen_ai.usage.cache_creation.input_tokens"] == 100
+    assert told["gen_ai.provider.name"] == "anthropic"
+    assert told["llm.cost.total"] == pytest.approx((10 * 3 + 5 * 15 + 100 * 3.75) / 1e6)
+
+
+def test_a_row_that_is_not_selected_is_in_no_span(cli, transcript):
+    done = cli("export", transcript, "--to", "otlp", "--kind", "model_call")
+
+    assert "It failed." in done.stdout and not any(words in done.stdout for words in ("Run it", "./run", "is wrong"))
+
+
+def test_a_recorded_request_and_reply_become_messages(cli, write_log):
+    call = {"id": "c1", "type": "function", "function": {"name": "add", "arguments": '{"a": 1}'}}
+    request = {
+        "messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Add."}],
+        "tools": [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}],
+    }
+    reply = {"choices": [{"finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": [call]}}]}
+    row = {"ts": 1, "kind": "model_call", "model": "gpt-5", "provider": "azure", "args": request, "output": reply}
+
+    [span], _ = exported(cli, write_log("a.jsonl", [row]))
+
+    assert said(span, "input") == [("system", [text("Be brief.")]), ("user", [text("Add.")])]
+    assert said(span, "output") == [
+        ("assistant", [{"type": "tool_call", "id": "c1", "name": "add", "arguments": {"a": 1}}])
+    ]
+    assert [tool["name"] for tool in json.loads(attributes(span)["gen_ai.tool.definitions"])] == ["add"]
+    assert attributes(span)["gen_ai.provider.name"] == "azure"

@@ -82,10 +82,12 @@ def perfetto(cli, folder, steps):
 
 def otlp(cli, folder, steps):
     spans = json.loads(cli("export", folder, "--to", "otlp").stdout)["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    runs = {(span["traceId"], span["spanId"]): None for span in spans if "parentSpanId" not in span}
+    spans = [span for span in spans if "parentSpanId" in span]
     names = {(span["traceId"], span["spanId"]): span["name"].split()[-1] for span in spans}
     for span, name in zip(spans, names.values(), strict=True):
         costs = [each["value"]["doubleValue"] for each in span["attributes"] if each["key"] == "gen_ai.usage.cost"]
-        parent = names[span["traceId"], span["parentSpanId"]] if "parentSpanId" in span else None
+        parent = (names | runs)[span["traceId"], span["parentSpanId"]]
         yield name, {"parent": parent, "cost": sum(costs) or None}
 
 

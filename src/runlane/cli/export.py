@@ -19,30 +19,33 @@ EXAMPLES = (
 def configure(parser: ArgumentParser) -> None:
     arguments.add_paths(parser)
     parser.add_argument("--to", choices=TARGETS, help="the format; a FILE that ends in .parquet or .csv implies it")
-    arguments.add_output(parser, "with -o or --endpoint, print what was done as JSON")
+    arguments.add_output(parser, "with -o or when sending, print what was done as JSON")
     help = "send otlp to this collector, with the headers in OTEL_EXPORTER_OTLP_HEADERS"
     parser.add_argument("--endpoint", metavar="URL", help=help)
+    parser.add_argument("--send", action="store_true", help="send otlp to the address in OTEL_EXPORTER_OTLP_ENDPOINT")
+    help = "how to send; protobuf needs the otel extra, and is the default where that is installed"
+    parser.add_argument("--protocol", choices=("http/protobuf", "http/json"), help=help)
     parser.add_argument("--no-mask", dest="mask", action="store_false", help="leave secrets in")
     arguments.add_reading(parser)
 
 
 def run(args: Namespace) -> None:
-    to, to_stdout = args.to or _implied(args), not args.output and args.endpoint is None
+    send = args.send or args.endpoint is not None
+    to, to_stdout = args.to or ("otlp" if send else _implied(args)), not args.output and not send
     if to_stdout and to == "parquet" and sys.stdout.isatty():
         raise RunlaneError("Parquet is not text", hint="write it to a file with -o steps.parquet")
     target = console.target(args, is_json=True) if args.output or to_stdout else None
-    secrets = arguments.open_trace(args).export(to, target, endpoint=args.endpoint, mask=args.mask)
+    trace = arguments.open_trace(args)
+    secrets = trace.export(to, target, endpoint=args.endpoint, mask=args.mask, send=send, protocol=args.protocol)
     if secrets:
         console.notify(f"masked {figures.count(secrets, 'secret')}")
     if args.json and not to_stdout:
-        print(jsontext.encode({"to": to, "sent": args.endpoint is not None, "secrets_masked": secrets}).decode())
-    elif args.endpoint is not None:
+        print(jsontext.encode({"to": to, "sent": send, "secrets_masked": secrets}).decode())
+    elif send:
         console.notify("the collector accepted every span")
 
 
 def _implied(args: Namespace) -> str:
-    if args.endpoint is not None:
-        return "otlp"
     for to in ("parquet", "csv"):
         if to in (args.output or "").lower().split(".")[1:][-2:]:
             return to

@@ -10,6 +10,7 @@ from runlane.model.memory import no_collections
 from runlane.sources.output import write_chunks
 
 if TYPE_CHECKING:
+    from runlane.exports.collector import Collector
     from runlane.run.table import RunTable
 
 TARGETS = ("perfetto", "otlp", "parquet", "csv")
@@ -24,21 +25,28 @@ def export(
     target: Target | None,
     endpoint: str | None = None,
     mask: bool = True,
+    send: bool = False,
+    protocol: str | None = None,
 ) -> int:
     """Write the selected rows to `target`, send them to an OTLP `endpoint`, or both. Returns the secrets masked.
 
-    `table` gives the model of the query's rows. CSV and Parquet stream, and do not call it.
+    `table` gives the model of the query's rows. CSV and Parquet stream, and do not call it. `send` sends to the
+    address in the standard variables, if there is no `endpoint`. `protocol` is "http/protobuf" or "http/json".
     """
     if to not in TARGETS:
         raise RunlaneError(f'cannot export to "{to}"', hint=f"choose one of {', '.join(TARGETS)}")
-    if endpoint is not None and to != "otlp":
+    send = send or endpoint is not None
+    if protocol is not None and not send:
+        raise RunlaneError("a protocol is only for sending; a file is always JSON", hint="add --endpoint URL")
+    if send and to != "otlp":
         raise RunlaneError(f"an endpoint takes otlp, not {to}", hint="write to a file instead")
-    if target is None and endpoint is None:
+    if target is None and not send:
         raise RunlaneError("the export has nowhere to go", hint="give a path, a URL or an open binary file")
     if target is not None and to in ("csv", "parquet"):
         return _export_columns(query, to, target, mask)
+    collector = _collector(endpoint, protocol, query.inputs.notices.say) if send else None
     with no_collections():
-        return _export_spans(table, to, target, endpoint, mask)
+        return _export_spans(table, to, target, collector, mask)
 
 
 def _export_columns(query: Query, to: str, target: Target, mask: bool) -> int:
@@ -54,20 +62,28 @@ def _export_columns(query: Query, to: str, target: Target, mask: bool) -> int:
 
 
 def _export_spans(
-    table: "Callable[[], RunTable]", to: str, target: Target | None, endpoint: str | None, mask: bool
+    table: "Callable[[], RunTable]", to: str, target: Target | None, collector: "Collector | None", mask: bool
 ) -> int:
-    from runlane.exports import otlp, perfetto
     from runlane.exports.timeline import TimedRows
 
-    collector = None
-    if endpoint is not None:
-        from runlane.exports.collector import Collector
-
-        collector = Collector(endpoint)
     timed = TimedRows(table(), mask)
+    if target is not None and to == "perfetto":
+        from runlane.exports.perfetto import trace_chunks
+
+        write_chunks(target, trace_chunks(timed))
+        return timed.secrets
+    from runlane.exports.otlp import Traces
+
+    traces = Traces(timed)
     if target is not None:
-        chunks = (body for body, _ in otlp.batches(timed)) if to == "otlp" else perfetto.trace_chunks(timed)
-        write_chunks(target, chunks)
+        write_chunks(target, (body for body, _ in traces.batches()))
     if collector:
-        collector.send(otlp.batches(timed), len(timed.rows))
+        collector.send(traces.batches(), traces.span_count)
     return timed.secrets
+
+
+def _collector(endpoint: str | None, protocol: str | None, notify: Callable[[str], None]) -> "Collector":
+    from runlane.exports.collector import Collector
+    from runlane.exports.destination import Destination
+
+    return Collector(Destination(endpoint, protocol, notify), notify)

@@ -12,6 +12,8 @@ from runlane.model import aliases, jsontext
 from runlane.model.values import as_text
 
 ROW = "runlane.row"
+#: Marks the root span that an export adds to each run. That span stands for no row.
+RUN_VERDICT = "runlane.run.verdict"
 _TEXT, _JSON = "$text", "$json"
 _CONTENT = (tuple(key for key in aliases.ARGS if key != "args_hash"), aliases.OUTPUT)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from runlane.formats.otel_attributes import requested_calls
+from runlane.formats.otel_rows import RUN_VERDICT
 from runlane.formats.rows import Row, known, tool_call
 from runlane.formats.values import count, elapsed_ms, string
 
@@ -30,6 +31,7 @@ def nanosecond_times(start: object, end: object) -> Row:
 
 def settle(spans: list[Row]) -> Iterator[Row]:
     """Takes the spans of a whole file, since a parent may come anywhere in it."""
+    spans = [span for span in spans if RUN_VERDICT not in span.get("attributes", ())]
     spans = list({span.get("call_key", index): span for index, span in enumerate(spans)}.values())
     by_id = {(span.get("run_id"), span["span_id"]): span for span in spans if "span_id" in span}
     children: dict[int, list[Row]] = defaultdict(list)
