@@ -283,3 +283,10 @@ def test_the_openhands_sdks_events_give_calls_and_totals(read):
     [call] = trace.filter(kind="tool_call")
     assert (call.args, call.error, figures(trace)) == ({"x": 1}, "exit code 1: boom", (100, 900, 10, 0.5))
     assert trace.summary().verdict == "failed"
+
+
+@pytest.mark.parametrize("name", ["codex-exec", "copilot", "cursor-stream", "openhands"])
+def test_a_command_that_printed_nothing_still_has_its_result(read, name):
+    silent = json.loads(json.dumps(SAMPLES[name]).replace("boom\\n<exited with exit code 2>", "").replace("boom", ""))
+
+    assert next(iter(read(silent).filter(kind="tool_call"))).output is not None

@@ -100,7 +100,7 @@ class _Thread(Transcript):
         del self._started[item_id]
         self._response, result = None, mapping(item, "result")
         output = first(item, "aggregated_output", "agents_states") or text_of(result.get("content"))
-        call = self.answer(item_id, output or result.get("structured_content"), line, None)
+        call = self.answer(item_id, output or result.get("structured_content") or "", line, None)
         call |= known(args=args, error=error_message(item.get("error")) or exit_error(item.get("exit_code"), output))
         if item.get("status") == "declined":
             call["error"] = "the command was declined"

@@ -59,7 +59,7 @@ class _Agent(Transcript):
 
     def read_result(self, data: Record, line: int, time: Time) -> None:
         output, self.response = string(mapping(data, "result").get("content")), None
-        call = self.answer(string(data.get("toolCallId")), output, line, time)
+        call = self.answer(string(data.get("toolCallId")), output or "", line, time)
         if data.get("success") is False:
             call["error"] = error_message(data.get("error")) or output or "the tool failed"
         elif ended := _EXIT_CODE.search(output or ""):

@@ -70,7 +70,7 @@ class _Run(Transcript):
             outcome = next((key for key, value in result.items() if isinstance(value, dict)), "success")
             body = mapping(result, outcome)
             printed = "\n".join(filter(None, (string(body.get("stdout")), string(body.get("stderr")))))
-            call = self.answer(call_id, printed or string(body.get("content")) or body or None, line, time)
+            call = self.answer(call_id, printed or string(body.get("content")) or body or "", line, time)
             call |= known(error=exit_error(body.get("exitCode"), printed))
             if outcome != "success" or body.get("isError"):
                 why = string(first(body, "errorMessage", "error", "message", "reason"))

@@ -33,10 +33,13 @@ _RESULT_KEYS = (
 
 def recognise(records: Sequence[Record]) -> str | None:
     """The format of a file that begins with these records, or None for plain rows."""
+    tried = set()
     for record in records:
         if "runlane_snapshot" in record:
             return None
-        if not is_ours(record):
+        # Most logs repeat a few shapes of record, and one of each tells as much as all.
+        if (shape := (str(record.get("type")), *record)) not in tried and not is_ours(record):
+            tried.add(shape)
             # Only Eliot writes the caller's fields beside its own.
             has_callers_fields = "ts" in record or "event" in record
             for name, shows in BY_ONE_RECORD.items():

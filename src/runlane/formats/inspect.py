@@ -1,35 +1,25 @@
 """Inspect's logs, as JSON or as the members of an `.eval` archive: a header, and for each sample its events."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import msgspec
-
+from runlane.formats.inspect_calls import ModelCalls, spent
 from runlane.formats.outcomes import closing, graded, missing_end, score_rows
-from runlane.formats.rows import Records, Row, inclusive_tokens, known, model_call, other, row, tokens, tool_call
+from runlane.formats.rows import Records, Row, known, other, row, tool_call
 from runlane.formats.spans import settle
 from runlane.formats.stated_totals import StatedTotals
 from runlane.formats.values import (
     Record,
-    count,
     elapsed_ms,
     error_message,
     instant,
     mapping,
-    non_negative,
     objects,
     string,
     text_of,
 )
-from runlane.messages.message import Reply
-from runlane.messages.read import read_messages
-from runlane.messages.replies import reply_of
-from runlane.messages.rows import reply_fields
 from runlane.model import rules
 
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
-_COUNTS = ("input_tokens", "output_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
-_ATTACHMENT = "attachment://"
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -73,7 +63,7 @@ class _Sample:
         # An eval that is tried again copies the samples that had ended, with their ids.
         self._id = string(sample.get("uuid")) or f"{about.get('run_id')}-{about.get('task_id')}-{name}"
         self._shared = known(run_id=self._id, lane=name)
-        self._pool = objects(mapping(sample, "events_data").get("messages"))
+        self._model_calls = ModelCalls(sample, line)
         self._spans: dict[str | None, Row] = {}
         #: The ids of the spans of tools, and of the latest for each tool.
         self._tool_ids: set[str] = set()
@@ -135,7 +125,7 @@ class _Sample:
             elif kind == "span_end" and (span := self._spans.get(id)):
                 span |= known(duration_ms=elapsed_ms(span.get("started_at"), time))
             elif kind == "model":
-                yield self._model_call(event) | placed
+                yield self._model_calls.row(event) | placed
             elif kind == "tool":
                 yield placed | self._tool_call(event)
             elif kind == "compaction":
@@ -154,85 +144,23 @@ class _Sample:
 
     def _tool_call(self, event: Record) -> Row:
         """A call has an event, just after the span for what its tool does. The event takes that span's place."""
-        tool, result = string(event.get("function")), self._resolved(event.get("result"))
+        tool, result = string(event.get("function")), self._model_calls.resolved(event.get("result"))
         span = self._spans.pop(self._latest_tools.pop(tool, None), {})
-        error = string(self._resolved(mapping(event, "error").get("message")))
+        error = string(self._model_calls.resolved(mapping(event, "error").get("message")))
         return tool_call(
             tool,
             self._line,
             span_id=span.get("span_id") or string(event.get("id")),
             parent_span_id=span.get("parent_span_id"),
-            args=self._resolved(event.get("arguments")),
-            output=text_of(result) if isinstance(result, list) else None if result == "" else result,
+            args=self._model_calls.resolved(event.get("arguments")),
+            output=text_of(result) if isinstance(result, list) else result,
             error=error or ("the tool failed" if event.get("failed") or event.get("error") else None),
         )
-
-    def _model_call(self, event: Record) -> Row:
-        output, given = mapping(event, "output"), objects(event.get("input"))
-        for span in event["input_refs"] if isinstance(event.get("input_refs"), list) else ():
-            if isinstance(span, list) and len(span) == 2:
-                given += self._pool[count(span[0]) : count(span[1])]
-        args = known(messages=list(map(self._message, given)), tools=self._resolved(event.get("tools")))
-        model = string(output.get("model")) or string(event.get("model"))
-        call = model_call(model, self._line, args=args, error=string(event.get("error")) or string(output.get("error")))
-        if reply := self._reply(output):
-            call |= reply_fields(reply) | {"output": msgspec.to_builtins(reply)}
-        is_free = event.get("cache") == "read"  # answered from Inspect's own cache
-        return call | (tokens(0, 0) | {"cost_usd": 0.0} if is_free else _spent(mapping(output, "usage")))
-
-    def _reply(self, output: Record) -> Reply | None:
-        for choice in objects(output.get("choices")):
-            if said := read_messages(self._message(mapping(choice, "message"))):
-                return reply_of(said[0], None, None, choice.get("stop_reason"), None)
-        return None
-
-    def _message(self, message: Record) -> Record:
-        """One of Inspect's messages as OpenAI's, which it nearly is."""
-        calls = [
-            {"id": call.get("id"), "name": call.get("function"), "arguments": call.get("arguments")}
-            for call in objects(message.get("tool_calls"))
-        ]
-        content = message.get("content")
-        if error := error_message(message.get("error")):
-            content = f"Error: {error}"
-        elif isinstance(content, list):  # a redacted thought's `reasoning` is ciphertext, and media are data
-            content = [
-                part
-                if part.get("type") == "text" or (part.get("type") == "reasoning" and not part.get("redacted"))
-                else known(type=part.get("type"), summary=part.get("summary"), name=part.get("name"))
-                for part in objects(content)
-            ]
-        fields = known(
-            role=message.get("role"),
-            content=content,
-            tool_calls=calls or None,
-            tool_call_id=message.get("tool_call_id"),
-        )
-        return mapping(self._resolved(fields))
-
-    def _resolved(self, value: Any) -> Any:
-        """A value with the long texts put back that Inspect stores once."""
-        if isinstance(value, str) and value.startswith(_ATTACHMENT):
-            return mapping(self._sample, "attachments").get(value.removeprefix(_ATTACHMENT), value)
-        if isinstance(value, dict):
-            return {key: self._resolved(each) for key, each in value.items()}
-        return list(map(self._resolved, value)) if isinstance(value, list) else value
-
-
-def _spent(usage: Record) -> Row:
-    """Whether the input holds the cached tokens, and the output the thinking, depends on the provider and version."""
-    counts = [usage.get(key) for key in _COUNTS]
-    figures, total, thought = tokens(*counts), count(usage.get("total_tokens")), count(usage.get("reasoning_tokens"))
-    if total == figures.get("input_tokens", 0) + figures.get("output_tokens", 0):
-        figures = inclusive_tokens(*counts)
-    elif thought and total == sum(figures.values()) + thought:
-        figures["output_tokens"] = figures.get("output_tokens", 0) + thought
-    return figures | known(cost_usd=non_negative(usage.get("total_cost")) or None)
 
 
 def _beyond_calls(rows: list[Row], usage: Record, line: int, time: str | float | None) -> list[Row]:
     totals = StatedTotals()
-    totals.state(line, time, {model.partition("/")[2] or model: _spent(mapping(used)) for model, used in usage.items()})
+    totals.state(line, time, {model.partition("/")[2] or model: spent(mapping(used)) for model, used in usage.items()})
     return totals.square(rows)[0]
 
 

@@ -88,7 +88,7 @@ class _Trajectory(Conversation):
             self._call_ids[identifier(event.get("id"))] = call.id
             self.ask(call, line, time)
             if action in ("finish", "reject"):
-                self.answer(call.id, None, line, None)
+                self.answer(call.id, "", line, None)
                 self.ending.state(line, time, error="the agent rejected the task" if action == "reject" else None)
 
     def _respond(self, event: Record, text: str | None, line: int, time: Time) -> list[ToolCall]:
@@ -118,10 +118,10 @@ class _Trajectory(Conversation):
         if kind == "agent_state_changed":
             self.read_state(extras.get("agent_state"), string(extras.get("reason")), line, time)
         elif kind not in _BOOKKEEPING and cause in self._call_ids and cause is not None:
-            call = self.answer(self._call_ids[cause], text, line, time)
+            call = self.answer(self._call_ids[cause], text or "", line, time)
             code = mapping(extras, "metadata").get("exit_code", extras.get("exit_code"))
             if kind in ("error", "user_rejected") or (kind in ("edit", "read") and (text or "").startswith("ERROR:")):
-                call["error"] = call.pop("output", "the tool failed")
+                call["error"] = call.pop("output") or "the tool failed"
             elif kind == "browse" and extras.get("error"):
                 call["error"] = string(extras.get("last_browser_action_error")) or "the browser failed"
             else:

@@ -103,7 +103,7 @@ class Conversation(Transcript):
 
     def _read_sdk_result(self, call_id: str | None, observed: Record, line: int, time: Time) -> None:
         output, code = text_of(first(observed, "content", "output", "message")), observed.get("exit_code")
-        call, self._response_id = self.answer(call_id, output, line, time), None
+        call, self._response_id = self.answer(call_id, output or "", line, time), None
         if observed.get("is_error") or observed.get("error"):
             call["error"] = call.pop("output", None) or string(observed.get("error")) or "the tool failed"
         else:
