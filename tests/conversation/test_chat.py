@@ -151,6 +151,15 @@ def test_a_response_that_two_layers_logged_is_one_turn(refund):
     assert [each["call"] for each in thread["messages"] if "call" in each] == [1, 2, 3]
 
 
+def test_calls_of_one_tool_find_their_rows_by_their_arguments():
+    agent = Agent(user("Go."))
+    agent.ask(calls=[("run", {"n": 1}), ("run", '"two"'), ("run", {"n": 3})])
+    for args in ({"n": 3}, "two", {"n": 1}):
+        agent.row("run", args=args, output="ran")
+
+    assert [call["line"] for call in threads(agent.rows)[0]["messages"][1]["tool_calls"]] == [4, 3, 2]
+
+
 def test_a_subagent_is_under_its_call_and_a_selection_keeps_the_way_to_it():
     boss = Agent(user("Delegate."), lane="boss")
     call = boss.use("delegate", {"task": "dig"}, "Dug.")

@@ -59,7 +59,7 @@ class Gate:
     def __init__(self, query: Query, table: RunTable, limits: Limits, is_snapshot: bool = False) -> None:
         self._query = query
         self._table, self._limits, self._is_snapshot = table, limits, is_snapshot
-        self._diagnosis = diagnose(table)
+        self._diagnosis = diagnose(table, with_warnings=bool(limits.forbid))
         self._parts = totals_by_shape(table, table.selected_rows())
         self.total = add_up(self._parts.values())
 

@@ -154,14 +154,14 @@ class Diagnosis:
         return [step for run in self.runs for step in run.running]
 
 
-def diagnose(table: RunTable) -> Diagnosis:
+def diagnose(table: RunTable, with_warnings: bool = True) -> Diagnosis:
     with no_collections():
         running = table.in_time_order(open_rows(table))
         off_clock, superseded = off_clocks(table), set(earlier_attempts(table).values())
         runs = [Run(table, each, off_clock) for each in runs_of(table, {table.session_of[row] for row in running})]
         run_of = {session: run for run in runs for session in run.sessions}
         found = list(Failures(table, run_of, superseded).findings())
-        found += warnings(Threads(table))
+        found += warnings(Threads(table)) if with_warnings else ()
         found.sort(key=lambda finding: (not finding.fatal, table.ends[finding.row], finding.row))
         for finding in found:
             if finding.fatal or table.selected[finding.row]:

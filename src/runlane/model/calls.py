@@ -61,7 +61,8 @@ def given_fields(row: dict[str, Any]) -> dict[str, Any]:
 
 def call_digest(name: str, given: Any) -> int:
     """What `call_digests` gives for a row that names this tool and has these arguments."""
-    return xxh3_64_intdigest(_encode_sorted(arguments(given)), xxh3_64_intdigest(name.encode(errors="replace")))
+    seed, [data] = xxh3_64_intdigest(name.encode(errors="replace")), _spelled([given])
+    return seed if data is None else xxh3_64_intdigest(data, seed)
 
 
 def call_digests(rows: Rows) -> CallDigests:

@@ -1,6 +1,5 @@
 """What the table keeps about conversations: flags and digests, for only the rows that have any."""
 
-from collections.abc import Iterable
 from itertools import compress
 from operator import not_
 from typing import TYPE_CHECKING
@@ -47,7 +46,7 @@ class Talk(msgspec.Struct):
                 mine.extend(map(first.__add__, theirs))
 
 
-def block_talk(rows: Rows, troubled: list[int], errors: Iterable[str | None]) -> Talk:
+def block_talk(rows: Rows, troubled: list[int], errors: Column) -> Talk:
     """`troubled` are the rows whose status is not ok, and `errors` their errors."""
     talk, kinds = Talk(), set(rows.kind)
     # Outputs are most of a log, and few need a closer look, so they are left as bytes.
@@ -63,7 +62,8 @@ def block_talk(rows: Rows, troubled: list[int], errors: Iterable[str | None]) ->
         talk.states_finish |= any(finishes)
     if rows.model is not rows.nothing or talk.exchanges:
         asked = ((row, error) for row, error in zip(troubled, errors) if rows.model[row] or row in talk.exchanges)
-        talk.overflows = [row for row, error in asked if error and signs.is_overflow(error)]
+        too_long = set(filter(signs.is_overflow, filter(None, set(errors))))
+        talk.overflows = [row for row, error in asked if error in too_long] if too_long else []
     if outputs:
         _read_results(rows, outputs, talk)
     if "tool_call" in kinds:
