@@ -106,6 +106,18 @@ def test_no_step_runs_on_a_record_that_lacks_the_reused_calls(attempt, later, is
         program("items.append(task); total += 1", is_global, later)(attempt(), "ab")
 
 
+def test_an_open_step_does_not_go_on_with_a_record_that_lacks_its_reused_calls(attempt):
+    def job(report):
+        log, ran = attempt(), []
+        work = log.step("work")(lambda task: ran.append(task))
+        return log.step("all")(lambda: report(work("a") or ran))()
+
+    with pytest.raises(ZeroDivisionError):
+        job(lambda ran: 1 / 0)
+    with pytest.raises(ResumeError, match="step 'all' needs that change"):
+        job(len)
+
+
 def test_state_that_an_inner_method_changed_is_not_left_out(attempt):
     def job():
         log, replies = attempt(), []

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from runlane.record.context import Nested, find_parent
 from runlane.record.open_steps import Row
@@ -63,6 +63,7 @@ class Resumer:
                 return None
             earlier = found.original
             self._check_changes(call, notes, earlier)
+            self._check_open_calls(parent)
             result = self._result(call, notes, earlier)
             for notice in self._matchers[name].notices(notes, found):
                 where = f"{self._history.path}:{earlier.line}"
@@ -88,6 +89,13 @@ class Resumer:
             if unseen := [name for name in map(bare_name, inner.notes.changed_state) if name not in known]:
                 cause = f"step {inner.name!r} inside it changed `{unseen[0]}`, and reusing it would leave that out"
                 raise self._history.error(earlier, cause, RERUN)
+
+    def _check_open_calls(self, step: Nested | None) -> None:
+        """The calls that a reused step is inside go on running, and may yet look at what it left out."""
+        while step is not None:
+            if hasattr(step, "identity"):
+                self.check_that_it_can_run(cast("Call", step))
+            step = step.parent
 
     def _result(self, call: "Call", notes: Notes, earlier: EarlierStep) -> Any:
         try:
