@@ -12,7 +12,7 @@ import runlane
 def exported(cli, *args):
     """The spans of rows, and the root spans of runs."""
     spans = parsed_spans(cli("export", *args, "--to", "otlp").stdout)
-    rows = [span for span in spans if "runlane.row" in attributes(span)]
+    rows = [span for span in spans if "runlane.status" in attributes(span)]
     return rows, spans[len(rows) :]
 
 
@@ -115,6 +115,20 @@ def test_an_export_reads_back_with_the_verdict_that_its_writers_end_gave(tmp_pat
     trace = runlane.load(shutil.copy(tmp_path / "w/a.jsonl", tmp_path))
 
     assert [each.summary().diagnosis.verdict for each in (trace, read_back(trace, tmp_path))] == [verdict] * 2
+
+
+@pytest.mark.filterwarnings("ignore::runlane.RunlaneWarning")
+@pytest.mark.parametrize("odd", ['{"ts": 2, "too', {"ts": 2, "kind": "k", "llm": {"promptTokenCount": 5000}}])
+def test_a_log_that_was_not_read_whole_does_not_read_back_as_ok(write_log, tmp_path, odd):
+    trace = runlane.load(write_log("logs/a.jsonl", [{"ts": 1, "tool": "t", "usd": 2}, odd, {"ts": 3, "tool": "t"}]))
+
+    once = read_back(trace, tmp_path)
+    twice = read_back(once, tmp_path / "logs")
+
+    for each in (trace, once, twice):
+        [run] = each.summary().diagnosis.runs
+        assert (run.verdict, run.is_incomplete, run.totals.calls, run.totals.cost_usd) == ("unknown", True, 2, 2)
+    assert once.stats().total == twice.stats().total
 
 
 def test_each_run_is_one_trace_under_one_root_with_its_own_cost(cli, write_log, tmp_path):

@@ -13,8 +13,11 @@ from runlane.engine.open.unread import unread_logs
 from runlane.model import figures, rules
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
+from runlane.run.step import Step
 from runlane.run.table import RunTable
 
+#: The kind of row by which an export says that its logs were not read whole.
+INCOMPLETE = "incomplete_export"
 _FIND_THE_END = "if it is not still running, it was killed; read the log where it was written, beside its hidden files"
 
 
@@ -43,6 +46,7 @@ class Doubts:
         """Each doubt, with the sessions that it bears on."""
         yield from self._unread()
         yield from self._damaged()
+        yield from self._of_exports()
         yield from self._of_writers()
         yield from self._unknown_statuses()
         yield from self._started_and_never_ended()
@@ -66,6 +70,13 @@ class Doubts:
             reason = f"{what} ({figures.count(count, 'damaged line')})"
             doubt = Doubt("rows_lost", reason, "look at that line, and repair or delete it", file, line)
             yield doubt, {table.session_of[row] for row in near} or self._sessions_of(file)
+
+    def _of_exports(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        table = self._table
+        for session in (each for each in table.sessions if each.has_kind(INCOMPLETE)):
+            step = next(Step(table, row) for row in session.rows if table.shapes[row].kind == INCOMPLETE)
+            reason = f"the logs that this was exported from were not read whole: {step.event.text}"
+            yield Doubt("rows_lost", reason, "look at those logs", step.file, step.line), [session]
 
     def _of_writers(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         for mark, _, file, line, sessions in self._table.writers:

@@ -6,11 +6,13 @@ from typing import Any
 
 from runlane.conversation.threads import MESSAGE
 from runlane.diagnose.diagnosis import Run
+from runlane.diagnose.doubts import INCOMPLETE
 from runlane.diagnose.findings import FAILED, Finding
 from runlane.exports.otlp_attributes import INTERNAL, STATUS_ERROR, STATUS_OK, pairs, shown
-from runlane.formats.otel_rows import RUN_VERDICT
-from runlane.model import figures
-from runlane.model.rules import INTERRUPTED, OK
+from runlane.formats.otel_rows import ROW, RUN_VERDICT
+from runlane.model import figures, jsontext
+from runlane.model.rules import INTERRUPTED, OK, UNKNOWN
+from runlane.model.times import SECOND
 from runlane.model.totals import MONEY
 from runlane.run.sessions import Session
 from runlane.run.sharing import Sharing
@@ -30,6 +32,7 @@ def run_description(run: Run, lead: Session, sharing: Sharing) -> dict[str, Any]
         **{f"runlane.run.{name}": getattr(run.totals, name) or None for name in (*MONEY, "unpriced_calls")},
         **(shown("input", sharing.value(prompt)) if prompt else {}),
         **shown("output", "\n\n".join(_outcome(run, cause, sharing))),
+        ROW: _incomplete_row(run, lead, sharing),
     }
     span = {"name": f"run {sharing.name(lead.lane)}", "kind": INTERNAL, "attributes": pairs(attributes)}
     if run.verdict in (FAILED, INTERRUPTED):
@@ -54,6 +57,16 @@ def _outcome(run: Run, cause: str | None, sharing: Sharing) -> Iterator[str]:
         yield f"cause: {cause}"
     for doubt in run.doubts:
         yield f"doubt: {sharing.value(doubt.reason)}"
+
+
+def _incomplete_row(run: Run, lead: Session, sharing: Sharing) -> str | None:
+    """A row that keeps the verdict `unknown` when the export is read back. No other shows what could not be read."""
+    reasons = [doubt.reason for doubt in run.doubts if doubt.kind in ("not_understood", "rows_lost")]
+    if run.verdict != UNKNOWN or not reasons or lead.has_kind(INCOMPLETE):
+        return None
+    place = {"lane": sharing.name(lead.lane), "run_id": lead.id and sharing.name(lead.id)}
+    times = {"ts": lead.end / SECOND} if lead.has_time else {}
+    return jsontext.encode({"kind": INCOMPLETE, "msg": sharing.value(reasons[0]), **place, **times}).decode()
 
 
 def _cause(cause: Finding, sharing: Sharing) -> str:
