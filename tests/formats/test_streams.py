@@ -290,3 +290,34 @@ def test_a_command_that_printed_nothing_still_has_its_result(read, name):
     silent = json.loads(json.dumps(SAMPLES[name]).replace("boom\\n<exited with exit code 2>", "").replace("boom", ""))
 
     assert next(iter(read(silent).filter(kind="tool_call"))).output is not None
+
+
+def test_qwens_stream_has_cached_tokens_in_its_input_and_a_message_for_each_kind_of_block(read):
+    usage = {"input_tokens": 1000, "cache_read_input_tokens": 900, "output_tokens": 10}
+    trace = read(
+        [
+            s.CLAUDE_INIT | {"qwen_code_version": "0.15.10", "model": "qwen3"},
+            s.streamed("assistant", "Looking.", id="a", model="qwen3", usage={"input_tokens": 0, "output_tokens": 0}),
+            s.streamed("assistant", [tool_use("c")], id="b", model="qwen3", usage=usage, stop_reason="tool_use"),
+            s.claude_ending(modelUsage=None, usage=usage),
+        ]
+    )
+
+    assert (trace.stats().total.calls, figures(trace)) == (2, (100, 900, 10, 0))
+
+
+def test_copilots_usage_records_price_each_response_and_its_shutdown_adds_nothing(read):
+    start, prompt, *rest = SAMPLES["copilot"]
+    usage = {"model": "gpt-5", "inputTokens": 1000, "cacheReadTokens": 900, "outputTokens": 10}
+    record = s.copilot(1, "session.usage_record", usage=usage | {"copilotUsage": {"totalNanoAiu": 5 * 10**10}})
+
+    trace = read([start, prompt, record, *rest])
+
+    assert figures(trace) == figures(trace.filter(kind="model_call")) == (100, 900, 10, 0.5)
+
+
+def test_an_opencode_step_that_is_printed_late_still_comes_before_its_call(read):
+    trace = read([event | {"timestamp": s.MS + 9000} for event in SAMPLES["opencode"]])
+
+    [response], [call] = trace.filter(kind="model_call"), trace.filter(kind="tool_call")
+    assert (response["started_at"], response.duration_ms) == (call["started_at"], None)

@@ -1,4 +1,7 @@
-"""What `claude -p` and the Agent SDK print as `stream-json` or `json`: a transcript's messages, and a result."""
+"""What `claude -p` and the Agent SDK print as `stream-json` or `json`: a transcript's messages, and a result.
+
+Qwen Code prints the same, with the differences that are marked here.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +9,7 @@ from collections.abc import Iterator
 from runlane.formats import claude_code
 from runlane.formats.lanes import spawn_id
 from runlane.formats.outcomes import Ending
-from runlane.formats.rows import Records, Row, known, other, row, tokens, usage_tokens
+from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, row, tokens, usage_tokens
 from runlane.formats.stated_totals import TOKENS, Spending
 from runlane.formats.values import Record, count, first, mapping, non_negative, string, text_of
 from runlane.messages.replies import read_finish
@@ -50,6 +53,7 @@ class _Session:
         #: What became of calls, beyond their results, by call id.
         self._fates: dict[str | None, Row] = {}
         self._windows: dict[str, int | None] = {}
+        self._is_qwen = False
 
     def read(self, record: Record, line: int) -> None:
         kind, subtype, self.line = record.get("type"), record.get("subtype"), line
@@ -59,12 +63,13 @@ class _Session:
             self._read_result(record, line)
         elif kind == "stream_event":
             event, agent = mapping(record, "event"), string(record.get("parent_tool_use_id"))
-            if event.get("type") == "message_start":
+            if event.get("type") == "message_start" and not self._is_qwen:
                 self._arriving[agent] = string(mapping(event, "message").get("id"))
             elif event.get("type") == "message_delta":
                 self._last_parts[self._arriving.get(agent)] = event
         elif subtype == "init":
             self.model = string(record.get("model")) or self.model
+            self._is_qwen = "qwen_code_version" in record
             self._ending.reopen()
         elif subtype == "compact_boundary":
             self._add_entry(record, line, content="Conversation compacted")
@@ -81,10 +86,17 @@ class _Session:
         spawner = string(record.get("parent_tool_use_id"))
         if spawner is None and not record.get("isReplay"):
             self._ending.reopen()
+        message = mapping(record, "message")
+        if self._is_qwen:  # each kind of block has a message and an id of its own, and the last has the usage
+            if record["type"] == "user":
+                self._arriving.pop(spawner, None)
+            else:
+                id = self._arriving.setdefault(spawner, string(message.get("id")))
+                message = message | {"id": id, "usage": _exclusive(mapping(message, "usage"))}
         self._add_entry(
             record,
             line,
-            message=record.get("message"),
+            message=message,
             isSidechain=spawner is not None,
             agentId=spawner,
             isMeta=record.get("isSynthetic") is True,
@@ -118,7 +130,7 @@ class _Session:
             spending[model] = figures | known(cost_usd=non_negative(mapping(used).get("costUSD")))
             self._windows[model] = count(mapping(used).get("contextWindow"))
         if not spending:
-            used = usage_tokens(result.get("usage"))
+            used = usage_tokens(_exclusive(mapping(result, "usage")) if self._is_qwen else result.get("usage"))
             spending[self.model] = {name: used[name] for name in TOKENS if name in used}
         if not any("cost_usd" in figures for figures in spending.values()):
             cost = non_negative(first(result, "total_cost_usd", "total_cost", "cost_usd"))
@@ -148,3 +160,9 @@ class _Session:
             response |= known(finish_reason=read_finish(mapping(last, "delta").get("stop_reason")))
         elif "finish_reason" not in response and response["model"] in self._windows and self._ending.closing:
             response.pop("output_tokens", None)
+
+
+def _exclusive(usage: Record) -> Record:
+    """Qwen Code's usage as Anthropic's, whose keys it has. Its input contains the cached tokens."""
+    fresh = inclusive_tokens(usage.get("input_tokens"), None, usage.get("cache_read_input_tokens")).get("input_tokens")
+    return usage | {"input_tokens": fresh}

@@ -98,11 +98,10 @@ class _Session:
             agent.response = None
         elif kind == "assistant.message":
             agent.read_message(data, line, time, key)
-        elif kind == "assistant.usage":
-            used = inclusive_tokens(*map(data.get, _COUNTS)) | known(
-                finish_reason=read_finish(data.get("finishReason"))
-            )
-            agent.respond(data, line, time, key).update(used)
+        elif kind in ("assistant.usage", "session.usage_record"):
+            used = mapping(data, "usage") or data
+            ended = known(finish_reason=read_finish(used.get("finishReason")))
+            agent.respond(used, line, time, key).update(_spent(used, mapping(used, "copilotUsage")) | ended)
         elif kind in ("tool.execution_start", "tool.user_requested"):
             if all(call.get("span_id") != data.get("toolCallId") for call in agent.waiting()):
                 agent.call(
@@ -127,7 +126,7 @@ class _Session:
         """A session that is left with `/new` has no shutdown, so the end of a turn can be the end of a whole log."""
         main, ending = self._main, self._ending
         main.model = string(first(data, "chosenModel", "newModel", "selectedModel")) or main.model
-        if kind == "session.start":
+        if kind in ("session.start", "result") and not main.shared:
             main.shared = known(run_id=string(data.get("sessionId")))
         elif kind in ("user.message", "assistant.turn_start", "assistant.message"):
             self._failure, ending.closing = None, None
@@ -135,12 +134,13 @@ class _Session:
             self._failure = string(data.get("message")) or "error"
         if kind == "session.shutdown":
             metrics = mapping(data, "modelMetrics")
-            ending.totals.state(line, time, {model: _spent(mapping(each)) for model, each in metrics.items()})
+            spent = {model: _spent(mapping(each, "usage"), mapping(each)) for model, each in metrics.items()}
+            ending.totals.state(line, time, spent)
             if data.get("shutdownType") == "error":
                 self._failure = string(data.get("errorReason")) or "Copilot shut down with an error"
         elif kind == "result":
             self._failure = exit_error(data.get("exitCode"), self._failure)
-        is_answered = kind == "assistant.turn_end" and main.response is not None and not self._is_printed
+        is_answered = kind == "assistant.turn_end" and "msg" in (main.response or {}) and not self._is_printed
         if is_answered or kind in ("session.shutdown", "session.error", "session.idle", "abort", "result"):
             ending.closing = None
             ending.state(line, time, error=self._failure)
@@ -153,11 +153,11 @@ class _Session:
         self._subagents[spawner] = self._subagents[own_id] = agent
 
     def finish(self) -> list[Row]:
-        rows = [row for agent in (self._main, *self._subagents.values()) for row in agent.finish()]
+        rows = [self._main.shared | row for agent in (self._main, *self._subagents.values()) for row in agent.finish()]
         return self._ending.close(rows, self.line, self._main.shared) if rows or self._ending.closing else []
 
 
-def _spent(metrics: Record) -> Row:
-    credits = non_negative(metrics.get("totalNanoAiu"))
+def _spent(usage: Record, billed: Record) -> Row:
+    credits = non_negative(billed.get("totalNanoAiu"))
     cost = known(cost_usd=credits / _NANO_CREDITS_PER_USD if credits else None)
-    return inclusive_tokens(*map(mapping(metrics, "usage").get, _COUNTS)) | cost
+    return inclusive_tokens(*map(usage.get, _COUNTS)) | cost

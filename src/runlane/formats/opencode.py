@@ -137,9 +137,10 @@ class _Printed(_Agent):
             self.ending.reopen()
             self._response = self.respond(None, line, time)
         self.read_part(self._response, part, line, time)
-        if kind in ("tool_use", "step_finish") and "duration_ms" not in self._response:
-            ended = mapping(part, "state", "time").get("start", time)
-            self._response |= known(duration_ms=elapsed_ms(self._response.get("started_at"), ended))
+        # An event is stamped as it is printed, which can be after the step's calls have run.
+        began = mapping(part, "state", "time").get("start")
+        if elapsed_ms(began, self._response.get("started_at")):
+            self._response["started_at"] = began
         if kind == "step_finish" and part.get("reason") != "tool-calls" and self.ending.closing is None:
             self.ending.state(line, time)
 
