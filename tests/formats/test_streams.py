@@ -321,3 +321,25 @@ def test_an_opencode_step_that_is_printed_late_still_comes_before_its_call(read)
 
     [response], [call] = trace.filter(kind="model_call"), trace.filter(kind="tool_call")
     assert (response["started_at"], response.duration_ms) == (call["started_at"], None)
+
+
+def test_a_resumed_claude_run_costs_only_what_it_added(read):
+    def ending(so_far, own):
+        return s.claude_ending(so_far, model_usage_since_last_result=s.claude_ending(own)["modelUsage"])
+
+    resumed = [s.CLAUDE_INIT, s.streamed_reply("m1"), ending(5, 1), s.streamed_reply("m2"), ending(8, 3)]
+
+    assert figures(read(resumed)) == (400, 3600, 40, 2)
+
+
+@pytest.mark.parametrize("name", ["codex-exec", "copilot", "opencode"])
+def test_a_failed_request_is_the_cause_and_not_the_failed_call_before_it(read, name):
+    work = {"codex-exec": SAMPLES[name][:-2], "copilot": SAMPLES[name][:-1], "opencode": SAMPLES[name]}[name]
+
+    assert read(work + FAILED_ENDS[name]).summary().run.cause.error.endswith("no quota")
+
+
+def test_a_claude_run_lasts_as_long_as_its_result_says(read):
+    trace = read([s.CLAUDE_INIT, s.streamed_reply("m1", second=9), s.claude_ending(duration_ms=4000)])
+
+    assert trace.summary().data()["wall_ms"] == 4000

@@ -11,7 +11,7 @@ from runlane.formats.lanes import spawn_id
 from runlane.formats.outcomes import Ending
 from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, row, tokens, usage_tokens
 from runlane.formats.stated_totals import TOKENS, Spending
-from runlane.formats.values import Record, count, first, mapping, non_negative, string, text_of
+from runlane.formats.values import Record, count, elapsed_ms, first, mapping, non_negative, string, text_of
 from runlane.messages.replies import read_finish
 from runlane.model import rules
 
@@ -54,6 +54,8 @@ class _Session:
         self._fates: dict[str | None, Row] = {}
         self._windows: dict[str, int | None] = {}
         self._is_qwen = False
+        #: When the first prompt was given, by the first result's duration.
+        self._began: float | None = None
 
     def read(self, record: Record, line: int) -> None:
         kind, subtype, self.line = record.get("type"), record.get("subtype"), line
@@ -120,15 +122,26 @@ class _Session:
         if result.get("terminal_reason") in ("aborted_streaming", "aborted_tools"):
             outcome["status"] = rules.INTERRUPTED
         self._ending.state(line, None, **outcome)
-        self._ending.totals.state(line, None, self._spending(result))
+        if self._began is None and self.entries and (took := non_negative(result.get("duration_ms"))):
+            ended = elapsed_ms(0, self.entries[-1][1].get("timestamp"))
+            self._began = ended and (ended - took) / 1000
+        # `modelUsage` runs on from turn to turn, and from the earlier runs of a resumed session.
+        if isinstance(new := result.get("model_usage_since_last_result"), dict):
+            self._ending.totals.state(line, None, self._by_model(new), is_new=True)
+        else:
+            self._ending.totals.state(line, None, self._spending(result))
 
-    def _spending(self, result: Record) -> Spending:
-        """`usage` leaves out subagents and side tasks, so it serves only where `modelUsage` is missing."""
+    def _by_model(self, usage: Record) -> Spending:
         spending: Spending = {}
-        for model, used in mapping(result, "modelUsage").items():
+        for model, used in usage.items():
             figures = tokens(*map(mapping(used).get, _COUNTS)) or usage_tokens(used)
             spending[model] = figures | known(cost_usd=non_negative(mapping(used).get("costUSD")))
             self._windows[model] = count(mapping(used).get("contextWindow"))
+        return spending
+
+    def _spending(self, result: Record) -> Spending:
+        """`usage` leaves out subagents and side tasks, so it serves only where `modelUsage` is missing."""
+        spending = self._by_model(mapping(result, "modelUsage"))
         if not spending:
             used = usage_tokens(_exclusive(mapping(result, "usage")) if self._is_qwen else result.get("usage"))
             spending[self.model] = {name: used[name] for name in TOKENS if name in used}
@@ -150,7 +163,10 @@ class _Session:
                 each |= self._fates.get(each.get("span_id", ""), {})
             elif each["kind"] == "model_call":
                 self._complete(each)
-        return self._ending.close(rows, self.line, shared)
+        rows = self._ending.close(rows, self.line, shared)
+        if rows[0].get("name") == "context" and "started_at" in rows[0]:  # it stands for the prompt
+            rows[0] |= known(started_at=self._began)
+        return rows
 
     def _complete(self, response: Row) -> None:
         """A response is printed before it ends, with a placeholder for its output tokens."""

@@ -52,7 +52,7 @@ class _Thread(Transcript):
         elif kind == "turn.failed":
             error = error_message(record.get("error")) or "the turn failed"
             if (self._ending.closing or {}).get("error") != error:
-                self._ending.state(line, None, error=error)
+                self._end_turn(error, line)
         elif kind == "error":
             self._read_error(string(record.get("message")) or "error", line)
         else:
@@ -63,7 +63,12 @@ class _Thread(Transcript):
         if error.startswith("Reconnecting") or "error" in (self._ending.closing or {}):
             self.say("system", error, line, None)
         else:
-            self._ending.state(line, None, error=error)
+            self._end_turn(error, line)
+
+    def _end_turn(self, error: str, line: int) -> None:
+        """It is a request that fails a turn, and not the command that happened to run before it."""
+        self.fail(None, error, line, None)
+        self._ending.state(line, None, error=error)
 
     def _read_item(self, item: Record, line: int, is_over: bool) -> None:
         kind = string(first(item, "type", "item_type"))

@@ -111,6 +111,8 @@ class _Session:
             agent.read_result(data, line, time)
         elif kind == "subagent.started":
             self._start_subagent(data, string(record.get("agentId")))
+        elif kind == "session.error" and agent.response is None:
+            agent.fail(agent.model, string(data.get("message")) or "error", line, time, key)
         elif kind in ("session.error", "subagent.failed"):
             agent = self._subagents.get(string(data.get("toolCallId")) or "", agent)
             agent.say("system", None, line, time, key)["error"] = string(first(data, "message", "error")) or "error"

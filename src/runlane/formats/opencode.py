@@ -131,7 +131,13 @@ class _Printed(_Agent):
     def read(self, event: Record, line: int) -> None:
         kind, part, time, self.line = event.get("type"), mapping(event, "part"), instant(event.get("timestamp")), line
         if kind == "error":
-            self.ending.state(line, time, error=_error(event.get("error")))
+            error = _error(event.get("error"))
+            if self._response is not None and "output_tokens" not in self._response:
+                self._response["error"] = error
+            else:
+                self._asked_at = None
+                self.fail(None, error, line, time)
+            self.ending.state(line, time, error=error)
             return
         if kind == "step_start" or self._response is None:
             self.ending.reopen()

@@ -64,7 +64,7 @@ class _Chat(Transcript):
             self._requests.append((line, record, event))
         elif event.get("event.name") == "qwen-code.api_error" and not event.get("subagent_name"):
             error = string(first(event, "error_message", "error")) or "API error"
-            self.reply(string(event.get("model")), line, time, key).update(error=error, input_tokens=0, output_tokens=0)
+            self.fail(string(event.get("model")), error, line, time, key)
 
     def _read_response(self, record: Record, said: Message, line: int, time: Time, key: str | None) -> None:
         used = _tokens(mapping(record, "usageMetadata"), _IN_MESSAGE)

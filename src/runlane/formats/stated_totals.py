@@ -16,12 +16,13 @@ class StatedTotals:
     """The totals of one session. Each covers the responses up to its line, and may include the total before it."""
 
     def __init__(self) -> None:
-        self._stated: list[tuple[int, Time, Spending]] = []
+        self._stated: list[tuple[int, Time, Spending, bool]] = []
 
-    def state(self, line: int, time: Time, spending: Spending) -> None:
+    def state(self, line: int, time: Time, spending: Spending, is_new: bool = False) -> None:
+        """Note a total. `is_new` says that it surely includes no earlier one."""
         # A process that crashes reports zeros.
         if spent := {model: figures for model, figures in spending.items() if any(figures.values())}:
-            self._stated.append((line, time, spent))
+            self._stated.append((line, time, spent, is_new))
 
     def square(self, rows: list[Row]) -> tuple[list[Row], Row]:
         """A `span` for what each total holds beyond the responses in `rows`, and the stated tokens if too few."""
@@ -30,10 +31,10 @@ class StatedTotals:
         covered: list[Row] = []
         own_totals: list[Row] = []
         before: Spending = {}
-        for line, time, spending in self._stated:
+        for line, time, spending, is_new in self._stated:
             since = [call for call in calls if call["source_line"] <= line]
             calls = [call for call in calls if call["source_line"] > line]
-            own, before = _since(before, spending, since), spending
+            own, before = spending if is_new else _since(before, spending, since), spending
             _mark_prices(since, own)
             room = _beyond(added(own.values()), since)
             for model, figures in own.items():

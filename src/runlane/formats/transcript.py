@@ -68,6 +68,10 @@ class Transcript:
             row["duration_ms"], time = duration, asked_at
         return self.add(row, line, time, key)
 
+    def fail(self, model: str | None, error: str, line: int, time: Time, key: str | None = None) -> None:
+        """A request that got no response, and so used no tokens."""
+        self.reply(model, line, time, key).update(error=error, input_tokens=0, output_tokens=0)
+
     def call(self, id: str | None, tool: str | None, args: Any, line: int, time: Time, key: str | None = None) -> Row:
         tool = tool or "unknown"
         row: Row = {"kind": "tool_call", "name": tool, "tool": tool}
