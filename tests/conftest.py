@@ -68,10 +68,10 @@ class ScriptedModel:
         url = self.server.url(scenario)
         return pytest.importorskip("anthropic").Anthropic(api_key="dummy-key", base_url=url, max_retries=0)
 
-    def run(self, scenario, program, *args, **variables):
-        """Run a program of tests/agents against the server."""
+    def run(self, scenario, program, *args, under=(), **variables):
+        """Run a program of tests/agents against the server, as the last words of the command `under`."""
         environment = self._module["environment"](self.server, scenario) | variables
-        command = [sys.executable, ROOT / "tests/agents" / program, *args]
+        command = [*under, sys.executable, ROOT / "tests/agents" / program, *args]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from runlane.capturing.scope import capture
     from runlane.model.errors import RunlaneError, RunlaneWarning
     from runlane.model.event import Event
     from runlane.record.context import carry
@@ -23,6 +24,7 @@ __all__ = [
     "RunlaneWarning",
     "StepLogger",
     "Trace",
+    "capture",
     "carry",
     "diff",
     "from_rows",
@@ -41,6 +43,7 @@ _HOMES = {
     "RunlaneWarning": "model.errors",
     "StepLogger": "record.logger",
     "Trace": "trace",
+    "capture": "capturing.scope",
     "carry": "record.context",
     "diff": "trace",
     "from_rows": "trace",

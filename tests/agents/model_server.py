@@ -1,7 +1,8 @@
-"""A scripted OpenAI- and Anthropic-compatible model server, on 127.0.0.1 only. Standard library only.
+"""A scripted model server with OpenAI's, Anthropic's and Gemini's APIs, on 127.0.0.1 only. Standard library only.
 
 The scenario is the first part of the path: http://127.0.0.1:PORT/<scenario>/v1/chat/completions
-(also /v1/responses and /v1/messages). A reply depends only on the request, so runs repeat exactly.
+(also /v1/responses, /v1/messages and /v1beta/models/MODEL:generateContent).
+A reply depends only on the request, so runs repeat exactly.
 `start()` runs it in a thread; `Server.billed` is the ground truth for every request that it answered.
 
 python model_server.py SCENARIO COMMAND...    runs COMMAND against it, and prints what was billed
@@ -75,8 +76,13 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         scenario, api = self.path.split("/")[1], self.path.split("?")[0].rsplit("/", 1)[1]
-        text = json.dumps(request.get("messages") or request.get("input"))
-        turn = sum(text.count(m) for m in ('"role": "tool"', '"tool_result"', '"function_call_output"'))
+        if "contents" in request:
+            model, _, method = api.partition(":")
+            declared = [each for tool in request.get("tools", []) for each in tool["functionDeclarations"]]
+            api, request = "gemini", request | {"model": model, "stream": "stream" in method, "tools": declared}
+        text = json.dumps(request.get("messages") or request.get("input") or request.get("contents"))
+        results = ('"role": "tool"', '"tool_result"', '"function_call_output"', '"functionResponse"')
+        turn = sum(map(text.count, results))
         tools = [t.get("name") or t["function"]["name"] for t in request.get("tools") or []]
         self.server.requests += 1
         if (scenario == "dead429" and turn) or (scenario == "storm" and self.server.requests % 5):
@@ -147,8 +153,8 @@ class Handler(BaseHTTPRequestHandler):
                 "content": [{"type": "output_text", "text": words, "annotations": []}],
             }
         )
-        self.send(
-            200,
+        self.send_response_object(
+            request,
             {
                 "id": new_id("resp"),
                 "object": "response",
@@ -170,6 +176,42 @@ class Handler(BaseHTTPRequestHandler):
                 },
             },
         )
+
+    def send_response_object(self, request, response):
+        if not request.get("stream"):
+            self.send(200, response)
+            return
+        [item] = response["output"]
+        at = {"output_index": 0, "item_id": item["id"]}
+        if item["type"] == "function_call":
+            empty = {"arguments": ""}
+            deltas = [{"type": "response.function_call_arguments.delta", **at, "delta": item["arguments"]}]
+        else:
+            [part], empty, at = item["content"], {"content": []}, at | {"content_index": 0}
+            deltas = [
+                {"type": "response.content_part.added", **at, "part": part | {"text": ""}},
+                {"type": "response.output_text.delta", **at, "delta": part["text"], "logprobs": []},
+            ]
+        events = [
+            {"type": "response.created", "response": response | {"status": "in_progress", "output": [], "usage": None}},
+            {"type": "response.output_item.added", "output_index": 0, "item": item | empty},
+            *deltas,
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
+            {"type": f"response.{response['status']}", "response": response},
+        ]
+        self.events([event | {"sequence_number": number} for number, event in enumerate(events)], named=True)
+
+    def answer_gemini(self, request, bill, words, tool, args, cut):
+        prompt = bill["input"] + bill["cache_read"]
+        usage = {"promptTokenCount": prompt, "cachedContentTokenCount": bill["cache_read"], "candidatesTokenCount": 200}
+        part = {"functionCall": {"name": tool, "args": {} if cut else json.loads(args)}} if tool else {"text": words}
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "MAX_TOKENS" if cut else "STOP"}
+        body = {"candidates": [candidate], "usageMetadata": usage, "modelVersion": request["model"]}
+        body["responseId"] = new_id("gemini")
+        if request["stream"]:
+            self.send(200, f"data: {json.dumps(body)}\r\n\r\n", "text/event-stream")
+        else:
+            self.send(200, body)
 
     def answer_messages(self, request, bill, words, tool, args, cut):
         usage = {
@@ -248,12 +290,15 @@ def start():
 
 def environment(server, scenario):
     """This process's environment, with every SDK pointed at `server`, dummy keys, and remote tracing off."""
-    theirs = ("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "LOGFIRE_", "OTEL_")
+    theirs = ("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "LOGFIRE_", "OTEL_", "GEMINI_", "GOOGLE_")
     return {name: value for name, value in os.environ.items() if not name.startswith(theirs)} | {
         "OPENAI_API_KEY": "dummy-key",
         "OPENAI_BASE_URL": server.url(scenario) + "/v1",
         "ANTHROPIC_API_KEY": "dummy-key",
         "ANTHROPIC_BASE_URL": server.url(scenario),
+        "GEMINI_API_KEY": "dummy-key",
+        "GOOGLE_GEMINI_BASE_URL": server.url(scenario),
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "OPENAI_AGENTS_DISABLE_TRACING": "1",
         "LANGSMITH_TRACING": "false",
         "NO_PROXY": "127.0.0.1",

@@ -17,6 +17,8 @@ from runlane.views.style import Style
 
 #: Each is a module here, with `EXAMPLES`, `configure(parser)` and `run(args)`, which may return an exit status.
 COMMANDS = {
+    "run": "record any command's model calls, with no change to it",
+    "replay": "run it again, with the recorded replies",
     "summary": "what happened: the verdict, the cause, the time and the money",
     "merge": "every row in time order, with its lane",
     "filter": "the matching rows, in input order",
@@ -34,6 +36,8 @@ COMMANDS = {
     "demo": "run a small multi-agent job that goes wrong, and explain it",
 }
 _DEFAULT_COMMAND = "summary"
+#: These are followed by another program's command line.
+_LAUNCHING = ("run", "replay")
 _TROUBLE = 2
 
 
@@ -49,6 +53,14 @@ class Parser(argparse.ArgumentParser):
             self.parse_args(["--help"])
         with ExitStack() as resources:
             return command(self.parse_intermixed_args(argv, argparse.Namespace(resources=resources)))
+
+    def parse_launch(self, argv: Sequence[str]) -> argparse.Namespace:
+        """The flags before `--`. What follows is added to `command` untouched, whatever flags it has."""
+        end = argv.index("--") if "--" in argv else len(argv)
+        args = self.parse_args(argv[:end])
+        begun = getattr(args, "command", [])  # `run` needs no `--`, so one after its command is that command's own
+        args.command = [*begun, *argv[end if begun else end + 1 :]]
+        return args
 
     def error(self, message: str) -> NoReturn:
         raise RunlaneError(message, hint=f"see `{self.prog} --help`")
@@ -67,7 +79,8 @@ def run() -> NoReturn:
 def as_program(program: Callable[[Sequence[str]], int | None]) -> int:
     """Run `program` as the whole of this process."""
     # We do no linear algebra, and numpy's import would start a thread for each core.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not set(sys.argv[1:2]) & set(_LAUNCHING):  # their command would inherit this
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed, as by `2>&-`
@@ -116,7 +129,8 @@ def main(argv: Sequence[str]) -> int | None:
     name, rest = (argv[0], argv[1:]) if argv[0] in COMMANDS else (_unnamed_command(argv[0]), argv)
     parser = Parser(f"runlane {name}")
     _configure(name, parser)
-    return parser.perform(import_module(f"runlane.cli.{name}").run, rest)
+    command: Callable[[argparse.Namespace], int | None] = import_module(f"runlane.cli.{name}").run
+    return command(parser.parse_launch(rest)) if name in _LAUNCHING else parser.perform(command, rest)
 
 
 def whole_parser() -> Parser:

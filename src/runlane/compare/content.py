@@ -27,6 +27,7 @@ _OUTPUTS = (*aliases.OUTPUT, "outputs", "response", "completion", "result_hash",
 _INCIDENTAL = (
     r"url|endpoint|exc_info|exception|traceback|stack|p?pid|tid|hostname|lineno|uuid"
     r"|(process|thread)(_?(id|name))?|(request|response|call|tool_call|tool_use|message|event|correlation|turn)_id"
+    r"|replayed|replay_of|waited_ms|time_inferred|peak_memory_mb"
     r"|(ended|finished|completed|updated)_at|end_time|(duration|elapsed|latency)(_\w+)?"
     r"|(total_(\w+_)?|reasoning_)?tokens(_in|_out|_used)?|total_(usd|cost|cost_usd|usage)"
 )
@@ -174,7 +175,7 @@ def _roles(keys: tuple[str, ...], is_step: bool) -> tuple[str | None, list[str],
 
 
 def _fields(row: dict[str, Any], keys: list[str]) -> dict[str, Any]:
-    fields = {key: row[key] for key in keys if row[key] is not None}
+    fields = {key: row[key] for key in keys if row[key] is not None and not aliases.are_tags(key, row[key])}
     if type(extra := fields.get("extra")) is dict:
         fields["extra"] = {key: value for key, value in extra.items() if _is_own_extra(key)}
         if not fields["extra"]:

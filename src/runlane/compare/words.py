@@ -45,13 +45,14 @@ def field_changes(old: Facts, new: Facts) -> list[FieldChange]:
     for fact in FACTS:
         if fact in old or fact in new:
             default = {"status": rules.OK, "fields": {}}.get(fact, _ABSENT)
-            changes += _differences("" if fact == "fields" else fact, old.get(fact, default), new.get(fact, default))
+            changes += differences("" if fact == "fields" else fact, old.get(fact, default), new.get(fact, default))
     if old.get("status") != new.get("status"):  # a kind such as budget_denied would say it twice
         return [change for change in changes if change.field != "kind"]
     return changes
 
 
-def _differences(path: str, old: Any, new: Any) -> Iterator[FieldChange]:
+def differences(path: str, old: Any, new: Any) -> Iterator[FieldChange]:
+    """The values that differ, at any depth below `path`. A mask is equal to any secret that it could hide."""
     waiting = [(path, old, new)]
     while waiting:
         path, old, new = waiting.pop()

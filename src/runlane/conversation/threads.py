@@ -137,6 +137,7 @@ class Threads:
         """The model calls that hold a request or a reply, in order, less the steps that only wrap or repeat one."""
         table, exchanges = self.table, self._exchanges
         best: dict[tuple[str, int], int] = {}
+        captured = {each.reply_id for each in exchanges.values() if each.captured_id} - {0}
 
         def merit(row: int) -> tuple[bool, bool]:
             return bool(table.shapes[row].has_tokens), exchanges[row].given is not None
@@ -145,7 +146,9 @@ class Threads:
             # A step that a resumed job took from its log asked no model.
             if table.shapes[row].is_reused or not (exchange.reply or table.shapes[row].model or self._is_leaf(row)):
                 continue
-            key = (table.shapes[row].lane, exchange.reply_id or -row - 1)
+            if exchange.reply_id in captured and not exchange.captured_id:
+                continue  # the program's own step around a captured call
+            key = (table.shapes[row].lane, exchange.captured_id or exchange.reply_id or -row - 1)
             if key not in best or merit(row) > merit(best[key]):
                 best[key] = row
         return sorted(best.values(), key=self.moment)
@@ -168,7 +171,8 @@ class Threads:
                 yield (thread := Thread([]))
             thread.calls.append(row)
             self.thread_of[row] = thread
-            for key in (exchange.reply_id, *exchange.keys) if table.shapes[row].status == OK else exchange.keys:
+            names = (exchange.reply_id, exchange.captured_id) if table.shapes[row].status == OK else ()
+            for key in (*names, *exchange.keys):
                 by_key[key].append(row)
 
     def _continued(self, row: int, by_key: dict[int, list[int]]) -> int | None:

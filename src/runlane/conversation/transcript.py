@@ -8,11 +8,11 @@ import msgspec
 from runlane.conversation.changes import Change, news
 from runlane.conversation.threads import COMPACTION, MESSAGE, Thread, Threads
 from runlane.messages.message import Message, Reply, ToolCall, ToolResult
+from runlane.messages.turns import paired
 from runlane.model import rules
 from runlane.model.calls import arguments
 from runlane.model.event import Event
 from runlane.model.values import as_text
-from runlane.run.exchange import paired
 from runlane.run.said import answer_of, message_of, request_of
 from runlane.run.step import Step
 

@@ -7,15 +7,18 @@ from operator import countOf
 
 from runlane.diagnose.diagnosis import Run
 from runlane.engine.open.inputs import Inputs
-from runlane.model.rules import OK
+from runlane.model.aliases import WIRE
+from runlane.model.rules import INTERRUPTED, OK
 from runlane.run.step import Step
 from runlane.sources.urls import is_url
 
+#: Stands for the command that a replay runs. One that a log states is never offered, as a log can come from anyone.
+ANY_COMMAND = "YOUR_COMMAND"
 _MOST_PATHS = 4
 
 
 def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> Iterator[str]:
-    """Each is ready to paste. There are none for a pipe, which cannot be read again."""
+    """Each is ready to paste, but for `ANY_COMMAND`. There are none for a pipe, which cannot be read again."""
     if any(log.source.size is None for log in inputs.logs):
         return
     run, flags = runs[0], _reading_flags(inputs)
@@ -44,8 +47,23 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
         yield command("tree", run, *(_only(run) if len(runs) > 1 else ()))
     if run.table.talk.exchanges or any(session.has_kind("message") for session in run.sessions):
         yield command("chat", run, *(_only(run) if len(runs) > 1 else ()))
+    if not run.running and (folder := _captured_folder(run)):
+        live = ["--live"] if run.verdict == INTERRUPTED else []
+        yield shlex.join(["runlane", "replay", folder, *live, "--", ANY_COMMAND])
     if (bad := next((each for each in runs[1:] if each.verdict != OK), None)) is not None:
         yield command("", bad, *_only(bad))
+
+
+def _captured_folder(run: Run) -> str | None:
+    """Where the run's model calls lie, if they were captured: their folder, or else the one file that has them all."""
+    table = run.table
+    for session in run.sessions:
+        shapes = {shape for shape in session.shapes if shape.is_recorded and shape.kind == "model_call"}
+        row = next((row for row in session.rows if table.shapes[row] in shapes), None) if shapes else None
+        if row is not None and (step := Step(table, row)).event.get(WIRE) and not is_url(step.file):
+            is_merged = len({table.text.file(each.rows[0]) for each in run.sessions}) == 1
+            return _plain(step.file if is_merged else os.path.dirname(step.file) or ".")
+    return None
 
 
 def _places(run: Run | None, inputs: Inputs, paths: Sequence[str]) -> list[str]:

@@ -1,8 +1,9 @@
-"""The `runlane_log` fixture. Every test run loads this module, so it imports the rest only when a test asks."""
+"""The `runlane_log` fixture and the `runlane` marker. Every test run loads this, so it imports the rest only on use."""
 
 from __future__ import annotations  # pytest 6 lacks some of these types, and loads the plugin all the same
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from runlane.record.logger import StepLogger
 
 _loggers: dict[pytest.Item, StepLogger] = {}
+_replays: dict[pytest.Item, ExitStack] = {}
 _returned: set[pytest.Item] = set()
 _failed_in_part: set[pytest.Item] = set()
 
@@ -21,7 +23,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "runlane(ignore=[], outputs=False): what the runlane_log snapshot compares")
+    told = "what the runlane_log snapshot compares, and the recorded run that answers the test's model requests"
+    config.addinivalue_line("markers", f"runlane(ignore=[], outputs=False, replay=None, replay_ignore=[]): {told}")
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if isinstance(item, pytest.Function) and any(mark.kwargs.get("replay") for mark in item.iter_markers("runlane")):
+        item.fixturenames = ["runlane_replay", *item.fixturenames]  # first, as other fixtures may make a client
+
+
+@pytest.fixture
+def runlane_replay(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """The folder of the replay that the test's marker asks for."""
+    from runlane.integrations.pytest_replay import start_replay
+
+    with ExitStack() as _replays[request.node]:
+        try:
+            yield start_replay(request.node, tmp_path_factory.mktemp("replay"), _replays[request.node])
+        finally:
+            del _replays[request.node]
 
 
 @pytest.fixture
@@ -45,6 +65,8 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 # A test that returns may not have passed: unittest and subtests report their failures apart. This hook sees them all,
 # and comes before the report is made, so that a difference is the test's failure and not its teardown's.
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    if item in _replays and call.when == "call":
+        _end_replay(item, call)
     if item not in _loggers or call.when != "call":
         return
     if item not in _returned:  # a subtest
@@ -52,6 +74,13 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
             _failed_in_part.add(item)
     elif call.excinfo is None and item not in _failed_in_part:
         call.excinfo = pytest.CallInfo.from_call(lambda: _verify(item), "call").excinfo
+
+
+def _end_replay(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    """If the replay has stopped, that is the test's failure, whatever the test made of it."""
+    from runlane.integrations.pytest_replay import end_if_stopped
+
+    call.excinfo = pytest.CallInfo.from_call(lambda: end_if_stopped(_replays[item]), "call").excinfo or call.excinfo
 
 
 def _verify(item: pytest.Item) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from xxhash import xxh32_hexdigest
 
+from runlane.integrations.pytest_marker import marker_terms
 from runlane.model.errors import RunlaneError, RunlaneWarning
 from runlane.record.logger import StepLogger
 from runlane.trace import diff, load
@@ -19,10 +20,7 @@ _LONGEST_NAME = 80
 def verify(item: pytest.Item, logger: StepLogger) -> str | None:
     """Compare the run with its snapshot, or store it. Gives the reason why the test fails, if it does."""
     logger.close()
-    marks = reversed(list(item.iter_markers("runlane")))
-    terms = {name: value for mark in marks for name, value in mark.kwargs.items()}
-    if unknown := terms.keys() - {"ignore", "outputs"}:
-        return f"the runlane marker takes ignore and outputs, not {min(unknown)}"
+    terms = {name: value for name, value in marker_terms(item).items() if name in ("ignore", "outputs")}
     folder, snapshot = Path(logger.path).parent, snapshot_path(item)
     shown = os.path.relpath(snapshot, item.config.invocation_params.dir)
     try:

@@ -16,8 +16,16 @@ T = TypeVar("T")
 
 #: The fields of a call that may hold the rest of its request.
 _WRAPPERS = ("args", "input", "kwargs", "request", "body", "params", "config")
-_HISTORY = ("messages", "input", "contents", "prompt", "history", "args")
-_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction", "system_instructions", "system_prompt")
+#: Where the body of a provider's request has its messages, and where it may have a system prompt apart from them.
+HISTORY_KEYS = ("messages", "input", "contents", "prompt")
+SYSTEM_KEYS = (
+    "system",
+    "instructions",
+    "system_instruction",
+    "systemInstruction",
+    "system_instructions",
+    "system_prompt",
+)
 _SCHEMA = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "format")
 _BODY_KEYS = ("content", "parts", "tool_calls", "function_call", "refusal", "audio")
 _OWN_KEYS = frozenset(Message.__struct_fields__)
@@ -86,7 +94,7 @@ def read_request(value: Any) -> Request | None:
 def split_request(value: Any) -> tuple[Request, Record] | None:
     """As `read_request`, with the fields that are no part of the `Request`, such as `temperature`."""
     fields = _unwrapped(value) if isinstance(value, dict) else {"messages": value}
-    system_key = next((key for key in _SYSTEM if fields.get(key)), "")
+    system_key = next((key for key in SYSTEM_KEYS if fields.get(key)), "")
     history = _history(fields, is_surely_request=bool(system_key or fields.get("model") or fields.get("tools")))
     if history is None:
         return None
@@ -94,7 +102,7 @@ def split_request(value: Any) -> tuple[Request, Record] | None:
     if system_key:
         messages.insert(0, _system_message(parsed(fields[system_key])))
     tools = _tools(parsed(first(fields, "tools", "functions")))
-    continues = string(first(fields, "previous_response_id", "continues"))
+    continues = string(first(fields, "continues", "previous_response_id"))
     read = {history_key, system_key, "previous_response_id", "continues", *(("tools", "functions") if tools else ())}
     if model := string(fields.get("model")):
         read.add("model")
@@ -113,8 +121,13 @@ def _unwrapped(record: Record) -> Record:
 
 def _history(fields: Record, is_surely_request: bool) -> tuple[str, list[Message]] | None:
     """The key that holds the messages, and the messages."""
-    for key in (*_HISTORY, *(key for key, value in fields.items() if isinstance(value, list) and key != "output")):
-        if fields.get(key) and key not in _SYSTEM and (messages := read_messages(fields[key])):
+    for key in (
+        *HISTORY_KEYS,
+        "history",
+        "args",
+        *(key for key, value in fields.items() if isinstance(value, list) and key != "output"),
+    ):
+        if fields.get(key) and key not in SYSTEM_KEYS and (messages := read_messages(fields[key])):
             return key, messages
     # Bare text or parts are a prompt only where something else shows that they went to a model.
     for key in ("prompt", "input", "contents") if is_surely_request else ("prompt",):

@@ -41,9 +41,16 @@ CACHE_WRITE_TOKENS = _also_under("usage", "cache_write_tokens", "cache_creation_
 
 TOKENS = (*INPUT_TOKENS, *PROMPT_TOKENS, *OUTPUT_TOKENS, *CACHE_READ_TOKENS, *CACHE_WRITE_TOKENS)
 _CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATION, *ERROR, *LEVEL, *TEXT, *OUTPUT)
+#: On a captured call's row, what a replay needs.
+WIRE = "_wire"
 #: What the recorder and the translators note for runlane's own use. No view shows these.
-INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded")
+INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE)
 _BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", *INTERNAL)
 
 #: Top-level keys that mean something to runlane. Every other key is the user's own field.
 KNOWN = frozenset(key.partition(".")[0] for key in (*_CONCEPTS, *ARGS, *TOKENS, *_BOOKKEEPING))
+
+
+def are_tags(key: str, value: object) -> bool:
+    """Whether a field holds the tags of a whole run, which say nothing about the step that bears them."""
+    return key == "tags" and type(value) is dict

@@ -56,7 +56,8 @@ def given_fields(row: dict[str, Any]) -> dict[str, Any]:
     own = outranked(row) - _OUTCOMES
     if row.get("error") or rules.stated_status(row.get("status")) not in rules.FAILED:
         own.update(aliases.TEXT)  # otherwise its message is its error
-    return {key: value for key, value in row.items() if key in own or key not in aliases.KNOWN}
+    fields = {key: value for key, value in row.items() if key in own or key not in aliases.KNOWN}
+    return {key: value for key, value in fields.items() if not aliases.are_tags(key, value)}
 
 
 def call_digest(name: str, given: Any) -> int:

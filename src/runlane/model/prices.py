@@ -151,5 +151,7 @@ def _spellings(model: str) -> Iterator[tuple[str, str | None]]:
     if re.match(r"([a-z-]+\.)+[a-z]", name):
         yield name, "aws"
     yield name, None
+    if name.startswith("text-embedding-"):  # the list does not know these as OpenAI's
+        yield name, "openai"
     if rest:
         yield model, "openrouter"

@@ -39,6 +39,8 @@ class Cleaner:
     def __init__(self, masker: Masker | None) -> None:
         self.masker = masker
         self.ordinary_names: set[str] = set()
+        #: The keys that the recorder writes. A field with such a name goes under `extra`.
+        self.reserved = RESERVED
         #: Whether secrets were found since `settle` was last called.
         self.has_learned = False
         self._for_errors = Repeats()
@@ -111,14 +113,14 @@ class Cleaner:
             if isinstance(fields[key], (str, BaseException)):
                 row[key] = self.error(fields[key])
         altered += [key for key, copy in copies.items() if row.get(key) != copy and key not in altered]
-        for key in [key for key in row if key in RESERVED]:
+        for key in [key for key in row if key in self.reserved]:
             move_to_extra(row, key)
         return row, altered
 
     def remember(self, key: str) -> None:
         known = self.ordinary_names
         # `value` can be the secret that a `key` beside it names.
-        if key in known or len(known) >= _MAX_REMEMBERED or key in RESERVED or key in _ERRORS or key == "value":
+        if key in known or len(known) >= _MAX_REMEMBERED or key in self.reserved or key in (*_ERRORS, "value"):
             return
         if not secrecy(key) and self.value(key) == key:
             known.add(key)

@@ -112,7 +112,7 @@ def _on_exit(error: BaseException | None) -> None:
         recorder.exit()
 
 
-def _uncaught() -> BaseException | None:
+def uncaught() -> BaseException | None:
     """The exception that is ending the program. Python keeps it where pytest and prompts keep those they survived."""
     error: BaseException | None = getattr(sys, "last_value", None)
     if error is None or error.__traceback__ is None or hasattr(sys, "ps1"):
@@ -134,6 +134,6 @@ def _after_fork() -> None:
         children.call_at_exit(_on_exit)
 
 
-atexit.register(lambda: _on_exit(_uncaught()))
+atexit.register(lambda: _on_exit(uncaught()))
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)

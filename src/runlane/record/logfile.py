@@ -29,7 +29,7 @@ class LogFile:
         access = os.O_RDWR if self.regular else os.O_WRONLY
         self.fd = os.open(self.path, access | os.O_APPEND | os.O_CREAT | locks.BINARY, 0o600)
         self._own_end = 0
-        self._size_at_open = self.size() if self.regular else 0
+        self.size_at_open = self.size() if self.regular else 0
         if self._fsync and self.created:
             with suppress(OSError):  # Windows cannot open a folder
                 folder_fd = os.open(folder, os.O_RDONLY)
@@ -74,7 +74,7 @@ class LogFile:
 
     def append_locked(self, line: bytes) -> None:
         size = self.size()
-        self.is_shared |= size != (self._own_end or self._size_at_open)
+        self.is_shared |= size != (self._own_end or self.size_at_open)
         if self._is_torn(size):
             line = b"\n" + line
         self._own_end = size + self._write(line)

@@ -4,9 +4,10 @@ import os
 import re
 import time
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, overload
 
+from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.record import context, lifetime
 from runlane.record.context import Function
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from runlane.record.resume.watcher import VariableWatcher
 
 _TRACEPARENT = r"(?!ff)[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-[0-9a-f]{2}"
+_MOST_TAG_BYTES = 2000  # they must fit the writer's state in its hidden file
 
 
 class LoggerState:
@@ -52,7 +54,7 @@ class StepLogger:
 
     `fsync` makes each row survive a power cut. `resume` reuses the results that the log already holds.
     `control_flow` names exceptions that are not failures. `mask=False` writes secrets in clear, and
-    `secret_patterns` are more regular expressions to mask.
+    `secret_patterns` are more regular expressions to mask. `tags` go on every row, as text.
     """
 
     def __init__(
@@ -64,24 +66,33 @@ class StepLogger:
         control_flow: type[BaseException] | Iterable[type[BaseException]] = (),
         mask: bool = True,
         secret_patterns: Iterable[str | re.Pattern[str]] = (),
+        tags: Mapping[str, object] | None = None,
     ) -> None:
         self.path = os.path.abspath(os.path.expanduser(path))
         control_flow = (control_flow,) if isinstance(control_flow, type) else tuple(control_flow)
         if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in control_flow):
             raise RunlaneError("control_flow takes exception classes", hint="for example control_flow=[NeedsApproval]")
         cleaner = Cleaner(Masker(secret_patterns) if mask else None)
+        tags = _checked_tags(tags or {}, cleaner)
         try:
             recorder = Recorder(self.path, fsync, cleaner, control_flow)
         except (OSError, ValueError) as error:
             hint = "give the path of a file, in a folder that you can write to"
             cause = getattr(error, "strerror", error)
             raise RunlaneError(f"cannot open the log: {cause}", os.fspath(path), hint=hint) from error
+        if tags:
+            recorder.every_row["tags"] = tags
         self._state = LoggerState(recorder, resume)
         lifetime.start(recorder)
 
     @property
     def run_id(self) -> str:
         return str(self._state.recorder.every_row["run_id"])
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """The tags on every row, as they are written."""
+        return dict(self._state.recorder.every_row.get("tags", {}))
 
     @property
     def lost_rows(self) -> int:
@@ -173,8 +184,20 @@ class StepLogger:
         return f"<StepLogger {self.path!r} run {self.run_id}>"
 
 
-def guest_logger(path: str | os.PathLike[str]) -> StepLogger:
+def _checked_tags(tags: Mapping[str, object], cleaner: Cleaner) -> dict[str, str]:
+    if not isinstance(tags, Mapping):
+        raise RunlaneError("tags takes a mapping", hint='for example tags={"version": "3"}')
+    if not tags:
+        return {}
+    written: dict[str, str] = cleaner.value({as_name(key): as_name(value) for key, value in tags.items()})
+    if len(jsontext.encode(written)) > _MOST_TAG_BYTES:
+        raise RunlaneError(f"the tags take more than {_MOST_TAG_BYTES:,} bytes", hint="they go on every row")
+    cleaner.reserved |= {"tags"}
+    return written
+
+
+def guest_logger(path: str | os.PathLike[str], tags: Mapping[str, object] | None = None) -> StepLogger:
     """A logger for one test or one request, which does not record how the process around that ends."""
-    log = StepLogger(path)
+    log = StepLogger(path, tags=tags)
     log._state.recorder.answers_for_process = False
     return log

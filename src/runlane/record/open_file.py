@@ -3,6 +3,7 @@
 import os
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.json import encode
@@ -13,7 +14,7 @@ from runlane.record.log_identity import FoundLog, log_start
 from runlane.record.logfile import LogFile
 from runlane.record.marks import mark_row
 from runlane.record.open_records import SUFFIX, WriterState, encode_record, read_writer
-from runlane.record.open_steps import hidden_files, unlogged_rows
+from runlane.record.open_steps import Row, hidden_files, unlogged_rows
 
 _STATE_BYTES = 4096
 
@@ -97,16 +98,17 @@ def join_log(log: LogFile) -> None:
             return
         last = mark_on(log.last_line())
         if not log.size() or not ((last and last.ending) or _held[log.path]):
-            _take_in_other_writers(log)
+            take_in_other_writers(log)
 
 
 def leave_log(log: LogFile) -> None:
     """After writing to a shared log, put into it what those who died meanwhile left behind."""
     if log.is_shared and not _held[log.path]:
-        _take_in_other_writers(log)
+        take_in_other_writers(log)
 
 
-def _take_in_other_writers(log: LogFile) -> None:
+def take_in_other_writers(log: LogFile, revise: Callable[[list[Row]], list[Row]] = list) -> None:
+    """Put into a log the rows that its dead writers' hidden files stand for, each one's as `revise` gives them."""
     log_name = os.path.basename(os.path.realpath(log.path))
     for path in hidden_files(log.path):
         with suppress(OSError), log.locked():
@@ -115,7 +117,7 @@ def _take_in_other_writers(log: LogFile) -> None:
                 continue
             state = writer.state
             if not writer.running:
-                for row in unlogged_rows(found, [writer])[1]:
+                for row in revise(unlogged_rows(found, [writer])[1]):
                     log.append_locked(encode(row) + b"\n")
                 os.unlink(path)
             elif state.mark and not log.size():

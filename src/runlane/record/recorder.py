@@ -70,6 +70,10 @@ class Recorder:
         self.is_worker = False
         #: Called each time that it goes to work.
         self.on_start: Callable[[Recorder], None] = lambda _: None
+        #: The step that the rows about the process itself lie under.
+        self.process_parent: str | None = None
+        #: Called with what ends a thread or the process, or with None at the exit, while steps can still be ended.
+        self.before_end: Callable[[BaseException | None], None] | None = None
         #: Made by the first step that gives more than text or a number.
         self.model_calls: ModelCalls | None = None
         self._advice: set[str] = set()
@@ -165,6 +169,15 @@ class Recorder:
             if self.closed or self.is_worker:
                 self._end_if_idle()
 
+    def discard(self, step: "StepState") -> None:
+        """End an open step without a row."""
+        with self.lock:
+            if (slot := self.open_steps.pop(step, None)) and self._hidden:
+                self._hidden.released[slot[1]].append(slot)
+                self._save_state()
+            if self.closed or self.is_worker:
+                self._end_if_idle()
+
     def advise(self, message: str) -> None:
         """Warn of something in the program, once."""
         if message not in self._advice:
@@ -173,6 +186,8 @@ class Recorder:
 
     def note_end(self, error: BaseException) -> None:
         """Record that `error` ends the process, a thread, or the `with` statement of the logger."""
+        if self.before_end:
+            self.before_end(error)
         with self.lock, suppress(Exception):
             # A log that has been moved away since it was closed is not made again.
             if not self.answers_for_process or (self.closed and not self.at_work and not os.path.isfile(self.log.path)):
@@ -226,6 +241,8 @@ class Recorder:
 
     def exit(self) -> None:
         """The process is exiting. A thread or a later exit handler may yet end an open step, and so change the end."""
+        if self.before_end:
+            self.before_end(None)
         for step in reversed(self.open_steps.copy()):
             if step.pausable:
                 step.end({"status": "cancelled"})
@@ -284,6 +301,7 @@ class Recorder:
     def _write_about_process(self, told: Row, span_id: str) -> None:
         # Steps may name their own run, as spans do. Under the logger's id, this row would be a run by itself.
         place = {**self.every_row, "run_id": self._latest_run, "span_id": span_id}
+        place |= {"parent_span_id": self.process_parent} if self.process_parent else {}
         self.write({"kind": told["kind"], "ts": round(time.time(), 6), **place, **told})
 
     def _next_mark(self, end: End | None = None) -> Mark:

@@ -1,6 +1,7 @@
 """A step as the recorder keeps it, from its beginning to its row."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from time import monotonic, time
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 IMMUTABLE = frozenset((str, int, float, bool, type(None)))
 _CONTAINERS = (dict, list)
 _LOST = {"blocked": "its fields could not be recorded"}
+
+#: Told of each step that begins, while the process is captured.
+on_begin: "Callable[[StepState], None] | None" = None
 
 
 class StepState(Nested):
@@ -130,6 +134,8 @@ class StepState(Nested):
             recorder.cleaner.remember(self.name)
         self._shown = fields
         recorder.opened(self, (name, started_at, span_id, parent_id, fields))
+        if on_begin:
+            on_begin(self)
         if self.log.ledger:
             self.reprice()
 

@@ -8,7 +8,9 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from runlane.messages.message import Message, Request, ToolCall, ToolResult
+from runlane.messages.turns import paired
 from runlane.model import jsontext, rules
+from runlane.model.aliases import WIRE
 from runlane.model.calls import call_digest
 from runlane.model.event import Event
 from runlane.run import signs
@@ -29,6 +31,8 @@ class Exchange(msgspec.Struct, gc=False):
     #: The digests of `Request.continues`, of the reply's id and of its message.
     continues: int = 0
     reply_id: int = 0
+    #: The digest of a captured call's own id. Later calls name it by that, since a provider's ids may repeat.
+    captured_id: int = 0
     reply: int = 0
     finish: str | None = None
     #: The name and the `call_digest` of each tool call in the reply.
@@ -52,7 +56,7 @@ def exchange(event: Event) -> Exchange | None:
     request = request_of(event) if may_be_call else None
     if not (reply or request):
         return None
-    found = Exchange()
+    found = Exchange(captured_id=_digest(event.id) if event.rows.field(WIRE)[event.index] else 0)
     if request:
         _add_request(found, request)
     if reply:
@@ -75,19 +79,6 @@ def last_results(messages: Sequence[Message]) -> list[tuple[ToolCall | None, Too
     start, end = _last_reply(messages)
     calls = [call for message in messages[start:end] for call in message.tool_calls]
     return paired(calls, [result for message in messages[end:] for result in message.tool_results])
-
-
-def paired(calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> list[tuple[ToolCall | None, ToolResult]]:
-    """Each result with the first unanswered call that has its id or, where ids are lacking, its name."""
-    waiting, pairs = list(calls), []
-    for result in results:
-        at = next((at for at, call in enumerate(waiting) if _answers(result, call)), None)
-        pairs.append((None if at is None else waiting.pop(at), result))
-    return pairs
-
-
-def _answers(result: ToolResult, call: ToolCall) -> bool:
-    return call.id == result.call_id if call.id and result.call_id else result.name in (None, call.name)
 
 
 def _add_request(found: Exchange, request: Request) -> None:

@@ -57,10 +57,13 @@ class Masker:
         self._watched = {name: value for name, value in environment.items() if secrecy(name) and name != "PWD"}
         for name, value in self._watched.items():
             # Nobody keeps a plain word in a variable such as ACME_TOKEN unless that word is the token.
-            level = Secrecy.ALWAYS if secrecy(name) >= Secrecy.UNLESS_WORDS else secrecy(name)
-            is_telling = len(value) >= _SHORTEST_VARIABLE and not is_common(value)
-            if is_telling and is_secret(value, level) and not os.path.exists(value):
-                self.variables.add(spellings(value))
+            self.add_credential(value, Secrecy.ALWAYS if secrecy(name) >= Secrecy.UNLESS_WORDS else secrecy(name))
+
+    def add_credential(self, value: str, level: Secrecy = Secrecy.ALWAYS) -> None:
+        """From now on mask `value`, which a variable or a header holds as a credential, unless it is a placeholder."""
+        is_telling = len(value) >= _SHORTEST_VARIABLE and value not in self.variables.secrets and not is_common(value)
+        if is_telling and is_secret(value, level) and not os.path.exists(value):
+            self.variables.add(spellings(value))
 
     def mask(self, value: Any) -> Any:
         """A masked copy of a decoded JSON value."""

@@ -45,7 +45,7 @@ class Options(msgspec.Struct, kw_only=True):
 
     def reading(self) -> Reading:
         zone = parse_zone(self.tz) if isinstance(self.tz, str) else self.tz
-        return Reading(self.ts_key, self.parent_key, self.session_key, zone, _prices(self.prices))
+        return Reading(self.ts_key, self.parent_key, self.session_key, zone, Prices(own_prices(self.prices)))
 
     def tick(self, done: int, total: int | None = None) -> None:
         if self.progress:
@@ -69,14 +69,15 @@ class Options(msgspec.Struct, kw_only=True):
         return Preparer(scratch, self.format, self.ts_key)
 
 
-def _prices(given: "Mapping[str, Any] | str | os.PathLike[str] | None") -> Prices:
+def own_prices(given: "Mapping[str, Any] | str | os.PathLike[str] | None") -> Any:
+    """The user's prices, from their file if that is what was given."""
     if given is None or isinstance(given, Mapping):
-        return Prices(given)
+        return given
     import json
 
     with os_errors(os.fspath(given)), open(given, "rb") as file:
         try:
-            return Prices(json.load(file))
+            return json.load(file)
         except ValueError as error:
             hint = 'write it like {"my-model": {"input": 3, "output": 15}}'
             raise RunlaneError(f"not JSON: {error}", os.fspath(given), hint=hint) from error

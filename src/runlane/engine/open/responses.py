@@ -7,6 +7,7 @@ from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.overlap import at_same_time
 from runlane.engine.scan.blocks import Log
 from runlane.messages.rows import is_unique_id
+from runlane.model.aliases import WIRE
 from runlane.model.event import Rows
 
 
@@ -19,6 +20,8 @@ class _Response(NamedTuple):
     tokens: tuple[int, int]
     #: Of the rows for one response, the least is kept: one with a cost, and then the innermost.
     rank: tuple[bool, float]
+    #: It was captured on the wire, so it is a request of its own even if a provider repeats its ids.
+    is_captured: bool
 
 
 def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
@@ -42,15 +45,15 @@ def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
             alike[key].append(around)
     repeats: dict[Log, set[int]] = defaultdict(set)
     for group in alike.values():
-        kept, _ = min(group, key=lambda member: member[1].rank)
+        kept, _ = min(group, key=lambda member: (not member[1].is_captured, member[1].rank))
         for log, call in group:
-            if log is not kept:
+            if log is not kept and not call.is_captured:
                 repeats[log].add(call.place)
     return {log: sorted(places) for log, places in repeats.items()}
 
 
 def _calls(rows: Rows) -> list[_Response]:
-    ids = rows.field("response_id")
+    ids, wires = rows.field("response_id"), rows.field(WIRE)
     inputs = rows.input_tokens, rows.cache_read_tokens, rows.cache_write_tokens
     return [
         _Response(
@@ -60,6 +63,7 @@ def _calls(rows: Rows) -> list[_Response]:
             rows.parent[row],
             (sum(column[row] or 0 for column in inputs), output_tokens),
             (rows.cost_usd[row] is None, rows.duration_ms[row] or 0),
+            bool(wires[row]),
         )
         for row, output_tokens in enumerate(rows.output_tokens)
         if output_tokens and rows.model[row]

@@ -1,0 +1,91 @@
+"""One request to a model, from its sending to its row."""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from runlane.capturing.answer import Answer, Received, shortened
+from runlane.capturing.history import Body, Rest, Split, whole
+from runlane.capturing.process_log import ProcessLog
+from runlane.capturing.tools import Asker
+from runlane.messages.rows import reply_fields
+from runlane.messages.usage import usage_fields
+from runlane.model import rules
+from runlane.model.aliases import WIRE
+from runlane.model.loose import Record
+
+_FREE_ENDPOINTS = ("count_tokens", "countTokens", "input_tokens")
+_RETRIED = (408, 409, 429)
+
+
+class Call:
+    """Its step is open from its construction."""
+
+    def __init__(self, log: ProcessLog, request: "Split[Call]", model: str, asker: Asker) -> None:
+        self._log, self.request, self.model, self.asker = log, request, model, asker
+        stored = log.mask({"model": model, "args": request.args, "rest": msgspec.to_builtins(request.rest)})
+        self._wire = {"request": stored["rest"]}
+        #: The whole request, as a reader of the log would make it.
+        self.masked: Body = whole(
+            stored["args"], msgspec.convert(stored["rest"], Rest), request.earlier.masked if request.earlier else None
+        )
+        #: Counting tokens is no model call, but a replay must answer it all the same.
+        self.is_free = request.body.endpoint.endswith(_FREE_ENDPOINTS)
+        fields = {"kind": "span"} if self.is_free else {"kind": "model_call", "model": stored["model"]}
+        name = "count_tokens" if self.is_free else stored["model"]
+        parent_id = asker.own_step.span_id if asker.own_step else asker.outer_id
+        self.step = log.begin(name, {**fields, "args": stored["args"], WIRE: self._wire}, parent_id, asker.place.lane)
+        #: What answers the request in place of the provider: a recorded answer, or a reason to refuse it.
+        self.recorded: Answer | None = None
+        self.refusal: str | None = None
+        #: Gives the response so far, once its head has come.
+        self.peek: Callable[[], Received] | None = None
+        self.key = 0
+        self._outcome: Record = {}
+        self.answered_at = 0.0
+
+    def refuse(self, reason: str, kind: str) -> None:
+        self.refusal = f"runlane refused this request: {reason}"
+        self.step.add({"kind": kind, WIRE: {}})
+        self.step.end({"status": rules.DENIED, **self._log.mask({"error": reason})})
+
+    def describe(self, received: Received, error: BaseException | None) -> None:
+        """Give the step all that its response, and any exception that ended the exchange, show."""
+        mask, reply = self._log.mask, received.reply
+        self.answered_at = time.time()
+        fields = {} if self.is_free else usage_fields(received.usage)
+        if reply and not self.is_free:
+            told = {key: value for key, value in reply_fields(reply).items() if key != "thinking"}
+            fields = mask(told | {"output": msgspec.to_builtins(msgspec.structs.replace(reply, usage=None))})
+        if self.recorded:
+            fields |= {"replayed": True, **({} if self.is_free else {"cost_usd": 0})}
+        self.step.add(fields | {WIRE: self._wire | {"answer": msgspec.to_builtins(received.kept(mask))}})
+        if error is None or (received.is_success and received.is_complete and not isinstance(error, Exception)):
+            self._outcome = mask(received.outcome())
+        else:
+            self._outcome = self.step.outcome(error)
+            self._outcome.pop("raised_at", None)  # that is in the HTTP client
+        if "error" in self._outcome:
+            self._outcome["error"] = shortened(self._outcome["error"])
+
+    @property
+    def is_ok(self) -> bool:
+        return not self._outcome
+
+    def may_be_retried(self, status: int | None) -> bool:
+        return "error" in self._outcome and (status is None or status in _RETRIED or status >= 500)
+
+    def wait_for_retry(self) -> None:
+        """Leave the step open, and show its error to whoever looks meanwhile."""
+        self.step.add(self._outcome)
+        self.step.revise()
+
+    def end(self, retried_at: float | None = None) -> None:
+        """Write the row. A try that is retried lasts until then, since the wait is what a refusal costs."""
+        if retried_at:
+            self.step.add({"waited_ms": round((retried_at - self.answered_at) * 1000, 3)})
+        self.step.add(self._outcome)
+        self.step.end(
+            {key: self._outcome[key] for key in ("status",) if key in self._outcome}, retried_at or self.answered_at
+        )

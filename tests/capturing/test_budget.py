@@ -1,0 +1,78 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from capturing import chat
+from capturing.logs import rows, summary
+from capturing.provider import events, refusal, stream
+
+import runlane
+
+
+@pytest.mark.parametrize(
+    ("limit", "sent"), [({"max_usd": 0.05}, 2), ({"max_usd": 0.054}, 2), ({"max_usd": 0}, 0), ({"max_calls": 3}, 3)]
+)
+def test_nothing_is_sent_past_a_limit(provider, limit, sent):
+    with runlane.capture("a", **limit):
+        responses = [chat.post(f"Question {number}") for number in range(5)]
+
+    assert [response.status_code for response in responses] == [200] * sent + [400] * (5 - sent)
+    assert (len(provider.requests), responses[-1].headers["x-should-retry"]) == (sent, "false")
+    assert [row["status"] for row in rows("a", "budget_denied")] == ["denied"] * (5 - sent)
+
+
+def test_a_model_with_no_price_is_refused_until_it_is_given_one(provider):
+    with runlane.capture("a", max_usd=1), pytest.raises(RuntimeError, match="homemade has no price"):
+        chat.ask("Hi", model="homemade")
+    with runlane.capture("b", max_usd=1, prices={"homemade": {"input": 1, "output": 1}}):
+        chat.ask("Hi", model="homemade")
+
+    assert len(provider.requests) == 1
+
+
+def test_a_reply_that_states_no_tokens_ends_the_spending_and_a_refusal_does_not(provider):
+    provider.next = [refusal(), stream(events("Hello", usage=None))]
+
+    with runlane.capture("a", max_usd=1):
+        responses = [chat.post("Hi") for _ in range(3)]
+
+    assert [response.status_code for response in responses] == [429, 200, 400]
+    assert "include_usage" in responses[-1].text
+
+
+def test_a_stream_that_is_read_and_never_closed_is_charged_before_the_next_request(provider):
+    provider.next = [stream([b"".join(events("Hello"))])]
+
+    with runlane.capture("a", max_usd=0.01):
+        http = chat.client()
+        response = http.send(http.build_request("POST", provider.url, json=chat.body("Hi")), stream=True)
+        next(chunks := response.iter_raw())
+        assert chat.post("More").status_code == 400
+    chunks.close()
+
+
+def test_the_limit_holds_across_processes_even_those_given_a_bare_environment(provider):
+    bare = {"URL": provider.url, "PYTHONPATH": str(Path(__file__).parent)}
+
+    with runlane.capture("a", max_usd=0.05):
+        chat.ask("Hi")
+        for environment in (None, bare):
+            subprocess.run([sys.executable, "-c", "import chat; chat.post('Hi')"], env=environment, check=True)
+
+    assert (len(provider.requests), len(rows("a", "budget_denied")), len(summary("a").run.lanes)) == (2, 1, 4)
+
+
+def test_under_a_limit_a_fault_in_runlane_sends_nothing(provider, monkeypatch):
+    monkeypatch.setattr("runlane.record.locks.lock_patiently", lambda fd: False)
+
+    with pytest.warns(match="had to be refused"), runlane.capture("a", max_calls=5):
+        assert chat.post("Hi").status_code == 400
+
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize("limit", [{"max_usd": float("nan")}, {"max_usd": -1}, {"max_usd": "2"}, {"max_calls": 1.5}])
+def test_a_limit_that_is_none_is_an_error(provider, limit):
+    with pytest.raises(runlane.RunlaneError, match="must be"), runlane.capture("a", **limit):
+        pass

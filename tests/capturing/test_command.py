@@ -1,0 +1,215 @@
+"""The command cannot tell that it runs under `runlane run`, and how it ended is recorded."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import httpx
+import pytest
+from capturing.logs import on_disk, rows, summary
+from capturing.provider import completion
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="signals and terminals are POSIX's")
+
+COUNTS_SIGNALS = """
+import signal, sys, time
+seen = []
+for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, lambda number, _: seen.append(number))
+print("ready", [stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)], flush=True)
+while not seen:
+    time.sleep(0.01)
+time.sleep(0.3)
+print("seen", seen)
+sys.exit(7)
+"""
+
+
+def test_the_program_sees_and_does_the_same(launch):
+    Path("own").mkdir()
+    Path("own/sitecustomize.py").write_text("import builtins; builtins.customised = __file__")
+    source = """
+        import os, signal, sys, httpx, sitecustomize
+        print(sys.stdin.read(), customised, sitecustomize.__file__, sys.path, sys.argv, type(httpx.__loader__))
+        print(sorted(name for name in os.environ if not name.startswith("RUNLANE_CAPTURE")))
+        print(list(map(signal.getsignal, (2, 3, 15))), signal.pthread_sigmask(0, []), sorted(os.listdir("/dev/fd")))
+        print("msgspec" in sys.modules, "runlane" in sys.modules)
+        sys.stderr.write("its own\\n")
+        sys.exit(3)
+    """
+    options = {"input": "typed", "env": os.environ | {"PYTHONPATH": "own"}}
+    options["env"].pop("OPENBLAS_NUM_THREADS", None)
+
+    captured = launch("run", source, **options)
+    alone = subprocess.run([sys.executable, "agent.py"], capture_output=True, text=True, **options)
+
+    assert (captured.stdout, captured.returncode) == (alone.stdout, 3)
+    assert captured.stderr.startswith("its own\n\nFAILED") and "no model call was captured" in captured.stderr
+    assert len(os.listdir("runs")) == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "verdict", "fields"),
+    [
+        ("true", 0, "ok", {"exit_status": 0}),
+        ("exit 42", 42, "failed", {"exit_status": 42}),
+        ("kill -9 $$", -9, "interrupted", {"signal": "SIGKILL"}),
+    ],
+)
+def test_a_command_that_is_not_python_has_its_end_recorded(provider, script, status, verdict, fields):
+    done = subprocess.run(["runlane", "run", "-o", "a", "sh", "-c", script, "--", "-h"], capture_output=True)
+
+    [row] = rows("a")
+    assert (done.returncode, summary("a").verdict) == (status, verdict)
+    assert row.items() >= {"command": ["sh", "-c", script, "--", "-h"], **fields}.items()
+
+
+def test_a_command_that_cannot_start_is_a_clear_error_and_leaves_nothing(cli):
+    Path("agent.py").write_text("")
+
+    for words, told in {"-- no-such-thing": "no such command", "agent.py": "interpreter", "": "no command"}.items():
+        done = cli("run", *words.split())
+        assert (done.returncode, told in done.stderr) == (2, True)
+    assert not os.path.exists("runs")
+
+
+def test_secrets_in_the_command_line_are_neither_written_nor_printed(provider):
+    secrets = ["Zq8vN3xT7mK2pL9w", "b7Hq2LmZ9xPw4Ke8", "c4Tn8RwX2kVb6Jm3"]
+    words = ["--api-key", secrets[0], f"https://example.com/?key={secrets[1]}", f"DB_PASSWORD={secrets[2]}"]
+    command = ["runlane", "run", "-o", "a", "--", sys.executable, "-c", "import chat; chat.ask('Hi')", *words]
+
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert "runlane replay a -- " in done.stderr
+    assert [secret for secret in secrets if secret in on_disk("a") + done.stderr] == []
+
+
+def test_an_uncaught_exception_and_peak_memory_are_recorded_but_not_a_tools_crash(launch):
+    source = """
+        import subprocess, sys
+        subprocess.run([sys.executable, "-c", "1 / 0"])
+        held = b"x" * 200_000_000
+        {}["order"]
+    """
+    done = launch("run -o a", source)
+
+    run = summary("a").run
+    assert (done.returncode, run.cause.error, len(run.findings)) == (1, "KeyError: 'order'", 1)
+    assert run.cause.event["raised_at"].endswith("agent.py:5 in <module>")
+    assert 200 < rows("a", "span")[0]["peak_memory_mb"] < 300
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_killed_worker_names_its_tool_and_the_job_is_carried_on(launch, provider, method):
+    source = f"""
+        import multiprocessing, os, sys, chat
+
+        def work(name):
+            dies = name == "second" and not os.path.exists("mended")
+            print(chat.agent("refund " + name, {{"refund": lambda order: os.kill(os.getpid(), 9) if dies else "paid"}}))
+
+        if __name__ == "__main__":
+            chat.ask("Plan.")
+            for name in ("first", "second"):
+                worker = multiprocessing.get_context("{method}").Process(target=work, args=(name,))
+                worker.start()
+                worker.join()
+            sys.exit(bool(worker.exitcode))
+    """
+    launch("run -o a", source)
+    shutil.copytree("a", "copy", ignore=shutil.ignore_patterns(".*"))
+
+    run = summary("copy").run
+    assert (run.verdict, run.cause.name, run.cause.args, len(run.lanes)) == ("interrupted", "refund", {"order": 977}, 4)
+    Path("mended").touch()
+    assert launch("replay copy --live -o b").returncode == 0
+    assert (len(provider.requests), summary("b").verdict) == (5, "ok")
+
+
+def test_a_pool_that_ends_its_workers_with_an_unanswered_call_is_no_failure(launch, provider):
+    provider.next = [completion(calls=[("final_result", {})])] * 2
+    source = """
+        import multiprocessing, chat
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(chat.ask, "ab")
+    """
+    launch("run -o a", source)
+
+    assert (summary("a").verdict, [row["unanswered"] for row in rows("a", "tool_call")]) == ("ok", [True] * 2)
+
+
+def test_a_process_that_a_tool_starts_is_a_lane_under_it(launch):
+    source = """
+        import subprocess, sys, chat
+        command = [sys.executable, "-c", "import chat; chat.ask('Is it paid?')"]
+        chat.agent("refund it", {"refund": lambda order: str(subprocess.call(command))})
+    """
+    launch("run -o a", source)
+
+    assert rows("a", "model_call")[1]["parent_span_id"] == rows("a", "tool_call")[0]["span_id"]
+
+
+@pytest.mark.parametrize(("send", "number"), [(os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)])
+def test_a_signal_reaches_the_command_once(provider, send, number):
+    command = ["runlane", "run", "--", sys.executable, "-c", COUNTS_SIGNALS]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as run:
+        run.stdout.readline()
+        send(run.pid, number)
+
+        assert (run.stdout.read(), run.wait()) == (b"seen [%d]\n" % number, 7)
+
+
+def in_terminal(source, keys):
+    """Run `source` at a terminal, and type `keys` once it has printed a line. Gives the screen and the status."""
+    import pty
+
+    leader, follower = pty.openpty()
+    take = "import os, sys; os.close(os.open(os.ttyname(0), os.O_RDWR)); os.execvp('runlane', sys.argv[1:])"
+    command = [sys.executable, "-c", take, "runlane", "run", "-o", "a", "--", sys.executable, "-c", source]
+    screen = b""
+    with subprocess.Popen(command, stdin=follower, stdout=follower, stderr=follower, start_new_session=True) as run:
+        os.close(follower)
+        with open(leader, "r+b", buffering=0) as terminal, pytest.raises(OSError):
+            while text := terminal.read(4096):
+                screen += text
+                if keys and b"\n" in screen:
+                    keys = keys[terminal.write(keys) :]
+            raise OSError  # Linux tells the end of a terminal this way
+    return screen.decode(), run.returncode
+
+
+def test_the_command_has_the_terminal_and_ctrl_c_reaches_it_once(provider):
+    screen, status = in_terminal(COUNTS_SIGNALS, b"\x03")
+
+    assert ("ready [True, True, True]" in screen, "seen [2]" in screen, status) == (True, True, 7)
+
+
+def test_ctrl_c_names_the_tool_that_was_running(provider):
+    source = "import time, chat; chat.agent('refund it', {'refund': lambda order: (print('ready'), time.sleep(30))})"
+
+    screen, status = in_terminal(source, b"\x03")
+
+    run = summary("a").run
+    assert (status, run.verdict, run.cause.name) == (-signal.SIGINT, "interrupted", "refund")
+    assert "INTERRUPTED" in screen
+
+
+def test_a_python_without_runlane_is_told_of_and_under_a_limit_its_requests_are_refused(launch, provider, monkeypatch):
+    venv.create("bare", symlinks=True)
+    Path("packages").mkdir()
+    for name in ("httpx", "httpcore", "h11", "anyio", "idna", "certifi", "typing_extensions.py"):
+        Path("packages", name).symlink_to(Path(httpx.__file__).parent.with_name(name))
+    monkeypatch.setenv("PYTHONPATH", os.environ["PYTHONPATH"] + os.pathsep + "packages")
+    source = "import chat; print(chat.post('Hi').status_code)"
+
+    free = launch("run -o a", source, python="bare/bin/python")
+    limited = launch("run -o b --max-usd 1", python="bare/bin/python")
+
+    assert (free.stdout, limited.stdout, len(provider.requests)) == ("200\n", "400\n", 1)
+    assert "bare/bin/python cannot load runlane" in free.stderr
+    assert json.loads(subprocess.check_output(["runlane", "a", "--json"]))["verdict"] == "unknown"

@@ -1,0 +1,263 @@
+import asyncio
+import os
+import shlex
+import subprocess
+import sys
+import threading
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+from capturing import chat
+from capturing.logs import on_disk, rows, summary, totals
+from capturing.provider import DROP, completion, events, refusal, stream
+
+import runlane
+
+KEY = "sk-proj-Zq8vN3xT7mK2pL9wR4yB6cD1fG5hJ0aS"
+
+
+def seen_by_program(url):
+    """All that a request shows its sender."""
+    seen = []
+    http = chat.client(event_hooks={"response": [lambda response: seen.append(response.status_code)]})
+    try:
+        with http.stream("POST", url, json=chat.body("Hi")) as response:
+            seen += [response.reason_phrase, *map(response.headers.get, ("content-type", "retry-after-ms"))]
+            seen += (chunk for chunk in response.iter_bytes())
+        seen.append(response.elapsed.total_seconds() > 0)
+    except httpx.HTTPError as error:
+        seen += [type(error), str(error), error.request.url]
+    return seen
+
+
+def test_replies_chunks_errors_and_retries_come_back_exactly_and_in_order(provider):
+    whole = b"".join(events("Grüß", " dich"))
+    cut = whole.index("ü".encode()) + 1
+    provider.next = [refusal(), DROP, stream([whole[:cut], DROP]), refusal(500), stream([whole[:cut], whole[cut:]])]
+
+    with runlane.capture("a"):
+        recorded = [seen_by_program(provider.url) for _ in range(5)]
+    before = on_disk("a")
+    with runlane.capture("b", replay="a"):
+        assert [seen_by_program(provider.url) for _ in range(5)] == recorded
+
+    assert (len(provider.requests), on_disk("a")) == (5, before)
+    assert (totals("b")["cost_usd"], totals("b")["estimated_usd"], totals("b")["output_tokens"]) == (0, 0, 200)
+    assert runlane.diff("a", "b").same
+
+
+def test_requests_may_come_in_another_order_and_from_an_async_client(provider):
+    async def ask(text):
+        async with httpx.AsyncClient(verify=False) as http:
+            response = await http.post(provider.url, json=dict(reversed(chat.body(text).items())))
+        return response.json()["choices"][0]["message"]
+
+    with runlane.capture("a"):
+        said = {text: chat.ask(text) for text in "xyz"}
+    with runlane.capture("b", replay="a"):
+        assert {text: asyncio.run(ask(text)) for text in "zxy"} == said
+
+
+def test_a_changed_prompt_sends_nothing_and_shows_the_words_even_if_errors_are_caught(provider):
+    with runlane.capture("a"):
+        chat.ask("Name a bird."), chat.ask("Summarise the long page.")
+
+    with pytest.raises(runlane.RunlaneError) as raised, runlane.capture("b", replay="a"), suppress(Exception):
+        chat.ask("Translate the long page.")
+
+    assert "messages.0.content: [-Summarise-]{+Translate+} the long page." in str(raised.value)
+    assert (len(provider.requests), summary("b").verdict) == (2, "failed")
+
+
+def test_each_recorded_reply_is_given_once(provider):
+    with runlane.capture("a"):
+        chat.ask("Hi")
+
+    with pytest.raises(runlane.RunlaneError, match=r"request 2.*more often"), runlane.capture("b", replay="a"):
+        chat.ask("Hi"), chat.ask("Hi")
+
+
+def test_a_time_or_an_id_can_be_ignored_as_the_hint_says(provider):
+    def prompt(hour):
+        return f"It is 2026-05-24T{hour}:03:00. Ticket {uuid.uuid4()}."
+
+    with runlane.capture("a"):
+        said = chat.ask(prompt(16))
+    with pytest.raises(runlane.RunlaneError) as raised, runlane.capture("b", replay="a"):
+        chat.ask(prompt(17))
+    patterns = shlex.split(str(raised.value).partition("differs; add ")[2])[1::2]
+
+    with runlane.capture("c", replay="a", ignore=patterns):
+        assert chat.ask(prompt(18)) == said
+    with pytest.raises(runlane.RunlaneError, match="--live"), runlane.capture("d", replay="a", ignore=patterns):
+        chat.ask(prompt(18) + " Hurry.")
+
+
+@pytest.mark.parametrize(("how", "sent"), [({"live": True}, ["b", "d"]), ({"live_from": 3}, ["c", "d"])])
+def test_live_sends_only_what_it_says(provider, how, sent):
+    provider.next = [completion("A"), refusal()]
+    with runlane.capture("a"):
+        [chat.post(text) for text in "abc"]
+    provider.requests.clear()
+
+    with runlane.capture("b", replay="a", **how):
+        [chat.post(text) for text in "abcd"]
+
+    assert [request["messages"][0]["content"] for request in provider.requests] == sent
+    assert totals("b")["estimated_usd"] == pytest.approx(0.054)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [completion(f"Use {KEY}."), stream(events("Use ", *(KEY[at : at + 5] for at in range(0, len(KEY), 5))))],
+    ids=["whole", "streamed"],
+)
+def test_a_reply_that_held_a_secret_is_neither_kept_nor_passed_off(provider, reply):
+    provider.next = [reply]
+    with runlane.capture("a"):
+        chat.post("Hi")
+
+    assert KEY[10:15] not in on_disk("a")
+    with pytest.raises(runlane.RunlaneError, match="held a secret"), runlane.capture("b", replay="a"):
+        chat.post("Hi")
+    with runlane.capture("c", replay="a", live=True):
+        assert chat.ask("Hi")["content"] == "Answer 2."
+
+
+def test_a_request_that_held_a_secret_matches_and_leaves_nothing_to_test_a_guess_on(provider, monkeypatch):
+    def run(folder, secret, **options):
+        provider.next = [completion("Fine.", id="1")]
+        with runlane.capture(folder, **options):
+            return chat.ask(f"Use {KEY} or else {secret} today.")
+
+    for folder, secret in (("a", "wombat-8812-xq"), ("other", "ferret-1907-zk")):
+        monkeypatch.setenv("SHOP_TOKEN", secret)
+        said = run(folder, secret)
+    monkeypatch.delenv("SHOP_TOKEN")
+
+    assert run("b", "wombat-8812-xq", replay="a") == said
+    [one], [other] = rows("a", "model_call"), rows("other", "model_call")
+    differing = {key for key in one if one[key] != other[key]} - {"_wire"}
+    assert differing <= {"started_at", "duration_ms", "run_id", "span_id", "parent_span_id", "_log"}
+    assert one["_wire"]["request"] == {"endpoint": "chat/completions"}
+
+
+def test_a_stream_is_not_replayed_past_where_it_was_abandoned(provider):
+    first, *rest = events("Half", " of it")
+    provider.next = [stream([first, over := threading.Event(), *rest])]
+
+    def read_first():
+        with chat.client().stream("POST", provider.url, json=chat.body("Hi")) as response:
+            return next(response.iter_raw())
+
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay):
+            assert read_first() == first
+    over.set()
+    with pytest.raises(runlane.RunlaneError, match="reads more"), runlane.capture("c", replay="a"):
+        chat.post("Hi")
+
+
+def test_a_replay_can_be_replayed_also_from_one_compressed_file(provider, cli):
+    with runlane.capture("a"):
+        said = chat.agent("refund it")
+    with runlane.capture("b", replay="a"):
+        chat.agent("refund it")
+    cli("merge", "b", "-o", "b.jsonl.gz")
+
+    with runlane.capture("c", replay="b.jsonl.gz"):
+        assert chat.agent("refund it") == said
+
+
+def test_what_cannot_be_replayed_is_said_before_the_command_starts(provider, cli, write_log):
+    with runlane.capture("a"):
+        chat.agent("refund it")
+    [log] = [path for path in Path("a").iterdir() if path.name != "run.jsonl"]
+    write_log("part/x.jsonl", log.read_text().splitlines()[1:])
+    cases = {
+        "a": "a command is never taken from a log",
+        "a -o a -- touch ran": "never written among",
+        "a/run.jsonl -- touch ran": "no captured model call",
+        "part -- touch ran": "part/x.jsonl:2: this call continues one whose row is missing",
+        "a --ignore ( -- touch ran": "not a regular expression",
+        "a --live-from 0 -- touch ran": "counted from 1",
+        "a -- python -I -c pass": "with -I",
+    }
+
+    for words, told in cases.items():
+        done = cli("replay", *words.split())
+        assert (done.returncode, told in done.stderr) == (2, True), done.stderr
+    assert not (os.path.exists("ran") or os.path.exists("runs"))
+    assert "runlane replay a -- YOUR_COMMAND" in summary("a").next_commands
+
+
+def test_equal_requests_from_several_processes_each_get_one_reply(launch, provider):
+    source = """
+        import multiprocessing, chat
+
+        def work(number):
+            return chat.ask("The same.")["content"]
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("fork").Pool(3) as pool:
+                print(sorted(pool.map(work, range(6), 1)))
+    """
+    recorded, replayed = launch("run -o a", source), launch("replay a -o b")
+
+    assert replayed.stdout == recorded.stdout == f"{[f'Answer {n}.' for n in range(1, 7)]}\n"
+    assert "the program's own code and tools run for real" in replayed.stderr.splitlines()[0]
+    assert (len(provider.requests), summary("a").verdict, summary("b").verdict) == (6, "ok", "ok")
+
+    Path("agent.py").write_text(Path("agent.py").read_text().replace("same", "other"))
+    changed = launch("replay a -o c")
+    assert (changed.returncode, "[-same-]{+other+}" in changed.stderr, len(provider.requests)) == (1, True, 6)
+
+
+def test_a_program_that_captures_itself_cannot_get_round_a_replay(launch, provider):
+    source = """
+        import runlane, chat
+        with runlane.capture("a"):
+            print(chat.ask("Hi")["content"])
+    """
+    launch("run -o outer", source)
+
+    assert (launch("replay a -o b").stdout, len(provider.requests)) == ("Answer 1.\n", 1)
+
+
+def test_the_marker_makes_a_recorded_run_a_test(provider):
+    with runlane.capture("tests/recorded"):
+        chat.agent("refund it")
+    Path("tests/test_agent.py").write_text("""
+import os, pytest, chat
+
+pytestmark = pytest.mark.runlane(replay="recorded")
+
+@pytest.fixture
+def key():
+    return os.environ["OPENAI_API_KEY"]
+
+def test_same(key):
+    assert chat.agent("refund it") == "Answer 2."
+
+def test_changed():
+    chat.agent("refund that")
+
+def test_changed_and_caught():
+    with pytest.raises(BaseException):
+        chat.agent("refund this")
+
+@pytest.mark.runlane(replay_ignore=["it|them"])
+def test_ignored():
+    chat.agent("refund them")
+""")
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPENAI_API_KEY": ""}
+    command = [sys.executable, "-m", "pytest", "-p", "runlane", "--strict-markers", "--basetemp=tmp"]
+
+    told = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
+
+    assert "2 failed, 2 passed in" in told
+    assert "[-it-]{+that+}" in told and "[-it-]{+this+}" in told
+    assert len(provider.requests) == 2
