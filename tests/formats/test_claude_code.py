@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from formats.samples import NOON, claude, claude_reply, claude_result, tool_use
+from formats.samples import NOON, claude, claude_reply, claude_result, iso, tool_use
 
 import runlane
 
@@ -119,3 +119,104 @@ def test_a_result_counts_whatever_is_noted_beside_it(read):
     records = [claude_reply(1, "m1", tool_use("t1")), claude_result(2, "t1", "no", is_error=True, toolUseResult=False)]
 
     assert [event.error for event in read([{"type": "fork-context-ref"}, *records])] == [None, "no"]
+
+
+def with_usage(reply, **usage):
+    reply["message"]["usage"] |= usage
+    return reply
+
+
+def notice(call, status):
+    parts = f"<tool-use-id>{call}</tool-use-id><status>{status}</status><summary>make ended</summary>"
+    return f"<task-notification>{parts}<result><status>failed</status></result></task-notification>"
+
+
+def test_advisor_and_compaction_calls_count_beside_the_response_and_once(read):
+    iterations = [
+        {"type": "message", "input_tokens": 100, "output_tokens": 10},
+        {"type": "advisor_message", "model": "claude-opus-4-5", "input_tokens": 5000, "output_tokens": 70},
+        {"type": "compaction", "input_tokens": 900, "output_tokens": 20},
+    ]
+    blocks = [
+        {"type": "server_tool_use", "id": "srv", "name": "advisor", "input": {}},
+        {"type": "advisor_tool_result", "tool_use_id": "srv", "content": {"type": "advisor_result", "text": "Test it"}},
+    ]
+
+    trace = read([with_usage(claude_reply(at, "m1", block), iterations=iterations) for at, block in enumerate(blocks)])
+
+    by_model = {group.key["model"]: group.input_tokens for group in trace.stats("model").groups}
+    assert by_model == {"claude-opus-4-5": 5000, "claude-sonnet-4-5": 1000, None: 0}
+    assert [call.output for call in trace.filter(tool="advisor")] == ["Test it"]
+    assert "claude-opus" not in trace.chat().render()  # it took no turn in the conversation
+
+
+def test_fast_mode_has_its_own_rate(read):
+    def estimate(speed):
+        reply = with_usage(claude_reply(1, "m1"), speed=speed)
+        reply["message"]["model"] = "claude-opus-5"
+        return read([reply]).stats().total.estimated_usd
+
+    assert estimate("fast") == pytest.approx(2 * estimate("standard")) != 0
+
+
+@pytest.mark.parametrize(("status", "ours"), [("failed", "error"), ("killed", "cancelled"), ("completed", "ok")])
+@pytest.mark.parametrize("mid_turn", [True, False])
+def test_background_work_ends_as_its_notice_says(read, status, ours, mid_turn):
+    told = claude("user", 60, notice("t1", status))
+    if mid_turn:
+        queued = {"type": "queued_command", "commandMode": "task-notification", "prompt": notice("t1", status)}
+        told |= {"type": "attachment", "message": None, "attachment": queued}
+    launch = [claude_reply(1, "m1", tool_use("t1")), claude_result(2, "t1", toolUseResult={"backgroundTaskId": "b"})]
+    meanwhile = [claude("user", 3, "wait", uuid=f"w{number}") for number in range(2500)]
+
+    trace = read([*launch, *meanwhile, told, claude_reply(90, "m2")])
+
+    assert [call.status for call in trace.filter(tool="Bash")] == [ours]
+    assert [event.name for event in trace.filter(grep="task-notification")] == ["system"]
+    assert list(trace.filter(kind="model_call"))[-1].duration_ms == 30_000
+
+
+def test_bookkeeping_gives_no_rows_and_the_last_noted_total_is_shown(read):
+    def noted(usd):
+        used = {"claude-sonnet-4-5": {"inputTokens": 150, "outputTokens": 10}}
+        return {"type": "cost-state", "sessionId": "s1", "totalCostUSD": usd, "modelUsage": used}
+
+    link = {"type": "pr-link", "sessionId": "s1", "timestamp": iso(3000)}
+    setting = {"type": "agent-setting", "sessionId": "s1"}
+
+    trace = read([setting, claude("user", 0, "go"), noted(0.1), claude_reply(2, "m1"), noted(0.25), link])
+
+    summary = trace.summary().data()
+    assert (summary["verdict"], len(summary["runs"]), summary["wall_ms"], trace.notices) == ("ok", 1, 2000, [])
+    assert summary["disputes"][0]["reported"] == {"input_tokens": 150, "output_tokens": 10, "cost_usd": 0.25}
+
+
+def test_a_fork_counts_only_its_own_work_with_or_without_its_parent(read):
+    parent = [claude("user", 0, "go"), claude_reply(1, "m1", tool_use("t1")), claude_result(2, "t1")]
+    copies = [
+        r | {"sessionId": "s2", "uuid": f"n{r['uuid']}", "forkedFrom": {"messageUuid": r["uuid"]}} for r in parent
+    ]
+    fork = [*copies, claude_reply(9, "m2", tokens=(7, 1), session="s2")]
+
+    both, alone = read(fork=fork, parent=parent), read(fork=fork)
+
+    assert [(event.name, event.session) for event in both.filter(kind="message")] == [("user", "s1")]
+    assert [(event.name, event.text) for event in alone.filter(kind="message")] == [("context", "go")]
+    assert (both.stats().total.input_tokens, alone.stats().total.input_tokens, alone.notices) == (107, 7, [])
+
+
+@pytest.mark.parametrize("id", ["relay", "chatcmpl-00000000000000000000"])
+def test_a_gateway_that_reuses_one_message_id_loses_no_call(read, id):
+    def session(name, at, size):
+        return [
+            claude("user", at, "go", name),
+            claude_reply(at + 1, id, tool_use("t"), (size, 1), session=name),
+            claude_result(at + 2, "t", session=name),
+            claude_reply(at + 3, id, "ok", (size + 1, 1), session=name),
+            claude("user", at + 4, "again", name),
+            claude_reply(at + 5, id, "ok", (size + 1, 1), session=name),
+        ]
+
+    total = read(a=session("a", 0, 100), b=session("b", 10, 200)).stats().total
+
+    assert (total.calls, total.input_tokens) == (8, 904)

@@ -158,3 +158,50 @@ def test_a_message_from_another_agent_is_kept_and_a_refused_spawn_has_failed(rea
     task, _, spawn = read(records)
 
     assert (task.text, spawn.status) == ("Judge it", "error")
+
+
+def ledger(second, response, tokens):
+    return codex(second, "token_usage_record", response_id=response, usage={"input_tokens": tokens, "output_tokens": 5})
+
+
+@pytest.mark.parametrize("told_by", ["a pause", "timed ids", "ordinals"])
+@pytest.mark.parametrize("copies_totals", [True, False])
+def test_a_subagent_counts_only_its_own_work_with_or_without_its_parent(read, told_by, copies_totals):
+    ids = [f"019e5615-000{n}-7000-8000-000000000000" if told_by == "timed ids" else f"id{n}" for n in range(4)]
+    parent, first_turn, child, own_turn = ids
+    *turn, counted = codex_turn(1, first_turn, (100, 0, 5), (100, 0, 5))
+    copied = codex_turn(50, first_turn, (100, 0, 5), (100, 0, 5), pace=0)[: 4 if copies_totals else 3]
+    head = [codex(50, "session_meta", id=child, forked_from_id=parent), codex(50, "session_meta", id=parent), *copied]
+    records = [*head, *codex_turn(60 if told_by == "a pause" else 50, own_turn, (107, 0, 10), (7, 0, 5), pace=0)]
+    if told_by == "ordinals":
+        records[0]["payload"]["subagent_history_start_ordinal"] = len(head)
+        records = [record | {"ordinal": at} for at, record in enumerate(records)]
+
+    both = read(parent=[codex(0, "session_meta", id=parent), *turn, ledger(2, "r1", 100), counted], child=records)
+
+    totals = both.stats().total, read(child=records).stats().total
+    assert [(each.calls, each.input_tokens, each.unpriced_calls) for each in totals] == [(2, 107, 0), (1, 7, 0)]
+    assert [event.name for event in both.filter(kind="message")] == ["user", "user"]
+
+
+@pytest.mark.parametrize("also_as_event", [True, False])
+def test_a_turn_that_died_fails_the_run(read, also_as_event):
+    event = [codex(9, "event_msg", type="error", message="Out of quota")] * also_as_event
+    end = codex(9, "event_msg", type="task_complete", error={"message": "Out of quota"})
+
+    trace = read([FIRST, *codex_turn(1, "t", (9, 0, 1), (9, 0, 1)), *event, end])
+
+    assert (trace.summary().verdict, [each.error for each in trace.filter(errors=True)]) == ("failed", ["Out of quota"])
+
+
+def test_an_mcp_tool_is_named_with_its_server(read):
+    spaces = ["mcp__wiki", "mcp__tickets__", "functions"]
+    calls = [codex_item(1, "function_call", name="search", namespace=each, call_id=each) for each in spaces]
+
+    tools = [call.tool for call in read([FIRST, *calls]).filter(kind="tool_call")]
+
+    assert tools == ["mcp__wiki__search", "mcp__tickets__search", "search"]
+
+
+def test_a_gateway_that_reuses_one_response_id_loses_no_usage(read):
+    assert read([FIRST, ledger(1, "r", 100), ledger(2, "r", 200)]).stats().total.input_tokens == 300

@@ -193,3 +193,27 @@ def test_figures_written_as_text_count(read):
     total = read([SAME_RUN["pi"][0], reply]).stats().total
 
     assert (total.input_tokens, total.cost_usd) == (100, 0.5)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        {
+            "schema_version": "ATIF-v1.5",
+            "steps": [{"source": "agent", "metrics": {"cost_usd": 1}}],
+            "final_metrics": {"total_cost_usd": 3},
+        },
+        {
+            "trajectory_format": "mini-swe-agent-1",
+            "messages": [{"role": "assistant", "content": "hi", "extra": {"cost": 1}}],
+            "info": {"model_stats": {"instance_cost": 3}},
+        },
+        {"totalUsage": {}, "latencyMs": 1, "totalCostUsd": 3, "steps": [{"model": "m", "costUsd": 1}]},
+        {"cost": 3, "steps": [{"model": "m", "cost": 1}]},
+        {"cost": 3, "messages": [{"role": "assistant", "content": "hi", "cost": 1}]},
+    ],
+)
+def test_a_runs_own_total_is_shown_beside_what_its_steps_add_up_to(read, run):
+    stats = read([run]).stats()
+
+    assert (stats.total.cost_usd, [each.reported for each in stats.disputes]) == (1, [{"cost_usd": 3}])

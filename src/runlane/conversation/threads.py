@@ -7,7 +7,7 @@ from itertools import compress, pairwise
 from typing import NamedTuple
 
 from runlane.conversation.tool_rows import tool_rows
-from runlane.model.rules import OK
+from runlane.model.rules import OK, SIDE_CALL
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
 from runlane.run.table import RunTable
@@ -202,7 +202,7 @@ class Threads:
     def _of_session(self, session: Session) -> Iterator[Thread]:
         """The calls that hold no request: a transcript's, or else those under each parent."""
         table = self.table
-        shapes = {shape for shape in session.shapes if is_model_call(shape)}
+        shapes = {shape for shape in session.shapes if is_model_call(shape) and shape.logged_name != SIDE_CALL}
         is_transcript = session.has_kind(MESSAGE)
         if not (shapes or is_transcript):
             return

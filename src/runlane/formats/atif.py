@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runlane.formats.harbor import harbor_outcome
 from runlane.formats.lanes import lane_name, spawn_id
-from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, result_error
+from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, reported_total, result_error
 from runlane.formats.transcript import Transcript, attach, priced_in_total
 from runlane.formats.values import Record, first, identifier, instant, mapping, non_negative, objects, string, text_of
 from runlane.messages.content import attachments_of, read_content
@@ -24,6 +24,8 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         if isinstance(record.get("steps"), list):
             transcript = Transcript(run_id=string(record.get("session_id")))
             rows = list(_trajectory(record, transcript, line))
+            if _is_whole(record):
+                rows += reported_total(_totals(record), rows, line, **transcript.shared)
             yield from rows + harbor_outcome(path, line, rows, transcript.shared)
         else:
             yield other(record, line)
@@ -35,10 +37,8 @@ def _trajectory(run: Record, transcript: Transcript, line: int) -> Iterator[Row]
     for step in steps:
         spawners |= _read_step(transcript, step, model, line)
     # The totals also hold earlier files and subagents, so they serve only where the steps have no figures.
-    if not any(any(_spend(mapping(step, "metrics")).values()) for step in steps):
-        totals = {key.removeprefix("total_"): value for key, value in mapping(run, "final_metrics").items()}
-        if spend := _spend(totals):
-            transcript.add(known(kind="span", name="total", msg="run total", model=model, **spend), line, None)
+    if not any(any(_spend(mapping(step, "metrics")).values()) for step in steps) and (spend := _totals(run)):
+        transcript.add(known(kind="span", name="total", msg="run total", model=model, **spend), line, None)
 
     subagents = []
     for position, child in enumerate(objects(run.get("subagent_trajectories")), 1):
@@ -83,6 +83,19 @@ def _read_step(transcript: Transcript, step: Record, model: str | None, line: in
             row["subagents"] = [first(ref, "trajectory_path", "trajectory_id", "session_id") for ref in references]
             spawners |= {own_id: row for ref in references if (own_id := string(ref.get("trajectory_id")))}
     return spawners
+
+
+def _is_whole(run: Record) -> bool:
+    """Whether all that a run's totals cover is in its own file."""
+    steps = objects(run.get("steps"))
+    results = (result for step in steps for result in objects(mapping(step, "observation").get("results")))
+    references = (each for result in results for each in objects(result.get("subagent_trajectory_ref")))
+    has_other_files = any(each.get("trajectory_path") for each in references)
+    return not has_other_files and not any(step.get("is_copied_context") for step in steps)
+
+
+def _totals(run: Record) -> Row:
+    return _spend({key.removeprefix("total_"): value for key, value in mapping(run, "final_metrics").items()})
 
 
 def _spend(metrics: Record) -> Row:

@@ -5,12 +5,14 @@ from collections import Counter
 from collections.abc import Iterator
 from zlib import crc32
 
+from runlane.formats.codex_forks import Fork
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
 from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
 from runlane.formats.values import Record, error_message, first, instant, mapping, parsed, string, text_of
 from runlane.messages.content import attachments_of, is_parts, read_tool_call
 from runlane.messages.openai_responses import item_message
+from runlane.messages.usage import special_rate
 from runlane.model.loose import count
 
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
@@ -43,7 +45,9 @@ class _Rollout(Transcript):
         self.totals: set[str] = set()
         self.total: Row = {}
         self.occurrences: Counter[str] = Counter()
-        self.ancestors: set[str | None] = set()
+        self.fork = Fork({}, None)
+        self.service: Row = {}
+        self.error: str | None = None
         self.spawns: dict[str | None, Row] = {}
         self.call_ids: set[str | None] = set()
         self.runs_scripts = False
@@ -51,15 +55,17 @@ class _Rollout(Transcript):
         # A fork replays its parent's records with new times, but under the same turn ids and first session id.
         self.scope: str | None = None
 
-    def start_session(self, meta: Record) -> None:
-        session, forked_from = string(meta.get("id")), string(meta.get("forked_from_id"))
-        replayed = session in self.ancestors
-        self.ancestors |= {forked_from} - {None}
+    def start_session(self, meta: Record, time: Time) -> None:
+        session = string(meta.get("id"))
+        replayed = session in self.fork.ancestors
         if session == self.shared.get("run_id") and not replayed:
             return
-        self.scope = forked_from or session
+        self.scope = string(meta.get("forked_from_id")) or session
         if replayed:
             return
+        self.fork, self.is_inherited = Fork(meta, time), False
+        provider = string(meta.get("model_provider"))
+        self.service = known(provider=None if provider == "openai" else provider)
         self.totals, self.occurrences, self.response = set(), Counter(), None
         self.shared = known(run_id=session, lane=session_lane(self.path, session, string(meta.get("cwd"))))
         if session and (spawn := mapping(meta, "source", "subagent", "thread_spawn")):
@@ -77,8 +83,7 @@ class _Rollout(Transcript):
             add_thought(self._respond(None, line, time), item_message(item).thinking)
         elif kind in _ANSWERED_CALLS or kind in _HOSTED_CALLS:
             self._respond(None, line, time)
-            tool, args = string(item.get("name")) or kind.removesuffix("_call"), first(item, "input", "action")
-            args = parsed(item.get("arguments", args))
+            tool, args = _tool_name(kind, item), parsed(item.get("arguments", first(item, "input", "action")))
             call = self.call(call_id, tool, args, line, time, self._key(call_id or args))
             if kind == "function_call" and isinstance(args, str) and read_tool_call(item).is_malformed:
                 call["malformed"] = True
@@ -103,8 +108,9 @@ class _Rollout(Transcript):
             self.response = None
             self.say("system", "Turn aborted", line, time, self._key(kind))["status"] = "cancelled"
         elif kind == "error":
-            error = string(item.get("message")) or "error"
-            self.say("system", None, line, time, self._key(error))["error"] = error
+            self._fail(item, line, time)
+        elif kind in ("task_complete", "turn_complete") and item.get("error"):
+            self._fail(item["error"], line, time)
         elif kind == "compacted":
             self.compact("Conversation compacted", line, time, self._key(kind))
         elif kind == "turn_context" or _REPEATS.fullmatch(kind):
@@ -112,6 +118,13 @@ class _Rollout(Transcript):
         else:
             return False
         return True
+
+    def _fail(self, failure: object, line: int, time: Time) -> None:
+        """Versions that store the `error` event repeat it as the turn ends."""
+        error = string(failure) or string(mapping(failure).get("message")) or "error"
+        if error != self.error:
+            self.error, self.response = error, None
+            self.say("system", None, line, time, self._key(error))["error"] = error
 
     def _key(self, what: object) -> str | None:
         """What a replay of this record has in common with it. A thing that recurs in a turn is numbered."""
@@ -125,6 +138,9 @@ class _Rollout(Transcript):
             self.window = count(item.get("model_context_window")) or self.window
             if (turn := string(item.get("turn_id"))) and turn != self.scope:
                 self.scope, self.response = turn, None
+            self.error = None
+        if "service_tier" in (settings := mapping(item, "thread_settings") or item):
+            self.service["service_tier"] = special_rate(settings["service_tier"])
         activity = mapping(item, "item") or item
         call = self.spawns.get(string(first(activity, "call_id", "event_id", "id")))
         if call and (agent := string(first(activity, "new_thread_id", "agent_thread_id"))):
@@ -150,7 +166,8 @@ class _Rollout(Transcript):
     def _read_message(self, item: Record, line: int, time: Time) -> None:
         role, text = string(item.get("role")) or "user", text_of(item.get("content"))
         if role == "assistant":
-            self._respond(text, line, time)
+            # Its key here cannot match the original's, which rests on usage that is not copied.
+            self._respond(None if self.is_inherited else text, line, time)
             return
         self.response = None
         speaker = "context" if role != "user" or _INJECTED.match(text or "") else "user"
@@ -161,7 +178,7 @@ class _Rollout(Transcript):
         response = self.response
         if response is None or (self.answered and ("output_tokens" in response or not self.counts_tokens)):
             response = self.response = self.reply(self.model, line, time, self._key("response"))
-            response |= known(context_window=self.window)
+            response |= known(context_window=self.window, **self.service)
             self.answered = False
         extend(response, text, None if self.answered else time)
         return response
@@ -205,13 +222,15 @@ class _Rollout(Transcript):
     def _read_ledger(self, item: Record, line: int, time: Time) -> None:
         """Newer versions also write each response's usage under its id, which is surer than the totals."""
         spent, response_id = usage_tokens(mapping(item, "usage")), string(item.get("response_id"))
-        if not spent or response_id is None or response_id in self.totals:
+        # Some gateways give every response the same id.
+        mark = f"{response_id} {spent} {mapping(item, 'thread_token_usage').get('total_tokens')}"
+        if not spent or response_id is None or mark in self.totals:
             return
         counted = not self.has_ledger and self.response is not None and spent.items() <= self.response.items()
         self.has_ledger = self.counts_tokens = True
-        self.totals.add(response_id)
+        self.totals.add(mark)
         if not counted:
-            self._charge(spent, response_id, line, time)
+            self._charge(spent, mark, line, time)
         if self.response is not None:
             self.response["response_id"] = response_id
 
@@ -222,15 +241,25 @@ class _Rollout(Transcript):
         response |= {"output_tokens": 0} | spent | known(call_key=self.scope and f"codex {self.scope} {mark}")
 
 
+def _tool_name(kind: str, call: Record) -> str:
+    """Two MCP servers may offer tools of one name, so theirs have the server's in front, as in older rollouts."""
+    name, namespace = string(call.get("name")) or kind.removesuffix("_call"), string(call.get("namespace")) or ""
+    if namespace.startswith("mcp__") and not name.startswith("mcp__"):
+        return f"{namespace.rstrip('_')}__{name.lstrip('_')}"
+    return name
+
+
 def translate(records: Records, path: str) -> Iterator[Row]:
     rollout = _Rollout(path)
     for line, record in records:
         time, item = instant(record.get("timestamp")), mapping(record, "payload") or record
         kind = string(item.get("type")) or string(record.get("type"))
+        if rollout.fork.is_copy(record, kind, item, time) != rollout.is_inherited:
+            rollout.is_inherited, rollout.response = not rollout.is_inherited, None
         if kind == "session_meta":
-            rollout.start_session(item)
+            rollout.start_session(item, time)
         elif kind is None and "id" in record and "instructions" in record:
-            rollout.start_session(record)
+            rollout.start_session(record, time)
             rollout.say("context", string(record["instructions"]), line, time)
         elif "record_type" not in record and not rollout.read(kind or "", item, line, time):
             rollout.keep(record, line, time)

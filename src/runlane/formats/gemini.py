@@ -1,6 +1,7 @@
 """Gemini CLI's sessions: one document, or a header followed by messages and patches to them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, spawn_id
@@ -13,6 +14,10 @@ from runlane.messages.usage import gemini_usage, usage_fields
 _EXIT_CODE = re.compile(
     r"(.*)\nExit Code: (-?\d{1,10})(?:\n(?:Signal|Background PIDs|Process Group PGID): |\s*\Z|\n<)", re.DOTALL
 )
+_SIGNAL = re.compile(
+    r"\nSignal: (\w+)(?:\n(?:Background PIDs|Process Group PGID): .*)*\s*(?:</untrusted_context>\s*)?\Z"
+)
+_STOPPED = re.compile(r"(?:<untrusted_context>\n)?(Command was (automatically )?cancelled .*?\.)(?:\s|$)")
 
 Messages = dict[object, tuple[int, Record]]
 
@@ -20,11 +25,12 @@ Messages = dict[object, tuple[int, Record]]
 def translate(records: Records, path: str) -> Iterator[Row]:
     header: Record = {}
     messages: Messages = {}
+    history = _History()
     for line, record in records:
         if "sessionId" in record:
             if record["sessionId"] != header.get("sessionId"):
-                yield from _session(header, messages)
-                header, messages = record, {}
+                yield from _session(header, history.originals(messages))
+                header, messages, history = record, {}, _History()
             written = objects(record.get("messages"))
         elif "$set" in record:
             written = objects(mapping(record, "$set").get("messages"))
@@ -41,7 +47,42 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             key = string(message.get("id")) or len(messages)
             first_line, earlier = messages.get(key, (line, {}))
             messages[key] = first_line, _updated(earlier, message)
-    yield from _session(header, messages)
+        if written and "$set" in record:
+            kept = {string(message.get("id")) for message in written}
+            history.drop([key for key in messages if key not in kept], messages)
+        elif isinstance(removed := mapping(record, "$patch").get("removeIds"), list):
+            history.drop([key for key in map(string, removed) if key in messages], messages)
+    yield from _session(header, history.originals(messages))
+
+
+class _History:
+    """As the CLI trims the model's context, it writes the messages that it keeps again, under new ids."""
+
+    def __init__(self) -> None:
+        self._dropped: set[object] = set()
+        self._copies: set[object] = set()
+
+    def drop(self, keys: list[object], messages: Messages) -> None:
+        """The messages with these `keys` have left the context. Those just written that say the same are copies."""
+        gone = Counter(_words(messages[key][1]) for key in keys if key not in self._dropped)
+        self._dropped.update(keys)
+        for key, (_, message) in reversed(messages.items()):
+            if key in self._dropped or _is_response(message):
+                break
+            if gone[words := _words(message)] > 0:
+                gone[words] -= 1
+                self._copies.add(key)
+
+    def originals(self, messages: Messages) -> Messages:
+        return {key: message for key, message in messages.items() if key not in self._copies}
+
+
+def _words(message: Record) -> tuple[str | None, str]:
+    return string(message.get("type")), (text_of(message.get("content")) or "").strip()
+
+
+def _is_response(message: Record) -> bool:
+    return any(message.get(part) for part in ("model", "tokens", "toolCalls"))
 
 
 def _updated(earlier: Record, message: Record) -> Record:
@@ -64,7 +105,7 @@ def _session(header: Record, messages: Messages) -> list[Row]:
     for line, message in messages.values():
         kind, time, text = message.get("type"), instant(message.get("timestamp")), text_of(message.get("content"))
         key = f"gemini {message.get('id')} {time}" if time else None
-        if kind == "gemini" and not any(message.get(part) for part in ("model", "tokens", "toolCalls")):
+        if kind == "gemini" and not _is_response(message):
             transcript.say("context", text, line, time, key)  # put in by the CLI, as when it compresses the history
         elif kind == "gemini":
             used = mapping(message, "tokens")
@@ -118,7 +159,17 @@ def _read_call(transcript: Transcript, call: Record, line: int, time: Time, key:
         row["status"] = "cancelled"
     elif status == "error":
         row["error"] = error_message(response.get("error")) or "the tool failed"
-    elif row["tool"] == "run_shell_command" and (report := _EXIT_CODE.match(string(output) or "")):
-        printed = report[1].removesuffix("\nError: (none)").removeprefix("<untrusted_context>\n")
-        printed = printed.removeprefix("Output: ").removesuffix("(empty)")
-        row |= known(error=exit_error(int(report[2]), printed))
+    elif row["tool"] == "run_shell_command":
+        row |= _shell_outcome(string(output) or "")
+
+
+def _shell_outcome(report: str) -> Row:
+    """The shell tool succeeds whatever became of its command, and tells that only in words."""
+    if stopped := _STOPPED.match(report):
+        return {"error": stopped[1]} if stopped[2] else {"status": "cancelled"}
+    if (signal := _SIGNAL.search(report)) and signal[1] != "0":
+        return {"error": f"killed by signal {signal[1]}"}
+    if exited := _EXIT_CODE.match(report):
+        printed = exited[1].removesuffix("\nError: (none)").removeprefix("<untrusted_context>\n")
+        return known(error=exit_error(int(exited[2]), printed.removeprefix("Output: ").removesuffix("(empty)")))
+    return {}

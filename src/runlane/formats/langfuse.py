@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from runlane.formats.langfuse_usage import detailed_tokens
 from runlane.formats.outcomes import score_rows
-from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, tokens
+from runlane.formats.rows import Records, Row, known, other
 from runlane.formats.spans import span_row
 from runlane.formats.trace_exports import account, exported_fields, settled, utc_times
-from runlane.formats.values import Record, count, first, mapping, objects, parsed, string
+from runlane.formats.values import Record, first, mapping, objects, parsed, string
 
 _ROLES = {"GENERATION": "llm", "EMBEDDING": "embedding", "TOOL": "tool", "AGENT": "agent", "CHAIN": "chain"}
 
@@ -42,7 +43,7 @@ def _span(observed: Record, line: int) -> Row:
         observed, "totalcost", "calculatedtotalcost"
     )
     used = mapping(parsed(observed.get("usagedetails"))) or mapping(observed, "usage")
-    account(fields, string(first(observed, "model", "providedmodelname")), _tokens(used), cost)
+    account(fields, string(first(observed, "model", "providedmodelname")), detailed_tokens(used), cost)
     start = observed.get("starttime")
     return span_row(
         fields,
@@ -53,24 +54,3 @@ def _span(observed: Record, line: int) -> Row:
         **utc_times(start, start if kind == "EVENT" else observed.get("endtime")),
         error=(string(observed.get("statusmessage")) or "error") if observed.get("level") == "ERROR" else None,
     )
-
-
-def _tokens(details: Record) -> Row:
-    """Langfuse lets a sender name its kinds of token, and means each token to be of one kind."""
-    if details.get("unit") not in (None, "TOKENS"):
-        return {}
-    fresh = output = read = written = 0
-    for name, stated in details.items():
-        amount, name = count(stated) or 0, name.lower()
-        if "cache" in name and ("creation" in name or "write" in name):
-            written += amount
-        elif "cache" in name and "miss" not in name:
-            read += amount
-        elif "input" in name or "prompt" in name:
-            fresh += amount
-        elif "output" in name or "completion" in name or "reasoning" in name:
-            output += amount
-    whole_input, whole_output = count(details.get("input")) or 0, count(details.get("output")) or 0
-    if details.get("total") == whole_input + whole_output:  # a sender whose other kinds are parts of these two
-        return inclusive_tokens(whole_input, whole_output, read, written)
-    return tokens(fresh, output, read, written)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runlane.formats.detect import chat_messages, is_chat, is_chat_message, is_ours
 from runlane.formats.outcomes import rewarded
-from runlane.formats.rows import Records, Row, known, unchanged, usage_tokens
+from runlane.formats.rows import Records, Row, known, reported_cost, unchanged, usage_tokens
 from runlane.formats.transcript import Time, Transcript, attach, priced_in_total
 from runlane.formats.values import Record, first, identifier, instant, objects, string
 from runlane.messages import openai_chat, openai_responses
@@ -51,7 +51,7 @@ def _conversation(record: Record, session: str, line: int) -> list[Row]:
             top |= {f"total_{key}": top.pop(key) for key in keys if key in top}
     rewards = {key: record.get(key) for key in ("reward", "resolved")}
     shared = known(run_id=session, lane=string(record.get("lane")))
-    return priced_in_total(rows) + rewarded(rewards, line, rows, shared)
+    return priced_in_total(rows) + reported_cost(top, rest, line) + rewarded(rewards, line, rows, shared)
 
 
 def _read_with_own_fields(transcript: Transcript, message: Record, model: str | None, line: int) -> None:

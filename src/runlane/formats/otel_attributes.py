@@ -1,13 +1,17 @@
 """What an OpenTelemetry span's attributes mean, in the GenAI conventions and in the vendors' own."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from runlane.formats.langfuse_usage import detailed_tokens
 from runlane.formats.otel_messages import exchange_fields
-from runlane.formats.rows import Row, inclusive_tokens, known, result_error
-from runlane.formats.values import Record, mapping, non_negative, parsed, string
+from runlane.formats.rows import Row, known, result_error, tokens, usage_tokens
+from runlane.formats.values import Record, count, first, mapping, non_negative, parsed, string
 from runlane.messages.message import ToolCall, Usage
 from runlane.messages.read import read_messages, read_reply
+from runlane.messages.usage import inclusive_usage, special_rate, usage_fields, with_total
+from runlane.model import rules
 
 #: A span's events, as (name, attributes).
 Events = Iterable[tuple[str, Mapping[str, Any]]]
@@ -26,6 +30,7 @@ _ROLES = {
     **dict.fromkeys(("invoke_agent", "agent", "agentic.invocation"), "agent"),
     **dict.fromkeys(("chat", "text_completion", "completion", "generate_content", "generation"), "model"),
     **dict.fromkeys(("llm", "call_llm", "embedding", "embeddings", "inference", "inference.framework"), "model"),
+    "llm_request": "model",
     **dict.fromkeys(("chain", "workflow", "task", "invoke_workflow", "create_agent"), "step"),
     **dict.fromkeys(("ai.embed.doembed", "ai.embedmany.doembed"), "model"),
     **dict.fromkeys(("ai.generatetext", "ai.streamtext", "ai.generateobject", "ai.streamobject"), "step"),
@@ -34,7 +39,21 @@ _ROLES = {
 _TOOL = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _AGENT = ("gen_ai.agent.name", "agent.name", "agent_name")
 _ENTITY = ("traceloop.entity.name", "entity.1.name")
-_MODEL = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "embedding.model_name", "ai.model.id")
+_MODEL = (
+    "gen_ai.response.model",
+    "gen_ai.request.model",
+    "llm.model_name",
+    "embedding.model_name",
+    "ai.model.id",
+    "langfuse.observation.model.name",
+)
+_PROVIDER = ("gen_ai.provider.name", "gen_ai.system", "llm.provider", "llm.system", "ai.model.provider")
+_SPEED = ("speed",)
+_SERVICE_TIER = (
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "anthropic.response.service_tier",
+)
 _ARGS = (
     "gen_ai.tool.call.arguments",
     "gen_ai.tool.args",
@@ -47,6 +66,7 @@ _ARGS = (
     "input.value",
     "traceloop.entity.input",
     "data.input.input",
+    "langfuse.observation.input",
 )
 _OUTPUT = (
     "gen_ai.tool.call.result",
@@ -62,6 +82,7 @@ _OUTPUT = (
     "final_result",
     "traceloop.entity.output",
     "data.output.response",
+    "langfuse.observation.output",
 )
 _INPUT_TOKENS = (
     "gen_ai.usage.input_tokens",
@@ -98,8 +119,16 @@ _CACHE_WRITE_TOKENS = (
     "llm.token_count.prompt_details.cache_write",
     "ai.usage.inputTokenDetails.cacheWriteTokens",
 )
-_COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total")
+_HOUR_WRITE_TOKENS = ("anthropic.usage.cache_creation.ephemeral_1h_input_tokens",)
+_TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens", "ai.usage.totalTokens")
+# Claude Code's own, whose input leaves out the cached tokens.
+_BARE_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")
+_COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total", "operation.cost")
 _COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
+# Frameworks raise these to pause for a person, or to hand over to another agent.
+_CONTROL_FLOW = re.compile(
+    r"(?:[\w.]+\.)?(?:(GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred)|ParentCommand)\b"
+)
 # Google's ADK restates the results of parallel calls as one more call, of this tool.
 _MERGED_TOOLS = "(merged tools)"
 # Monocle keeps in events what others keep in attributes.
@@ -115,11 +144,8 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     rest = dict(attributes)
     rest |= {f"{event}.{key}": value for event, data in events if event in _DATA_EVENTS for key, value in data.items()}
     role = next(filter(None, (_ROLES.get(str(rest.get(key)).lower()) for key in _OPERATION)), None)
-    spend = inclusive_tokens(
-        *(_take(rest, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _CACHE_READ_TOKENS, _CACHE_WRITE_TOKENS))
-    )
-    cost = non_negative(_take(rest, _COST)) or sum(non_negative(rest.pop(key, None)) or 0 for key in _COST_PARTS)
     model, tool = string(_take(rest, _MODEL)), string(_take(rest, _TOOL))
+    spend, cost = _tokens(rest, model, role), _cost(rest)
     if tool == _MERGED_TOOLS:
         role = "step"
     elif role is None and spend and not (model or tool) and "agent_name" in rest:  # Pydantic AI's older run spans
@@ -127,7 +153,7 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
 
     fields: Row = {"kind": "span", "name": name}
     if role == "tool" or (role is None and tool):
-        tool = tool or string(_take(rest, _ENTITY)) or name.removeprefix("execute_tool ")
+        tool = tool or string(_take(rest, (*_ENTITY, "tool_name"))) or name.removeprefix("execute_tool ")
         fields = {"kind": "tool_call", "name": tool, "tool": tool}
     elif role == "model" or (role is None and (spend or (model and "gen_ai.system" in rest))):
         model = model or string(rest.get("entity.2.name")) or "unknown"
@@ -137,6 +163,7 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
         fields["name"] = name if fields["agent"] in name else fields["agent"]
     if spend and model:
         fields["model"] = model
+        spend |= _service(rest)
     args, output = parsed(_take(rest, _ARGS)), parsed(_take(rest, _OUTPUT))
     exchange = known(args=args, output=output)
     if fields["kind"] == "model_call":
@@ -154,6 +181,41 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
         | exchange
         | known(lane=_graph_lane(rest), attributes=rest or None)
     )
+
+
+def _tokens(rest: Record, model: str | None, role: str | None) -> Row:
+    """A span's token fields. The attributes that give them are taken out of `rest`."""
+    usage = inclusive_usage(
+        *(_take(rest, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _CACHE_READ_TOKENS, _CACHE_WRITE_TOKENS))
+    )
+    usage.cache_write_1h_tokens = count(_take(rest, _HOUR_WRITE_TOKENS)) or None
+    # Claude's thinking is always in its output, so there a larger total holds cached tokens.
+    if spend := usage_fields(usage if "claude" in (model or "") else with_total(usage, first(rest, *_TOTAL_TOKENS))):
+        return spend
+    if details := mapping(parsed(rest.pop("langfuse.observation.usage_details", None))):
+        return usage_tokens(details) if "prompt_tokens" in details else detailed_tokens(details)
+    return tokens(*(rest.pop(key, None) for key in _BARE_TOKENS)) if role == "model" else {}
+
+
+def _cost(rest: Record) -> float:
+    """The cost that a span states, or 0. The attributes that give it are taken out of `rest`."""
+    details = mapping(parsed(rest.pop("langfuse.observation.cost_details", None)))
+    if whole := non_negative(_take(rest, _COST)) or non_negative(details.get("total")):
+        return whole
+    return sum(non_negative(part) or 0 for part in [*details.values()] or [rest.pop(key, None) for key in _COST_PARTS])
+
+
+def _service(attributes: Record) -> Row:
+    """What the price of a span's tokens depends on, beside its model."""
+    speed, tier = (special_rate(first(attributes, *keys)) for keys in (_SPEED, _SERVICE_TIER))
+    return known(provider=string(first(attributes, *_PROVIDER)), speed=speed, service_tier=tier)
+
+
+def ending_fields(error: str | None) -> Row:
+    """The fields of a span that ended with `error`, which may only be a framework's way of steering."""
+    if error and (steering := _CONTROL_FLOW.match(error)):
+        return known(status=rules.CANCELLED if steering[1] else None, msg=error)
+    return known(error=error)
 
 
 def _graph_lane(attributes: Record) -> str | None:

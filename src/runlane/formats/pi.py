@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 from runlane.formats.lanes import session_lane
 from runlane.formats.pi_print import translate_events
-from runlane.formats.rows import Records, Row, known, tokens
+from runlane.formats.rows import Records, Row, known, tokens, tool_call
 from runlane.formats.transcript import Time, Transcript, attach
-from runlane.formats.values import Record, elapsed_ms, instant, mapping, non_negative, string, text_of
+from runlane.formats.values import Record, elapsed_ms, instant, mapping, non_negative, objects, string, text_of
 from runlane.messages.content import attachments_of, read_content
 from runlane.messages.replies import reply_of
 from runlane.messages.rows import message_fields, reply_fields
@@ -28,22 +28,24 @@ def translate(records: Records, path: str) -> Iterator[Row]:
 
 def _session(records: Records, path: str) -> Iterator[Row]:
     transcript = Transcript()
+    forked_at: Time = None
     for line, record in records:
         kind, time, message = record.get("type"), instant(record.get("timestamp")), mapping(record, "message")
         role = message.get("role")
         # A fork copies its parent's records unchanged. Ids are short, and the first versions have none.
         key = f"pi {record.get('id')} {time} {role} {message.get('timestamp')}" if time else None
+        transcript.is_inherited = bool(forked_at and elapsed_ms(time, forked_at))
         if kind == "session":
+            forked_at = time if record.get("parentSession") or record.get("branchedFrom") else None
             session = string(record.get("id"))
             transcript.shared = known(run_id=session, lane=session_lane(path, session, string(record.get("cwd"))))
         elif role == "assistant":
             _read_response(transcript, message, line, time, key)
         elif role == "toolResult":
-            output = text_of(message.get("content"))
-            call = transcript.answer(string(message.get("toolCallId")), output, line, time)
-            attach(call, attachments_of(message.get("content")))
-            if message.get("isError"):
-                call["error"] = call.pop("output", "the tool failed")
+            _read_result(transcript, message, line, time, key)
+        elif kind == "usage":
+            call = transcript.aside(string(record.get("model")), string(record.get("kind")), line, time, key)
+            call |= _model_spend(record)
         elif role == "user":
             transcript.tell("user", read_content("user", message.get("content")), line, time, key)
         elif kind in ("compaction", "branch_summary"):
@@ -63,7 +65,7 @@ def _read_response(transcript: Transcript, message: Record, line: int, time: Tim
     reply = transcript.reply(string(message.get("model")), line, time, key)
     said = read_content("assistant", message.get("content"))
     reply |= reply_fields(reply_of(said, message.get("responseId"), None, message.get("stopReason"), None))
-    reply |= message_fields(said) | _spend(mapping(message, "usage"))
+    reply |= message_fields(said) | _model_spend(message)
     if (asked_at := instant(message.get("timestamp"))) and (took := elapsed_ms(asked_at, time)) is not None:
         reply |= {"started_at": asked_at, "duration_ms": took}
     for index, call in enumerate(said.tool_calls):
@@ -74,6 +76,32 @@ def _read_response(transcript: Transcript, message: Record, line: int, time: Tim
     elif message.get("stopReason") == "error":
         reply["error"] = string(message.get("errorMessage")) or "the request failed"
         transcript.cancel_waiting()
+
+
+def _read_result(transcript: Transcript, message: Record, line: int, time: Time, key: str | None) -> None:
+    call = transcript.answer(string(message.get("toolCallId")), text_of(message.get("content")), line, time)
+    attach(call, attachments_of(message.get("content")))
+    call |= _spend(mapping(message, "usage"))  # of the models that the tool itself called
+    if message.get("isError"):
+        call["error"] = call.pop("output", "the tool failed")
+    for index, nested in enumerate(objects(mapping(message, "nestedCalls").get("calls"))):
+        status = nested.get("status")
+        row = tool_call(
+            string(nested.get("name")),
+            line,
+            args=nested.get("arguments"),
+            duration_ms=non_negative(nested.get("durationMs")),
+            error=(string(nested.get("error")) or "the tool failed") if status == "error" else None,
+            status="cancelled" if status == "unfinished" else None,
+            parent_span_id=call.get("span_id"),
+        )
+        transcript.add(row, line, call.get("started_at"), key and f"{key} {index}")
+
+
+def _model_spend(record: Record) -> Row:
+    """A model call's tokens and its cost, or else the provider, by which runlane may price it."""
+    spend = _spend(mapping(record, "usage"))
+    return spend if "cost_usd" in spend else spend | known(provider=string(record.get("provider")))
 
 
 def _spend(usage: Record) -> Row:

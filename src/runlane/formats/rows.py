@@ -1,12 +1,13 @@
 """The rows that translators write."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runlane.formats.detect import is_ours
 from runlane.messages.results import flagged_error
 from runlane.messages.usage import exclusive_usage, inclusive_usage, read_usage, usage_fields
-from runlane.model.loose import Record, string
+from runlane.model import aliases, rules
+from runlane.model.loose import Record, first, non_negative, string
 
 Row = dict[str, Any]
 Records = Iterable[tuple[int, Record]]
@@ -45,6 +46,23 @@ def inclusive_tokens(whole_input: object, output: object, cache_read: object, ca
 def usage_tokens(usage: object) -> Row:
     """Token fields from an API's `usage` object."""
     return usage_fields(read_usage(usage))
+
+
+def reported_total(spend: Row, parts: Sequence[Row], line: int, **fields: Any) -> list[Row]:
+    """A row for the total `spend` that a log states beside its `parts`, unless those plainly add up to it."""
+    stated = {name: amount for name, amount in spend.items() if non_negative(amount)}
+    sums = {name: sum(non_negative(part.get(name)) or 0 for part in parts) for name in stated}
+    if all(abs(stated[name] - sums[name]) < 1e-9 for name in stated):
+        return []
+    ended = next((part["started_at"] for part in reversed(parts) if "started_at" in part), None)
+    return [row(rules.TOTAL, None, line, started_at=ended, **stated, **fields)]
+
+
+def reported_cost(run: Row, steps: Sequence[Row], line: int) -> list[Row]:
+    """As `reported_total`, for rows with their user's own keys, where the cost of `run` was set aside as a total."""
+    stated = {"cost_usd": first(run, *(f"total_{key}" for key in aliases.COST))}
+    parts = [{"cost_usd": first(step, *aliases.COST)} for step in steps]
+    return reported_total(stated, parts, line, run_id=run.get("run_id"), lane=run.get("lane"))
 
 
 def result_error(output: object) -> Row:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 
-from runlane.formats.otel_attributes import requested_calls
+from runlane.formats.otel_attributes import ending_fields, requested_calls
 from runlane.formats.otel_rows import RUN_VERDICT
 from runlane.formats.rows import Row, known, tool_call
 from runlane.formats.values import count, elapsed_ms, string
@@ -14,7 +15,8 @@ _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_to
 _RECENT_RESPONSES = 4096
 
 
-def span_row(fields: Row, trace: str | None, span: str | None, parent: str | None, line: int, **more: object) -> Row:
+def span_row(fields: Row, trace: str | None, span: str | None, parent: str | None, line: int, **more: Any) -> Row:
+    more |= ending_fields(more.pop("error", None))
     row = fields | known(run_id=trace, span_id=span, parent_span_id=parent, **more)
     # An exporter that retries sends a span twice.
     return row | known(call_key=span and f"{trace} {span} {row.get('started_at')}", source_line=line)
@@ -54,6 +56,9 @@ def settle(spans: list[Row]) -> Iterator[Row]:
     for span in reversed(downwards):
         inner[id(span)] = count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
 
+    for siblings in (*children.values(), [span for span in spans if "parent_span_id" not in span]):
+        _count_siblings_once(siblings)
+
     responses = Responses()
     has_tools = any(span["kind"] == "tool_call" for span in spans)
     for span in spans:
@@ -61,6 +66,29 @@ def settle(spans: list[Row]) -> Iterator[Row]:
         yield span
         if span["kind"] == "model_call" and not has_tools:  # where only the model is traced, its replies tell of tools
             yield from _requested(span)
+
+
+def _count_siblings_once(siblings: list[Row]) -> None:
+    """Some frameworks put an agent's span, with the total of its model calls, beside those and not around them."""
+    calls = [span for span in siblings if span["kind"] == "model_call" and "agent" not in span]
+    for agent in (span for span in siblings if calls and "agent" in span and _has_tokens(span)):
+        start, length = agent.get("started_at"), agent.get("duration_ms", 0)
+        during = [
+            c for c in calls if c.get("run_id") == agent.get("run_id") and _within(c.get("started_at"), start, length)
+        ]
+        response = agent.get("attributes", {}).get("gen_ai.response.id")
+        is_named = response is not None and any(call.get("response_id") == response for call in during)
+        if is_named or _token_sum(during) == _token_sum([agent]):
+            agent["kind"] = "span"
+            agent.pop("model", None)
+            counted = (*_TOKENS, *(["cost_usd"] if any("cost_usd" in call for call in during) else ()))
+            agent |= {f"total_{name}": agent.pop(name) for name in counted if name in agent}
+            for call in during if "cost_usd" in agent else ():
+                call["priced_in_total"] = True
+
+
+def _token_sum(spans: list[Row]) -> int:
+    return sum(span.get(name, 0) for span in spans for name in _TOKENS)
 
 
 class Responses:

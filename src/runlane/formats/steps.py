@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runlane.formats.detect import is_ours, lists_objects
-from runlane.formats.rows import Records, Row, known, unchanged
+from runlane.formats.rows import Records, Row, known, reported_cost, unchanged
 from runlane.formats.values import Record, first, identifier, string
 
 _KIND_KEYS = ("kind", "event", "type", "step")
@@ -26,7 +26,9 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             continue
         session = identifier(first(record, "session_id", "run_id", "trace_id", "session", "id")) or f"run-{position}"
         shared = known(run_id=session, lane=string(record.get("lane")), source_line=line)
-        yield from _flatten(record, f"run-{position}", shared)
+        run, *steps = rows = _flatten(record, f"run-{position}", shared)
+        yield from rows
+        yield from reported_cost(run, steps, line)
 
 
 def _flatten(step: Record, place: str, shared: Row) -> list[Row]:

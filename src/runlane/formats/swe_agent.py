@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from runlane.formats.openai_chat import read_message
-from runlane.formats.rows import Records, Row, exit_error, known, other, tokens, usage_tokens
+from runlane.formats.rows import Records, Row, exit_error, known, other, reported_total, tokens, usage_tokens
 from runlane.formats.transcript import Time, Transcript, priced_in_total
 from runlane.formats.values import Record, instant, mapping, non_negative, objects, parsed, string, text_of
 from runlane.messages import openai_chat
@@ -31,6 +31,11 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         rows = transcript.finish()
         ending = transcript.add(known(kind="span", name="end of run", model=model, **_ending(info, rows)), line, None)
         yield from priced_in_total([*rows, ending | known(started_at=rows[-1].get("started_at") if rows else None)])
+        yield from reported_total(_reported(info), [*rows, ending], line, run_id=run_id)
+
+
+def _reported(info: Record) -> Row:
+    return known(cost_usd=non_negative(mapping(info, "model_stats").get("instance_cost")) or None)
 
 
 def _ending(info: Record, rows: list[Row]) -> Row:
@@ -45,7 +50,7 @@ def _ending(info: Record, rows: list[Row]) -> Row:
     if not any("output_tokens" in row for row in rows):
         ending |= tokens(stats.get("tokens_sent"), stats.get("tokens_received"))
     if not any("cost_usd" in row for row in rows):
-        ending |= known(cost_usd=non_negative(stats.get("instance_cost")) or None)
+        ending |= _reported(info)
     return ending
 
 

@@ -7,11 +7,13 @@ from runlane.formats.values import Record, elapsed_ms
 from runlane.messages.content import joined_thinking
 from runlane.messages.message import Attachment, Message, ToolCall
 from runlane.messages.rows import marks, message_fields
+from runlane.model.rules import SIDE_CALL
 
 Time = str | float | None
 
 _NO_RESULT = "no result was logged"
 _KEPT_BACK = 1000
+_WORDS = ("msg", "started_at", "call_key", "run_id", "lane", "parent_span_id", "source_line", "inherited")
 
 
 class Transcript:
@@ -23,6 +25,10 @@ class Transcript:
         self._rows: list[Row] = []
         self._waiting: dict[str | None, list[Row]] = {}
         self._asked_at: Time = None
+        #: The calls whose work goes on after their result, by id. A later notice may say how that ended.
+        self.background: dict[str | None, Row] = {}
+        #: Whether the records now being read are a fork's copies of its parent's.
+        self.is_inherited = False
 
     def add(self, row: Row, line: int, time: Time, key: str | None = None) -> Row:
         """Append a row. `key` is what its copies in other files have in common."""
@@ -32,16 +38,25 @@ class Transcript:
             row["call_key"] = key
         row |= self.shared
         row["source_line"] = line
-        self._rows.append(row)
+        if not self.is_inherited:
+            self._rows.append(row)
+        elif row["kind"] in ("message", "model_call"):
+            self._rows.append(row)
+            row["inherited"] = True
         return row
 
     def keep(self, record: Record, line: int, time: Time) -> None:
-        self._rows.append(other(record, line, started_at=time, **self.shared))
+        if not self.is_inherited:
+            self._rows.append(other(record, line, started_at=time, **self.shared))
 
     def say(self, speaker: str, text: Any, line: int, time: Time, key: str | None = None) -> Row:
         if speaker == "user":
             self._asked_at = time
         return self.add({"kind": "message", "name": speaker, "msg": text or ""}, line, time, key)
+
+    def prompt(self, time: Time) -> None:
+        """Something other than the user has set the model going."""
+        self._asked_at = time
 
     def tell(self, speaker: str, message: Message, line: int, time: Time, key: str | None = None) -> Row:
         """As `say`, with the message's attachments marked."""
@@ -71,6 +86,12 @@ class Transcript:
     def fail(self, model: str | None, error: str, line: int, time: Time, key: str | None = None) -> None:
         """A request that got no response, and so used no tokens."""
         self.reply(model, line, time, key).update(error=error, input_tokens=0, output_tokens=0)
+
+    def aside(self, model: str | None, purpose: str | None, line: int, time: Time, key: str | None = None) -> Row:
+        """A model call that is no turn of the conversation, such as an advisor's."""
+        return self.add(
+            known(kind="model_call", name=SIDE_CALL, model=model or "unknown", purpose=purpose), line, time, key
+        )
 
     def call(self, id: str | None, tool: str | None, args: Any, line: int, time: Time, key: str | None = None) -> Row:
         tool = tool or "unknown"
@@ -111,18 +132,29 @@ class Transcript:
 
     def settled(self) -> list[Row]:
         """Hand over old rows that nothing will add to, so that a long conversation takes little memory."""
-        if len(self._rows) < 2 * (_KEPT_BACK + len(self._waiting)):
+        if len(self._rows) < 2 * (_KEPT_BACK + len(self._waiting) + len(self.background)):
             return []
-        waiting = set(map(id, self.waiting()))
+        waiting = set(map(id, (*self.waiting(), *self.background.values())))
         old = self._rows[:-_KEPT_BACK]
         self._rows[:-_KEPT_BACK] = [row for row in old if id(row) in waiting]
-        return [row for row in old if id(row) not in waiting]
+        return _own([row for row in old if id(row) not in waiting])
 
     def finish(self) -> list[Row]:
         for row in self.waiting():
             row["msg"] = _NO_RESULT
         rows, self._rows, self._waiting = self._rows, [], {}
-        return rows
+        return _own(rows)
+
+
+def _own(rows: list[Row]) -> list[Row]:
+    """Of what a fork inherited only the words stay, as context. It was done, and paid for, in the parent's file."""
+    return [
+        {key: row[key] for key in _WORDS if key in row} | {"kind": "message", "name": "context"}
+        if "inherited" in row
+        else row
+        for row in rows
+        if "inherited" not in row or row.get("msg")
+    ]
 
 
 def priced_in_total(rows: list[Row]) -> list[Row]:

@@ -4,7 +4,7 @@ import os
 import threading
 from typing import TYPE_CHECKING, Any
 
-from runlane.formats.otel_attributes import requested_calls, span_error, span_fields
+from runlane.formats.otel_attributes import ending_fields, requested_calls, span_error, span_fields
 from runlane.formats.rows import Row, known
 from runlane.formats.spans import Inside, Responses, count_once
 from runlane.messages.message import ToolCall
@@ -118,7 +118,7 @@ class RunlaneSpanProcessor(SpanProcessor):
         attributes, events = span.attributes or {}, [(event.name, event.attributes or {}) for event in span.events]
         error = None if span.status.is_ok else span_error(span.status.description, attributes, events)
         row = span_fields(span.name, attributes, events)
-        row |= known(lane=row.get("lane") or this.lane, error=error, ended_at=_seconds(span.end_time))
+        row |= known(lane=row.get("lane") or this.lane, ended_at=_seconds(span.end_time)) | ending_fields(error)
         with self._lock:
             self._note_requests(span, row)
             if not (this.wrapper or any(inside.model_calls for inside in this.below)):

@@ -71,6 +71,9 @@ class Usage(msgspec.Struct, omit_defaults=True):
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     cache_write_1h_tokens: int | None = None
+    #: These are set only where they are not the standard ones, as the price depends on them.
+    speed: str | None = None
+    service_tier: str | None = None
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

@@ -1,7 +1,7 @@
 """Token counts, from each provider's way of stating them."""
 
 from runlane.messages.message import Usage
-from runlane.model.loose import Record, count, first, mapping
+from runlane.model.loose import Record, count, first, mapping, objects, string
 
 
 def exclusive_usage(fresh: object, output: object, cache_read: object = None, cache_write: object = None) -> Usage:
@@ -39,7 +39,38 @@ def read_usage(value: object) -> Usage | None:
     else:
         usage = inclusive_usage(first(stated, "prompt_tokens", "input_tokens"), output, read, write)
     usage.cache_write_1h_tokens = count(first(flat, "ephemeral_1h_input_tokens", "cache_write_1h_tokens")) or None
-    return None if usage == Usage() else usage
+    if usage == Usage():
+        return None
+    usage.speed, usage.service_tier = special_rate(stated.get("speed")), special_rate(stated.get("service_tier"))
+    return with_total(usage, stated.get("total_tokens")) if "prompt_tokens" in stated else usage
+
+
+def special_rate(word: object) -> str | None:
+    """A speed or service tier, unless it is the standard one."""
+    return None if word in ("standard", "default", "auto", "on_demand") else string(word)
+
+
+def with_total(usage: Usage, total: object) -> Usage:
+    """`usage`, with what only its `total` shows: some writers leave a model's thinking out of the output."""
+    if not usage.input_tokens or usage.output_tokens is None:
+        return usage
+    read, write = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+    rest = (count(total) or 0) - usage.input_tokens - usage.output_tokens - read - write
+    if rest in (read, write, read + write):  # the input never held the cached tokens that were taken off it
+        usage.input_tokens += rest
+    elif rest > 0:
+        usage.output_tokens += rest
+    return usage
+
+
+#: The types of Anthropic's `usage.iterations` whose tokens the counts beside that list leave out.
+SIDE_ITERATIONS = ("advisor_message", "compaction")
+
+
+def side_calls(iterations: object) -> list[tuple[str, str | None, Usage | None]]:
+    """The type, model and usage of each call that the provider made within a response, and counts apart from it."""
+    apart = (each for each in objects(iterations) if each.get("type") in SIDE_ITERATIONS)
+    return [(each["type"], string(each.get("model")), read_usage(each)) for each in apart]
 
 
 def usage_fields(usage: Usage | None) -> Record:

@@ -39,6 +39,11 @@ CACHE_READ_TOKENS = (
 )
 CACHE_WRITE_TOKENS = _also_under("usage", "cache_write_tokens", "cache_creation_input_tokens")
 
+# These choose among a model's list prices, and stay the user's own fields.
+PROVIDER = ("provider",)
+SPEED = _also_under("usage", "speed")
+SERVICE_TIER = _also_under("usage", "service_tier")
+
 TOKENS = (*INPUT_TOKENS, *PROMPT_TOKENS, *OUTPUT_TOKENS, *CACHE_READ_TOKENS, *CACHE_WRITE_TOKENS)
 _CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATION, *ERROR, *LEVEL, *TEXT, *OUTPUT)
 #: On a captured call's row, what a replay needs.

@@ -11,7 +11,7 @@ import msgspec
 
 from runlane.model import aliases, endings, rules, values
 from runlane.model.fields import Fields, lookup, splits
-from runlane.model.prices import Prices
+from runlane.model.prices import Prices, Service
 from runlane.model.times import MS, Clock, LocalZone, days
 from runlane.model.values import Column, Usable, overlay
 
@@ -263,17 +263,24 @@ class Columns:
             return self.nothing
         estimate = self.reading.prices.estimate
         return [
-            estimate(model, time, fresh or 0, out or 0, read or 0, write or 0, long_write or 0)
+            estimate(model, time, fresh or 0, out or 0, read or 0, write or 0, long_write or 0, service=service)
             if costless and not (fresh is None and out is None)
             else None
-            for costless, model, time, fresh, out, read, write, long_write in zip(
+            for costless, model, time, fresh, out, read, write, long_write, service in zip(
                 self._costless,
                 self.model,
                 self.time_ns,
                 *tokens,
                 self._counts(["cache_write_1h_tokens"]),
+                self._services(),
             )
         ]
+
+    def _services(self) -> Column:
+        columns = [self._first(keys) for keys in (aliases.PROVIDER, aliases.SPEED, aliases.SERVICE_TIER)]
+        if all(column is self.nothing for column in columns):
+            return self.nothing
+        return [Service(*terms) if any(terms) else None for terms in zip(*columns)]
 
     @cached_property
     def unpriced(self) -> Column:

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from runlane.model.errors import RunlaneError
 
@@ -25,6 +25,20 @@ _SLOT_NS = _SLOT_SECONDS * 10**9
 
 # A model has few price lists and many slots. The lists are not hashable, so each is held here under its id.
 _converted: dict[int, tuple[object, Tiers]] = {}
+
+_LOCAL_PROVIDERS = re.compile(r"ollama|lm[-_ ]?studio|llama[-_.]?cpp|(hosted_)?vllm|local$")
+#: OpenTelemetry's names for providers, where genai-prices knows them by another.
+_PROVIDERS = {"x_ai": "x-ai", "xai": "x-ai", "azure.ai.openai": "azure", "azure.ai.inference": "azure"}
+#: The makers of the models that genai-prices does not find by their bare names.
+_MAKERS = {"text-embedding-": "openai", "glm-": "zai"}
+
+
+class Service(NamedTuple):
+    """Who served a call and how, as far as its row says."""
+
+    provider: str | None = None
+    speed: str | None = None
+    service_tier: str | None = None
 
 
 class Prices:
@@ -55,12 +69,14 @@ class Prices:
         cache_read_tokens: int,
         cache_write_tokens: int,
         cache_write_1h_tokens: int = 0,
+        *,
+        service: Service | None = None,
     ) -> float | None:
         """USD for one call at its time (else now), or None if the model has no price.
 
         `input_tokens` excludes cached tokens. `cache_write_1h_tokens` is the part of the writes kept for an hour.
         """
-        tiers = self._own.get(model) or _listed_tiers(model, (time_ns or time.time_ns()) // _SLOT_NS)
+        tiers = self._own.get(model) or _listed_tiers(model, (time_ns or time.time_ns()) // _SLOT_NS, service)
         whole_input = input_tokens + cache_read_tokens + cache_write_tokens
         for above, (fresh, output, read, write, write_1h, per_call) in tiers:
             if whole_input > above:
@@ -96,13 +112,22 @@ def _own_tiers(model: str, prices: object) -> Tiers:
 
 
 @lru_cache(maxsize=1 << 16)
-def _listed_tiers(model: str, slot: int) -> Tiers:
+def _listed_tiers(model: str, slot: int, service: Service | None) -> Tiers:
     from datetime import datetime, timedelta, timezone
 
-    listing = _listing(model)
+    provider, speed, service_tier = service or Service()
+    listing = _listing(model, provider and provider.lower())
     if listing is None:
         return ()
-    listed = listing.get_prices(datetime.fromtimestamp(0, timezone.utc) + timedelta(seconds=slot * _SLOT_SECONDS))
+    moment = datetime.fromtimestamp(0, timezone.utc) + timedelta(seconds=slot * _SLOT_SECONDS)
+    # genai-prices lists Anthropic's batch rates as a way of processing.
+    terms = {"speed": speed, "service_tier": service_tier, "processing": service_tier}
+    variants = [each for each in listing.price_variants or () if each.when.items() <= terms.items()]
+    if speed == "fast" and "claude" in listing.id and not any("speed" in each.when for each in variants):
+        return ()  # it costs several times the standard rate
+    if variants:
+        return _tiers(listing.get_prices(moment, {key: value for key, value in terms.items() if value}))
+    listed = listing.get_prices(moment)
     if id(listed) not in _converted:
         _converted[id(listed)] = listed, _tiers(listed)
     return _converted[id(listed)][1]
@@ -126,10 +151,10 @@ def _price_above(tokens: float, price: Any) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _listing(model: str) -> "ModelInfo | None":
+def _listing(model: str, served_by: str | None = None) -> "ModelInfo | None":
     from genai_prices import Usage, calc_price
 
-    for name, provider in _spellings(model.lower()):
+    for name, provider in _spellings(model.lower(), served_by):
         try:
             listing = calc_price(Usage(), name, provider_id=provider).model
         except LookupError:
@@ -140,18 +165,20 @@ def _listing(model: str) -> "ModelInfo | None":
     return None
 
 
-def _spellings(model: str) -> Iterator[tuple[str, str | None]]:
+def _spellings(model: str, served_by: str | None) -> Iterator[tuple[str, str | None]]:
     """The names and providers to look a model up under, most exact first."""
     prefix, _, rest = model.partition("/")
     name = model.rpartition("/")[2]
-    if prefix in ("ollama", "ollama_chat") or re.search(r":(\d+(\.\d+)?b|latest|free)\b", name):
+    is_local = _LOCAL_PROVIDERS.match(prefix) or _LOCAL_PROVIDERS.match(served_by or "")
+    if is_local or re.search(r":(\d+(\.\d+)?b|latest|free)\b", name):
         return  # run locally or given away, so the maker's price does not apply
+    if served_by:
+        yield model, _PROVIDERS.get(served_by, served_by)
     if rest:
         yield rest, prefix
     if re.match(r"([a-z-]+\.)+[a-z]", name):
         yield name, "aws"
     yield name, None
-    if name.startswith("text-embedding-"):  # the list does not know these as OpenAI's
-        yield name, "openai"
+    yield from ((name, maker) for start, maker in _MAKERS.items() if name.startswith(start))
     if rest:
         yield model, "openrouter"

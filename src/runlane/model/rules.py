@@ -18,6 +18,8 @@ SCORE, END_MISSING = "score", "end_missing"
 TOTAL = "session_total"
 REPORTING = frozenset({CLOSING, TOTAL})
 _NOT_CALLS = REPORTING | {OPENING, "span"}
+#: The `name` of a model call that is no turn of its lane's conversation.
+SIDE_CALL = "side call"
 #: Kinds whose `name` labels something other than a tool.
 NOT_TOOLS = frozenset({"model_call", "message", "span", "compaction"})
 #: The kinds of the events that a guard writes.

@@ -9,6 +9,7 @@ import msgspec
 
 from runlane.model.errors import RunlaneError
 from runlane.sources.storage import STDIN, os_errors
+from runlane.sources.subagents import Subagents, is_notes
 from runlane.sources.urls import is_url, without_file_scheme
 
 _GLOB = re.compile(r"[*?[]")
@@ -32,13 +33,28 @@ class Source(msgspec.Struct):
     open_rows: bytes = b""
     #: When a local file was last written, and last changed in any way, in nanoseconds.
     stamp: tuple[int, int] | None = None
+    #: No path leads to it. It came with the transcript whose subagent it holds.
+    is_brought: bool = False
 
 
 def find(paths: Sequence[str]) -> list[Source]:
-    """The files behind `paths`, in the order given, and a folder's by name."""
+    """The files behind `paths`, in the order given, and a folder's by name. Their subagents' files follow."""
     if not paths:
         raise RunlaneError("no logs were given", hint="name a file, a folder or a glob, or - for standard input")
-    return [source for path in paths for source in _expand(without_file_scheme(path))]
+    found = [source for path in paths for source in _expand(without_file_scheme(path))]
+    found += _subagents_of(found)
+    return [source for source in found if source.named or not is_notes(source.path)]
+
+
+def _subagents_of(sources: list[Source]) -> list[Source]:
+    """The files of the subagents of those of `sources` that were not found in a folder, less any that is among them."""
+    subagents, given = Subagents(), {source.identity for source in sources}
+    found: list[Source] = []
+    for source in sources:
+        for path in subagents.of(source.name) if source.stamp and source.hidden is None else ():
+            found += _walk(path) if os.path.isdir(path) else [_source(path, named=False)]
+    new = {each.identity: each for each in found if each.identity not in given}
+    return [msgspec.structs.replace(each, is_brought=True) for each in new.values()]
 
 
 def identity(path: str) -> object:

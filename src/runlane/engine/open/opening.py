@@ -102,9 +102,11 @@ def _open_logs(
     if skipped:
         notices.say(f"skipped {listed(skipped)}")
     files = [log.name for log in logs]
-    given = options.lanes_for(files)
-    for log, lane in zip(logs, given or lane_names(files)):
-        log.lane, log.renamed = lane, given is not None
+    for log, lane in zip(logs, lane_names(files)):
+        log.lane = lane
+    asked_for = [log for log in logs if not log.source.is_brought]
+    for log, lane in zip(asked_for, options.lanes_for([log.name for log in asked_for]) or ()):
+        log.lane, log.renamed = lane, True
     return logs, calls
 
 

@@ -42,7 +42,7 @@ class Calls(msgspec.Struct):
 
     keys: "array[int]" = msgspec.field(default_factory=lambda: array("Q"))
     positions: "array[int]" = msgspec.field(default_factory=lambda: array("q"))
-    #: Output tokens for a response; for a tool call, whether it has its result.
+    #: Output tokens for a response; for a tool call, whether it has its result; -1 for what a fork inherited.
     fullness: list[Any] = []
     times: list[Any] = []
 
@@ -272,7 +272,8 @@ def encoded(
         if (key := row.get("call_key")) and isinstance(key, str):
             calls.keys.append(xxh3_64_intdigest(key.encode(errors="replace")))
             calls.positions.append(position)
-            calls.fullness.append(row.get("output_tokens") or "output" in row or "error" in row)
+            fullness = row.get("output_tokens") or "output" in row or "error" in row
+            calls.fullness.append(-1 if "inherited" in row else fullness)
             calls.times.append(row.get("started_at"))
         keys.update(row)
         lines.append(data := jsontext.encode(row))

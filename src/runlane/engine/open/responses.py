@@ -35,7 +35,7 @@ def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
     by_span = {call.span_id: (log, call) for log, call in calls if call.span_id}
     alike: dict[tuple[object, ...], list[tuple[Log, _Response]]] = defaultdict(list)
     for log, call in calls:
-        if call.response_id is None:
+        if call.response_id is None or not (is_unique_id(call.response_id) or call.span_id):
             continue
         key = call.response_id, call.tokens, None if is_unique_id(call.response_id) else call.span_id
         alike[key].append((log, call))

@@ -91,6 +91,8 @@ def not_understood(logs: Sequence[Log], reading: Reading) -> list[NotUnderstood]
 
 def lost_in_translation(pieces: Sequence[Piece], written_keys: set[str]) -> tuple[int, str] | None:
     """The line and the reason, if a file's `pieces` show something for which its translator wrote no key at all."""
+    if "inherited" in written_keys:  # a fork's copies of calls are left out on purpose
+        return None
     missing = {subject: words for subject, (keys, words) in _TRANSLATED.items() if keys.isdisjoint(written_keys)}
     data = b"".join(piece.data for piece in pieces)
     for start in sorted(_lines_naming({word for words in missing.values() for word in words}, data.lower())):
