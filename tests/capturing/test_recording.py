@@ -1,11 +1,13 @@
 import asyncio
 import gzip
 import json
+import os
 import threading
 import time
 import urllib.request
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
@@ -283,3 +285,30 @@ def test_a_loggers_tags_go_on_every_row_and_are_no_difference(tmp_path):
     assert written[1]["extra"] == {"tags": ["own"]}
     assert runlane.diff(tmp_path / "1.jsonl", tmp_path / "2.jsonl").same
     assert len(list(runlane.load(tmp_path).filter(where="tags.version = 2"))) == 2
+
+
+def test_a_request_that_the_program_cancels_does_not_interrupt_the_run(provider):
+    provider.next = [stream([over := threading.Event()])]
+
+    async def impatient():
+        async with httpx.AsyncClient(verify=False) as http:
+            await asyncio.wait_for(http.post(provider.url, json=chat.body("Hi")), 0.1)
+
+    with runlane.capture("a"), pytest.raises(asyncio.TimeoutError):
+        asyncio.run(impatient())
+    over.set()
+
+    assert (rows("a", "model_call")[0]["status"], summary("a").verdict) == ("cancelled", "ok")
+
+
+def test_blocks_that_end_in_any_order_leave_the_process_as_it_was(provider):
+    before, first, second = dict(os.environ), ExitStack(), ExitStack()
+
+    for stack, folder in ((first, "a"), (second, "b")):
+        stack.enter_context(runlane.capture(folder))
+        chat.ask("Hi")
+    for stack in (first, second):
+        stack.close()
+        chat.ask("Hi")
+
+    assert (len(rows("a", "model_call")), len(rows("b", "model_call")), dict(os.environ)) == (1, 2, before)

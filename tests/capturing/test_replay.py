@@ -127,6 +127,19 @@ def test_a_reply_that_held_a_secret_is_neither_kept_nor_passed_off(provider, rep
         assert chat.ask("Hi")["content"] == "Answer 2."
 
 
+def test_a_reply_that_was_masked_later_is_not_passed_off(provider):
+    provider.next = [completion("Ask [masked] or Ada.")]
+    with runlane.capture("a"):
+        said = chat.ask("Hi")
+    with runlane.capture("b", replay="a"):
+        assert chat.ask("Hi") == said
+
+    for log in Path("a").iterdir():
+        log.write_text(log.read_text().replace("Ada", "[masked]"))
+    with pytest.raises(runlane.RunlaneError, match="masked"), runlane.capture("c", replay="a"):
+        chat.ask("Hi")
+
+
 def test_a_request_that_held_a_secret_matches_and_leaves_nothing_to_test_a_guess_on(provider, monkeypatch):
     def run(folder, secret, **options):
         provider.next = [completion("Fine.", id="1")]

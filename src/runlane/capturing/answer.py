@@ -14,6 +14,7 @@ from runlane.messages.streams import Content, read_body
 from runlane.messages.usage import read_usage
 from runlane.model import rules
 from runlane.model.loose import Record, mapping, objects
+from runlane.secrets.masker import MASK
 
 #: Gives fields with their secrets masked.
 Mask = Callable[[Record], Record]
@@ -33,6 +34,8 @@ class Answer(msgspec.Struct, omit_defaults=True):
     #: Decompressed. `tail` is the start of a character that was cut in two.
     text: str = ""
     tail: bytes = b""
+    #: How often the text itself spelled a mask. With more, it was masked after it was recorded.
+    masks: int = 0
     #: The size in bytes of each chunk but the last.
     chunks: list[int] = []
     #: Whether the response stated its length.
@@ -109,6 +112,7 @@ class Received:
             answer.unkept = "secret"
         else:
             answer.text, answer.tail, answer.chunks = self._text, self._tail, list(map(len, self._chunks[:-1]))
+            answer.masks = self._text.count(MASK)
         if head.raised:
             answer.raised = head.raised[0], mask({"error": head.raised[1]})["error"]
         return answer

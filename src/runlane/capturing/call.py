@@ -63,6 +63,8 @@ class Call:
         self.step.add(fields | {WIRE: self._wire | {"answer": msgspec.to_builtins(received.kept(mask))}})
         if error is None or (received.is_success and received.is_complete and not isinstance(error, Exception)):
             self._outcome = mask(received.outcome())
+        elif not isinstance(error, (Exception, KeyboardInterrupt)):
+            self._outcome = {"status": rules.CANCELLED}  # as by a timeout or a race, which the program lives through
         else:
             self._outcome = self.step.outcome(error)
             self._outcome.pop("raised_at", None)  # that is in the HTTP client

@@ -56,7 +56,7 @@ class Player:
         with self._shared.tally() as tally:
             tally.met = self._number = tally.met + 1
         if self._shared.get(tape.STOP_FILE) is not None:
-            return "the replay has stopped at an earlier request"
+            return "an earlier request could not be answered"
         replay = self._replay
         if replay.live_from is not None and self._number >= replay.live_from:
             return None
@@ -69,8 +69,8 @@ class Player:
         if replay.live:
             return None
         if equals:
-            return self.stop("it was sent more often than in the recorded run", body, equals[-1])
-        return self.stop("it has no recorded equal", body, self._nearest(body))
+            return self.stop("the request was made more often than in the recorded run", body, equals[-1])
+        return self.stop("the request has no recorded equal", body, self._nearest(body))
 
     def stop(self, reason: str, body: Body, nearest: int | None = None) -> str:
         """Stop the replay in every process. Gives `reason`."""
@@ -139,6 +139,8 @@ def _obstacle(answer: Answer | None) -> str | None:
     """Why a recorded answer cannot be given exactly."""
     if answer and answer.unkept:
         return _UNKEPT[answer.unkept]
+    if answer and answer.text.count(MASK) != answer.masks:
+        return _UNKEPT["secret"]
     if answer is None or (answer.status is None and not answer.raised):
         return "the recorded run did not wait for its reply"
     return None

@@ -22,9 +22,11 @@ from runlane.capturing.tools import Asker, Caller, OpenTools
 from runlane.messages.read import read_messages
 from runlane.model import rules
 from runlane.model.loose import Record
+from runlane.model.prices import Prices
 from runlane.record import children, lifetime, step_state
 from runlane.record.open_steps import open_rows
 from runlane.record.step_state import StepState
+from runlane.secrets.masker import Masker
 
 if TYPE_CHECKING:
     from runlane.capturing.player import Player
@@ -39,24 +41,27 @@ _captured: dict[str, "CapturedProcess"] = {}
 class ReplayStopped(SystemExit):
     """Ends a program whose replay cannot go on. No SDK retries it, and no `except Exception` takes it for a reply."""
 
+    def __str__(self) -> str:
+        return "the recording cannot answer this request"
+
 
 class CapturedProcess:
     def __init__(self, settings: Settings) -> None:
         self._shared = Shared(settings.shared)
-        self.log = ProcessLog(settings)
-        self._history: History[Call] = History()
-        self._tools = OpenTools(self.log)
         self._budget = Budget(settings, self._shared) if settings.has_limit else None
         self._player: Player | None = None
         if settings.replay:
             from runlane.capturing import player
 
             self._player = player.Player(settings.replay, self._shared)
+        self.log = ProcessLog(settings)
+        self._history: History[Call] = History()
+        self._tools = OpenTools(self.log)
         self._root_id = self.log.given_parent or self._tool_that_started_it() or settings.root_id
         self._in_flight: list[Call] = []
         #: The calls that failed and may be sent again. Their steps stay open while the SDK waits.
         self._waiting: list[Call] = []
-        self.has_called = False
+        self._has_called = False
         self.log.recorder.before_end, self.log.recorder.process_parent = self._before_end, self._root_id
         with suppress(OSError):
             self._shared.put(f"log-{os.getpid()}", os.fsencode(self.log.recorder.log.path))
@@ -64,8 +69,8 @@ class CapturedProcess:
     def begin(self, endpoint: str, fields: Record, model: str, content: bytes, keys: Iterable[str]) -> Call:
         """Open the step of a request. `content` is its body as it is sent, and `keys` are its credentials."""
         with _lock:
-            if not self.has_called:
-                self.has_called = True
+            if not self._has_called:
+                self._has_called = True
                 state.note("call", "")
             for credential in keys:
                 self.log.masker.add_credential(credential)
@@ -128,7 +133,7 @@ class CapturedProcess:
     def _decide(self, call: Call) -> None:
         found = self._player.answer(call.masked) if self._player else None
         if isinstance(found, str):
-            call.refuse(found, "replay_denied")
+            call.refuse(f"the replay stopped: {found}", "replay_denied")
             if not children.is_daemon():  # a pool would wait for ever for a worker that has exited
                 raise ReplayStopped(1)
         elif found is not None:
@@ -188,6 +193,17 @@ class CapturedProcess:
 
 def _stop() -> BaseException:
     return RuntimeError("runlane stopped the replay") if children.is_daemon() else ReplayStopped(1)
+
+
+def warm_up() -> None:
+    """Compile the patterns of the masker, and load what a first log and a first price need."""
+    masker = Masker()
+    masker.add_credential("sk-Zq8vN3xT7mK2pL9w")
+    masker.examine({"max_tokens": 1, "text": "Use the key for https://example.com, with token: a1."})
+    if sys.version_info < (3, 12):
+        import ctypes  # noqa: F401 (for the recorder's exit hook)
+    if state.settings and msgspec.json.decode(state.settings, type=Settings).max_usd is not None:
+        Prices().estimate("gpt-4o", None, 0, 0, 0, 0)
 
 
 def current() -> CapturedProcess:

@@ -1,8 +1,10 @@
 """`runlane.capture`: the same as `runlane run` and `runlane replay`, for a block of Python."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,12 +13,23 @@ from runlane.capturing.early import patches, state
 from runlane.capturing.job import Job, Plan
 from runlane.capturing.settings import Replay, Settings
 from runlane.capturing.shared import Shared
-from runlane.capturing.tap import Tap
+from runlane.capturing.tap import load_tap
 from runlane.capturing.tape import STOP_FILE
 from runlane.model.errors import RunlaneError
 from runlane.record.recorder import warn
 
 Path = str | os.PathLike[str]
+
+
+class _Scope(NamedTuple):
+    settings: str | None
+    parent_pid: str | None
+    variables: dict[str, str | None]
+
+
+#: The open blocks, after the state of the process before the first.
+_scopes: list[_Scope] = []
+_lock = threading.RLock()
 
 
 @contextmanager
@@ -44,7 +57,7 @@ def capture(
     if outer := enclosing_run(plan):
         yield outer.folder
         return
-    job, error = Job(plan, warn), None
+    job, error, pid = Job(plan, warn), None, os.getpid()
     try:
         with _in_force(job):
             yield job.folder
@@ -54,7 +67,8 @@ def capture(
             raise
     finally:
         process.leave(job.settings, error)
-        job.end(error)
+        if os.getpid() == pid:  # a forked child may leave through the block too
+            job.end(error)
         for notice in job.notices:
             warn(notice)
     if job.stop:
@@ -81,19 +95,30 @@ def enclosing_run(plan: Plan) -> Settings | None:
 
 @contextmanager
 def _in_force(job: Job) -> Iterator[None]:
-    added = job.variables()
-    before = {name: os.environ.get(name) for name in (*added, state.PID_VARIABLE)}
-    outer = state.settings, state.parent_pid
-    os.environ.update(added)
-    state.settings = job.settings
-    os.environ[state.PID_VARIABLE], state.parent_pid = str(os.getpid()), None
-    patches.install(lambda: Tap)
+    """Blocks in several threads can end in any order. The latest that is still open is in force."""
+    variables = job.variables() | {state.PID_VARIABLE: str(os.getpid())}
+    with _lock:
+        if not _scopes:
+            _scopes.append(_Scope(state.settings, state.parent_pid, {}))
+        for name in variables:
+            _scopes[0].variables.setdefault(name, os.environ.get(name))
+        _scopes.append(scope := _Scope(job.settings, None, dict(variables)))
+        _apply_latest()
+    patches.install(load_tap)
     try:
         yield
     finally:
-        state.settings, state.parent_pid = outer
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        with _lock:
+            _scopes.remove(scope)
+            _apply_latest()
+            if len(_scopes) == 1:
+                _scopes.clear()
+
+
+def _apply_latest() -> None:
+    state.settings, state.parent_pid, _ = _scopes[-1]
+    for name, value in {name: value for scope in _scopes for name, value in scope.variables.items()}.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

@@ -24,7 +24,7 @@ _FLEETING = (
 
 def stop_text(stop: Stop) -> str:
     """A message whose later lines are indented. Recorded words are `[-so-]`, and new ones `{+so+}`."""
-    lines = [f"the replay stopped at request {stop.number:,}, which was not sent: {stop.reason}"]
+    lines = [f"the replay stopped at request {stop.number:,}, and sent nothing for it: {stop.reason}"]
     if stop.place:
         lines.append(f"{'against the nearest' if stop.changes else 'recorded at'}: {stop.place}")
     lines += (f"  {change.field}: {''.join(_edits(change.words))}" for change in stop.changes[:_MOST_CHANGES])

@@ -59,6 +59,14 @@ class Tap:
         return call.refusal or _Exchange(self._httpx, captured, call)
 
 
+@cache
+def load_tap() -> type[Tap]:
+    """The tap, with the work done that would otherwise delay the first request."""
+    with suppress(Exception):
+        process.warm_up()
+    return Tap
+
+
 def _fields(content: bytes) -> Any:
     try:
         return msgspec.json.decode(content)

@@ -9,7 +9,9 @@ from types import CoroutineType, FrameType
 from typing import Any
 
 _CANCELLED = frozenset(("CancelledError", "Cancelled"))  # asyncio's, concurrent.futures' and trio's
-_RECORDER = os.path.join(os.path.dirname(__file__), "")
+_RECORDER = tuple(
+    os.path.join(os.path.dirname(os.path.dirname(__file__)), name, "") for name in ("record", "capturing")
+)
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 

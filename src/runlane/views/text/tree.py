@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from runlane.model import figures, rules
+from runlane.model.aliases import are_tags
 from runlane.model.disputes import Dispute
 from runlane.model.event import Event
 from runlane.model.names import step_title
@@ -183,7 +184,9 @@ class _TreeDrawing:
                 yield f"args={self._quoted(event.args)}", None
             if event.is_step:
                 yield from (
-                    (f"{key}={self._quoted(value)}", None) for key, value in event.fields.items() if key != "url"
+                    (f"{key}={self._quoted(value)}", None)
+                    for key, value in event.fields.items()
+                    if key != "url" and not are_tags(key, value)
                 )
         if event.url:
             yield f"url={event.url}", None

@@ -8,9 +8,9 @@ sys.path[:] = [entry for entry in sys.path if entry != _here]
 
 
 def _load_tap() -> object:
-    from runlane.capturing.tap import Tap
+    from runlane.capturing.tap import load_tap
 
-    return Tap
+    return load_tap()
 
 
 def _record_crash() -> None:
