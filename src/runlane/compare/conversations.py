@@ -17,6 +17,7 @@ HOLDERS = ("args", "fields")
 
 _SIGNS = (b'"role"', b'"parts"', b'"content"', b'"attributes"', b'"call_', b'"toolu_', b'"tool_call', b'"tool_use')
 _SIGNS_OF_A_REPLY = (b'"response_id"', b'"previous_response_id"', b'"finish_reason"', b'"thinking"')
+_ANY_SIGN = re.compile(b"|".join((*_SIGNS, *_SIGNS_OF_A_REPLY)))
 _ABOUT_THE_REPLY = ("finish_reason", "thinking")
 _CALL_ID = re.compile(r"(call|toolu|fc)_[\w-]{16,}")
 # What frameworks note on their spans: ids, counts, and copies of what the row holds already.
@@ -29,7 +30,7 @@ _SETTING = re.compile(r"temperature|top_[pk]|max_\w*tokens|seed|stop|tool_choice
 
 def mentions_conversation(lines: bytes) -> bool:
     """A quick test that is true wherever `by_meaning` has something to do."""
-    return any(sign in lines for sign in (*_SIGNS, *_SIGNS_OF_A_REPLY))
+    return _ANY_SIGN.search(lines) is not None
 
 
 def by_meaning(facts: Record) -> Record:

@@ -60,11 +60,13 @@ _short_text_has_cue = lru_cache(maxsize=4096)(_has_cue)
 
 def long_runs(data: bytes) -> Iterator[tuple[int, int]]:
     """Where `data` has enough letters, digits, `_` and `-` in a row to be part of a vendor's key."""
-    marked = data.translate(_MARK_KEY_ALPHABET) + b" "
-    end = 0
-    while (start := marked.find(_RUN, end)) >= 0:
-        end = marked.index(b" ", start)
-        yield start, end
+    marked = data.translate(_MARK_KEY_ALPHABET)
+    runs, start = [], len(marked)
+    # Searching backwards is several times as quick.
+    while (last := marked.rfind(_RUN, 0, start)) >= 0:
+        start = marked.rfind(b" ", 0, last) + 1
+        runs.append((start, last + len(_RUN)))
+    return reversed(runs)
 
 
 def lines_with_cues(data: bytes) -> Iterator[int]:
