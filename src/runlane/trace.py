@@ -25,6 +25,7 @@ from runlane.views.style import Style
 
 if TYPE_CHECKING:
     from runlane.engine.merge.lines import Render
+    from runlane.run.sharing import Sharing
     from runlane.run.table import RunTable
     from runlane.views.html.report import Report
     from runlane.views.summary.summary import Summary
@@ -67,7 +68,7 @@ def diff(
     from runlane.compare.comparison import compare
     from runlane.views.text.diff import Diff
 
-    before, after = ((run if isinstance(run, Trace) else load(run)).table for run in (old, new))
+    before, after = ((run if isinstance(run, Trace) else load(run)).query for run in (old, new))
     return Diff(compare(before, after, ignore, outputs), all)
 
 
@@ -340,15 +341,13 @@ class Trace:
         """Write a baseline that is the same for any two runs that behaved alike."""
         from runlane.exports.snapshot import write_snapshot
 
-        self.reserve(target)
-        write_snapshot(self.table, target, **options)
+        write_snapshot(self.reserve(target), target, **options)
 
     def report(self, **options: Any) -> "Report":
         """The run as one offline page. The options are `content` and `title`."""
         from runlane.diagnose.diagnosis import diagnose
         from runlane.engine.scan.pool import run_tasks
         from runlane.model.memory import no_collections
-        from runlane.run.sharing import Sharing
         from runlane.views.html.limits import is_huge, refuse_too_many
         from runlane.views.html.report import Report
 
@@ -358,7 +357,21 @@ class Trace:
             refuse_too_many(selected)
         spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
         with no_collections():
-            return Report(self.table, diagnose(self.table), Sharing(inputs), spread, self._write_page, **options)
+            sharing = self._sharing()
+            return Report(self.table, diagnose(self.table), sharing, spread, self._write_page, **options)
+
+    def _sharing(self) -> "Sharing":
+        """What masks these rows. If the table is still to be built, one pass serves both."""
+        from runlane.run.sharing import Sharing, Survey
+        from runlane.run.table import RunTable, SideJob
+
+        if "table" in vars(self):
+            return Sharing(self.query.inputs)
+        sharing = Sharing()
+        surveys: list[Survey] = []
+        self.table = RunTable(self.query, SideJob(sharing.survey, surveys.append))
+        sharing.learn(surveys)
+        return sharing
 
     def _write_page(self, target: Target, chunks: Iterable[bytes]) -> None:
         from runlane.sources.output import write_chunks

@@ -7,11 +7,11 @@ from runlane.compare.content import DiffOptions
 from runlane.compare.expense import MEASURES, contributions, expenses
 from runlane.compare.listing import first_divergence, listing
 from runlane.compare.load import ComparedRun, read_runs
+from runlane.engine.query import Query
 from runlane.model.memory import no_collections
-from runlane.run.table import RunTable
 
 
-def compare(old: RunTable, new: RunTable, ignore: str | Iterable[str], outputs: bool) -> "RunComparison":
+def compare(old: Query, new: Query, ignore: str | Iterable[str], outputs: bool) -> "RunComparison":
     with no_collections():
         (before, after), options = read_runs([old, new], ignore, outputs)
         return RunComparison(before, after, options)

@@ -6,19 +6,21 @@ from itertools import count, takewhile
 from operator import attrgetter
 
 from runlane.compare.baseline import Header, header_of, restore
-from runlane.compare.content import DiffOptions, block_contents
+from runlane.compare.content import BlockContents, DiffOptions, block_contents
 from runlane.compare.ordered_tree import Branch, fill_digests, keep_selected, tree_of
+from runlane.compare.snapshots import is_snapshot
 from runlane.compare.threads import keep_what_is_added
 from runlane.compare.version_1 import compactions_as_messages
 from runlane.engine.open.prepare import EMPTY
 from runlane.engine.open.unread import unread_logs
+from runlane.engine.query import Query
 from runlane.model import figures
 from runlane.model.errors import RunlaneError
-from runlane.model.event import Event
+from runlane.model.event import Event, Rows
 from runlane.model.jsontext import row_too_deep
-from runlane.run.sharing import Sharing
+from runlane.run.sharing import Sharing, Survey
 from runlane.run.step import Step
-from runlane.run.table import RunTable
+from runlane.run.table import RunTable, SideJob
 
 
 class ComparedRun:
@@ -59,30 +61,88 @@ class ComparedRun:
         return self._events[branch.row]
 
 
+class _Reader:
+    """Builds the runs' tables, and in the same pass looks for secrets and takes what is compared of each row.
+
+    Contents that were taken before the secrets were known stand only if there are none, as is usual.
+    """
+
+    def __init__(self) -> None:
+        self.sharing = Sharing()
+        self._surveys: list[Survey] = []
+        self._unmasked: dict[RunTable, list[BlockContents]] = {}
+        # Two runs share most of their prompts, so one copy of each content is kept.
+        self._held: dict[bytes, bytes] = {}
+
+    def read_snapshot(self, query: Query) -> RunTable:
+        return RunTable(query, SideJob(self.sharing.survey, self._surveys.append), with_calls=False)
+
+    def read_logs(self, query: Query, options: DiffOptions) -> RunTable:
+        blocks: list[BlockContents] = []
+
+        def take(found: tuple[Survey, BlockContents | None]) -> None:
+            self._surveys.append(found[0])
+            if found[1]:
+                blocks.append(self._sharing_copies(found[1]))
+
+        table = RunTable(query, SideJob(partial(_first_look, options, self.sharing), take), with_calls=False)
+        self._unmasked[table] = blocks
+        return table
+
+    def learn_secrets(self) -> None:
+        """Call this once every run has been read."""
+        self.sharing.learn(self._surveys)
+        if any(map(any, self._surveys)):
+            self._unmasked.clear()
+            self._held.clear()
+
+    def contents(self, table: RunTable, options: DiffOptions) -> Iterable[BlockContents]:
+        if table in self._unmasked:
+            return self._unmasked.pop(table)
+        return map(self._sharing_copies, table.text.scan(partial(block_contents, options, self.sharing)))
+
+    def _sharing_copies(self, block: BlockContents) -> BlockContents:
+        block.contents = list(map(self._held.setdefault, block.contents, block.contents))
+        return block
+
+
+def _first_look(options: DiffOptions, sharing: Sharing, rows: Rows) -> tuple[Survey, BlockContents | None]:
+    survey = sharing.survey(rows)
+    return survey, None if any(survey) else block_contents(options, sharing, rows)
+
+
 def read_runs(
-    tables: Sequence[RunTable], ignore: str | Iterable[str], outputs: bool
+    queries: Sequence[Query], ignore: str | Iterable[str], outputs: bool
 ) -> tuple[list[ComparedRun], DiffOptions]:
-    """The runs in `tables`, and the options that they were read with: those given, and those of any snapshot."""
-    sharing = Sharing(tables[0].inputs, beside=[table.inputs for table in tables[1:]])
-    runs = [ComparedRun(table, header_of(table), sharing) for table in tables]
-    headers = [run.header for run in runs if run.header]
+    """The runs of `queries`, and the options that they were read with: those given, and those of any snapshot."""
+    try:
+        return _read_runs(queries, ignore, outputs)
+    except RecursionError:
+        raise row_too_deep() from None
+
+
+def _read_runs(
+    queries: Sequence[Query], ignore: str | Iterable[str], outputs: bool
+) -> tuple[list[ComparedRun], DiffOptions]:
+    reader = _Reader()
+    snapshots = {query: reader.read_snapshot(query) for query in queries if is_snapshot(query.inputs)}
+    headers = [header for header in map(header_of, snapshots.values()) if header]
     ignored = [*DiffOptions(ignore).ignore, *(name for header in headers for name in header.ignore)]
     options = DiffOptions(ignored, outputs or (bool(headers) and all(header.outputs for header in headers)))
-    # Two runs share most of their prompts, so one copy of each content is kept.
-    held: dict[bytes, bytes] = {}
+    tables = [snapshots[query] if query in snapshots else reader.read_logs(query, options) for query in queries]
+    reader.learn_secrets()
+    runs = [ComparedRun(table, header_of(table), reader.sharing) for table in tables]
     for run in runs:
         if not len(run.table):
             raise RunlaneError("no rows to compare", run.name)
         if run.header and options.outputs and not run.header.outputs:
             raise RunlaneError("this snapshot holds no outputs", run.name, hint="write it again with --outputs")
-        try:
-            if run.header:
-                run.tree = restore(run.table, options, sharing)
-            else:
-                _read_logs(run, options, held, as_version_1=any(each.is_version_1 for each in runs))
-            keep_what_is_added(run.tree, options.content)
-        except RecursionError:
-            raise row_too_deep() from None
+        if run.header:
+            run.tree = restore(run.table, options, reader.sharing)
+        else:
+            as_version_1 = any(each.is_version_1 for each in runs)
+            _fill_tree(run, reader.contents(run.table, options), options, as_version_1)
+        keep_what_is_added(run.tree, options.content)
         if run.table.has_selection:
             keep_selected(run.tree, run.table.selected)
         fill_digests(run.tree)
@@ -92,15 +152,15 @@ def read_runs(
     return runs, options
 
 
-def _read_logs(run: ComparedRun, options: DiffOptions, held: dict[bytes, bytes], as_version_1: bool) -> None:
+def _fill_tree(run: ComparedRun, blocks: Iterable[BlockContents], options: DiffOptions, as_version_1: bool) -> None:
     """Fill in the tree of `run`. A snapshot of version 1 has no times to nest by, so it is matched with a flat one."""
     table = run.table
     names = list(map(run.mask, map(attrgetter("name"), table.shapes)))
     steps: list[Branch] = []
     silent: set[int] = set()
-    for block in table.text.scan(partial(block_contents, options, run.sharing)):
-        first, contents = len(steps), map(held.setdefault, block.contents, block.contents)
-        steps += map(Branch, block.keys, names[first : first + len(block.keys)], contents, count(first))
+    for block in blocks:
+        first = len(steps)
+        steps += map(Branch, block.keys, names[first : first + len(block.keys)], block.contents, count(first))
         silent.update(first + index for index in block.silent)
         run.masks += block.masks
     if as_version_1 and run.is_translated:

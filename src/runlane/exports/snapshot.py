@@ -6,24 +6,24 @@ from typing import BinaryIO
 
 from runlane.compare.baseline import VERSION, snapshot_rows
 from runlane.compare.load import read_runs
+from runlane.engine.query import Query
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.model.memory import no_collections
-from runlane.run.table import RunTable
 from runlane.sources.output import write_chunks
 
 
 def write_snapshot(
-    table: RunTable,
+    query: Query,
     target: "str | os.PathLike[str] | BinaryIO",
     ignore: str | Iterable[str] = (),
     outputs: bool = False,
 ) -> None:
     """`ignore` and `outputs` are as for a diff, and hold for every later diff against this snapshot."""
     with no_collections():
-        [run], options = read_runs([table], ignore, outputs)
+        [run], options = read_runs([query], ignore, outputs)
         if run.gaps:
             hint = "take it of a whole run, or first keep the whole rows of a damaged log with `runlane filter`"
             raise RunlaneError(f"a snapshot cannot stand for a run that has {run.gaps}", run.name, hint=hint)
-        rows = snapshot_rows(table, run.tree, options, run.header.version if run.header else VERSION, run.mask)
+        rows = snapshot_rows(run.table, run.tree, options, run.header.version if run.header else VERSION, run.mask)
         write_chunks(target, [jsontext.encode_lines(rows)])

@@ -22,6 +22,8 @@ class Origin:
         self.keeps: object = None
         #: The block's rows that hold nothing but a writer's mark, if a scan left some out.
         self.mark_rows: Rows | None = None
+        #: The bytes that a scan read for the block.
+        self.data = b""
 
 
 class Rows(Columns):

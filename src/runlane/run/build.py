@@ -81,8 +81,8 @@ class BlockColumns(msgspec.Struct):
     times: Times
     #: Those of `FIGURES` that some row has.
     figures: "dict[str, array[Any]]"
-    calls: CallDigests
-    talk: Talk
+    #: None unless asked for.
+    calls: tuple[CallDigests, Talk] | None
     selected: bytes
     #: For each row whose status is not ok, the digest of its error, or 0 if it has none.
     troubled: dict[int, int]
@@ -91,13 +91,13 @@ class BlockColumns(msgspec.Struct):
     #: What each row that states a session's totals reports.
     reported: dict[int, Reported]
     marks: list[BlockMark]
-    #: Each row's line in the block, whether the lines are the rows byte for byte, and the digest of the rows.
+    #: Each row's line in the block, whether the lines are the rows byte for byte, and the digest of the block.
     places: Sequence[int]
     is_verbatim: bool
     digest: int
 
 
-def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
+def block_columns(condition: Condition | None, with_calls: bool, rows: BlockRows) -> BlockColumns:
     """The columns of all of a block's rows. `condition` decides which of them are marked as selected."""
     troubled = list(compress(range(rows.count), map(rules.OK.__ne__, rows.status)))
     flawed = rows.take(troubled)
@@ -111,8 +111,7 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
         ids=None if rows.id is rows.nothing else _packed(rows.id),
         times=_times(rows),
         figures={name: array(FIGURES[name], [value or 0 for value in column]) for name, column in figures.items()},
-        calls=call_digests(rows),
-        talk=block_talk(rows, troubled, said),
+        calls=(call_digests(rows), block_talk(rows, troubled, said)) if with_calls else None,
         selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
         troubled=dict(zip(troubled, errors)),
         grave=list(_grave(troubled, flawed.level)),
@@ -120,12 +119,8 @@ def block_columns(condition: Condition | None, rows: BlockRows) -> BlockColumns:
         marks=sorted([*_marks(rows), *_marks(rows.origin.mark_rows)], key=lambda each: each.place),
         places=rows.places if isinstance(rows.places, range) else list(rows.places),
         is_verbatim=rows.offset is not None,
-        digest=lines_digest(rows.lines),
+        digest=xxh3_64_intdigest(rows.origin.data),
     )
-
-
-def lines_digest(lines: Sequence[bytes]) -> int:
-    return xxh3_64_intdigest(b"".join(lines))
 
 
 def error_texts(rows: Rows) -> Column:

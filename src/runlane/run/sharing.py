@@ -5,8 +5,6 @@ A value that a rule finds in any row of the inputs, selected or not, is masked i
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import chain
 from typing import Any, AnyStr
 
 from runlane.engine.open.inputs import Inputs
@@ -23,23 +21,42 @@ from runlane.secrets.search import vendor_keys
 _DISGUISE = re.compile(rb"\\(?:[u/]|x1b).*")
 
 
+#: Whether some rows have anything to mask, and the secrets that the rules find in them.
+Survey = tuple[bool, set[str]]
+
+
 class Sharing:
     """Masks what is shown of `inputs`, which it reads once when it is made. It can be sent to workers.
 
-    `beside` are other inputs that are shown with them, as in a diff.
+    A caller that reads every row anyway gives no `inputs`, and has it `learn` the `survey` of each block instead.
     """
 
-    def __init__(self, inputs: Inputs, enabled: bool = True, beside: Iterable[Inputs] = ()) -> None:
-        self._masker = masker = Masker() if enabled else None
+    def __init__(self, inputs: Inputs | None = None, enabled: bool = True) -> None:
+        self._masker = Masker() if enabled else None
         self._rows_hold_secrets = False
-        if masker:
-            job = partial(_survey, masker, _as_in_json(masker.variables.secrets))
-            found: set[str] = set()
-            for _, _, (holds_secrets, secrets) in chain.from_iterable(each.scan(job) for each in (inputs, *beside)):
-                self._rows_hold_secrets |= holds_secrets
-                found |= secrets
-            masker.known = Repeats(found)
-            self._needles = _as_in_json([*masker.variables.secrets, *masker.known.secrets])
+        if self._masker:
+            self._needles = _as_in_json(self._masker.variables.secrets)
+            if inputs:
+                self.learn([survey for _, _, survey in inputs.scan(self.survey)])
+
+    def survey(self, rows: Rows) -> Survey:
+        assert self._masker
+        holds_secrets, found = False, set()
+        for index in _suspects(rows, self._needles):
+            line = rows.lines[index]
+            # A row that is too deep is refused if it comes to be shown. Until then, its text is searched.
+            is_too_deep = jsontext.is_too_deep(line)
+            masked = self._masker.examine(line.decode(errors="replace") if is_too_deep else jsontext.parse(line))
+            holds_secrets |= is_too_deep or masked.masks > 0
+            found |= masked.found
+        return holds_secrets, found
+
+    def learn(self, surveys: list[Survey]) -> None:
+        """Take in the surveys of all the rows."""
+        assert self._masker
+        self._rows_hold_secrets = any(holds_secrets for holds_secrets, _ in surveys)
+        self._masker.known = Repeats(set().union(*(found for _, found in surveys)))
+        self._needles = _as_in_json([*self._masker.variables.secrets, *self._masker.known.secrets])
 
     def name(self, name: str) -> str:
         """An id, or the name of a step, tool, model, lane or file, without its secrets."""
@@ -68,19 +85,6 @@ class Sharing:
         # What reading them brings to light is still reported for the block.
         safe.clock, safe.unusable = rows.clock, rows.unusable
         return safe, count
-
-
-def _survey(masker: Masker, needles: Repeats, rows: Rows) -> tuple[bool, set[str]]:
-    """Whether any of `rows` has something to mask, and the secrets that the rules find in them."""
-    holds_secrets, found = False, set()
-    for index in _suspects(rows, needles):
-        line = rows.lines[index]
-        # A row that is too deep is refused if it comes to be shown. Until then, its text is searched.
-        is_too_deep = jsontext.is_too_deep(line)
-        masked = masker.examine(line.decode(errors="replace") if is_too_deep else jsontext.parse(line))
-        holds_secrets |= is_too_deep or masked.masks > 0
-        found |= masked.found
-    return holds_secrets, found
 
 
 def _suspects(rows: Rows, needles: Repeats) -> list[int]:

@@ -4,7 +4,7 @@ import copy
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import compress, count, groupby
 from typing import Any
@@ -12,7 +12,10 @@ from typing import Any
 from runlane.engine.order import inherited
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Block, Log
+from runlane.engine.scan.scan import BlockRows
+from runlane.model.calls import CallDigests
 from runlane.model.disputes import Reported
+from runlane.model.event import Rows
 from runlane.model.memory import no_collections
 from runlane.model.values import pick
 from runlane.run import parents, sessions
@@ -25,14 +28,24 @@ from runlane.run.text import RowText
 from runlane.run.writers import PlacedMark, Writer, writers_of
 
 
+class SideJob:
+    """Work to do on each block's rows as a table is built, which spares reading and decoding them again.
+
+    Workers run `job`, so it must pickle. `take` is given each result, in the table's order.
+    """
+
+    def __init__(self, job: Callable[[Rows], Any], take: Callable[[Any], object]) -> None:
+        self.job, self.take = job, take
+
+
 class RunTable:
     """The rows of a query's logs, in input order, with their sessions and parents.
 
     It also holds the rows that the selection leaves out, as they decide what became of the others. It holds no free
-    text: `text` fetches that.
+    text: `text` fetches that. Unless `with_calls`, the calls' digests and `talk` stay empty, as a diff needs none.
     """
 
-    def __init__(self, query: Query) -> None:
+    def __init__(self, query: Query, side_job: SideJob | None = None, with_calls: bool = True) -> None:
         self.inputs, self.text = query.inputs, RowText(query.inputs)
         self.has_selection = query.condition is not None
 
@@ -68,7 +81,7 @@ class RunTable:
 
         self._errors: dict[int, str | None] = {}
         with no_collections():
-            _Builder(self).read(query)
+            _Builder(self).read(_scan(query, side_job, with_calls))
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -164,6 +177,23 @@ class RunTable:
         return flat
 
 
+_Scanned = Iterator[tuple[Log, Block, BlockColumns]]
+
+
+def _scan(query: Query, side_job: SideJob | None, with_calls: bool) -> _Scanned:
+    columns = partial(block_columns, query.condition, with_calls)
+    if side_job is None:
+        yield from query.inputs.scan(columns)
+        return
+    for log, block, (found, result) in query.inputs.scan(partial(_both, columns, side_job.job)):
+        side_job.take(result)
+        yield log, block, found
+
+
+def _both(first: Callable[[BlockRows], Any], second: Callable[[Rows], Any], rows: BlockRows) -> tuple[Any, Any]:
+    return first(rows), second(rows)
+
+
 class _Builder:
     """Fills a table a file at a time, and then works out what spans files: sessions and parents."""
 
@@ -174,8 +204,7 @@ class _Builder:
         self._parent_ids: list[str | None] = []
         self._marks: list[PlacedMark] = []
 
-    def read(self, query: Query) -> None:
-        scanned = query.inputs.scan(partial(block_columns, query.condition))
+    def read(self, scanned: _Scanned) -> None:
         for log, blocks in groupby(scanned, key=lambda each: each[0]):
             self._add_file(log, [(block, found) for _, block, found in blocks])
         for column in self._table.figures.values():
@@ -193,9 +222,9 @@ class _Builder:
             for each in found.marks:
                 line, row = log.line(block.number, each.place), first + bisect_left(found.places, each.place)
                 self._marks.append(PlacedMark(each.mark, each.lane, each.session_id, log.name, line, row))
+            self._table.text.add(log, block, found)
             if not found.places:
                 continue
-            self._table.text.add(log, block, found)
             self._add_rows(found, first)
             self._add_to_sessions(found, first)
             for column in (self._table.times, self._table.starts, self._table.ends):
@@ -211,18 +240,23 @@ class _Builder:
         table.times += found.times.stated
         table.starts += found.times.starts
         table.ends += found.times.ends
-        table.calls += found.calls.digests
-        table.has_arguments += found.calls.has_arguments
-        table.unfinished_rows.extend(map(first.__add__, found.calls.unfinished_rows))
-        table.unfinished_calls += found.calls.unfinished_digests
+        if found.calls:
+            self._add_calls(*found.calls, first)
         table.reported.update((first + row, report) for row, report in found.reported.items())
         table.troubled.update(zip(map(first.__add__, found.troubled), found.troubled.values()))
         table.grave.update(map(first.__add__, found.grave))
-        table.talk.add(found.talk, first)
         for name, values in found.figures.items():
             column = table.figures.setdefault(name, array(FIGURES[name]))
             self._pad(column, first)
             column += values
+
+    def _add_calls(self, calls: CallDigests, talk: Talk, first: int) -> None:
+        table = self._table
+        table.calls += calls.digests
+        table.has_arguments += calls.has_arguments
+        table.unfinished_rows.extend(map(first.__add__, calls.unfinished_rows))
+        table.unfinished_calls += calls.unfinished_digests
+        table.talk.add(talk, first)
 
     def _add_to_sessions(self, found: BlockColumns, first: int) -> None:
         named = [

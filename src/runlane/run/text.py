@@ -8,6 +8,8 @@ from functools import partial
 from itertools import chain, islice, repeat
 from typing import NamedTuple, TypeVar
 
+from xxhash import xxh3_64_intdigest
+
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decode import DecodedLines
@@ -16,7 +18,7 @@ from runlane.model.endings import is_mark_alone
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Origin, Rows
 from runlane.model.values import pick
-from runlane.run.build import BlockColumns, Ids, lines_digest
+from runlane.run.build import BlockColumns, Ids
 
 R = TypeVar("R")
 
@@ -30,7 +32,6 @@ class _Home(NamedTuple):
     block: Block
     places: Sequence[int]
     is_verbatim: bool
-    digest: int
     ids: Ids | None
 
 
@@ -42,10 +43,14 @@ class RowText:
         self._homes: list[_Home] = []
         #: The first row of each block, and last the number of rows.
         self._firsts = [0]
+        #: Of each block's bytes, by its log and number, to tell when a log has been rewritten.
+        self._digests: dict[tuple[Log, int], int] = {}
 
     def add(self, log: Log, block: Block, found: BlockColumns) -> None:
-        self._homes.append(_Home(log, block, found.places, found.is_verbatim, found.digest, found.ids))
-        self._firsts.append(self._firsts[-1] + len(found.places))
+        self._digests[log, block.number] = found.digest
+        if found.places:
+            self._homes.append(_Home(log, block, found.places, found.is_verbatim, found.ids))
+            self._firsts.append(self._firsts[-1] + len(found.places))
 
     def file(self, row: int) -> str:
         return self._find(row)[0].log.name
@@ -96,9 +101,8 @@ class RowText:
 
     def scan(self, job: Callable[[Rows], R]) -> Iterator[R]:
         """The result of `job` on the rows of each block, in the table's order. Workers run it, so it must pickle."""
-        digests = {(home.log, home.block.number): home.digest for home in self._homes}
         for log, block, (digest, result) in self._inputs.scan(partial(_with_digest, job)):
-            if digest != digests.get((log, block.number), lines_digest([])):
+            if digest != self._digests[log, block.number]:
                 raise _rewritten(log)
             yield result
 
@@ -108,13 +112,14 @@ class RowText:
 
     def _read(self, home: _Home, indices: list[int]) -> Rows:
         log, block = home.log, home.block
-        lines = io.BytesIO(block.read()[1]).readlines()
+        data = block.read()[1]
+        if xxh3_64_intdigest(data) != self._digests[log, block.number]:
+            raise _rewritten(log)
+        lines = io.BytesIO(data).readlines()
         if not home.is_verbatim:
             lines = DecodedLines(lines, range(len(lines)), Plan(), block.file, has_cr=True).lines
         if len(lines) > len(home.places):  # the scan left out the rows that hold only a mark
             lines = [line for line in lines if not is_mark_alone(line)]
-        if lines_digest(lines) != home.digest:
-            raise _rewritten(log)
         origin = Origin(block.file, block.lane, block.renamed, self._inputs.reading)
         origin.locate, origin.keeps = partial(log.line, block.number), self._inputs.scratch
         decoded = DecodedLines(list(pick(lines, indices)), pick(home.places, indices), self._plan, block.file)
@@ -122,7 +127,7 @@ class RowText:
 
 
 def _with_digest(job: Callable[[Rows], R], rows: Rows) -> tuple[int, R]:
-    return lines_digest(rows.lines), job(rows)
+    return xxh3_64_intdigest(rows.origin.data), job(rows)
 
 
 def _rewritten(log: Log) -> RunlaneError:

@@ -116,6 +116,7 @@ class Scan(msgspec.Struct):
                 if len(line) > 2 * jsontext.NESTING_LIMIT and jsontext.is_too_deep(line):
                     raise jsontext.row_too_deep(line=decoded.places[index])
         origin = Origin(block.file, block.lane, block.renamed, self.reading)
+        origin.data = data
         return BlockRows(decoded, origin, None if is_url(block.store) else offset)
 
 
