@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shlex
 import subprocess
@@ -172,6 +173,25 @@ def test_a_stream_is_not_replayed_past_where_it_was_abandoned(provider):
     over.set()
     with pytest.raises(runlane.RunlaneError, match="reads more"), runlane.capture("c", replay="a"):
         chat.post("Hi")
+
+
+def test_a_tool_is_open_once_its_stream_is_complete_and_what_follows_that_is_replayed_too(provider):
+    call = {"index": 0, "id": "call_1", "function": {"name": "refund", "arguments": "{}"}}
+    asks = json.dumps({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]})
+    provider.next = [stream([f"data: {asks}\n\ndata: [DONE]\n\n".encode(), seen := threading.Event(), b": bye\n\n"])]
+
+    def read(folder):
+        with chat.client().stream("POST", provider.url, json=chat.body("Hi")) as response:
+            for chunk in response.iter_raw():
+                yield chunk, summary(folder).run.running[-1].name
+                seen.set()
+
+    with runlane.capture("a"):
+        recorded = list(read("a"))
+    with runlane.capture("b", replay="a"):
+        assert list(read("b")) == recorded
+
+    assert [name for _, name in recorded] == ["refund"] * 2
 
 
 def test_a_replay_can_be_replayed_also_from_one_compressed_file(provider, cli):

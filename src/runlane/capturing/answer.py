@@ -77,6 +77,18 @@ class Received:
         return self._is_whole or has_ended or isinstance(content.value, dict)
 
     @property
+    def asks_for_tools(self) -> bool:
+        """Whether the reply is all there, down to its tokens, and calls a tool."""
+        reply, usage = self.reply, self.usage
+        has_ended = self._content.is_done or bool(reply and reply.finish and usage and usage.output_tokens)
+        return has_ended and bool(reply and reply.message.tool_calls)
+
+    @property
+    def extent(self) -> tuple[object, ...]:
+        """Differs between two looks at one response if more has happened to it."""
+        return len(self._chunks), self._head.raised, self._head.unkept
+
+    @property
     def usage(self) -> Usage | None:
         if self.reply:
             return self.reply.usage

@@ -44,6 +44,7 @@ class Call:
         self.key = 0
         self._outcome: Record = {}
         self.answered_at = 0.0
+        self._extent: object = None
 
     def refuse(self, reason: str, kind: str) -> None:
         self.refusal = f"runlane refused this request: {reason}"
@@ -53,7 +54,7 @@ class Call:
     def describe(self, received: Received, error: BaseException | None) -> None:
         """Give the step all that its response, and any exception that ended the exchange, show."""
         mask, reply = self._log.mask, received.reply
-        self.answered_at = time.time()
+        self.answered_at, self._extent = time.time(), received.extent
         fields = {} if self.is_free else usage_fields(received.usage)
         if reply and not self.is_free:
             told = {key: value for key, value in reply_fields(reply).items() if key != "thinking"}
@@ -70,6 +71,15 @@ class Call:
             self._outcome.pop("raised_at", None)  # that is in the HTTP client
         if "error" in self._outcome:
             self._outcome["error"] = shortened(self._outcome["error"])
+
+    def amend(self, received: Received) -> None:
+        """If a stream went on after its row was written, keep the whole of it in one more row, for a replay."""
+        if self._extent not in (None, received.extent):
+            self._extent = received.extent
+            wire = {"amends": self.step.span_id, "answer": msgspec.to_builtins(received.kept(self._log.mask))}
+            self._log.begin(
+                "rest_of_stream", {"kind": "span", WIRE: wire}, self.step.span_id, self.asker.place.lane
+            ).end()
 
     @property
     def is_ok(self) -> bool:

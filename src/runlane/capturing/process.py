@@ -92,9 +92,11 @@ class CapturedProcess:
             return call
 
     def finish(self, call: Call, received: Received, error: BaseException | None) -> None:
-        """Take in a call's response, as far as it came. Only the first word of a call counts."""
+        """Take in a call's response, as far as it came."""
         with _lock:
             if call not in self._in_flight:
+                if self in _captured.values():
+                    call.amend(received)
                 return
             self._in_flight.remove(call)
             reply, call.peek = received.reply, None

@@ -15,8 +15,9 @@ from runlane.model.loose import mapping
 def read_tape(paths: Sequence[str], notify: Callable[[str], None]) -> tuple[list[Recorded], set[str]]:
     """The calls of the newest captured run in some logs, in the order in which they began, and all the logs' names."""
     query = Query.open(paths, notify=notify)
-    events = [event for event in query.events() if mapping(event.get(WIRE)).get("request")]
-    events.sort(key=lambda event: event.time_ns or 0)
+    wires = {event: mapping(event.get(WIRE)) for event in query.events() if WIRE.encode() in event.raw}
+    amended = {str(wire["amends"]): wire for wire in wires.values() if "amends" in wire}
+    events = sorted((event for event in wires if "request" in wires[event]), key=lambda event: event.time_ns or 0)
     if not events:
         hint = "record a run with `runlane run -- COMMAND`, and give its folder"
         raise RunlaneError("these logs hold no captured model call to replay", ", ".join(paths[:3]), hint=hint)
@@ -26,7 +27,10 @@ def read_tape(paths: Sequence[str], notify: Callable[[str], None]) -> tuple[list
     events, calls = [event for event in events if event.session == newest], []
     for event in events:
         try:
-            wire, args = msgspec.convert(event[WIRE], Wire), mapping(event.get("args"))
+            wire, args = (
+                msgspec.convert(wires[event] | amended.get(str(event.id), {}), Wire),
+                mapping(event.get("args")),
+            )
         except msgspec.ValidationError as error:
             raise RunlaneError(f"a damaged row: {error}", event.file, event.line, "record the run again") from None
         calls.append(

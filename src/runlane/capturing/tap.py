@@ -11,6 +11,7 @@ from runlane.capturing import process
 from runlane.capturing.answer import Answer, Received
 from runlane.capturing.call import Call
 from runlane.capturing.early import endpoints, state
+from runlane.messages.streams import may_be_last
 from runlane.model import jsontext
 from runlane.model.loose import string
 from runlane.secrets.names import secrecy
@@ -90,7 +91,7 @@ class _Exchange:
         self._head = Answer()
         self._encoding = ""
         self._has_ended = False
-        self.raw: list[bytes] = []
+        self._raw: list[bytes] = []
 
     @contextmanager
     def sending(self) -> Iterator[None]:
@@ -129,13 +130,21 @@ class _Exchange:
         self._head = Answer(response.status_code, response.reason_phrase, response.http_version, headers)
         if response.is_stream_consumed:  # as a mock transport gives it
             with suppress(Exception):
-                self.raw.append(response.content)
+                self._raw.append(response.content)
             self.end(is_whole=True)
         else:
             self._encoding = response.headers.get("content-encoding", "")
             self._call.peek = self._received
             response.stream = _stream_class(self._httpx, _Watched)(response.stream, self)
         return response
+
+    def add(self, chunk: bytes) -> None:
+        """Take in a chunk. Tools open before the last is passed on, as a program may run them in its reading loop."""
+        self._raw.append(chunk)
+        if may_be_last(chunk):
+            with suppress(Exception):  # `end` meets the same fault
+                if (received := self._received()).asks_for_tools:
+                    self._captured.finish(self._call, received, None)
 
     def end(self, error: BaseException | None = None, is_whole: bool = False) -> None:
         if self._has_ended:
@@ -158,8 +167,8 @@ class _Exchange:
 
     def _received(self, is_whole: bool = False) -> Received:
         if not self._encoding:
-            return Received(self._head, self.raw.copy(), is_whole)
-        stream, chunks = _stream_class(self._httpx, _Chunks)(iter(self.raw.copy())), []
+            return Received(self._head, self._raw.copy(), is_whole)
+        stream, chunks = _stream_class(self._httpx, _Chunks)(iter(self._raw.copy())), []
         try:
             for chunk in self._httpx.Response(
                 200, headers={"content-encoding": self._encoding}, stream=stream
@@ -198,7 +207,7 @@ class _Watched:
     def __iter__(self) -> Iterator[bytes]:
         with self._reading():
             for chunk in self._stream:
-                self._exchange.raw.append(chunk)
+                self._exchange.add(chunk)
                 yield chunk
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -206,7 +215,7 @@ class _Watched:
         try:
             with self._reading():
                 async for chunk in chunks:
-                    self._exchange.raw.append(chunk)
+                    self._exchange.add(chunk)
                     yield chunk
         finally:
             if hasattr(chunks, "athrow"):

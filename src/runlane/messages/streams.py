@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 _DONE = "[DONE]"
+_LAST_WORDS = (_DONE.encode(), b'"message_stop"', b'"response.completed"', b'"finishReason"')
 
 
 class Content(NamedTuple):
@@ -16,6 +17,11 @@ class Content(NamedTuple):
     is_stream: bool
     #: The stream has said that it is over, as OpenAI's does.
     is_done: bool
+
+
+def may_be_last(chunk: bytes) -> bool:
+    """A quick test of whether a chunk of a stream ends with the event that a provider sends last."""
+    return chunk.endswith((b"\n\n", b"\r\n\r\n")) and any(word in chunk for word in _LAST_WORDS)
 
 
 def read_body(text: str) -> Content:
