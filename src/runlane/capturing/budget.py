@@ -3,7 +3,7 @@
 from runlane.capturing.settings import Settings
 from runlane.capturing.shared import Shared
 from runlane.messages.message import Usage
-from runlane.model.prices import Prices
+from runlane.model.prices import Prices, Service
 
 _LONGEST_NAME = 100
 _HOW_TO_METER = 'for an OpenAI stream, pass stream_options={"include_usage": True}, and read it to its end'
@@ -45,5 +45,13 @@ class Budget:
                 tally.spent_usd = round(tally.spent_usd + usd, 12)
 
     def _price(self, model: str, usage: Usage) -> float | None:
-        counts: list[int] = [getattr(usage, name) or 0 for name in Usage.__struct_fields__]
-        return self._prices.estimate(model, None, *counts)
+        return self._prices.estimate(
+            model,
+            None,
+            usage.input_tokens or 0,
+            usage.output_tokens or 0,
+            usage.cache_read_tokens or 0,
+            usage.cache_write_tokens or 0,
+            usage.cache_write_1h_tokens or 0,
+            service=Service(speed=usage.speed, service_tier=usage.service_tier),
+        )
