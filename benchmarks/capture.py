@@ -87,6 +87,11 @@ def main() -> None:
     first, short, long = added_ms(FIRST_TOKEN)
     print(f"first token: +{first:.2f} ms on a process's first call, +{short:.2f} ms later, +{long:.2f} ms at 0.6 MB")
     print(f"a Python process under the run starts {added_ms(START)[0]:.1f} ms later")
+    empty = [sys.executable, "-c", "pass"]
+    alone, captured = (
+        median(measured(under + empty, environment)[0] for _ in range(9)) for under in [*ways.values()][:2]
+    )
+    print(f"`runlane run` itself takes {1000 * (captured - alone):.0f} CPU ms, before the command and for its summary")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import tempfile
 import pytest
 from capturing import chat
 from capturing.logs import on_disk, rows, totals
-from capturing.provider import completion
+from capturing.provider import Response, completion
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -105,3 +105,21 @@ def test_tool_calls_with_one_id_get_their_own_results(provider):
         (2, "2"),
         (3, "3"),
     ]
+
+
+def test_a_conversation_that_the_provider_keeps_is_one_thread(provider):
+    call = {"type": "function_call", "call_id": "1", "name": "look", "arguments": "{}"}
+    reply = {"id": "resp_1", "object": "response", "status": "completed", "output": [call]}
+    provider.next = [Response([json.dumps(reply).encode()])] * 3
+    url, settings = provider.url.replace("chat/completions", "responses"), {"model": "gpt-4o", "instructions": "Look."}
+
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay), chat.client() as http:
+            http.post(url, json={**settings, "input": "Hi"})
+            for seen in ("a cat", "a dog"):
+                result = {"type": "function_call_output", "call_id": "1", "output": seen}
+                http.post(url, json={**settings, "previous_response_id": "resp_1", "input": [result]})
+
+    assert [tool.get("output") for tool in rows("a", "tool_call")] == ["a cat", "a dog", None]
+    assert (len(Threads(runlane.load("a").table).all), on_disk("a").count("Look.")) == (1, 1)
+    assert runlane.diff("a", "b").same

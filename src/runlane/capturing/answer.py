@@ -150,7 +150,7 @@ def _texts(value: Any, path: tuple[object, ...]) -> Iterator[tuple[tuple[object,
     elif isinstance(value, dict):
         path = (value["index"], *path) if type(value.get("index")) is int else path
         for key, item in value.items():
-            if key != "logprobs":  # each word there is a `token`
+            if not key.startswith("logprobs"):  # each word there is a `token`
                 yield from _texts(item, (*path, key))
     elif isinstance(value, list) and not (value and type(value[0]) is float):
         for at, item in enumerate(value):

@@ -14,6 +14,7 @@ from runlane.model.loose import Record, mapping, parsed
 
 #: The facts that can hold a request: a call's arguments, or a step's own fields.
 HOLDERS = ("args", "fields")
+LEFT_OUT = "an earlier call"
 
 _SIGNS = (b'"role"', b'"parts"', b'"content"', b'"attributes"', b'"call_', b'"toolu_', b'"tool_call', b'"tool_use')
 _SIGNS_OF_A_REPLY = (b'"response_id"', b'"previous_response_id"', b'"finish_reason"', b'"thinking"')
@@ -78,7 +79,7 @@ def _request(given: Any) -> Record | None:
         system="\n".join(map(_content, system)),
         tools=tools,
         messages=_messages(history),
-        continues=mapping(given).get("continues") or bool(request.continues),
+        continues=LEFT_OUT if request.continues == LEFT_OUT else bool(request.continues),
     )
 
 

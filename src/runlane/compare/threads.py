@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 
 from xxhash import xxh3_64_intdigest
 
-from runlane.compare.conversations import HOLDERS
+from runlane.compare.conversations import HOLDERS, LEFT_OUT
 from runlane.compare.ordered_tree import Branch
 from runlane.model import jsontext
 from runlane.model.loose import Record, mapping, objects
 
 #: What a call sends again each time, beside the history.
 _STANDING = ("system", "tools")
-_LEFT_OUT = "an earlier call"
 
 Encode = Callable[[Record], bytes]
 
@@ -47,7 +46,7 @@ def keep_what_is_added(run: Branch, encode: Encode) -> None:
         for call in openings:
             ending_with[call.histories[-1]].append(call)
         for call in calls:
-            if call.request.get("continues") == _LEFT_OUT:  # in a snapshot
+            if call.request.get("continues") == LEFT_OUT:  # in a snapshot
                 continue
             if call.request.get("continues"):  # the provider keeps the history
                 kept, before = 0, openings
@@ -60,7 +59,7 @@ def keep_what_is_added(run: Branch, encode: Encode) -> None:
 
 
 def _added(call: _ModelCall, kept: int, before: list[_ModelCall]) -> Record:
-    request = call.request | {"messages": call.request["messages"][kept:], "continues": _LEFT_OUT}
+    request = call.request | {"messages": call.request["messages"][kept:], "continues": LEFT_OUT}
     for key, value in call.standing.items():
         if any(earlier.standing[key] == value for earlier in before):
             request.pop(key, None)
