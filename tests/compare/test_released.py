@@ -62,6 +62,14 @@ def test_old_names_match_and_account_for_no_change_in_calls(cli, write_log, writ
         ("[masked]", 4, True),
         ("go [masked] now", "go on now", True),
         ("go [masked] now", "go on;rm now", False),
+        ("token = [masked])\nrun()", "token = lexer.next()\nrun()", True),
+        ("token = [masked])\nrun()", "token = lexer.next()\nstop()", False),
+        ("token=[masked]", "token=a;b=c|d", True),
+        ('input("Password: "[masked]', 'input("Password: ")\nrun(1, 2)\n', True),
+        ("say(token='[masked]') now", "say(token='two words') now", True),
+        ("say(token='[masked]') now", "say(token='a'); rm('b') now", False),
+        ("Cookies: [masked]\nBake.", "Cookies: flour, sugar\nBake.", True),
+        ("if '-----BEGIN PRIVATE KEY-----[masked]", "if '-----BEGIN PRIVATE KEY-----' in text:\n    run()", True),
     ],
 )
 def test_what_older_rules_masked_still_matches(changes, write_log, write_run, held, logged, is_same):

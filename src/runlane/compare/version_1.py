@@ -11,6 +11,15 @@ from runlane.secrets.masker import MASK
 
 #: What translators now add to a model call's arguments.
 _REQUEST_PARTS = ("system", "tools", "continues")
+# What a mask can stand for, by the text before it. The first that applies counts, and a mask elsewhere is one word.
+# A quote or a PEM header that was never closed took the rest of the text with it.
+_REMOVED = (
+    (r'"(?:\w+ +)?', r'(?:[^"]|(?<=\\)")+'),
+    (r"'(?:\w+ +)?", r"(?:[^']|(?<=\\)')+"),
+    (r"-----", r"(?:(?!-----)[\s\S])+"),
+    (r"(?i:cookie)[^\n:=]*[:=]\s*(?:\w+ +)?", r"[^\n\"']+"),
+    (r"(?:[:=]|--[\w-]+ )\s*(?:\w+ +)?", r"[^\s\"'&]+"),
+)
 
 
 def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
@@ -40,12 +49,17 @@ def compactions_as_messages(steps: list[Branch], options: DiffOptions) -> None:
 
 
 def _masked_like(value: Any, held: Any) -> Any:
-    """`value`, with each part masked of which `held` has all, or parts of some words, masked."""
+    """`value`, with each part as `held` has it if the two differ only where that is masked."""
     if isinstance(value, dict):
         return {key: _masked_like(item, held.get(key)) for key, item in value.items()} if type(held) is dict else value
     if isinstance(value, list):
         return list(map(_masked_like, value, held)) if type(held) is list and len(held) == len(value) else value
     if not isinstance(held, str) or MASK not in held:
         return value
-    pattern = r"[^\s;&|]+".join(map(re.escape, held.split(MASK)))
+    *leads, last = held.split(MASK)
+    pattern = "".join(re.escape(lead) + _removed_after(lead[-100:]) for lead in leads) + re.escape(last)
     return held if held == MASK or re.fullmatch(pattern, as_text(value)) else value
+
+
+def _removed_after(lead: str) -> str:
+    return next((removed for before, removed in _REMOVED if re.search(rf"{before}\Z", lead)), r"[^\s;&|]+")
