@@ -3,7 +3,7 @@
 Each line starts with the kind of value that suits it: `k` for a generated key, `p` for a password that a person chose.
 """
 
-#: The rules were tuned on these.
+#: The rules were tuned on these. Those that were held out are in `held_out_secrets.jsonl`.
 TUNING = r'''
 k api_key: str = "§"
 k const apiKey: string = "§";
@@ -333,10 +333,7 @@ k * __Secret key__: §
 k ### Token⏎⏎`§`
 p Password = §
 '''
-
-#: Written after the tuning stopped.
-HELD_OUT = r"""
-p MongoClient(host="db", username="app", password="§", tls=True)
+TUNING += r"""p MongoClient(host="db", username="app", password="§", tls=True)
 p es = Elasticsearch(url, basic_auth=("elastic", "§"))
 p driver = GraphDatabase.driver(uri, auth=("neo4j", "§"))
 k llm = ChatAnthropic(anthropic_api_key="§")

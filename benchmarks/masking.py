@@ -15,12 +15,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from made_up_secrets import HELD_OUT, TUNING
+from made_up_secrets import TUNING
 
 from runlane.secrets.masker import MASK, Masker
 
 WORDS = ("Maple", "otter", "Harbor", "violet", "Comet", "pickle", "Tundra", "walrus")
 VALUES_EACH = 10
+#: Model-written spellings that no rule was tuned on. Each has a made-up secret, which `§` stands for.
+HELD_OUT = Path(__file__).with_name("held_out_secrets.jsonl")
 
 
 def made_up(kind: str, chance: random.Random) -> str:
@@ -55,6 +57,20 @@ def hidden(title: str, spellings: str, show: bool) -> None:
     print(f"  {whole} of {len(lines)} spellings hidden every time")
 
 
+def held_out(show: bool) -> None:
+    """A secret counts as hidden if no three characters of it in a row are left."""
+    cases, gone = contents(HELD_OUT), 0
+    for case in cases:
+        secret, template = case["secret"], json.dumps(case["in"], ensure_ascii=False)
+        masked = json.dumps(Masker().mask(json.loads(template.replace("§", secret))))
+        parts = (secret[at : at + 3] for at in range(len(secret) - 2))
+        is_left = any(masked.count(part) > template.replace("§", MASK).count(part) for part in parts)
+        gone += not is_left
+        if show and is_left:
+            print(f"  left: {masked}")
+    print(f"held out: {gone} of {len(cases)} secrets hidden ({gone / len(cases):.1%})")
+
+
 def contents(path: Path) -> Any:
     """The rows of a log, or else the file's text. None if it is not text."""
     try:
@@ -87,7 +103,7 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print what was altered, and what was missed")
     options = parser.parse_args()
     hidden("tuning", TUNING, options.show)
-    hidden("held out", HELD_OUT, options.show)
+    held_out(options.show)
     library = Path(sysconfig.get_path("stdlib"))
     left_out = {"test", "tests", "idle_test", "site-packages"}
     modules = (path for path in library.rglob("*.py") if left_out.isdisjoint(path.relative_to(library).parts))

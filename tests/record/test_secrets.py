@@ -61,6 +61,7 @@ VALUES = [
     {"env": [{"name": "DB_PASSWORD", "value": FAKE}]},
     {"stripe_key": LONG},
     {"accessToken": FAKE},
+    {"cookies": {"session": FAKE}},
     {"token": [FAKE]},
     {"password": f'quo"te {FAKE}'},
     {f"sk-{LONG}": 1},
@@ -69,6 +70,9 @@ ORDINARY = [
     {"input_tokens": 5, "max_tokens": "100", "token": 7, "token_count": 3, "usage": {"prompt_tokens": 2}},
     {"span_id": "a3f7c2a3f7c2a3f7", "id": "toolu_01A09q90qw90lq917835lq9", "api_key_id": "k1", "author": "Ann"},
     {"key": "colour", "cache_key": LONG, "next_page_token": "abc", "pwd": "/home/ann", "passed": True},
+    "arn:aws:secretsmanager:eu-west-1:123456789012:secret:billing-Ab12Cd",
+    "Pass `retries=Backoff2x()` to tiktoken('cl100k_base'), with api_key='api-key-not-set'",
+    'auth_token = b64encode(f"a:{given}")',
     "input_tokens=120 max_tokens: 5 tokens: 9",
     "Unexpected token: } and invalid token: expired",
     "def f(api_key: str, password=None): return sorted(x, key=len)",
@@ -115,6 +119,7 @@ def test_only_the_secret_goes():
         "credentials": {"a": "[masked]"},
     }
     assert masker.count == 4
+    assert masker.mask_text("${CI_TOKEN:-e1e23378-193e-5955-e03a-59b6c773d24d}") == "${CI_TOKEN:-[masked]}"
 
 
 def test_values_of_secret_variables_are_masked_even_if_set_later(monkeypatch):

@@ -10,23 +10,24 @@ import runlane
 from runlane.secrets.cues import has_cue, lines_with_cues
 from runlane.secrets.masker import MASK, Masker
 from runlane.secrets.names import STEMS
-from runlane.secrets.rules import RULES, WORD, X
+from runlane.secrets.rules import PHRASE, RULES, WORD, X
 from runlane.secrets.search import find_by
 from runlane.secrets.shapes import SHAPES
 
 PADDING = "Some words. " * 30 + "\n"
+SECRET = f"(?:{X})+|{WORD}|{PHRASE}"
 MASKS = [pytest.param(rule, text, id=text) for rule in RULES for text in rule.masks]
 
 
 @pytest.mark.parametrize(("rule", "text"), MASKS)
 def test_a_rule_finds_its_example_by_itself(rule, text):
-    assert [text[start:end] for start, end in find_by([rule], text)] == re.findall(f"(?:{X})+|{WORD}", text)
+    assert [text[start:end] for start, end in find_by([rule], text)] == re.findall(SECRET, text)
 
 
 @pytest.mark.parametrize(("rule", "text"), MASKS)
 def test_only_the_value_goes_in_short_and_long_text_and_inside_json_strings(rule, text):
     for _ in range(3):
-        expected = re.sub(f"(?:{X})+|{WORD}", MASK, text)
+        expected = re.sub(SECRET, MASK, text)
         assert Masker().mask_text(text) == expected
         assert Masker().mask_text(PADDING + text) == PADDING + expected
         assert Masker().mask_text(expected) == expected

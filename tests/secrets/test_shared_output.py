@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -29,6 +30,25 @@ def test_a_secret_from_a_row_that_is_not_selected_is_masked_in_another_file(writ
     [row] = raw_rows(runlane.load(first, second).filter(tool="job"))
 
     assert row == {"ts": 1, "tool": "job", "error": "rejected [masked].", "output": ["[masked]"]}
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [quote, quote_plus, repr, lambda text: repr(text.encode()), lambda text: json.dumps(json.dumps(text))],
+    ids=["path", "form", "repr", "bytes", "JSON in JSON"],
+)
+def test_a_repeat_is_masked_however_it_is_escaped(write_log, spell):
+    secret = 'made "up"/é&77'
+    log = write_log("a.jsonl", [{"ts": 1, "password": secret}, {"ts": 2, "msg": spell(secret)}])
+
+    assert raw_rows(runlane.load(log))[1]["msg"].strip("b'\"\\") == "[masked]"
+
+
+def test_a_weak_password_is_masked_as_a_key_unless_readers_go_by_that_key(write_log):
+    rows = [{"ts": 1, "password": password} for password in ("hunter2", "swordfish", "output")]
+    log = write_log("a.jsonl", [*rows, {"ts": 2, "args": {"hunter2": 1}, "output": {"swordfish": 2}}])
+
+    assert raw_rows(runlane.load(log))[-1] == {"ts": 2, "args": {"[masked]": 1}, "output": {"[masked]": 2}}
 
 
 def test_names_and_values_are_masked_alike_in_a_worker(write_log):

@@ -67,9 +67,12 @@ class Cleaner:
 
     def value(self, value: Any) -> Any:
         """A dict of fields, or else a name or another text of the recorder's own, plain and masked."""
+        copy = plain(value)
         if isinstance(value, dict):
-            return self._masked(plain(value))
-        return self._masked({"name": plain(value)})["name"]
+            return self._masked(copy)
+        if self.masker is None or (isinstance(copy, str) and self.masker.is_clean(copy)):
+            return copy
+        return self._masked({"name": copy})["name"]
 
     def hides(self, copy: Any) -> bool:
         """Whether a plain value holds a secret."""

@@ -1,12 +1,11 @@
 """A quick look for signs of a secret. Text without any is not searched, and most text has none.
 
-Python's regular expressions are quick only when they begin with a literal, so each cue is looked for alone.
+Python's regular expressions are quick only when they begin with a literal, so a long text gets a pass for each cue.
 """
 
 import re
 import string
 from collections.abc import Iterator
-from functools import lru_cache
 
 from runlane.secrets.shapes import SHORTEST_RUN
 
@@ -15,22 +14,25 @@ _CUES = (
     rb"k(?:ey|en(?<=token)|ie(?<=cookie)|s[./](?<=hooks.))",  # key, token, cookie, hooks.
     rb"p(?:ass|w|sk)",
     rb"cre[dt]",  # credential, secret
-    rb"uth(?<=auth)",
-    rb"bearer",
     rb"-(?<= -)[-aupsw]",  # an option of a command
 )
+#: Each with a pattern that starts at a rare letter.
+_WORDS = {b"auth": rb"uth(?<=auth)", b"bearer": rb"bearer"}
 # These count only in a text that has one of the characters before them, and a search for one is almost free.
 _RARE_CUES = {
-    "@": rb"://",
-    "=": rb"sig",
-    "(": rb"n\((?:(?<=login.)|(?<=connection.))",
+    "@": rb"://\S{0,1000}@",
+    "=": rb"=(?:(?<=sig=)|(?<=signature=))",
+    "(": rb"\((?:(?<=login.)|(?<=connection.))",
     "jJ": rb"jwt",
-    "B;": rb"identified ",
+    "B;": rb"by(?<=identified by)|with(?<=identified with)",
+    "\\\x1b": rb"\x1b|\\(?:u00|x1b|/)",  # behind these, any other can hide
 }
 
 _SEARCHES = [re.compile(cue).search for cue in _CUES]
 _RARE_SEARCHES = [(character, re.compile(cue).search) for needs, cue in _RARE_CUES.items() for character in needs]
-_SHORT = 200
+# In a short text, starting a search costs more than its pass.
+_SHORT = 150
+_SEARCH_ALL = re.compile(b"|".join((*_CUES, *_WORDS.values(), *_RARE_CUES.values()))).search
 
 _KEY_ALPHABET = (string.ascii_letters + string.digits + "_-").encode()
 _MARK_KEY_ALPHABET = bytes(ord("k") if byte in _KEY_ALPHABET else ord(" ") for byte in range(256))
@@ -39,23 +41,22 @@ _RUN = b"k" * SHORTEST_RUN
 
 def has_cue(text: str) -> bool:
     """False if no rule can find a secret in `text`."""
-    return _short_text_has_cue(text) if len(text) < _SHORT else _has_cue(text)
-
-
-def _has_cue(text: str) -> bool:
-    # Plain loops, as generators would cost as much as the searches.
     data = text.encode("ascii", "replace").lower()
+    if data.translate(_MARK_KEY_ALPHABET).rfind(_RUN) >= 0:
+        return True
+    if len(data) < _SHORT:
+        return _SEARCH_ALL(data) is not None
+    # Plain loops, as generators would cost as much as the searches.
     for search in _SEARCHES:
         if search(data):
             return True
-    for character, search in _RARE_SEARCHES:
+    for word in _WORDS:
+        if data.rfind(word) >= 0:  # twice as quick as `in`
+            return True
+    for character, search in _RARE_SEARCHES:  # noqa: SIM110
         if character in text and search(data):
             return True
-    return data.translate(_MARK_KEY_ALPHABET).rfind(_RUN) >= 0
-
-
-# Most short texts are keys, names and roles, which come again and again.
-_short_text_has_cue = lru_cache(maxsize=4096)(_has_cue)
+    return False
 
 
 def long_runs(data: bytes) -> Iterator[tuple[int, int]]:
@@ -73,5 +74,5 @@ def lines_with_cues(data: bytes) -> Iterator[int]:
     """A place in each line of `data` that has a cue other than a long run. The last line must be ended."""
     rare = [cue for needs, cue in _RARE_CUES.items() if any(byte in data for byte in needs.encode())]
     data = data.lower()
-    for pattern in (*_CUES, *rare):
-        yield from (match.start() for match in re.finditer(pattern + rb".*", data))
+    for pattern in (*_CUES, *_WORDS.values(), *rare):
+        yield from (match.start() for match in re.finditer(rb"(?:%b).*" % pattern, data))

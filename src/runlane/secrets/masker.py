@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from runlane.model import aliases
 from runlane.model.errors import RunlaneError
+from runlane.secrets.cues import has_cue
 from runlane.secrets.names import Secrecy, secrecy
 from runlane.secrets.repeats import Repeats, spellings
 from runlane.secrets.search import find_secrets
@@ -16,10 +18,14 @@ __all__ = ["MASK", "Masked", "Masker"]
 
 _SHORTEST_VARIABLE = 8  # a shorter value, such as "auto", is a setting
 _MOST_ROUNDS = 4
+# Looked at in every step, which through `os.environ` itself would cost more than the search for secrets.
+_ENVIRONMENT: dict[Any, Any] = os.environ._data  # type: ignore[attr-defined]
 #: The fields that say which step a row is. So do those that end in `_id`.
 _NAMING = frozenset(
     (*aliases.KIND, *aliases.TOOL, *aliases.MODEL, *aliases.SESSION, *aliases.ID, *aliases.PARENT, *aliases.LEVEL)
 ) | {*aliases.TIME, "lane", "status", "role"}
+#: The keys that readers go by, which a weak password must not rewrite.
+_READ = _NAMING | aliases.KNOWN | {"content", "messages", "choices", "function", "arguments", "tool_calls"}
 _DESCRIBING = frozenset(("user", "username", "login", "email", "host", "region", "scope", "title", "description"))
 
 
@@ -52,10 +58,10 @@ class Masker:
         self.read_environment()
 
     def read_environment(self) -> None:
-        environment = os.environ.copy()
+        environment = _ENVIRONMENT.copy()
         self._environment_size = len(environment)
-        self._watched = {name: value for name, value in environment.items() if secrecy(name) and name != "PWD"}
-        for name, value in self._watched.items():
+        self._watched = {name: value for name, value in environment.items() if _is_secret_variable(name)}
+        for name, value in (map(os.fsdecode, entry) for entry in self._watched.items()):
             # Nobody keeps a plain word in a variable such as ACME_TOKEN unless that word is the token.
             self.add_credential(value, Secrecy.ALWAYS if secrecy(name) >= Secrecy.UNLESS_WORDS else secrecy(name))
 
@@ -87,6 +93,8 @@ class Masker:
         known = [each for each in (self.variables, self.known, *also) if each.secrets]
         walk = _Walk(self.patterns, known)
         masked = walk.value(value)
+        if not walk.found:
+            return Masked(masked, walk.masks, walk.found)
         found = {form for secret in walk.found if not is_common(secret) for form in spellings(secret)}
         if not self.known.secrets.keys() >= found:
             walk = _Walk(self.patterns, [*known, Repeats(found)])
@@ -96,7 +104,7 @@ class Masker:
     def is_clean(self, text: str) -> bool:
         """A quick test that neither a rule nor a known secret applies to `text` or to any of its lines."""
         self._follow_environment()
-        if self.patterns or find_secrets(text):
+        if self.patterns or (has_cue(text) and find_secrets(text)):
             return False
         if self.variables.secrets and self.variables.are_in(text):
             return False
@@ -104,13 +112,9 @@ class Masker:
 
     def _follow_environment(self) -> None:
         """Notice a variable that the program has just set. Reading them all each time would cost more than a step."""
-        environment = os.environ
-        if len(environment) != self._environment_size:
+        watched = self._watched
+        if len(_ENVIRONMENT) != self._environment_size or (watched and not watched.items() <= _ENVIRONMENT.items()):
             self.read_environment()
-        for name, value in self._watched.items():
-            if environment.get(name) != value:
-                self.read_environment()
-                break
 
 
 class _Walk:
@@ -132,14 +136,13 @@ class _Walk:
         if isinstance(value, dict):
             fields: dict[Any, Any] = {}
             for key, item in value.items():
-                is_text = isinstance(key, str)
-                shown = self._text(key, is_naming=True) if is_text and (len(key) >= 8 or self._patterns) else key
+                shown = self._key(key) if isinstance(key, str) else key
                 while shown in fields:
                     shown += "'"  # two secrets used as keys must not become one entry
                 label = value.get("name", value.get("key", name)) if key == "value" else key
                 if isinstance(label, str) and secrecy(label):
                     fields[shown] = self.value(item, label)
-                elif key in _NAMING or (is_text and key.endswith("_id")):
+                elif (key in _NAMING or str(key).endswith("_id")) and not (name and _is_session_cookie(name, key)):
                     fields[shown] = self.value(item, is_naming=True)
                 else:
                     # Under `credentials`, or in the schema of a `password`, most fields only describe the secret.
@@ -154,6 +157,11 @@ class _Walk:
         if name and type(value) in (int, float) and min(secrecy(name), most) is Secrecy.ALWAYS:
             return self.value(str(value), name)
         return value
+
+    def _key(self, key: str) -> str:
+        if self._patterns or _gives_secret(key) or (self._known and any(each.are_in(key) for each in self._known)):
+            return self._text(key, is_naming=key in _READ)
+        return key
 
     def _is_secret(self, value: str, name: str, level: Secrecy) -> bool:
         """Whether all of a field is to be masked. A header such as `Bearer x` is, and `x` may be repeated alone."""
@@ -189,6 +197,20 @@ class _Walk:
                 self.masks += 1
             copied_to = max(copied_to, end)
         return "".join(pieces) + text[copied_to:] if pieces else text
+
+
+@lru_cache(maxsize=4096)
+def _gives_secret(key: str) -> bool:
+    """Whether a rule finds a secret in a dict's key. The same keys come in row after row."""
+    return bool(find_secrets(key))
+
+
+def _is_secret_variable(name: str | bytes) -> bool:
+    return os.fsdecode(name) != "PWD" and bool(secrecy(os.fsdecode(name)))
+
+
+def _is_session_cookie(name: str, key: str) -> bool:
+    return "cookie" in name.lower() and "session" in key.lower()
 
 
 def _names_next(item: str, length: int) -> bool:

@@ -32,17 +32,17 @@ _ABOUT_A_SECRET = word_set(
 # The first pattern to match the end of a name decides. The name is in lower case, with a space between its words.
 _ENDINGS = (
     (Secrecy.NONE, r"\b(page|next|continuation|pagination|cursor|sync|eos|bos|pad|unk|sep|stop|start|end) token"),
-    (Secrecy.NONE, r"\b(first|last|per) token"),
+    (Secrecy.NONE, r"\b(first|last|per) token|tiktoken"),
     (Secrecy.NONE, r"\b(cache|sort|primary|foreign|partition|idempotency|pub|public|publishable|parent|host) key"),
     (Secrecy.NONE, r"\b(session|ts|object|issue|project|row|call|dedup|group|routing|lookup|index|unique) key"),
-    (Secrecy.NONE, r"\b(thread|task|run|span|trace|storage|file) key"),
+    (Secrecy.NONE, r"\b(thread|task|run|span|trace|storage|file|socket) key"),
     (Secrecy.ALWAYS, r"passw(or)?d|passwort|pass ?phrase|passcode|secret|(api|access|private|secret) ?key"),
-    (Secrecy.ALWAYS, r"\b(pwd|psk)"),
-    (Secrecy.ALWAYS, r"(access|refresh|auth|api|bearer|bot|secret|private|github|slack) ?token"),
+    (Secrecy.ALWAYS, r"\b(pwd|psk|(require|store|key)pass|masterauth|(auth|become|default) pass)"),
+    (Secrecy.ALWAYS, r"(access|refresh|auth|api|bearer|bot|secret|private|github|gitlab|slack|vault|npm) ?token"),
     (Secrecy.ALWAYS, r"\b(db|database|user|smtp|e?mail|ftp|admin|root|proxy|redis|mysql|pg|ssh) ?(pass|pwd?)"),
     (Secrecy.UNLESS_WORDS, r"token|auth|\b(authorization|bearer|cookies?|credentials?|creds|jwt|pw)"),
     (Secrecy.UNLESS_WORDS, r"\b(auth|signing|encryption|licen[cs]e|master|client|app|subscription|account) ?key"),
-    (Secrecy.IF_IRREGULAR, r"\b(require|store|key)?pass"),
+    (Secrecy.IF_IRREGULAR, r"\bpass"),
     (Secrecy.IF_IRREGULAR, r"(passw(or)?d|secret|(api|access|private) ?key)(s|s? .*)"),  # `SECRET_KEY_BASE`
     (Secrecy.IF_GENERATED, r" key( data)?"),
 )

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from runlane.secrets.values import MASK, Span, is_strong
 
@@ -16,10 +16,16 @@ _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m)\Z")
 
 
 def spellings(secret: str) -> set[str]:
-    """`secret` as it stands, and as a URL and a JSON string spell it."""
+    """`secret` as it stands, and as a URL, a form, Python's `repr` and JSON spell it, the last also within JSON."""
     if secret.isascii() and secret.isalnum():
         return {secret}
-    return {secret, unquote(secret), quote(secret, safe="", errors="replace"), json.dumps(secret)[1:-1]}
+    data = secret.encode(errors="replace")
+    forms = {secret, unquote(secret), quote(data), quote(data, safe=""), quote_plus(data)}
+    forms |= {repr(secret)[1:-1], repr(data)[2:-1]}
+    for only_ascii in (True, False):
+        escaped = json.dumps(secret, ensure_ascii=only_ascii)[1:-1]
+        forms |= {escaped, json.dumps(escaped, ensure_ascii=only_ascii)[1:-1]}
+    return forms
 
 
 class Repeats:

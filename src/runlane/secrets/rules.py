@@ -11,6 +11,8 @@ from runlane.secrets.names import Secrecy
 X = "Zq81fake"
 #: The same, where even a plain word is a secret.
 WORD = "swordfish"
+#: The same, where several words are.
+PHRASE = "otter maple banjo"
 
 _NEVER, _GENERATED, _IRREGULAR, _UNLESS_WORDS, _ALWAYS = Secrecy
 
@@ -44,16 +46,36 @@ _VERB = (
     r"|probably|currently|still|here|below))+"
 )
 _ENDS_LINE = r"[ \t]*(?:[ ]\#|[\r\n]|\Z)"
+_STARTS_LINE = r"(?:\A|\n)[ \t-]*"
+_TWO_STRINGS = r"""[ ]=[ ]\(?(?=["'][^"'\n]{0,80}["'],[ ]["'])"""
+_PASSWORD = r"(?i)(?:pass(?:word|wd|phrase)?|pwd?)\Z"
+# Not a word with one of the endings of what is said about a password: `encrypted`, `mandatory`, `plaintext`.
+_ODD = (
+    r"(?![a-z]*(?:ed|ing|[ai]ble|ly|[ao]ry|al|ive|[ae]nt|ous|ful|less|ic|ure|ect|[ae]te|[dt]en|ard?|ion|[ae]nce|[^s]s"
+    r"|text|case|where|ever|match|out|empty)\b)"
+)
+_JOINED_WORDS = r"[a-z]{4,12}(?:-[a-z]{4,12}){2,6}"
+# Words that make a line a sentence or an expression.
+_GRAMMAR = r"(?:a|an|the|of|to|for|in|is|if|or|and|not|with|as|by|from|that|new|await|yield|optional|string|user)\b"
 
 #: Each is tried where a telling name ends.
 AFTER_A_NAME = (
     Rule(
         "assignment",
-        _ASSIGN,
+        rf"(?!{_TWO_STRINGS}){_ASSIGN}",
+        before=r"(?<!\d{12}:)(?<!:\*:)",  # not within an ARN
         quoted=_ALWAYS,
         bare=_UNLESS_WORDS,
         masks=(f'api_key: str = "{WORD}"', f"'password' => '{WORD}'", f"**API Key:** {X}", f"token={X}&page=2"),
         leaves=('input("Password: ")', "token = lexer.next()", "password: Optional[str] = None", 'token="USDC"'),
+    ),
+    Rule(
+        "assignment of two values",
+        rf"{_TWO_STRINGS}{_FIRST_ARGUMENT}|,[ ][\w.]{{1,40}}{_TWO_STRINGS}",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'user, password = "bob", "{WORD}"', f"secret, region = '{WORD}', 'eu'"),
+        leaves=('user, password = line.split(":")',),
     ),
     Rule(
         "shell variable",
@@ -77,11 +99,57 @@ AFTER_A_NAME = (
     Rule(
         "line of a config file",
         rf"(?::[ ]+(?=[a-z\d])|[ ]+=[ ]+(?=\d|\w+-\w+-))([a-z\d-]{{4,60}}){_ENDS_LINE}",
-        before=r"(?:\A|\n)[ \t-]*",
+        before=_STARTS_LINE,
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"db:\n  password: {WORD}\n  port: 1",),
         leaves=("  password: string", "Forgot your password: click", "password = given"),
+    ),
+    Rule(
+        "line of an INI file",
+        rf"[ ]=[ ]([\w-]{{4,200}}){_ENDS_LINE}",
+        before=r"(?:\A|\n)\[[\w .-]+\]\r?\n(?:.*\n)*",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"[db]\nuser = bob\npassword = {WORD}",),
+        leaves=("user = bob\npassword = given",),
+    ),
+    Rule(
+        "YAML block of one word",
+        rf":[ ][|>]-?\r?\n[ ]{{1,40}}([\w-]{{4,200}}){_ENDS_LINE}",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"secret: |\n  {WORD}\nport: 1",),
+        leaves=("secret: |\n  Where to find one",),
+    ),
+    Rule(
+        "passphrase on a line of a config file",
+        rf"(?::|[ ]?=)[ ]((?:(?!{_GRAMMAR})[a-z]{{3,12}}[ ]?\b){{3,8}})(?<=\w){_ENDS_LINE}",
+        before=_STARTS_LINE,
+        name=_PASSWORD,
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"password = {PHRASE}", f"db:\n  passphrase: {PHRASE}\n"),
+        leaves=("password = given or default", "password: what the server expects"),
+    ),
+    Rule(
+        "directive of a server or a Makefile",
+        rf"[ \t]{{1,40}}(?:\?=[ ])?{_ODD}([a-z][\w-]{{5,60}}){_ENDS_LINE}",
+        before=_STARTS_LINE,
+        name=r"_|\w{4}(?:pass|pw|auth)\Z",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"requirepass {WORD}", f"API_TOKEN ?= {WORD}"),
+        leaves=("password policy", "db_password string", "refresh_token rotation"),
+    ),
+    Rule(
+        "variable or login with no sign",
+        rf"[ ]([a-z][\w-]{{5,60}}){_ENDS_LINE}",
+        before=r"\b(?:ENV|setenv|setx|set[ ]-\w+|login[ ]\S+)[ ]",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"setenv DB_PASSWORD {WORD}", f"machine x login bob password {WORD}"),
+        leaves=("ENV DB_PASSWORD $GIVEN",),
     ),
     Rule(
         "value on the next line",
@@ -102,9 +170,42 @@ AFTER_A_NAME = (
         leaves=('api_key = config.get("openai")', 'secret = data.decode("base64")'),
     ),
     Rule(
+        "wrapped in a type of string",
+        rf"{_ASSIGN}(?:(?:new[ ])?(?:Secret\w{{0,6}}|String|Some)(?:::from|::new)?\(|ConvertTo-SecureString[ ])",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'password = SecretStr("{WORD}")', f'let secret = String::from("{WORD}");'),
+        leaves=("password = SecretStr(given)",),
+    ),
+    Rule(
+        "only argument of a setter",
+        r"""\((?=["'][^"'\n]{1,200}["']\))""",
+        name=r"(?:\A|\.)(?:[sS]et|[wW]ith)[A-Z_]",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'user.set_password("{WORD}")',),
+        leaves=('get_secret("billing")', 'keyring.set_password("mail", user, given)'),
+    ),
+    Rule(
+        "typed into a form",
+        r"""\]?["']\)\.(?:type|fill|send_keys|sendKeys)\(""",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f"page.getByLabel('Password').fill('{WORD}')", f"cy.get('[name=password]').type('{X}')"),
+        leaves=("page.getByLabel('Password').fill(given)",),
+    ),
+    Rule(
+        "in braces",
+        rf"(?:{_ASSIGN}qq?|=)\{{([^\s{{}}(\[]{{1,200}})\}};",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"UID=bob;PWD={{{X}}};", f"my $secret = q{{{X}}};"),
+        leaves=("UID={user};PWD={password};",),
+    ),
+    Rule(
         "default or value of a variable",
         r"""["'],\s{0,40}(?:default=)?""",
-        before=r"""(?:(?i:env)(?:iron)?(?:\.get|\.fetch|\.setdefault)?|define|[pP]roperty|config)\(["']""",
+        before=r"""(?:(?i:env)(?:iron)?(?:\.get|\.fetch|\.setdefault)?|define|[pP]roperty|config|\.put|\.fill)\(["']#?""",
         quoted=_ALWAYS,
         bare=_NEVER,
         masks=(f'os.environ.get("API_KEY", "{WORD}")', f"define('DB_PASSWORD', '{WORD}')"),
@@ -113,18 +214,19 @@ AFTER_A_NAME = (
     Rule(
         "next argument",
         r"""["'],\s{0,40}(?:default=)?""",
+        before=r"""(?:[(\[{]\s*|\S[ ]?)b?["'][^"'\n]*""",  # not in a list that has a line for each item
         quoted=_IRREGULAR,
         bare=_NEVER,
         masks=(f'[("X-Api-Key", "{X}")]', f'page.fill("#password", "{X}")'),
-        leaves=('fields = ["password", "address_2"]',),
+        leaves=('fields = ["password", "address_2"]', '[\n  "GetUser",\n  "GetToken",\n  "Route53List"\n]'),
     ),
     Rule(
-        "default in a shell",
-        r":?-([^\s}]{1,200})\}",
+        "default in a shell or in Spring",
+        r"(?::?[-=]|:(?=[A-Za-z]))([^\s}]{1,200})\}",
         before=r"\$\{",
         quoted=_NEVER,
         bare=_ALWAYS,
-        masks=(f"${{DB_PASSWORD:-{WORD}}}",),
+        masks=(f"${{DB_PASSWORD:-{WORD}}}", f"${{db.password:{WORD}}}"),
         leaves=("${DB_PASSWORD:-}", "${DB_PASSWORD:?is required}"),
     ),
     Rule(
@@ -148,22 +250,23 @@ AFTER_A_NAME = (
     Rule(
         "XML element",
         r"""(?:[ ][^<>]{0,200}|["']|</\w{1,20}>\s{0,80}<(?:string|value))?>"""
-        r"""\s{0,40}(?:<value>|<!\[CDATA\[)?([^\s<\]]{1,4000})(?:\]\]>)?"""
+        r"""\s{0,40}(?:<value>|<!\[CDATA\[)?([^\s<\]]{1,4000}(?:[ ][a-z]{3,12}){0,7})(?:\]\]>)?"""
         r"\s{0,40}</(?!label|a>|t[hd])",
         before=r"""<|<key>|<name>|<\w{1,20}:|(?:name|key)=["']""",
         quoted=_NEVER,
         bare=_ALWAYS,
-        masks=(f"<password>{WORD}</password>", f'<entry key="db.password">{X}</entry>'),
+        masks=(f"<password>{PHRASE}</password>", f'<entry key="db.password">{X}</entry>'),
         leaves=("usage: login <password> <host>", "<password>${pw}</password>"),
     ),
     Rule(
         "option of a command",
-        rf"""(?:[ ]+|["'],[ ]*)(?=["'][^-]|[a-z\d][\w-]{{0,60}}(?:[ ]-|{_ENDS_LINE}))""",
+        r"""(?:[ ]+(?:pass:)?|["'],\s{0,40}|["']?\r?\n[ ]{0,40}-[ ])"""
+        rf"""(?=["'][^-]|(?![A-Z][a-z]+\s|[A-Z][a-z]+\Z)[A-Za-z\d][\w!#%*@^+-]{{0,200}}(?:[ ]-|{_ENDS_LINE}))""",
         name=r"\A--?(?!no-)[a-zA-Z]",
         quoted=_ALWAYS,
         bare=_ALWAYS,
-        masks=(f"login --password {WORD} --quiet", f"['login', '--api-key', '{WORD}']"),
-        leaves=("the --password option is gone", "--password PASSWORD", "--no-password file"),
+        masks=(f"login --password {WORD} --quiet", f"['login', '--api-key', '{WORD}']", f"- --token\n- {X}"),
+        leaves=("the --password option is gone", "--password PASSWORD", "--no-password file", "--api-key Override"),
     ),
     Rule(
         "Authorization header",
@@ -184,6 +287,15 @@ AFTER_A_NAME = (
         leaves=("Cookies: flour, sugar",),
     ),
     Rule(
+        "session in a dict of cookies",
+        rf"""{_ASSIGN}\{{[^{{}}]{{0,200}}?(?i:sess|sid)\w{{0,20}}["']?:[ ]?""",
+        name=r"(?i)cookie",
+        quoted=_IRREGULAR,
+        bare=_NEVER,
+        masks=(f'cookies={{"lang": "en", "session": "{X}"}}',),
+        leaves=('cookies={"session": given}',),
+    ),
+    Rule(
         "prose",
         rf"""["'`*]{{0,2}}(?:{_WHOSE}?{_VERB}:?|{_WHOSE}:|[ ]\([^()\n]{{1,30}}\):)[ ](?:\*\*)?""",
         quoted=_UNLESS_WORDS,
@@ -193,17 +305,27 @@ AFTER_A_NAME = (
     ),
     Rule(
         "set in prose",
-        rf"{_WHOSE}?[ ]to[ ]",
-        before=r"(?i:\b(?:(?:re)?set|setting|chang(?:ed?|ing)|updated?|rotated?))(?:[ ][\w']{1,20}){0,3}[ ]",
-        quoted=_UNLESS_WORDS,
+        rf"`?{_WHOSE}?[ ]to[ ]",
+        before=r"(?i:\b(?:(?:re)?set|setting|chang(?:ed?|ing)|updated?|rotated?))(?:[ ][\w']{1,20}){0,3}[ ]`?",
+        quoted=_ALWAYS,
         bare=_UNLESS_WORDS,
-        masks=(f"I changed the password to {X} today",),
+        masks=(f"I changed the password to {X} today", f'reset the password to "{PHRASE}"'),
         leaves=("send the API key to server01",),
+    ),
+    Rule(
+        "password made of words, in prose or a table",
+        rf"""{_CLOSE}(?:(?<=[ ])(?:\||->)|:|(?<![ ]){_WHOSE}?{_VERB}:?|{_WHOSE}:)(?:\*\*)?[ ]{{1,40}}["'`]?"""
+        rf"""({_JOINED_WORDS}|{_ODD}[a-z]{{9,40}}(?=["'`]|[.,](?:\s|\Z)|[ ]+\||{_ENDS_LINE}))(?![\w(-])""",
+        name=_PASSWORD,
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"my password is {WORD}, I think", f"**Password:** {WORD}", f"| Password | {WORD} |"),
+        leaves=("the password is mandatory.", "the password is somewhere.", "Bad password: mismatch"),
     ),
     Rule(
         "next word or table cell",
         r"""["'`*]{0,2}(?:[ ]*\||[ ](?:[-–—→]|->|--body|--value))?[ \t]{1,40}(?:\*\*)?""",
-        name=r"\A(?![A-Z][a-z]+[A-Z]|[Aa]uth\Z)",  # neither a class nor a topic
+        name=r"\A(?![A-Z][a-z]+[A-Z]|[Aa]uth\Z|(?!user )\w+ [Pp]ass\Z)",  # not a class, a topic or a verb
         quoted=_IRREGULAR,
         bare=_IRREGULAR,
         masks=(f"sent Bearer {X} to it", f"| API key | {X} |", f"ENV TOKEN {X}"),
@@ -211,17 +333,17 @@ AFTER_A_NAME = (
     ),
     Rule(
         "after signs alone",
-        r"(?:[^\w\s,;.\\]{1,6}|\.(?:type|fill|send_keys|sendKeys|set|value)\b|\s{1,2}){1,6}?(?=[\"'`]\w)",
-        name=r"\A(?![A-Z][a-z]+[A-Z])",
+        r"(?:[^\w\s,;.\\]{1,6}|\.(?:set|value)\b|\s{1,2}){1,6}?(?=[\"'`]\w)",
+        name=r"\A(?![A-Z][a-z]+[A-Z]|\w+ [Pp]ass\Z)",
         quoted=_IRREGULAR,
         bare=_NEVER,
-        masks=(f'string secret{{"{X}"}};', f"cy.get('[name=password]').type('{X}')", f"### Token\n\n`{X}`"),
+        masks=(f'string secret{{"{X}"}};', f"### Token\n\n`{X}`"),
         leaves=('tokens["ident_2"]', 'send(password, "address2")'),
     ),
     Rule(
         "generated value a few words on",
         r"(?:[^\w\n,;.\\]{1,4}(?!(?i:\w{0,20}(?:id|name|hash)|at|by|commit|for|from|in|of|on|request|sha|to)\b)"
-        r"[A-Za-z]{1,12}){0,3}?[^\w\n,;.\\]{1,4}(?=[\w+/-]{16})(?![\da-f-]{36}(?![\w-])|[a-z]{2,10}_)",
+        r"[A-Za-z]{1,12}){0,3}?[^\w\n,;.\\]{1,4}(?!-)(?=[\w+/-]{16})(?![\da-f-]{36}(?![\w-])|[a-z]{2,10}_)",
         name=r"(?i)pass|secret|token|api.?key",
         quoted=_NEVER,
         bare=_GENERATED,
@@ -229,8 +351,8 @@ AFTER_A_NAME = (
         leaves=("the token belongs to 9f86d081884c7d659a2f", "auth failed, commit 9f86d081884c7d659a2f"),
     ),
     Rule(
-        "in quotes after `is`, `or` or SQL's PASSWORD",
-        r"""[ ](?:is|was)[ ]|["')\]]{0,2}[ ](?:\|\||\?\?|\?:|or(?<=\)[ ]or))[ ]|(?<=PASSWORD)[ ]""",
+        "in quotes after `is`, `or` or `password`",
+        r"""[ ](?:is|was)[ ]|["')\]]{0,2}[ ](?:\|\||\?\?|\?:|or(?<=\)[ ]or))[ ]|(?<=(?i:password))[ ](?!`)""",
         quoted=_ALWAYS,
         bare=_NEVER,
         masks=(f'the password is "{WORD}"', f'env.API_KEY || "{WORD}"', f"CREATE ROLE bob PASSWORD '{WORD}'"),
@@ -240,6 +362,15 @@ AFTER_A_NAME = (
 
 #: Each is looked for in the whole text, if that holds its cue.
 ANYWHERE = (
+    Rule(
+        "value before its name",
+        r"""(?<![^\s"'`])([\w!#%*@^&+~-]{6,200})["'`]?[ ][ai]s[ ]the[ ](?:\w{1,20}[ ])?(?:password|API[ ]key)\b""",
+        cue="s the ",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"Use {X} as the password.", f"`{X}` is the API key"),
+        leaves=("argument is the password",),
+    ),
     Rule(
         "login in a URL",
         r"""://[^\s/:"'<>]{0,100}:(?!\d+[/?#])([^\s"'<>@]{1,200}(?:@[^\s"'<>@/,]{1,100}){0,3})@[\w\[${]""",
@@ -278,11 +409,12 @@ ANYWHERE = (
     ),
     Rule(
         "login given to curl",
-        r"""curl[ ](?:[^\n]|\\\n){0,400}?(?<=[ ])(?:-u[ ]?|--(?:proxy-)?user[ =])["']?[^\s:]{0,100}:([^\s"'\\]+)""",
+        r"""curl[ ](?:[^\n]|\\\n){0,400}?(?<=[ ])(?:-u[ ]?|--(?:proxy-)?user[ =])["']?[^\s:]{0,100}:"""
+        r"""([a-z]+(?:[ ][a-z]+){1,7}(?=["'])|[^\s"'\\]+)""",
         cue="curl ",
         quoted=_NEVER,
         bare=_ALWAYS,
-        masks=(f"curl -u admin:{WORD} https://x.example",),
+        masks=(f"curl -u admin:{WORD} https://x.example", f"curl --user 'bob:{PHRASE}' x"),
         leaves=("curl -u user:password https://x.example", "docker run -u 1000:1000 image"),
     ),
     Rule(
@@ -292,6 +424,8 @@ ANYWHERE = (
           | redis-cli [ ][^\n|;&]{0,200}? (?<=[ ])-a[ ]
           | ldap[a-z]{3,8} [ ][^\n|;&]{0,200}? (?<=[ ])-w[ ]
           | (?:sshpass|login|mongo\w{0,8}|sqlcmd|twine|zip|unzip) [ ][^\n|;&]{0,200}? (?<=[ ])-[pP][ ]? (?![ ]?[\d:]+\s)
+          | smbclient [ ][^\n|;&]{0,200}? (?<=[ ])-U[ ][\w.]{1,40}%
+          | openssl [ ][^\n|;&]{0,200}? (?<=[ ])pass:
           | htpasswd [ ]-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} [ ]\S{1,200} [ ]\S{1,80} [ ]
         )""",
         cue=" -",

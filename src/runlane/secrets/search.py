@@ -34,8 +34,7 @@ _PAIR = r"=([^\s;]+)"
 
 def find_secrets(text: str) -> list[Span]:
     """Where the secrets are in `text`, in no order and perhaps overlapping."""
-    may_hide_cues = "\x1b" in text or ("\\" in text and compiled(r"\\(?:u00|x1b|/)").search(text))
-    return _through_escapes(text, _MOST_LAYERS) if may_hide_cues or has_cue(text) else []
+    return _through_escapes(text, _MOST_LAYERS) if has_cue(text) else []
 
 
 def vendor_keys(text: str) -> Iterator[Span]:
@@ -111,8 +110,10 @@ def _names(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
         name = text[start:end]
         if text.endswith("://", 0, start):
             continue  # a host, or a user such as `oauth2`
+        if lower[start:end] == "pass" and "user" in lower[max(start - 40, 0) : start] and text.startswith(":", end):
+            name = "user pass"
         # These say little alone: `API key` is a secret, and `primary key` is not. `"key":` is most often an id.
-        if lower[start:end] in ("key", "token", "pass") and not text.startswith(('"', "'"), end):
+        elif lower[start:end] in ("key", "token", "pass") and not text.startswith(('"', "'"), end):
             qualifier = compiled(r"[A-Za-z]{1,20} \Z").search(text, max(start - 21, 0), start)
             name = qualifier[0] + name if qualifier else LONE_KEY if name == "key" else f"a {name}"
         yield start, end, name

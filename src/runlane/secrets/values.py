@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from runlane.secrets.names import STEMS, Secrecy, word_set, words_of
+from runlane.secrets.names import STEMS, Secrecy, secrecy, word_set, words_of
 
 MASK = "[masked]"
 Span = tuple[int, int]
@@ -22,7 +22,7 @@ _COMMON = word_set(
 _NO_VALUE = word_set(
     "none null nil undefined true false yes no on off str string bytes int number bool boolean any object unknown "
     "required optional missing invalid incorrect wrong expired empty unset hidden inherit function new await async "
-    "lambda self this void dummy example n/a not-a-key not-needed not-required not-set"
+    "lambda self this void dummy example n/a not-a-key"
 )
 _TO_FILL_IN = word_set("your here placeholder redacted masked insert replace todo mypassword yourpassword")
 _TELLING = word_set("password passwd pass pwd pw passphrase secret api access key apikey token auth credentials")
@@ -31,6 +31,7 @@ _REFERENCE = r"""(?x)
     \$?\{.* | \#\{.* | \$\(.* | <.*> | \[[A-Za-z _=]*\] | \[masked\].*   # ${X}  {{ x }}  $(cat x)  <key>  [hidden]
   | \$(?:[A-Z][A-Z_\d]*|[a-z_]+|[a-z]+[A-Z][a-z]+|\d|env:\w+) | %\w+%         # $X  %X%
   | (?:\w+[ ])?(?:%(?:\(\w+\))?[srvq]\W{0,3})+                      # %s:%s
+  | (?i:[a-z-]*not-(?:set|needed|required))
   | (?:[\w-]{0,12}[-_])?(?:[xX*•.…_-]{3,}|…)                        # ***  sk-...  xxxx
 """
 _LOCATION = r"(?:[a-z+]+://|arn:|\.{0,2}/[a-z.]+(?:/|$)|/Users/|~/|[A-Z]:\\).*|[\w./-]+\.(?:pem|key|json|txt|py|[jt]s)"
@@ -82,9 +83,11 @@ def is_code(value: str) -> bool:
     if rest:
         is_readable = not _is_irregular(identifier) or compiled(r"[._]|[a-z]{4}.*[A-Z][a-z]{3}").search(identifier)
         is_operation = compiled(r"[(\[{<)\]},;?|=]|&&|!=|\.\.").match(rest) or value[0] in "([{"
-        return bool(is_operation and (is_readable or rest[-1] == "("))
+        return bool(is_operation and (is_readable or rest.rstrip("bf").endswith("(")))
     is_telling = not (_TELLING.isdisjoint(words_of(identifier)) or identifier.istitle())
-    is_variable = is_telling or bool(compiled("[_.>]|::").search(identifier))
+    # People make passwords such as `maple_otter7`, and seldom name a variable so.
+    is_chosen = compiled(r"[a-z]{4,}_[a-z]{4,}\d+").fullmatch(identifier) and not secrecy(identifier)
+    is_variable = is_telling or bool(compiled("[_.>]|::").search(identifier) and not is_chosen)
     return is_variable and not compiled(r"\d[\da-z]").search(compiled(_TECHNICAL).sub("", identifier))
 
 
