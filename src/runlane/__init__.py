@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from runlane.record.guard import Denied, Guard
     from runlane.record.logger import StepLogger
     from runlane.record.resume.errors import ResumeError
+    from runlane.sources.usual import usual_paths
     from runlane.steplog import read_log, summarize_log
     from runlane.trace import Trace, diff, from_rows, load
 
@@ -31,6 +32,7 @@ __all__ = [
     "load",
     "read_log",
     "summarize_log",
+    "usual_paths",
 ]
 
 # Names load on first use, so an agent that only records never imports the readers.
@@ -50,6 +52,7 @@ _HOMES = {
     "load": "trace",
     "read_log": "steplog",
     "summarize_log": "steplog",
+    "usual_paths": "sources.usual",
 }
 
 

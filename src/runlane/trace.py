@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from runlane.run.sharing import Sharing
     from runlane.run.table import RunTable
     from runlane.views.html.report import Report
+    from runlane.views.runs.listing import RunList
     from runlane.views.summary.summary import Summary
     from runlane.views.text.chat import Chat
     from runlane.views.text.check import Checked
@@ -266,6 +267,15 @@ class Trace:
         diagnosis, inputs = diagnose(self.table), self.query.inputs
         commands = list(next_commands(diagnosis.runs, inputs, self.paths)) if diagnosis.runs else []
         return Summary(diagnosis, commands, inputs.reading.zone)
+
+    def runs(self, sort: str = "start") -> "RunList":
+        """What `runlane list` shows: each run that has a selected row, whole."""
+        from runlane.compare.snapshots import refuse_snapshots
+        from runlane.trends.entries import entries, in_order
+        from runlane.views.runs.listing import RunList
+
+        refuse_snapshots(self.query.inputs)
+        return RunList(in_order(entries(self.table), sort), self.query.inputs.reading.zone)
 
     def watch(self) -> "Iterator[Summary | None]":
         """A new summary whenever the logs have grown or a step is open, for ever. None until there is a row."""

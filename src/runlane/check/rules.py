@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from math import fsum
 
 import msgspec
 
 from runlane.check.limits import Limits
-from runlane.diagnose import findings
+from runlane.diagnose import findings, measures
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.diagnose.doubts import Doubt
 from runlane.diagnose.warnings import CACHE_MISS, CUT, WarningFinding
@@ -27,7 +26,7 @@ from runlane.run.shape import Shape
 from runlane.run.sharing import Sharing
 from runlane.run.step import Step
 from runlane.run.table import RunTable
-from runlane.run.totals import disputes, regrouped, totals_by_shape
+from runlane.run.totals import regrouped, totals_by_shape
 
 _MOST_PLACES = 10
 _LONGEST_ERROR = 300
@@ -156,7 +155,8 @@ class Gate:
         if self._is_snapshot:
             return Outcome("max-cost", False, "unknown: a snapshot holds no costs", limit)
         total = self.total
-        unitemised, uncounted = self._unitemised_usd(), self._uncounted_shapes()
+        unitemised = measures.unitemised_usd(self._table, self._table.sessions)
+        uncounted = measures.uncounted_shapes(self._parts)
         spent = money(total.cost_usd + total.estimated_usd + unitemised)
         told = "~" * bool(total.estimated_usd) + figures.usd(spent)
         if spent > limit:
@@ -177,29 +177,13 @@ class Gate:
             for step in self._first_steps(uncounted):
                 places.append(Citation(uncounted[step.shape], self._sharing.name(step.file), step.line))
             return Outcome("max-cost", False, message, limit, None, places)
-        if unmetered := [run for run in self._diagnosis.runs if not _is_metered(run)]:
+        if unmetered := [run for run in self._diagnosis.runs if not measures.is_metered(run)]:
             message = f"unknown: in {figures.count(len(unmetered), 'run')}, no row states a cost or tokens"
             firsts = [Step(self._table, run.sessions[0].rows[0]) for run in unmetered[:_MOST_PLACES]]
             hint = "log cost_usd, even if it is 0, or a model and its tokens"
             places = [Citation(hint, self._sharing.name(step.file), step.line) for step in firsts]
             return Outcome("max-cost", False, message, limit, None, places, len(unmetered) - len(places))
         return Outcome("max-cost", True, _against(told, figures.usd(limit), False), limit, spent)
-
-    def _unitemised_usd(self) -> float:
-        """What sessions say that they spent beyond their rows."""
-        table = self._table
-        found = disputes(table, table.sessions).items()
-        return money(fsum(each.unitemised_usd for row, each in found if table.selected[row]))
-
-    def _uncounted_shapes(self) -> dict[Shape, str]:
-        """The shapes of the rows that cost something and yet count as neither priced nor unpriced, with the reason."""
-        found = {}
-        for shape, part in self._parts.items():
-            if shape.has_unusable_cost and not shape.unpriced:
-                found[shape] = "its cost is not a number"
-            elif (part.input_tokens or part.output_tokens) and shape.model is None and not shape.has_cost:
-                found[shape] = "has tokens, but neither a model nor a cost"
-        return found
 
     def _first_steps(self, shapes: Container[Shape]) -> list[Step]:
         table = self._table
@@ -294,10 +278,6 @@ class Gate:
             for (lane, *names), amount in largest
             if amount
         ]
-
-
-def _is_metered(run: Run) -> bool:
-    return any(shape.has_cost or shape.has_tokens for session in run.sessions for shape in session.shapes)
 
 
 def _length_and_last_step(run: Run) -> tuple[float, Step] | None:

@@ -12,7 +12,7 @@ from runlane.model.errors import RunlaneError
 from runlane.trace import Trace, load
 
 _FILES = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}
-_READING = ("ts_key", "parent_key", "session_key", "tz", "strict", "format", "prices", "cache")
+_READING = ("ts_key", "parent_key", "session_key", "run_key", "tz", "strict", "format", "prices", "cache")
 
 
 def add_paths(
@@ -20,6 +20,12 @@ def add_paths(
 ) -> None:
     parser.usage = f"%(prog)s {metavar}{'...' * (metavar == 'PATH')} [options]"
     completes_files(parser.add_argument("paths", nargs="*", metavar=metavar, help=help))
+
+
+def add_optional_paths(parser: ArgumentParser) -> None:
+    """For a command that takes its paths from `given_or_usual`."""
+    add_paths(parser, help="a file, folder, glob or URL (default: ./runs and your agents' own folders)")
+    parser.usage = "%(prog)s [PATH...] [options]"
 
 
 def add_output(parser: ArgumentParser, json_help: str | None = "print the result as JSON") -> None:
@@ -45,6 +51,7 @@ def add_reading(parser: ArgumentParser) -> None:
     read("--ts-key", metavar="KEY", help="the field that holds the time")
     read("--parent-key", metavar="KEY", help="the field that holds the parent's id")
     read("--session-key", metavar="KEY", help="the field that holds the session")
+    read("--run-key", metavar="KEY", help="what makes one run: file, session, or a field or tag")
     read("--tz", metavar="ZONE", help="the zone of days and of times that name none (default: local)")
     read("--format", metavar="NAME", choices=("jsonl", *formats.NAMES), help="read as one of: %(choices)s")
     completes_files(read("--prices", metavar="FILE", help="your own USD per million tokens, as JSON"))
@@ -72,6 +79,18 @@ def positionals(args: Namespace) -> list[str]:
     names = next((at for at, word in enumerate(words) if at and _is_path(word, words[0], bool(args.paths))), len(words))
     args.paths, args.lane_names = [*args.paths, *words[names:]], words[:names] or None
     return list(args.paths)
+
+
+def given_or_usual(args: Namespace) -> list[str]:
+    """The command's paths or, if it has none, the usual ones, which a notice names."""
+    if paths := positionals(args):
+        return paths
+    from runlane.sources.usual import usual_paths
+
+    paths, home = usual_paths(), os.path.join(os.path.expanduser("~"), "")
+    names = (os.path.join("~", path.removeprefix(home)) if path.startswith(home) else path for path in paths)
+    console.notify(f"reading {', '.join(names)}")
+    return paths
 
 
 def open_trace(args: Namespace, paths: Sequence[str] | None = None, **extra: Any) -> Trace:

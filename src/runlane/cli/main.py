@@ -20,6 +20,7 @@ COMMANDS = {
     "run": "record any command's model calls, with no change to it",
     "replay": "run it again, with the recorded replies",
     "summary": "what happened: the verdict, the cause, the time and the money",
+    "list": "a line for each run",
     "merge": "every row in time order, with its lane",
     "filter": "the matching rows, in input order",
     "tree": "sessions and nested steps",

@@ -91,7 +91,8 @@ def _only(run: Run) -> list[str]:
 def _reading_flags(inputs: Inputs) -> list[str]:
     options = inputs.options
     names = options.lane_names
-    given = {name: getattr(options, name) for name in ("ts_key", "parent_key", "session_key", "tz", "format", "prices")}
+    flags = ("ts_key", "parent_key", "session_key", "run_key", "tz", "format", "prices")
+    given = {name: getattr(options, name) for name in flags}
     given["lane_names"] = names if names is None or isinstance(names, str) else ",".join(names)
     return [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if isinstance(value, str)]
 

@@ -15,10 +15,16 @@ from runlane.model.errors import RunlaneError
 
 #: The formats whose rows keep the fields that their user chose, for the rules of plain rows to read.
 KEEP_FIELDS = ("steps", "loguru", "eliot")
+#: The formats that may leave a run's agents unlinked, so that overlap in time joins them, as it does in plain logs.
+UNLINKED = ("atif", "eliot", "loguru", "openai-chat")
+#: The formats in which one session id stands for one run, in whichever file. Others may use a task's name.
+UNIQUE_IDS = ("claude-code", "gemini", "otel-console", "otlp", "qwen")
 
 __all__ = [
     "KEEP_FIELDS",
     "NAMES",
+    "UNIQUE_IDS",
+    "UNLINKED",
     "database_format",
     "is_result",
     "only_mentioned",

@@ -1,8 +1,9 @@
 """Which sessions make one run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
+from runlane import formats
 from runlane.run.sessions import Session
 from runlane.run.table import RunTable
 
@@ -16,7 +17,7 @@ def earlier_attempts(table: RunTable) -> dict[Session, Session]:
 
 
 def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
-    """The sessions that parents link, that overlap in time within one folder, or that are attempts at one job."""
+    """The sessions that parents link, that are attempts at one job, or that `_side_by_side` pairs."""
     leaders = {session: session for session in table.sessions}
 
     def leader(session: Session) -> Session:
@@ -27,7 +28,7 @@ def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
 
     owner = table.session_of
     linked = {(owner[table.parents[row]], owner[row]) for row in table.called_rows}
-    for one, other in (*linked, *earlier_attempts(table).items(), *_overlapping(table, running)):
+    for one, other in (*linked, *earlier_attempts(table).items(), *_side_by_side(table, running)):
         leaders[leader(one)] = leader(other)
     runs: dict[Session, list[Session]] = {}
     for session in table.sessions:
@@ -35,11 +36,36 @@ def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
     return list(runs.values())
 
 
-def _overlapping(table: RunTable, running: set[Session]) -> Iterator[tuple[Session, Session]]:
+def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Session, Session]]:
+    """The sessions that share the user's run key. Without one, plain logs go by time and other formats by id."""
+    if table.inputs.options.run_key:
+        yield from _alike(table.run_keys)
+        return
+    plain: list[Session] = []
+    ids: dict[Session, Hashable] = {}
+    for session in table.sessions:
+        format = table.text.format(session.rows[0])
+        if format is None or format in formats.UNLINKED:
+            plain.append(session)
+        elif session.id or format not in formats.UNIQUE_IDS:
+            ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(session.rows[0])
+    yield from _alike(ids)
+    yield from _overlapping(table, plain, running)
+
+
+def _alike(keys: Mapping[Session, Hashable]) -> Iterator[tuple[Session, Session]]:
+    first: dict[Hashable, Session] = {}
+    return ((session, first.setdefault(key, session)) for session, key in keys.items())
+
+
+def _overlapping(
+    table: RunTable, sessions: Sequence[Session], running: set[Session]
+) -> Iterator[tuple[Session, Session]]:
+    """Those of `sessions` that overlap in time within one folder."""
     # Each running session ends at the moment when its file was read, and those moments differ a little.
     now = max((session.end for session in running), default=0)
     reaching: dict[str, tuple[Session, int]] = {}
-    for session in sorted((each for each in table.sessions if each.has_time), key=lambda each: each.start):
+    for session in sorted((each for each in sessions if each.has_time), key=lambda each: each.start):
         folder = os.path.dirname(table.text.file(session.rows[0]))
         end = now if session in running else session.end
         last, reached = reaching.setdefault(folder, (session, end))

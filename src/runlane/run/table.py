@@ -79,6 +79,9 @@ class RunTable:
         #: Those that wrote log format 2.
         self.writers: list[Writer] = []
 
+        #: Each session's value for the user's run key, if it has one.
+        self.run_keys: dict[Session, str] = {}
+
         self._errors: dict[int, str | None] = {}
         with no_collections():
             _Builder(self).read(_scan(query, side_job, with_calls))
@@ -158,6 +161,12 @@ class RunTable:
             for rows, block in self.text.blocks(filter(self.troubled.get, self.text.block_of(row))):
                 self._errors.update(zip(rows, error_texts(block)))
         return self._errors.get(row)
+
+    def without_selection(self) -> "RunTable":
+        """The same table, with every row selected."""
+        whole = copy.copy(self)
+        whole.has_selection, whole.selected = False, bytearray(b"\1") * len(self)
+        return whole
 
     def without_parents_by_time(self) -> "RunTable":
         """The same table, with only the parents that ids give."""
@@ -277,10 +286,15 @@ class _Builder:
         table = self._table
         for whole in self._sessions.values():
             for session in sessions.split_at_openings(whole, table.shapes, table.times):
-                for row in session.rows if session is not whole else ():
-                    table.session_of[row] = session
-                sessions.measure(session, table.shapes, table.starts, table.ends)
-                table.sessions.append(session)
+                self._add_session(session, whole)
+
+    def _add_session(self, session: Session, whole: Session) -> None:
+        """Take in `whole` itself, or a part of it."""
+        table = self._table
+        for row in session.rows if session is not whole else ():
+            table.session_of[row] = session
+        sessions.measure(session, table.shapes, table.starts, table.ends)
+        table.sessions.append(session)
 
     def _link(self) -> None:
         table, parent_ids = self._table, self._parent_ids
@@ -290,9 +304,21 @@ class _Builder:
             orphans = compress(count(), map(NO_ROW.__eq__, table.parents))
             table.missing_parents = {row: id for row in orphans if (id := parent_ids[row])}
             table.in_cycle = parents.cut_cycles(table.parents)
+        if run_key := table.inputs.options.run_key:
+            self._split_by_key(run_key)
         for session in filter(parents.nests_by_time, table.sessions):
             for child, parent in parents.parents_by_time(session, table.shapes, table.starts, table.ends):
                 table.parents[child] = parent
+
+    def _split_by_key(self, name: str) -> None:
+        from runlane.run.keys import row_keys, split_by_key
+
+        table = self._table
+        keys, wholes, table.sessions = row_keys(table.inputs, table.text, name), table.sessions, []
+        for whole in wholes:
+            for key, session in split_by_key(whole, keys, table.parents).items():
+                self._add_session(session, whole)
+                table.run_keys |= {session: key} if key else {}
 
     def _follow_clocks(self) -> None:
         """Keep a writer's rows in the order in which it wrote them. Any program may have sorted rows with no mark."""

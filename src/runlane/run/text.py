@@ -55,6 +55,10 @@ class RowText:
     def file(self, row: int) -> str:
         return self._find(row)[0].log.name
 
+    def format(self, row: int) -> str | None:
+        """The format that a row was translated from, if any."""
+        return self._find(row)[0].log.content.format
+
     def line(self, row: int) -> int:
         home, index = self._find(row)
         return home.log.line(home.block.number, home.places[index])

@@ -29,6 +29,7 @@ class Options(msgspec.Struct, kw_only=True):
     ts_key: str | None = None
     parent_key: str | None = None
     session_key: str | None = None
+    run_key: str | None = None
     tz: str | tzinfo | None = None
     strict: bool = False
     format: str | None = None

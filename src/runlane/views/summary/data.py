@@ -21,17 +21,21 @@ Data = dict[str, Any]
 def summary_data(diagnosis: Diagnosis) -> Data:
     """The run that is explained, and then a few facts about every run."""
     explained = _explained(diagnosis.runs[0]) if diagnosis.runs else {"verdict": UNKNOWN, "findings": []}
-    runs = [_facts(run) | {"cause": run.cause and _finding(run.cause)} for run in diagnosis.runs]
+    runs = [_facts(run) | {"cause": run.cause and finding_data(run.cause)} for run in diagnosis.runs]
     explained.setdefault("doubts", msgspec.to_builtins(diagnosis.doubts))
     return explained | {"worst_verdict": diagnosis.verdict, "runs": runs}
 
 
 def _explained(run: Run) -> Data:
-    findings = list(map(_finding, run.findings))
+    findings = list(map(finding_data, run.findings))
     if cause := run.cause:
         others = meanwhile(run.table, run.sessions, cause)
         doing = [{"lane": each.lane, "state": each.state, **(_step(each.step) if each.step else {})} for each in others]
-        findings[0] |= {"args": cause.args, "meanwhile": doing, "never_redone": list(map(_finding, run.never_redone))}
+        findings[0] |= {
+            "args": cause.args,
+            "meanwhile": doing,
+            "never_redone": list(map(finding_data, run.never_redone)),
+        }
     kinds: dict[str, list[Finding]] = {}
     for finding in run.findings:
         kinds.setdefault(finding.kind, []).append(finding)
@@ -79,7 +83,7 @@ def _step(step: Step) -> Data:
     }
 
 
-def _finding(finding: Finding) -> Data:
+def finding_data(finding: Finding) -> Data:
     data = {"kind": finding.kind, **_step(finding), "error": finding.error, "fatal": finding.fatal}
     if finding.ending and finding.ending.exit_status is not None:
         data["exit_status"] = finding.ending.exit_status

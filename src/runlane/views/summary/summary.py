@@ -157,7 +157,7 @@ class Summary(View):
             verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
             yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"
         if len(runs) > len(listed):
-            yield style.paint(f"  and {len(runs) - len(listed):,} more; --json lists them all", "dim")
+            yield style.paint(f"  and {len(runs) - len(listed):,} more; `runlane list` has them all", "dim")
 
     def data(self) -> dict[str, Any]:
         from runlane.views.summary.data import summary_data

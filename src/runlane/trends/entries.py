@@ -1,0 +1,175 @@
+"""Each run as one entry of a list: its figures, its title and its labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from runlane.conversation.threads import MESSAGE
+from runlane.diagnose.diagnosis import VERDICTS, Run, diagnose
+from runlane.diagnose.measures import MEASURES
+from runlane.engine.open.notices import listed, nearest
+from runlane.model import rules
+from runlane.model.calls import arguments, given_fields
+from runlane.model.errors import RunlaneError
+from runlane.model.event import Event
+from runlane.model.memory import no_collections
+from runlane.model.values import as_text, number, one_line
+from runlane.run.said import message_of, request_of
+from runlane.run.table import RunTable
+
+Label = str | int | float | bool
+Labels = dict[str, Label]
+
+_LONGEST_TITLE, _LONGEST_LABEL = 200, 200
+#: A prompt may be only an image, so this many are tried for a title.
+_PROMPTS_TRIED = 3
+_MEASURE_NAMES = {"cost": "cost_usd", "length": "wall_ms", "duration": "wall_ms", **{name: name for name in MEASURES}}
+
+
+class Entry:
+    """One whole run. `entries` fills in what has to be fetched from the logs."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.measures = {name: measure(run) for name, measure in MEASURES.items()}
+        #: The first prompt, or else the name of the root step, or else the first lane.
+        self.title = run.lanes[0]
+        #: The run's tags, and the short fields and arguments of its root step.
+        self.tags: Labels = {}
+        self.fields: Labels = {}
+        #: The labels that are left out as its sessions disagree on them, which separate jobs taken for one run do.
+        self.mixed: set[str] = set()
+
+    @property
+    def verdict(self) -> str:
+        return self.run.verdict
+
+    @property
+    def labels(self) -> Labels:
+        return self.tags | {name: value for name, value in self.fields.items() if name not in self.tags}
+
+    @property
+    def files(self) -> list[str]:
+        text = self.run.table.text
+        return list(dict.fromkeys(text.file(each.rows[at]) for each in self.run.sessions for at in (0, -1)))
+
+    def __repr__(self) -> str:
+        return f"Entry({self.verdict}: {self.title!r})"
+
+
+def entries(table: RunTable) -> list[Entry]:
+    """The runs that have a selected row, newest first. Each is whole, as a part would look like a cheap run."""
+    with no_collections():
+        runs = diagnose(table.without_selection()).runs
+        found = [Entry(run) for run in runs if any(table.selected_among(each.rows) for each in run.sessions)]
+        _describe(table, found)
+    return sorted(found, key=lambda entry: (entry.run.start_ns is None, -(entry.run.start_ns or 0)))
+
+
+def in_order(found: Sequence[Entry], name: str) -> list[Entry]:
+    """Entries that are newest first, by a figure, `start`, `verdict`, `title` or a label.
+
+    The largest figure comes first, and before it those that are not known, as any of them may be larger.
+    """
+    if figure := _MEASURE_NAMES.get(name):
+        return sorted(found, key=lambda entry: (not entry.measures[figure].gap, -entry.measures[figure].seen))
+    orders: dict[str, Callable[[Entry], Any]] = {
+        "start": lambda entry: 0,
+        "verdict": lambda entry: VERDICTS.index(entry.verdict),
+        "title": lambda entry: entry.title.casefold(),
+    }
+    if name not in orders:
+        name = label_name(found, name, ["start", "verdict", "title", "length", "calls", "tokens", "cost"])
+    return sorted(found, key=orders.get(name, lambda entry: _rank(entry.labels.get(name))))
+
+
+def label_name(found: Sequence[Entry], given: str, others: Iterable[str]) -> str:
+    """The label that the user means by `given`. If no run has it, the error offers the labels and `others`."""
+    names = list(dict.fromkeys(name for entry in found for name in entry.labels))
+    for name in (given, given.removeprefix("tags."), given.removeprefix("args.")):
+        if name in names or not found:
+            return name
+    known = [*others, *names]
+    hint = f"did you mean {close}?" if (close := nearest(given, known)) else f"use one of: {listed(known, 20)}"
+    raise RunlaneError(f'no run has a tag, or a field of its root step, called "{given}"', hint=hint)
+
+
+def _rank(value: Label | None) -> tuple[int, float, str]:
+    """Numbers in their order, then words, then nothing."""
+    if value is None:
+        return 2, 0, ""
+    return (1, 0, as_text(value)) if (figure := number(value)) is None else (0, figure, "")
+
+
+def _describe(table: RunTable, found: Sequence[Entry]) -> None:
+    """Fetch every entry's title and labels in one pass over the blocks that hold them."""
+    roots = {entry: _root_rows(entry.run) for entry in found}
+    prompts = {entry: _prompt_rows(entry.run) for entry in found}
+    firsts = {entry: [session.rows[0] for session in entry.run.sessions] for entry in found}
+    tags = _fetched(table, firsts.values(), _tags_of)
+    fields = _fetched(table, roots.values(), _fields_of)
+    said = _fetched(table, prompts.values(), _prompt_of)
+    for entry in found:
+        root_names = (table.shapes[row].name for row in roots[entry] if table.shapes[row].kind != rules.OPENING)
+        entry.title = next(filter(None, map(said.get, prompts[entry])), None) or next(root_names, entry.title)
+        for own, rows, fetched in ((entry.tags, firsts[entry], tags), (entry.fields, roots[entry], fields)):
+            for row in rows:
+                entry.mixed.update(name for name, value in fetched[row].items() if own.setdefault(name, value) != value)
+            for name in entry.mixed:
+                own.pop(name, None)
+
+
+def _fetched(table: RunTable, wanted: Iterable[list[int]], read: Callable[[Event], Any]) -> dict[int, Any]:
+    blocks = table.text.blocks(row for rows in wanted for row in rows)
+    return {row: read(event) for rows, block in blocks for row, event in zip(rows, block.events())}
+
+
+def _root_rows(run: Run) -> list[int]:
+    """Of each session that no other called: its longest step that holds others or stands alone, and its opening row."""
+    table, found = run.table, []
+    for session in sorted(run.sessions, key=lambda each: (each.start, -each.end)):
+        tops = [row for row in table.top_rows(session) if not table.shapes[row].is_ending]
+        steps = [row for row in tops if table.shapes[row].is_step or table.shapes[row].kind == "span"]
+        holders = [row for row in tops if row in table.children] or (steps if len(tops) == 1 else [])
+        found += [max(holders, key=lambda row: table.ends[row] - table.starts[row])] if holders else []
+        found += [row for row in tops if table.shapes[row].kind == rules.OPENING][:1]
+    return found
+
+
+def _prompt_rows(run: Run) -> list[int]:
+    """The first rows that hold what a user said. A subagent's come last, as its prompt is no title for the run."""
+    table, exchanges = run.table, run.table.talk.exchanges
+    found: list[int] = []
+    for session in sorted(run.sessions, key=lambda each: (each in table.first_called_rows, each.start)):
+        spoken = {shape for shape in session.shapes if shape.kind == MESSAGE and shape.logged_name == "user"}
+        if spoken:
+            found += [row for row in session.rows if table.shapes[row] in spoken][:_PROMPTS_TRIED]
+        elif asked := [row for row in session.rows if row in exchanges and exchanges[row].given]:
+            found.append(min(asked, key=table.starts.__getitem__))
+    return found[:_PROMPTS_TRIED]
+
+
+def _prompt_of(event: Event) -> str:
+    request = None if event.kind == MESSAGE else request_of(event)
+    messages = request.messages if request else [message_of(event)]
+    texts = (one_line(message.text, _LONGEST_TITLE) for message in messages if message.role == "user")
+    return next(filter(None, texts), "")[:_LONGEST_TITLE]
+
+
+def _tags_of(event: Event) -> Labels:
+    return _short_values(event.get("tags"))
+
+
+def _fields_of(event: Event) -> Labels:
+    own = (given_fields(event.row) if event.is_step else None) or event.fields
+    return _short_values(arguments(event.args)) | _short_values({name: own[name] for name in own if name != "tags"})
+
+
+def _short_values(fields: object, prefix: str = "") -> Labels:
+    """The numbers and short texts of an object, and of the objects straight inside it under dotted names."""
+    found: Labels = {}
+    for name, value in fields.items() if isinstance(fields, dict) else ():
+        if isinstance(value, (int, float)) or (isinstance(value, str) and len(value) <= _LONGEST_LABEL):
+            found[prefix + name] = value
+        elif not prefix:
+            found |= _short_values(value, f"{name}.")
+    return found

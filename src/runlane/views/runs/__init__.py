@@ -1,0 +1,1 @@
+"""Many runs as text and as data."""
