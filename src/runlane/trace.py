@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
@@ -18,6 +19,7 @@ from runlane.engine.scan.blocks import Content, Log
 from runlane.engine.select.selection import Selection
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
+from runlane.model.times import SECOND, seconds_of
 from runlane.sources.find import Source, find
 from runlane.sources.storage import STDIN
 from runlane.sources.urls import public_name
@@ -277,13 +279,29 @@ class Trace:
         refuse_snapshots(self.query.inputs)
         return RunList(in_order(entries(self.table), sort), self.query.inputs.reading.zone)
 
-    def watch(self) -> "Iterator[Summary | None]":
-        """A new summary whenever the logs have grown or a step is open, for ever. None until there is a row."""
-        from runlane.engine.follow.watch import frames
+    def watch(self, until_done: bool = False, stalled: str | float | None = None) -> "Iterator[Summary | None]":
+        """A new summary whenever the logs have grown or a step is open. None until there is a row.
 
-        for inputs in frames(self.paths, self._logs.options):
-            so_far = Trace(_Logs(self.paths, self._logs.options, inputs), self._selections)
-            yield so_far.summary() if inputs.logs else None
+        It goes on for ever, or `until_done`, or until a step or lane is silent for `stalled` (seconds, or such as
+        "2m"). The last summary then has `passed` and `stalls`.
+        """
+        from runlane.diagnose.waiting import Wait
+        from runlane.engine.follow.watch import frames
+        from runlane.views.summary.concluded import Concluded
+
+        limit = None if stalled is None else round(seconds_of(str(stalled)) * SECOND)
+        if limit is not None and limit <= 0:
+            raise RunlaneError("--stalled must be longer than 0", hint="give a time such as 90s or 2m")
+        wait = Wait(until_done, limit, time.time_ns()) if until_done or limit else None
+        shown, summary = None, None
+        for inputs in frames(self.paths, self._logs.options, is_waiting=wait is not None):
+            if inputs is not shown:
+                so_far = Trace(_Logs(self.paths, self._logs.options, inputs), self._selections)
+                shown, summary = inputs, so_far.summary() if inputs.logs else None
+                yield summary
+            if wait and (conclusion := wait.look(summary.diagnosis.runs if summary else (), time.time_ns())):
+                yield Concluded(conclusion, summary, inputs.reading.zone)
+                return
 
     def gantt(self, steps: bool = False, **options: Any) -> "View":
         """Who was busy when: a bar for each lane or, with `steps`, for each step."""

@@ -9,8 +9,7 @@ import msgspec
 from runlane.diagnose.warnings import WARNINGS
 from runlane.engine.open.notices import nearest
 from runlane.model.errors import RunlaneError
-from runlane.model.times import SECOND, parse_span
-from runlane.model.values import number
+from runlane.model.times import seconds_of
 
 _Amount = Annotated[float, msgspec.Meta(ge=0)]
 _LISTS = ("forbid", "forbid_where", "forbid_tool", "require_tool", "ignore")
@@ -53,16 +52,8 @@ class Limits(msgspec.Struct, kw_only=True):
             elif isinstance(value, os.PathLike):
                 values[name] = os.fspath(value)
             elif name == "max_duration" and isinstance(value, str):
-                values[name] = _seconds(value, file)
+                values[name] = seconds_of(value, file)
         try:
             return msgspec.convert(values, cls)
         except msgspec.ValidationError as error:
             raise RunlaneError(f"a limit has the wrong value: {error}", file) from None
-
-
-def _seconds(text: str, file: str | None) -> float:
-    span = parse_span(text)
-    seconds = number(text) if span is None else span / SECOND
-    if seconds is None:
-        raise RunlaneError(f'"{text}" is not a duration', file, hint="give seconds, or 500ms, 90s, 2m30s or 1.5h")
-    return seconds

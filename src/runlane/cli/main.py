@@ -142,7 +142,7 @@ def whole_parser() -> Parser:
         usage="runlane [COMMAND] PATH... [options]",
         description="See what your AI agents did. With no command, `runlane PATH...` explains the run.",
         epilog="examples:\n  runlane demo\n  runlane runs/\n  runlane tree runs/ --errors\n\n"
-        "Exit status: 0 done, 1 diff or check found something, 2 could not do the job.",
+        "Exit status: 0 done, 1 diff, check or watch found something, 2 could not do the job.",
     )
     parser.add_argument("--version", action="version", version=f"runlane {runlane.__version__}")
     shtab.add_argument_to(parser, "--completion", help="print a completion script for this shell")

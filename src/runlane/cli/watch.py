@@ -1,4 +1,7 @@
-"""The summary, redrawn as the logs grow, with the steps that are open now. Ctrl-C ends it."""
+"""The summary, redrawn as the logs grow, with the steps that are open now. Ctrl-C ends it.
+
+With --until-done or --stalled it ends by itself: with 0 if the run is ok, and 1 on any other end or a stall.
+"""
 
 import signal
 import sys
@@ -14,35 +17,54 @@ from runlane.sources.output import write_chunks
 if TYPE_CHECKING:
     from runlane.views.summary.summary import Summary
 
-EXAMPLES = ("runlane watch runs/",)
+EXAMPLES = ("runlane watch runs/", "runlane watch runs/ --until-done --stalled 2m || notify-me")
 
 _WAITING = "Waiting for the first row."
 
 
 def configure(parser: ArgumentParser) -> None:
     arguments.add_paths(parser, help="a file, folder or glob; new files join")
+    parser.add_argument("--until-done", action="store_true", help="end when the run does")
+    parser.add_argument("--stalled", metavar="TIME", help="end when a step or lane is silent this long, such as 2m")
     parser.add_argument("--json", action="store_true", help="print each new summary as one line of JSON")
     parser.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
     parser.set_defaults(output=None)
     arguments.add_reading(parser)
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> int:
+    from runlane.cli.diff import keeping_status
+    from runlane.views.summary.concluded import Concluded
+
     on_screen = sys.stdout.isatty() and not args.json
     notices: list[str] = []
-    summaries = arguments.open_trace(args, notify=notices.append if on_screen else console.notify).watch()
+    trace = arguments.open_trace(args, notify=notices.append if on_screen else console.notify)
+    summaries = trace.watch(args.until_done, args.stalled)
     console.PROGRESS.stop()
+    last = None
     if on_screen:
-        _redraw(summaries, notices, args)
-        return
-    for summary in filter(None, summaries):
-        if args.json:
-            write_chunks(console.target(args, is_json=True), [jsontext.encode(summary.data()) + b"\n"])
-        else:
-            console.emit_lines([*summary.lines(console.style(args)), ""], args)
+        last = _redraw(summaries, notices, args)
+    elif args.until_done or args.stalled:
+        for last in filter(None, summaries):
+            # A script's log gets the outcome, and not a summary for each second before it.
+            if args.json or isinstance(last, Concluded):
+                with keeping_status():
+                    _print(last, args)
+    else:
+        for summary in filter(None, summaries):
+            _print(summary, args)
+    return 0 if isinstance(last, Concluded) and last.passed else 1
 
 
-def _redraw(summaries: "Iterable[Summary | None]", notices: list[str], args: Namespace) -> None:
+def _print(summary: "Summary", args: Namespace) -> None:
+    if args.json:
+        write_chunks(console.target(args, is_json=True), [jsontext.encode(summary.data()) + b"\n"])
+    else:
+        console.emit_lines([*summary.lines(console.style(args)), ""], args)
+
+
+def _redraw(summaries: "Iterable[Summary | None]", notices: list[str], args: Namespace) -> "Summary | None":
+    """Draw each summary over the one before, and give the last."""
     from rich.live import Live
     from rich.text import Text
 
@@ -71,3 +93,4 @@ def _redraw(summaries: "Iterable[Summary | None]", notices: list[str], args: Nam
             console.notify(notice)
         if summary:
             console.emit(summary, args)
+    return summary

@@ -134,6 +134,15 @@ def parse_span(text: str) -> int | None:
     return sum(round(float(amount) * _UNIT_NS[unit]) for amount, unit in re.findall(_SPAN_PART, text))
 
 
+def seconds_of(text: str, file: str | None = None) -> float:
+    """The seconds in a duration that the user gave, perhaps in `file`: a span, or a bare number."""
+    span = parse_span(text)
+    seconds = number(text) if span is None else span / SECOND
+    if seconds is None or abs(seconds) > 1e15:
+        raise RunlaneError(f'"{text}" is not a duration', file, hint="give seconds, or 500ms, 90s, 2m30s or 1.5h")
+    return seconds
+
+
 def parse_zone(name: str) -> tzinfo | None:
     """The zone called `Europe/Paris`, `UTC`, `+05:30` or `UTC-5`. None stands for `local`."""
     if name.lower() == "local":

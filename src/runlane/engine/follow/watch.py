@@ -4,6 +4,7 @@ import os
 import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from runlane.engine.cache.by_block import Memory
 from runlane.engine.follow.follow import OPEN_STEPS_SECONDS, Followed, Follower
@@ -12,11 +13,14 @@ from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
 from runlane.engine.scan.blocks import Content
 from runlane.model import jsontext
+from runlane.model.errors import RunlaneError
+from runlane.sources.follow import find_now
 from runlane.sources.pieces import Piece
 from runlane.sources.storage import os_errors
 
 #: Rest this many times as long as the last answer took, so that a large run is not watched at full load.
 _REST = 4
+_PATIENCE_SECONDS = 10
 
 
 class _Kept:
@@ -35,8 +39,13 @@ class _Kept:
             self.content = content.with_keys()
 
 
-def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
-    """All the rows so far, again whenever there are more or a step is open. The first may have no logs."""
+def frames(paths: Sequence[str], options: Options, is_waiting: bool = False) -> Iterator[Inputs]:
+    """All the rows so far, again whenever there are more or a step is open. The first may have no logs.
+
+    If `is_waiting`, a path may be a little late to appear, and the same inputs come again while nothing is new.
+    """
+    if is_waiting:
+        _await_paths(paths)
     follower = Follower(paths, options)
     kept: dict[Followed, _Kept] = {}
     unfinished: dict[Followed, bytes] = {}
@@ -67,4 +76,17 @@ def frames(paths: Sequence[str], options: Options) -> Iterator[Inputs]:
                 frame.not_understood()
                 yield frame
                 time.sleep(_REST * (time.monotonic() - looked_at))
+            elif is_waiting and frame:
+                yield frame
         follower.wait()
+
+
+def _await_paths(paths: Sequence[str]) -> None:
+    """A job that was started just before the watch may not have made its folder yet."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        find_now(paths, first_time=False)  # raises for what can never be followed
+        with suppress(RunlaneError):
+            find_now(paths, first_time=True)
+            return
+        time.sleep(0.1)
