@@ -84,6 +84,7 @@ BAD = {
     "close in finally": (FAILS + "finally:\n  with log.step('tidy'): pass\n  log.close()", "failed", None, "deploy"),
     "an equal exception": (FAILS + "except KeyError: pass\nraise KeyError('boom')", "failed", None, "process_failed"),
     "collected": (START + "del log\ngc.collect()\n1 / 0", "failed", None, "process_failed"),
+    "after a console": (START + "sys.ps1 = '>>> '\n1 / 0", "failed", None, "process_failed"),
     "pytest imported": ("import pytest\n" + START + "1 / 0", "failed", None, "process_failed"),
     "thread": (START + "threading.Thread(target=lambda: 1 / 0).start()", "failed", None, "process_failed"),
     "thread's step": (START + "threading.Thread(target=log.step('t')(lambda: 1 / 0)).start()", "failed", None, "t"),
@@ -164,6 +165,20 @@ def test_a_click_command(program, path, body, end):
         main()
     """)
     assert ends(every_row(path)) == [end]
+
+
+@pytest.mark.parametrize(("status", "verdict"), [(0, "ok"), (2, "failed")])
+def test_clicks_own_exit_inside_a_step(program, path, status, verdict):
+    pytest.importorskip("click")
+    leave = f"def leave():\n  with log.step('main'): raise click.exceptions.Exit({status})\n"
+    program(f"import click\n{START}{leave}click.command()(leave)([])")
+    assert runlane.load(path).summary().verdict == verdict
+
+
+def test_a_kill_shows_in_a_log_that_was_emptied_in_place(program, path):
+    program(START + "os.truncate(path, 0)\nlog.event('soon')\ntime.sleep(0.5)\nlog.event('later')\ndie()")
+    assert ends(every_row(path)) == [(None, None, None)]
+    assert runlane.load(path).summary().verdict == "interrupted"
 
 
 def test_an_error_at_the_prompt_is_survived(program, path):

@@ -36,9 +36,15 @@ def failures(error: BaseException, control_flow: tuple[type[BaseException], ...]
     return [
         leaf
         for leaf in leaves(error)
-        if not (is_stop(leaf) or isinstance(leaf, (GeneratorExit, *control_flow)))
-        and not (isinstance(leaf, SystemExit) and exit_status(leaf) == 0)
+        if not (is_stop(leaf) or isinstance(leaf, (GeneratorExit, *control_flow)) or _is_clean_exit(leaf))
     ]
+
+
+def _is_clean_exit(error: BaseException) -> bool:
+    """Whether `error` asks for exit status 0. click and typer ask with an `Exit` of their own."""
+    if isinstance(error, SystemExit):
+        return exit_status(error) == 0
+    return type(error).__name__ == "Exit" and getattr(error, "exit_code", None) == 0
 
 
 def is_stop(error: BaseException | None) -> bool:

@@ -115,9 +115,12 @@ def _on_exit(error: BaseException | None) -> None:
 def uncaught() -> BaseException | None:
     """The exception that is ending the program. Python keeps it where pytest and prompts keep those they survived."""
     error: BaseException | None = getattr(sys, "last_value", None)
-    if error is None or error.__traceback__ is None or hasattr(sys, "ps1"):
+    if error is None or error.__traceback__ is None:
         return None
     reached = error.__traceback__.tb_frame
+    # `sys.ps1` alone is no proof of a prompt, since it stays set once a program has opened a console.
+    if hasattr(sys, "ps1") and (sys.flags.inspect or reached.f_code.co_filename.startswith("<stdin")):
+        return None
     was_outermost = reached.f_back is None and not reached.f_code.co_flags & (CO_GENERATOR | CO_COROUTINE)
     return error if was_outermost else None
 

@@ -29,6 +29,7 @@ class LogFile:
         access = os.O_RDWR if self.regular else os.O_WRONLY
         self.fd = os.open(self.path, access | os.O_APPEND | os.O_CREAT | locks.BINARY, 0o600)
         self._own_end = 0
+        self._was_emptied = False
         self.size_at_open = self.size() if self.regular else 0
         if self._fsync and self.created:
             with suppress(OSError):  # Windows cannot open a folder
@@ -52,9 +53,12 @@ class LogFile:
         return os.read(self.fd, _TAIL_BYTES).rstrip().rpartition(b"\n")[2]
 
     def follow_rotation(self) -> bool:
-        """If the file was renamed or deleted, let go of it and give True. The next line starts a new one."""
+        """If the file was renamed, deleted or emptied, let go of it and give True. The next line opens the path."""
+        if self.fd < 0:
+            return False
         with suppress(FileNotFoundError):
-            if self.fd < 0 or os.path.samestat(os.stat(self.path), os.fstat(self.fd)):
+            own = os.fstat(self.fd)
+            if os.path.samestat(os.stat(self.path), own) and own.st_size >= self._own_end and not self._was_emptied:
                 return False
         self.close()
         return True
@@ -74,6 +78,7 @@ class LogFile:
 
     def append_locked(self, line: bytes) -> None:
         size = self.size()
+        self._was_emptied |= size < self._own_end
         self.is_shared |= size != (self._own_end or self.size_at_open)
         if self._is_torn(size):
             line = b"\n" + line
