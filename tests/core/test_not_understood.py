@@ -33,6 +33,23 @@ UNREAD = [
     ("tool calls", {"method": "tools/call", "name": "pay"}),
     ("a failure", {"model": "m", "response": {"status_code": 503}}),
     ("a failure", {"type": "turn.failed"}),
+    ("a failure", {"event": "run failed"}),
+    ("a failure", {"event": "graded", "resolved": False}),
+    ("a failure", {"event": "graded", "reward": 0}),
+    ("a failure", {"event": "graded", "tests_failed": 3}),
+    ("a failure", {"event": "over", "outcome": "aborted"}),
+    ("a failure", {"event": "over", "stop_reason": "max_turns_exceeded"}),
+    ("a failure", {"event": "over", "signal": "SIGKILL"}),
+    ("a failure", {"tool": "pay", "timed_out": True}),
+    ("a failure", {"tool": "pay", "exit_code": "1"}),
+    ("a failure", {"tool": "pay", "success": "false"}),
+    ("a failure", {"tool": "pay", "level": "info", "exit_code": 1}),
+    ("a failure", {"model": "m", "http_status": 429}),
+    ("a failure", {"lvl": "eror", "msg": "no disk"}),
+    ("a failure", {"SeverityText": "CRITICAL", "message": "no disk"}),
+    ("costs", {"event": "over", "total_price": "40"}),
+    ("costs", {"model": "m", "billed_amount": 4}),
+    ("costs", {"model": "m", "credits_used": 4}),
     ("a failure", {"item": {"exitCode": 42}}),
     ("a failure", {"tool": "pay", "result": {"isError": True}}),
     ("a failure", {"kind": "finish", "success": False}),
@@ -59,6 +76,9 @@ def test_one_row_with_something_unread_is_cited(write_log, subject, row):
         [{"type": "turn.begin", "timestamp": 1, "data": {}}, {"type": "turn.halt", "data": {"why": "no credit"}}],
         [{"time": 1, "speaker": "planner", "message": "It crashed."}],
         [{"event": "said", "time": 1, "payload": {"text": "It crashed."}}],
+        [{"time": 1, "from": "planner", "message": "I could not do it."}],
+        [{"time": 1, "event": "step", "action": "ls", "observation": "no such file"}, {"time": 2, "event": "gave_up"}],
+        [{"time": 1, "kind": "said", "payload": {"text": "It crashed."}}],
         [{"steps": [{"speaker": "planner", "said": "It crashed."}]}],
     ],
 )
@@ -69,8 +89,8 @@ def test_a_log_in_which_nothing_has_a_meaning(write_log, rows):
 
 
 ORDINARY = [
-    [{"event": "login", "timestamp": "2026-05-01T10:00:00Z", "user": "ann"}],
-    [{"asctime": "2026-05-01 10:00:00,123", "name": "app", "message": "hi", "args": [1], "order": {"id": 1}}],
+    [{"event": "login", "log_level": "info", "timestamp": "2026-05-01T10:00:00Z", "user": "ann"}],
+    [{"asctime": "2026-05-01 10:00:00,123", "levelname": "INFO", "message": "hi", "args": [1], "order": {"id": 1}}],
     [{"level": 30, "time": 1, "msg": "done", "res": {"status": "failed", "error": "x"}, "order": {"total_cost": 9}}],
     [{"level": "info", "msg": "bucket", "tokens": 5, "token": "abc", "build": {"tool": "npm"}}],
     [CALL | {"args": {"tool_calls": [{"name": "x"}], "prompt_tokens": 5}, "result": {"status": "failed", "cost": 9}}],
@@ -78,6 +98,8 @@ ORDINARY = [
     [CALL, CALL, {"kind": "done", "total_cost_usd": 1.0, "tool_calls": 2}],
     [CALL | {"tools": [{"name": "pay", "description": "Pays.", "parameters": {"type": "object"}}]}],
     [{"model": "m", "usage": {"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 7}}],
+    [{"level": "info", "type": "command_execution", "msg": "ran ls", "total_price": 4, "resolved": False}],
+    [CALL | {"error": "timeout"}, CALL, {"kind": "done", "errors": 1, "exit_code": "0", "timeout": 30}],
     [{"kind": "plan", "tool_calls": [{"name": "search", "arguments": "{}"}]}, CALL],
 ]
 

@@ -20,7 +20,7 @@ class Clue(NamedTuple):
     subject: Subject
     #: The dotted keys that lead to it, without list positions.
     path: str
-    #: A figure, a tool's name, or None.
+    #: A figure, a tool's name, a count of failures, or None.
     value: Any
     #: False if a program that runs no agent might well log the same, as with `"tokens": 3` or `"tool": "npm"`.
     is_sure: bool
@@ -40,15 +40,24 @@ _CACHED = _set("cache cached")
 _OUTPUT = _set("output completion out reply response generated candidates received")
 _INPUT = _set("input prompt in sent")
 _COUNTED = _set("count counts usage used total num")
-_COST = _set("cost costs spend spent")
+_COST = _set("cost costs spend spent billed charged")
+#: A total of these is a cost, although a price alone is not.
+_PRICES = _set("price charge charges credits")
 _CALLING = _set("call calls called use uses used invoke invoked invocation invocations exec execution executions run")
 _STAGE = _set("start started begin end ended complete completed done finished result results request requests response")
 _LABELS = _set("type kind event subtype role op operation action method category")
-_OUTCOMES = _LABELS | _set("status state outcome result level severity code verdict conclusion l")
-_FAILED = _set("error errored failed failure fail fatal crash crashed exception panic killed timeout timed")
+_LEVELS = _set("level levelname loglevel lvl severity")
+_OUTCOMES = _LABELS | _set("status state outcome result code verdict conclusion signal l")
+_FAILED = _set(
+    "error errored err eror erro failed failure fail fatal critical crit severe crash crashed exception panic killed "
+    "timeout timed aborted terminated interrupted exceeded exhausted unsuccessful unresolved sigkill sigsegv sigabrt"
+)
 _ERRORS = _set("error errors err exception exc traceback stacktrace failure")
 _ERROR_PARTS = _ERRORS | _set("is has message msg text type name info details detail reason code")
-_SUCCEEDED = _set("success succeeded successful ok passed")
+_COUNT_PARTS = _set("n num count total tests tasks steps calls cases")
+_SUCCEEDED = _set("success succeeded successful ok passed pass resolved solved correct reward")
+_SUBJECTS = _set("is was all task run job test tests final episode")
+_FLAGS = _set("failed failures crashed killed aborted timed_out is_failed has_failed")
 _ARGUMENTS = _set("args arguments argument kwargs input inputs params parameters")
 _RESULTS = _set("output outputs result results response observation")
 _PROSE = _set("text content message msg thinking prompt completion answer input stdout stderr")
@@ -69,6 +78,13 @@ def clues_in(record: Record, skip_payloads: bool = False) -> Iterator[Clue]:
 def can_tell(key: str, parent: str = "") -> bool:
     """Whether a number, a flag or plain text under these keys can have any bearing on the clues."""
     return bool(_role_of(key) or _tells(key) or _counted(parent, key)) or key in ("key", "value")
+
+
+@lru_cache(maxsize=4096)
+def names_level(key: str) -> bool:
+    """Whether a key is some logger's spelling of a log level, as `lvl`, `log.level` and `SeverityText` are."""
+    words = set(_words(key))
+    return key == "@l" or (bool(words & _LEVELS) and words <= _LEVELS | _set("log name text label"))
 
 
 def looks_like_a_run(record: Record) -> bool:
@@ -166,6 +182,7 @@ def _role_of(key: str) -> str | None:
 def _tool_call(record: Record, path: str, parent: str) -> Clue | None:
     """The call that an object stands for: by the key that holds it, by a label, or by a name beside arguments."""
     name, is_tool, has_arguments = None, parent == "tool", False
+    is_vague = False
     is_labelled = _names_call(parent) and any(isinstance(value, (str, dict)) for value in record.values())
     for key, value in _members(record):
         if (role := _role_of(key)) is None or not value:
@@ -179,11 +196,16 @@ def _tool_call(record: Record, path: str, parent: str) -> Clue | None:
             has_arguments |= not isinstance(value, list) and bool(path or key not in ("input", "inputs", "params"))
         elif role == "label":
             label = _label(value).strip('"')
-            is_labelled |= label.lower() == "tool" or _names_call(label)
+            if label.lower() == "tool" or _names_call(label):
+                # Any program can log a `command_execution` or a `function_call` of its own.
+                is_vague |= not path and _set("tool tools mcp").isdisjoint(_words(label))
+                is_labelled = True
         elif role == "calls" and not isinstance(value, (dict, bool)) and not _objects(value):
             is_labelled |= _words(key)[-1] in ("calls", "uses", "used", "invocations")  # a count, or a list of names
     if is_labelled or is_tool or (name and has_arguments):
-        return Clue("tool calls", path, name, is_labelled or (is_tool and has_arguments))
+        return Clue(
+            "tool calls", path, name, (is_labelled and not is_vague) or (has_arguments and (is_labelled or is_tool))
+        )
     return None
 
 
@@ -198,6 +220,8 @@ def _counted(parent: str, key: str) -> tuple[Subject, bool] | None:
     """What a number under these two keys would count, and whether that is sure."""
     own, outer = set(_words(key)), set(_words(parent))
     both = own | outer
+    if own & _PRICES and own & {"total", "used"} and not own & (_NOT_USED - _PRICES):
+        return "costs", False
     if both & _NOT_USED or own & _NOT_AMOUNTS:
         return None
     is_part = bool(own & (_CACHED | _OUTPUT | _INPUT))
@@ -221,12 +245,16 @@ def _failure(key: str, value: object, path: str) -> Clue | None:
     if tells == "error" and (value is True or (value and isinstance(value, (str, dict, list)))):
         is_blank = isinstance(value, dict) and not any(value.values())
         return None if is_blank else Clue("a failure", path, None, value is True)
-    if (tells == "success" and value is False) or (tells == "exit" and type(value) is int and value):
+    if (tells == "success" and value is False) or (tells == "exit" and str(value).lstrip("-0").isdigit()):
         return Clue("a failure", path, None, True)
-    if type(value) is int and ((tells == "error" and value) or (tells == "outcome" and 500 <= value < 600)):
-        return Clue("a failure", path, None, False) if _words(key)[-1] in ("code", "status") else None
-    if tells == "outcome" and not _FAILED.isdisjoint(_words(_label(value))):
+    if tells == "success" and value in (0, "false", "False"):
         return Clue("a failure", path, None, False)
+    if type(value) is int and ((tells == "error" and value) or (tells == "outcome" and 400 <= value < 600)):
+        if _words(key)[-1] in ("code", "status"):
+            return Clue("a failure", path, None, False)
+        return Clue("a failure", path, value, False) if tells == "error" else None
+    if tells == "outcome" and isinstance(value, str) and len(value) < 60 and value.count(" ") < 3:
+        return None if _FAILED.isdisjoint(_words(value)) else Clue("a failure", path, None, False)
     return None
 
 
@@ -236,11 +264,13 @@ def _tells(key: str) -> str | None:
     words = _words(key.rpartition(".")[2] if key.count(".") > 1 else key)
     if not words:
         return None
-    if (_ERRORS.intersection(words) and _ERROR_PARTS.issuperset(words)) or words in (("failed",), ("crashed",)):
+    rest = set(words) - _COUNT_PARTS
+    if (rest & _ERRORS and rest <= _ERROR_PARTS) or "_".join(word for word in words if word in rest) in _FLAGS:
         return "error"
-    if words[-1] in _SUCCEEDED and words[:-1] in ((), ("is",), ("was",)):
+    if words[-1] in _SUCCEEDED and _SUBJECTS.issuperset(words[:-1]):
         return "success"
     if "".join(words) in ("exitcode", "returncode", "exitstatus", "exit", "rc"):
         return "exit"
     ends = words[-1] == "reason" and words[0] in ("stop", "finish", "end", "exit", "termination")
-    return "outcome" if ends or (words[-1] in _OUTCOMES and words[0] not in ("last", "previous", "on")) else None
+    is_outcome = words[-1] in _OUTCOMES | _LEVELS and words[0] not in ("last", "previous", "on")
+    return "outcome" if ends or is_outcome or names_level(key) else None

@@ -191,7 +191,7 @@ class Columns:
             if value is None or value == "":
                 continue
             if placed := rules.stated_status(value):
-                status[index] = placed
+                status[index] = rules.INTERRUPTED if placed == rules.CANCELLED and self._ends_run(index) else placed
             elif status[index] == rules.OK and self._is_work(index):
                 status[index] = rules.call_status(value)
                 if status[index] == rules.UNKNOWN:
@@ -214,9 +214,13 @@ class Columns:
         return status
 
     def _is_work(self, index: int) -> bool:
-        """Whether a row is a step or a call, so that its `status` says how that went and is not just data."""
+        """Whether a row is a step, a call or a run's end, so that its `status` says how that went."""
         is_call = rules.is_call(self.kind[index], self.tool[index], self.model[index], rules.OK)
-        return is_call or bool(self.is_step[index])
+        return is_call or bool(self.is_step[index]) or self._ends_run(index)
+
+    def _ends_run(self, index: int) -> bool:
+        """Whether another tool's row states how a run ended. A line with a level speaks through that."""
+        return rules.ends_run(self.kind[index]) and not (self.recorded[index] or self.level[index])
 
     @cached_property
     def failed(self) -> Column:

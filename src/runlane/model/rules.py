@@ -52,8 +52,14 @@ _CALL_STATUS_WORDS = {
 }
 _ERROR_LEVELS = frozenset(
     {"error", "err", "severe", "critical", "crit", "fatal", "dpanic", "panic", "alert", "emerg", "emergency"}
+    | {"e", "f", "erro", "eror", "fata", "ftl"}  # as loggers with a narrow column spell them
 )
-_PINO_ERROR_LEVEL = 50
+_PINO_ERROR_LEVELS, _MONOLOG_ERROR_LEVEL = range(50, 100), 400
+_RUN_END = re.compile(
+    r"((agent|episode|job|run|session|task|workflow)[._ -]?(close|complete|end|finish|stop|done|exit|result)\w*)"
+    r"|done|end|exit|finish|result",
+    re.IGNORECASE,
+)
 _HTTP_STATUS = re.compile(r"[2-5]\d\d(_[a-z_]+)?")  # 404, or "404 Not Found"
 
 
@@ -88,7 +94,14 @@ def kind_status(kind: str | None) -> str:
 def is_error_level(level: object) -> bool:
     if isinstance(level, str):
         return level.lower() in _ERROR_LEVELS
-    return type(level) is int and level >= _PINO_ERROR_LEVEL
+    if isinstance(level, dict):
+        return is_error_level(str(level.get("name")))
+    return type(level) is int and (level in _PINO_ERROR_LEVELS or level >= _MONOLOG_ERROR_LEVEL)
+
+
+def ends_run(kind: str | None) -> bool:
+    """Whether a row of this kind, such as `session_close` or `run.finished`, says that a whole run is over."""
+    return kind is not None and _RUN_END.fullmatch(kind) is not None
 
 
 def is_starting(kind: str | None) -> bool:

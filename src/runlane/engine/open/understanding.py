@@ -13,9 +13,9 @@ import msgspec
 
 from runlane import formats
 from runlane.engine.scan.blocks import Block, Content, Log, count_lines
-from runlane.formats.clues import TOKENS, Clue, Subject, can_tell, clues_in
+from runlane.formats.clues import TOKENS, Clue, Subject, can_tell, clues_in, names_level
 from runlane.formats.detect import is_ours
-from runlane.formats.values import Record, first, string
+from runlane.formats.values import Record, string
 from runlane.model import aliases, endings, jsontext
 from runlane.model.columns import Columns, Reading
 from runlane.model.errors import RunlaneError
@@ -41,7 +41,6 @@ _STATED_KEYS = ("status", *aliases.LEVEL, *aliases.ERROR, *aliases.COST)
 _UNUSABLE: dict[str, Subject] = {"cost": "costs", "token count": "tokens"}
 _LEVEL_KEYS = frozenset(aliases.LEVEL)
 _RECORDED_EVENT_KEYS = frozenset({"kind", "ts", "run_id", "span_id"})
-_SPEAKERS = ("user", "assistant", "human", "ai")
 #: For each subject, the keys that a translator writes for it, and words of which a line with a clue has one.
 _TRANSLATED: dict[Subject, tuple[set[str], tuple[bytes, ...]]] = {
     "tool calls": ({"tool"}, (b"tool", b"call", b"exec")),
@@ -193,7 +192,8 @@ def _first_unread(clues: Iterable[tuple[int, Clue]], rows: Columns, is_whole: bo
     figures: dict[tuple[Subject, str], list[tuple[int, Clue]]] = defaultdict(list)
     for index, clue in clues:
         if clue.subject == "a failure":
-            is_unread = rows.status[index] == OK
+            # A count of failures may sum up the rows that failed.
+            is_unread = rows.status[index] == OK and not (clue.value and any(rows.failed))
         elif clue.subject == "tool calls":
             is_unread = not tools or (is_whole and clue.is_sure and clue.value not in (None, *tools))
         else:
@@ -227,9 +227,15 @@ def _clues(records: list[Record], lines: list[bytes], rows: Columns) -> Iterator
         if alike not in known:
             known[alike] = [clue for clue in clues_in(record) if clue.path not in _READ_PATHS]
         for clue in known[alike]:
-            # A level is the row's own word on how it went.
-            if _LEVEL_KEYS.isdisjoint(keys) or (clue.subject != "a failure" and (clue.is_sure or rows.model[index])):
+            if _LEVEL_KEYS.isdisjoint(keys) or _outranks_level(clue, rows, index):
                 yield index, clue
+
+
+def _outranks_level(clue: Clue, rows: Columns, index: int) -> bool:
+    """A level is a line's own word on how it went. Only a call's flag or exit status says more."""
+    if clue.subject == "a failure":
+        return clue.is_sure and bool(rows.tool[index] or rows.model[index])
+    return clue.is_sure or bool(rows.model[index])
 
 
 @lru_cache(maxsize=1024)
@@ -255,25 +261,23 @@ def _total(values: list[float]) -> float:
 
 
 def _mean_something(records: list[Record], rows: Columns) -> bool:
-    """Whether some row is a call or a step, or states a status, a level or a cost; or most are plain log lines."""
+    """Whether some row is a call or a step, or states a status, a level or a cost; or most are plain events."""
     if any(rows.tool) or any(rows.model) or any(ms is not None for ms in rows.duration_ms):
         return True
     if any(status != OK for status in rows.status) or any(key in each for each in records for key in _STATED_KEYS):
         return True
-    return 2 * sum(map(_is_plain_line, records)) > len(records)
-
-
-def _is_plain_line(record: Record) -> bool:
-    """A message or an event's name with some values beside it, or a time with numbers. No more can be read into it."""
-    rest = {key: value for key, value in record.items() if key not in aliases.KNOWN and key != "extra"}
-    if record.get("kind") in ("span", "other") or "speaker" in record or record.get("role") in _SPEAKERS:
-        return False
-    if any(isinstance(record.get(key), str) for key in ("kind", *aliases.TEXT)):
+    if any(names_level(key) and isinstance(value, str) for each in records for key, value in each.items()):
         return True
-    if name := string(first(record, "event", "step")):
-        # A one-word event with an object beside it is an envelope, and the news is in that object.
-        return " " in name or not any(isinstance(value, dict) for value in rest.values())
-    return "ts" in record and "type" not in record and all(isinstance(value, (int, float)) for value in rest.values())
+    return 2 * sum(map(_is_plain_event, records)) > len(records)
+
+
+def _is_plain_event(record: Record) -> bool:
+    """A `kind`, as the articles spell an event, or a time with numbers; and nothing beside that could hold the news."""
+    own = [value for key, value in record.items() if key not in aliases.KNOWN and key != "extra"]
+    if kind := string(record.get("kind")):
+        return kind not in ("span", "other") and not any(isinstance(value, dict) for value in own)
+    has_words = any(string(record.get(key)) for key in ("event", "type", "step", *aliases.TEXT))
+    return "ts" in record and not has_words and all(isinstance(value, (int, float)) for value in own)
 
 
 def _line(log: Log, offset: int, place: int) -> int:
