@@ -349,10 +349,11 @@ class Trace:
         wanted = Limits.of(limits)
         if is_snapshot(self.query.inputs):
             from runlane.compare.as_log import as_log
+            from runlane.compare.baseline import header_of
             from runlane.run.table import RunTable
 
             query = Query(as_log(self.table), self._selections)
-            gate = Gate(query, RunTable(query), wanted, is_snapshot=True)
+            gate = Gate(query, RunTable(query), wanted, header_of(self.table))
         else:
             gate = Gate(self.query, self.table, wanted)
         outcomes = list(gate.outcomes())

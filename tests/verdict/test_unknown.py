@@ -44,6 +44,59 @@ def test_a_log_that_keeps_its_promise_is_ok_and_one_that_made_none_needs_no_end(
     assert told([FIRST, end(2)]) == told([step("plan", 0, 1)]) == ("ok", [])
 
 
+def test_a_rotated_log_is_one_run_and_its_newest_part_alone_is_not_whole(write_log, tmp_path):
+    def unlaned(*rows):
+        return [{key: value for key, value in row.items() if key != "lane"} for row in rows]
+
+    write_log("a.jsonl.1", unlaned(FIRST))
+    last = step("log_end", 61, 61) | mark(9, alone=True, ending="normal")
+    newest = write_log("a.jsonl", unlaned(step("act", 60, 61, cost_usd=0.1) | mark(6), last))
+
+    whole, part = runlane.load(tmp_path), runlane.load(newest)
+
+    assert [run["verdict"] for run in whole.summary().data()["runs"]] == ["ok"]
+    assert not whole.check(max_duration=30).passed
+    assert [doubt["kind"] for doubt in part.summary().data()["doubts"]] == ["rows_lost"]
+    assert not part.check(max_cost=0.15).passed
+
+
+@pytest.mark.parametrize(
+    ("rows", "verdict"),
+    [
+        ([FIRST, end(2)], "ok"),
+        ([FIRST], "unknown"),
+        ([FIRST | {"error": "boom"}, step("tell", 2, 3), end(4, "failed", cause="plan")], "failed"),
+    ],
+)
+def test_a_snapshot_has_the_verdict_of_its_run(write_log, tmp_path, rows, verdict):
+    runlane.load(write_log("a.jsonl", rows)).write_snapshot(first := tmp_path / "first.jsonl")
+    runlane.load(first).write_snapshot(again := tmp_path / "again.jsonl")
+
+    checked = runlane.load(again).check()
+
+    assert (checked.data()["verdict"], checked.passed) == (verdict, verdict == "ok")
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"),
+    [
+        ({"kind": "session_close", "status": "max_turns"}, "unknown"),
+        ({"event": "run.finished", "status": "FAILED_PRECONDITION"}, "unknown"),
+        ({"event": "run_end", "status": "aborted"}, "interrupted"),
+        ({"event": "run_end", "status": "passed"}, "ok"),
+        ({"event": "order_completed", "status": "shipped"}, "ok"),
+        ({"event": "job_done", "level": "info", "status": "shipped"}, "ok"),
+        ({"level": 200, "msg": "Monolog's info"}, "ok"),
+        ({"level": 400, "msg": "Monolog's error"}, "failed"),
+        ({"level": "E", "msg": "no disk"}, "failed"),
+        ({"level": {"name": "ERROR", "no": 40}, "msg": "no disk"}, "failed"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*not a known status")
+def test_the_last_word_of_another_tools_log(last, verdict):
+    assert told([audit(0, "tool_ok", "search"), {"ts": T0 + 1, "lane": "w"} | last])[0] == verdict
+
+
 def test_the_highest_mark_stands_wherever_it_lies():
     late = step("log_end", 1, 1) | mark(9, alone=True, ending="failed", exit_status=3, cause="plan")
     summary = summary_of([FIRST, late, end(2)])

@@ -8,6 +8,7 @@ from itertools import islice
 import msgspec
 
 from runlane.check.limits import Limits
+from runlane.compare.baseline import Header
 from runlane.diagnose import findings, measures
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.diagnose.doubts import Doubt
@@ -53,11 +54,12 @@ class Outcome(msgspec.Struct):
 
 
 class Gate:
-    """Applies `limits` to the selected rows of a query's `table`. A snapshot's has made-up times and no costs."""
+    """Applies `limits` to the selected rows of a query's `table`. A `snapshot` has made-up times and no costs."""
 
-    def __init__(self, query: Query, table: RunTable, limits: Limits, is_snapshot: bool = False) -> None:
+    def __init__(self, query: Query, table: RunTable, limits: Limits, snapshot: Header | None = None) -> None:
         self._query = query
-        self._table, self._limits, self._is_snapshot = table, limits, is_snapshot
+        self._table, self._limits, self._is_snapshot = table, limits, snapshot is not None
+        self._stated_verdict = snapshot.verdict if snapshot else rules.OK
         self._diagnosis = diagnose(table, with_warnings=bool(limits.forbid))
         self._parts = totals_by_shape(table, table.selected_rows())
         self.total = add_up(self._parts.values())
@@ -69,7 +71,7 @@ class Gate:
 
     @property
     def verdict(self) -> str:
-        return self._diagnosis.verdict
+        return self._stated_verdict if self._diagnosis.verdict == rules.OK else self._diagnosis.verdict
 
     def outcomes(self) -> Iterator[Outcome]:
         """The first three pass together only if the verdict is `ok`."""
@@ -77,7 +79,10 @@ class Gate:
         yield self._readable()
         yield self._none_of("failures", "fatal failure", [each for each in fatal if each.kind == findings.FAILED])
         yield self._finished([each for each in fatal if each.kind == rules.INTERRUPTED])
+        if self.verdict != self._diagnosis.verdict:
+            yield Outcome("verdict", False, f"the run of this snapshot was {self.verdict}")
         is_incomplete = any(doubt.hides_rows for doubt in self._diagnosis.doubts)
+        is_incomplete |= self._stated_verdict == rules.UNKNOWN
         for outcome in self._upper_limits():
             if outcome.passed and is_incomplete:
                 message = f"unknown: rows are missing or were not understood; of the others, {outcome.message}"

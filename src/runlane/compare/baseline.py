@@ -13,6 +13,7 @@ from runlane.compare.snapshots import MARK, is_snapshot
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.model.names import UNNAMED
+from runlane.model.rules import OK
 from runlane.run.sharing import Sharing
 from runlane.run.step import Step
 from runlane.run.table import RunTable
@@ -29,6 +30,8 @@ class Header(msgspec.Struct):
     outputs: bool = False
     #: In version 1, how many lines of the logs could not be read.
     damaged_lines: int = 0
+    #: The run's verdict, which its steps alone may not show. Only one other than `ok` is written.
+    verdict: str = OK
 
 
 class _Position(msgspec.Struct):
@@ -47,11 +50,12 @@ class _Position(msgspec.Struct):
 
 
 def snapshot_rows(
-    table: RunTable, run: Branch, options: DiffOptions, version: int, mask: Callable[[str], str]
+    table: RunTable, run: Branch, options: DiffOptions, version: int, mask: Callable[[str], str], verdict: str
 ) -> Iterator[dict[str, Any]]:
     """A header, then each step of `run` before those under it."""
     lane = min((lane.key for lane in run.lanes), default=MAIN)
-    yield {"lane": lane, "kind": "snapshot", MARK: version, "ignore": options.ignore, "outputs": options.outputs}
+    header = {"lane": lane, "kind": "snapshot", MARK: version, "ignore": options.ignore, "outputs": options.outputs}
+    yield header if verdict == OK else header | {"verdict": verdict}
     waiting = list(_below(run, "", -1))[::-1]
     while waiting:
         step, lane, depth, marks = waiting.pop()

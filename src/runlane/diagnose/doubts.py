@@ -79,11 +79,15 @@ class Doubts:
             yield Doubt("rows_lost", reason, "look at those logs", step.file, step.line), [session]
 
     def _of_writers(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
-        for mark, _, file, line, sessions in self._table.writers:
+        for mark, _, file, line, sessions, late_start in self._table.writers:
             sessions = sessions or list(self._sessions_of(file))
             if mark.lost_rows:
                 reason = f"its writer could not write {figures.count(mark.lost_rows, 'row')}"
                 yield Doubt("rows_lost", reason, "check that the disk has room, and run it again", file, line), sessions
+            if late_start:
+                reason = "the process that wrote here began earlier, and its first rows are missing"
+                hint = "if the log was rotated, give its older parts too"
+                yield Doubt("rows_lost", reason, hint, late_start.file, late_start.line), sessions
             unresumed = [session for session in sessions if session not in self._superseded]
             if mark.ending is None and (unresumed or not sessions):
                 reason = "the process that began to write here never wrote its end"

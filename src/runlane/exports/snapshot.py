@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from runlane.compare.baseline import VERSION, snapshot_rows
+from runlane.compare.baseline import VERSION, Header, snapshot_rows
 from runlane.compare.load import read_runs
+from runlane.diagnose.diagnosis import diagnose
 from runlane.engine.query import Query
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
@@ -25,5 +26,6 @@ def write_snapshot(
         if run.gaps:
             hint = "take it of a whole run, or first keep the whole rows of a damaged log with `runlane filter`"
             raise RunlaneError(f"a snapshot cannot stand for a run that has {run.gaps}", run.name, hint=hint)
-        rows = snapshot_rows(run.table, run.tree, options, run.header.version if run.header else VERSION, run.mask)
+        header = run.header or Header(VERSION, verdict=diagnose(run.table).verdict)
+        rows = snapshot_rows(run.table, run.tree, options, header.version, run.mask, header.verdict)
         write_chunks(target, [jsontext.encode_lines(rows)])

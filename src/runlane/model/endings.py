@@ -10,6 +10,8 @@ import msgspec
 
 KEY = "_log"
 FORMAT = 2
+#: A writer's first mark has no higher number.
+FIRST_NUMBER = 3
 
 _QUOTED_KEY = f'"{KEY}"'.encode()
 

@@ -9,7 +9,7 @@ from runlane.model.endings import Mark
 
 # A writer numbers its marks 3, 6, 9. A reader of its hidden file takes the numbers between, so that what it says
 # outranks the writer's marks so far and yields to the next one, even after both were merged into one file.
-IF_RUNNING, IF_DEAD, NEXT = 1, 2, 3
+IF_RUNNING, IF_DEAD, NEXT = 1, 2, endings.FIRST_NUMBER
 
 
 def mark_row(mark: Mark, time: float, every_row: dict[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,15 @@ def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Sess
         elif session.id or format not in formats.UNIQUE_IDS:
             ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(session.rows[0])
     yield from _alike(ids)
+    yield from _alike(_unrotated(table, plain))
     yield from _overlapping(table, plain, running)
+
+
+def _unrotated(table: RunTable, sessions: Sequence[Session]) -> dict[Session, Hashable]:
+    """A key that one logger's sessions share in the parts of a rotated log, such as `a.jsonl` and `a.jsonl.1`."""
+    marked = {session.id for session in table.marked_sessions} - {None}
+    paths = {session: os.path.split(table.text.file(session.rows[0])) for session in sessions if session.id in marked}
+    return {session: (folder, name.partition(".")[0], session.id) for session, (folder, name) in paths.items()}
 
 
 def _alike(keys: Mapping[Session, Hashable]) -> Iterator[tuple[Session, Session]]:

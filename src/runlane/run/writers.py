@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from runlane.model.endings import Mark
+from runlane.model.endings import FIRST_NUMBER, Mark
 from runlane.run.sessions import Session
 
 
@@ -27,6 +27,8 @@ class Writer(NamedTuple):
     line: int
     #: The sessions whose outcome depends on how it ended. None if its log holds no other row.
     sessions: list[Session]
+    #: Its earliest mark, if that is not the first that it wrote: the log was rotated, or its head was cut off.
+    late_start: PlacedMark | None
 
 
 def writers_of(
@@ -39,7 +41,10 @@ def writers_of(
     named = {(session.lane, session.id): session for session in sessions} if marks else {}
     first: dict[str, PlacedMark] = {}
     standing: dict[str, PlacedMark] = {}
+    earliest: dict[str, PlacedMark] = {}
     for each in marks:
+        if each.mark.number <= earliest.get(each.mark.writer, each).mark.number:
+            earliest[each.mark.writer] = each
         first.setdefault(each.mark.writer, each)
         if each.mark.number >= standing.get(each.mark.writer, each).mark.number:
             standing[each.mark.writer] = each
@@ -58,4 +63,7 @@ def writers_of(
             before = reversed(range(rows.start, following[0] if following else rows.stop))
             latest = next((session_of[row] for row in before if session_of[row].lane == began.lane), None)
             affected += [latest] if latest and latest is not own else []
-        yield Writer(last.mark, last.lane, last.file, last.line, affected)
+        oldest = earliest[writer].mark
+        # An OTLP export puts a writer's end on its first row.
+        is_late = oldest.number > FIRST_NUMBER and (oldest.alone or oldest.ending is None)
+        yield Writer(last.mark, last.lane, last.file, last.line, affected, earliest[writer] if is_late else None)
