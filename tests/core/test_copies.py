@@ -186,3 +186,11 @@ class TestOutput:
             log.event("later")
 
         assert cli("merge", "runs", "-o", "all.jsonl").returncode == 2
+
+
+@pytest.mark.parametrize(("name", "cost"), [("a.jsonl.bak", 3), ("a.jsonl~", 3), ("a.jsonl.1", 6)])
+def test_a_backup_of_a_log_with_no_times_counts_once_and_a_rotated_part_counts(write_log, tmp_path, name, cost):
+    for each in ("a.jsonl", name):
+        write_log(each, [{"kind": "session_open"}, {"tool": "pay", "usd": 3}])
+
+    assert runlane.load(tmp_path, quiet=True).stats().total.cost_usd == cost

@@ -47,13 +47,15 @@ def may_be_result(log: Log) -> bool:
 
 
 def backups(logs: Sequence[Log]) -> dict[Log, Log]:
-    """Each log that is named after another, as `a.jsonl.gz` and `a.jsonl.bak` are, and begins with its timed row."""
+    """Each log that is named after another, as `a.jsonl.gz` and `a.jsonl.bak` are, and begins with its first row."""
     by_path = {log.source.path: log for log in logs}
     found = {}
     for path, log in by_path.items():
         original = by_path.get(path[:-1] if path.endswith("~") else os.path.splitext(path)[0], log)
         row = None if original is log else _row_at(log, 0)
-        if row and row.times and row == _row_at(original, 0):
+        # Each part of a rotated log, such as `a.jsonl.1`, may begin with the same untimed header.
+        may_be_rotated = re.fullmatch(r"\.[\d_-]+", os.path.splitext(path)[1])
+        if row and (row.times or not may_be_rotated) and row == _row_at(original, 0):
             found[log] = original
     return found
 
