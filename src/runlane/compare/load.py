@@ -77,7 +77,7 @@ class _Reader:
     def read_snapshot(self, query: Query) -> RunTable:
         return RunTable(query, SideJob(self.sharing.survey, self._surveys.append), with_calls=False)
 
-    def read_logs(self, query: Query, options: DiffOptions) -> RunTable:
+    def read_logs(self, query: Query, options: DiffOptions, with_calls: bool) -> RunTable:
         blocks: list[BlockContents] = []
 
         def take(found: tuple[Survey, BlockContents | None]) -> None:
@@ -85,7 +85,7 @@ class _Reader:
             if found[1]:
                 blocks.append(self._sharing_copies(found[1]))
 
-        table = RunTable(query, SideJob(partial(_first_look, options, self.sharing), take), with_calls=False)
+        table = RunTable(query, SideJob(partial(_first_look, options, self.sharing), take), with_calls)
         self._unmasked[table] = blocks
         return table
 
@@ -112,24 +112,29 @@ def _first_look(options: DiffOptions, sharing: Sharing, rows: Rows) -> tuple[Sur
 
 
 def read_runs(
-    queries: Sequence[Query], ignore: str | Iterable[str], outputs: bool
+    queries: Sequence[Query], ignore: str | Iterable[str], outputs: bool, with_calls: bool = False
 ) -> tuple[list[ComparedRun], DiffOptions]:
-    """The runs of `queries`, and the options that they were read with: those given, and those of any snapshot."""
+    """The runs of `queries`, and the options that they were read with: those given, and those of any snapshot.
+
+    The table of a log can be diagnosed only if it was read `with_calls`.
+    """
     try:
-        return _read_runs(queries, ignore, outputs)
+        return _read_runs(queries, ignore, outputs, with_calls)
     except RecursionError:
         raise row_too_deep() from None
 
 
 def _read_runs(
-    queries: Sequence[Query], ignore: str | Iterable[str], outputs: bool
+    queries: Sequence[Query], ignore: str | Iterable[str], outputs: bool, with_calls: bool
 ) -> tuple[list[ComparedRun], DiffOptions]:
     reader = _Reader()
     snapshots = {query: reader.read_snapshot(query) for query in queries if is_snapshot(query.inputs)}
     headers = [header for header in map(header_of, snapshots.values()) if header]
     ignored = [*DiffOptions(ignore).ignore, *(name for header in headers for name in header.ignore)]
     options = DiffOptions(ignored, outputs or (bool(headers) and all(header.outputs for header in headers)))
-    tables = [snapshots[query] if query in snapshots else reader.read_logs(query, options) for query in queries]
+    tables = [
+        snapshots[query] if query in snapshots else reader.read_logs(query, options, with_calls) for query in queries
+    ]
     reader.learn_secrets()
     runs = [ComparedRun(table, header_of(table), reader.sharing) for table in tables]
     for run in runs:

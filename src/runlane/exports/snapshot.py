@@ -22,10 +22,10 @@ def write_snapshot(
 ) -> None:
     """`ignore` and `outputs` are as for a diff, and hold for every later diff against this snapshot."""
     with no_collections():
-        [run], options = read_runs([query], ignore, outputs)
+        [run], options = read_runs([query], ignore, outputs, with_calls=True)
         if run.gaps:
             hint = "take it of a whole run, or first keep the whole rows of a damaged log with `runlane filter`"
             raise RunlaneError(f"a snapshot cannot stand for a run that has {run.gaps}", run.name, hint=hint)
-        header = run.header or Header(VERSION, verdict=diagnose(run.table).verdict)
+        header = run.header or Header(VERSION, verdict=diagnose(run.table, with_warnings=False).verdict)
         rows = snapshot_rows(run.table, run.tree, options, header.version, run.mask, header.verdict)
         write_chunks(target, [jsontext.encode_lines(rows)])
