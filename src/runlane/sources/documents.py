@@ -8,8 +8,6 @@ from runlane.model import jsontext
 from runlane.sources.pieces import Piece
 
 _BETWEEN_OBJECTS = re.compile(r"(?:[ \t\r\n,\]]|\xef\xbb\xbf|\[(?=\s*(?:[{\]]|\Z)))*")
-# A string cannot hold a raw line end, so this touches only the space between values.
-_LINE_BREAK = re.compile(r"(,?)[ \t\r]*\n[ \t\r\n]*")
 _PATIENT_BYTES = 1 << 17
 #: Finds where a value ends, and keeps none of its objects.
 _SCANNER = json.JSONDecoder(parse_int=len, parse_float=len, object_pairs_hook=len)
@@ -36,6 +34,12 @@ def one_per_line(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
     yield splitter.split("".join(held), final=True)[0]
 
 
+def _on_one_line(text: str) -> str:
+    # A string cannot hold a raw line end, so this touches only the space between values.
+    lines = (line.strip(" \t\r") for line in text.split("\n"))
+    return "".join([line + " " if line.endswith(",") else line for line in lines]).removesuffix(" ")
+
+
 class _Splitter:
     def __init__(self, name: str) -> None:
         self.name, self.line = name, 1
@@ -53,7 +57,7 @@ class _Splitter:
             end = self._end_of_item(text, start, final) if start < len(text) else None
             if end is None:
                 return Piece("".join(lines).encode("latin-1"), numbers), text[start:]
-            lines.append(_LINE_BREAK.sub(lambda cut: cut[1] and ", ", text[start:end]) + "\n")
+            lines.append(_on_one_line(text[start:end]) + "\n")
             numbers.append(self.line)
             at = end
 
