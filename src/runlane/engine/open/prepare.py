@@ -28,6 +28,8 @@ EMPTY = "empty file"
 #: Matches the name of a file that says it is JSON. The group is "json" for a single document.
 JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(?:\.(?:gz|zst|zstd|bz2|xz))?$", re.IGNORECASE)
 
+#: A line without this holds no row, and is not worth salvaging. JSON in a CSV cell has its quotes doubled.
+_OBJECT_START = re.compile(rb'\{(?!""\w)')
 _SAMPLE_RECORDS = 20
 _PIECE_BYTES = 1 << 17
 #: How far into a file found in a folder its first row may lie.
@@ -106,7 +108,7 @@ class Opened:
         if self.format is None:
             return self._pieces
         pieces = self._keeping_head(kept_bytes)
-        records = _records(pieces, formats.record_type(self.format), self._source.name, self.damage)
+        records = _records(numbered(pieces), formats.record_type(self.format), self._source.name, self.damage)
         rows = formats.translate(self.format, records, self._source.name)
         return encoded(rows, self.calls, self._written_keys, eager=self._source.size is None)
 
@@ -155,7 +157,8 @@ class Opened:
                     return
 
         sample: list[dict[str, Any]] = []
-        for _, record in islice(_records(heard(), None, self._source.name, []), _SAMPLE_RECORDS):
+        lines = (each for each in numbered(heard()) if _OBJECT_START.search(each[1]))
+        for _, record in islice(_records(lines, None, self._source.name, []), _SAMPLE_RECORDS):
             sample.append(record)
         self._pieces = chain(head, self._pieces)
         return sample
@@ -287,10 +290,10 @@ def encoded(
 
 
 def _records(
-    pieces: Iterable[Piece], record_type: type | None, file: str, damage: list[tuple[int, str]]
+    lines: Iterable[tuple[int, bytes]], record_type: type | None, file: str, damage: list[tuple[int, str]]
 ) -> Iterator[tuple[int, Any]]:
     decode: Callable[[bytes], Any] = msgspec.json.Decoder(record_type or dict).decode
-    for number, line in numbered(pieces):
+    for number, line in lines:
         try:
             record = decode(line)
         except (ValueError, RecursionError):
