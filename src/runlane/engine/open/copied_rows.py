@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from runlane.engine.open.inputs import Inputs
-from runlane.engine.open.overlap import backups, may_be_result, sharing_rows
+from runlane.engine.open.overlap import may_be_result
 from runlane.engine.scan.blocks import Log
 from runlane.model import jsontext
 from runlane.model.event import Rows
@@ -29,10 +29,11 @@ class _RowIdentity(NamedTuple):
     time: int | None
 
 
-def copied_rows(inputs: Inputs) -> dict[Log, set[int]]:
-    """For each log that has any, the positions of the lines to leave out so that every row counts once."""
-    backed_up = backups(inputs.logs)
-    suspects = sharing_rows(inputs.logs, inputs.is_large).union(backed_up, backed_up.values())
+def copied_rows(inputs: Inputs, suspects: set[Log], backed_up: dict[Log, Log]) -> dict[Log, set[int]]:
+    """For each log that has any, the positions of the lines to leave out so that every row counts once.
+
+    `suspects` are the logs that may share rows, and `backed_up` has the original of each backup among them.
+    """
     rows = _read(inputs.only([log for log in inputs.logs if log in suspects]))
     if results := list(filter(may_be_result, rows)):
         # A result may draw on any log. Of those, only the rows that it has are held in memory.

@@ -10,10 +10,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from runlane.engine.open.copied_rows import copied_rows
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.prepare import Calls, spooled
-from runlane.engine.open.responses import repeated_responses
 from runlane.engine.scan.blocks import Log
 from runlane.model import aliases, jsontext
 from runlane.model.event import Rows
@@ -43,12 +41,28 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
     for log, edits in _recorded_sessions(inputs):
         inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
         _edit(inputs, log, edits)
-    for log, positions in copied_rows(inputs).items() if len(inputs.logs) > 1 else ():
-        rows = f"{len(positions):,} row{'s' * (len(positions) > 1)}"
-        inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
-        _edit(inputs, log, dict.fromkeys(positions))
-    for log, repeats in repeated_responses(inputs).items():
-        _edit(inputs, log, dict.fromkeys(repeats, _NO_SPEND))
+    if len(inputs.logs) > 1:
+        _drop_overlap(inputs)
+
+
+def _drop_overlap(inputs: Inputs) -> None:
+    """Most logs share nothing, which a look at a few of their rows shows."""
+    from runlane.engine.open.overlap import EndRows, at_same_time, backups, sharing_rows
+
+    ends, backed_up = EndRows(), backups(inputs.logs)
+    if suspects := sharing_rows(inputs.logs, ends, inputs.is_large).union(backed_up, backed_up.values()):
+        from runlane.engine.open.copied_rows import copied_rows
+
+        for log, positions in copied_rows(inputs, suspects, backed_up).items():
+            rows = f"{len(positions):,} row{'s' * (len(positions) > 1)}"
+            inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
+            _edit(inputs, log, dict.fromkeys(positions))
+        ends = EndRows()
+    if together := at_same_time(inputs.logs, ends, b'"response_id"', inputs.is_large):
+        from runlane.engine.open.responses import repeated_responses
+
+        for log, repeats in repeated_responses(inputs.only(together)).items():
+            _edit(inputs, log, dict.fromkeys(repeats, _NO_SPEND))
 
 
 def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:

@@ -4,7 +4,6 @@ import os
 
 import msgspec
 
-from runlane.engine.open.copied_rows import holds_all
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.prepare import names_document
 from runlane.engine.scan.blocks import Log
@@ -41,6 +40,8 @@ def protect_log(inputs: Inputs, path: str, was_input: bool = False) -> None:
 
 
 def _is_original(inputs: Inputs, source: Source) -> bool:
+    from runlane.engine.open.copied_rows import holds_all
+
     preparer = msgspec.structs.replace(inputs.options.preparer(inputs.scratch), format=None)
     try:
         # Any JSON lines are worth keeping. A `.json` file is only if it would count as a log in a folder.

@@ -10,7 +10,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
+
+import msgspec
 
 from runlane.engine.scan.blocks import Block, Log
 from runlane.formats.values import first, non_negative
@@ -28,12 +31,19 @@ _ID_KEYS = frozenset({"run_id", "span_id"})
 _START, _END = 0, 1
 
 
-class _ProbedRow(NamedTuple):
+class _ProbedRow(msgspec.Struct):
     #: The row's span id, or else its whole line, as `_marks` finds them.
     mark: bytes
     fields: dict[str, Any]
     #: Its start and its end, if it has a time.
     times: tuple[int, int] | None
+
+
+class EndRows:
+    """The first and the last row of logs, each read once."""
+
+    def __init__(self) -> None:
+        self.first, self.last = cache(_row_at), cache(_last_row)
 
 
 def unlabelled(line: bytes) -> bytes:
@@ -60,7 +70,7 @@ def backups(logs: Sequence[Log]) -> dict[Log, Log]:
     return found
 
 
-def sharing_rows(logs: Sequence[Log], is_large: bool) -> set[Log]:
+def sharing_rows(logs: Sequence[Log], ends: EndRows, is_large: bool) -> set[Log]:
     """The logs that were seen to have a row, or a span id, in common with another."""
     results = set(filter(may_be_result, logs))
     traced = {log for log in logs if log.open_rows or _ID_KEYS.issubset(log.content.keys)}
@@ -69,19 +79,19 @@ def sharing_rows(logs: Sequence[Log], is_large: bool) -> set[Log]:
         return results | _sharing_ids(traced | translated) if traced else results
     if not (results or traced):
         return set()
-    firsts = {log: row for log in (logs if results else traced) if (row := _row_at(log, 0))}
+    firsts = {log: row for log in (logs if results else traced) if (row := ends.first(log))}
     unlabelled_lanes = {log.lane for log in logs if log not in results}
     found = {log for log in results & firsts.keys() if str(firsts[log].fields.get("lane")) in unlabelled_lanes}
     any_row = _Search(firsts)
     # Two agents can write the very same row, so without ids only a result can be a copy.
     copied_row = _Search({log: row for log, row in firsts.items() if log in results or log in traced})
     for log in logs if results else traced | translated:
-        if others := (any_row if log in results else copied_row).found_in(log, firsts.get(log)):
+        if others := (any_row if log in results else copied_row).found_in(log, ends):
             found |= others | {log}
     return found
 
 
-def at_same_time(logs: Sequence[Log], text: bytes, is_large: bool) -> list[Log]:
+def at_same_time(logs: Sequence[Log], ends: EndRows, text: bytes, is_large: bool) -> list[Log]:
     """The logs that were written while another was, where one of them is a recorder's and one holds `text`.
 
     Of a large input, only the start of each log is searched for the text.
@@ -92,7 +102,7 @@ def at_same_time(logs: Sequence[Log], text: bytes, is_large: bool) -> list[Log]:
     spans = []
     for log in logs:
         if log in recorded or log.content.format:
-            times = [row.times for row in (_row_at(log, 0), _last_row(log)) if row and row.times]
+            times = [row.times for row in (ends.first(log), ends.last(log)) if row and row.times]
             if times:
                 spans.append((times[0][_START], times[-1][_END] if len(times) == 2 else math.inf, log))
     groups: list[list[Log]] = []
@@ -134,10 +144,10 @@ class _Search:
         timed = [(row.times, log) for log, row in firsts.items() if row.times]
         self._by_time = [sorted(((times[at], log) for times, log in timed), key=_time) for at in (_START, _END)]
 
-    def found_in(self, log: Log, first_row: _ProbedRow | None) -> set[Log]:
+    def found_in(self, log: Log, ends: EndRows) -> set[Log]:
         """The other logs whose first row was found in `log`."""
         size = log.content.size
-        first_row, last_row = first_row or _row_at(log, 0), _last_row(log)
+        first_row, last_row = ends.first(log), ends.last(log)
         run = first_row and first_row.fields.get("run_id")
         is_one_run = run and last_row and last_row.fields.get("run_id") == run and not may_be_result(log)
         if is_one_run and self._logs_of_run[str(run)] <= {log}:
@@ -183,7 +193,7 @@ def _window(log: Log, start: int, end: int) -> bytes:
     return Block(log.content.store, start, min(end, size), size, 0, log.name, log.lane, False).read()[1]
 
 
-def _row_at(log: Log, offset: int) -> _ProbedRow | None:
+def _row_at(log: Log, offset: int = 0) -> _ProbedRow | None:
     """The first whole row from an offset on, if there is one nearby."""
     for length in (1 << 11, 16 * WINDOW_BYTES):
         lines = _window(log, offset, offset + length).splitlines() or log.open_rows.splitlines()[: not offset]

@@ -4,7 +4,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from runlane.engine.open.inputs import Inputs
-from runlane.engine.open.overlap import at_same_time
 from runlane.engine.scan.blocks import Log
 from runlane.messages.rows import is_unique_id
 from runlane.model.aliases import WIRE
@@ -26,10 +25,9 @@ class _Response(NamedTuple):
 
 def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
     """The positions of the rows whose tokens a row of another log holds too."""
-    logs = at_same_time(inputs.logs, b'"response_id"', inputs.is_large)
     calls = [
         (log, call._replace(place=log.position(block.number, call.place)))
-        for log, block, found in (inputs.only(logs).scan(_calls) if logs else ())
+        for log, block, found in inputs.scan(_calls)
         for call in found
     ]
     by_span = {call.span_id: (log, call) for log, call in calls if call.span_id}
