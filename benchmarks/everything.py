@@ -43,6 +43,7 @@ ROW_BY_ROW = {
     "tree --all": ("tree --all", "str(t.tree(all=True))"),
     "gantt --steps": ("gantt --steps", "str(t.gantt(steps=True))"),
     "show": ("show {folder} agent0.jsonl:1", "str(t.show('agent0.jsonl:1'))"),
+    "chat": ("chat", "str(t.chat())"),
     "diff": ("diff {folder} {folder}", "str(runlane.diff(t, runlane.load(paths)))"),
     "snapshot": ("snapshot", "t.write_snapshot(out)"),
     "report": ("report", "t.report().write(out)"),
