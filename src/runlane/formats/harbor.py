@@ -1,7 +1,5 @@
 """The outcome of a Harbor trial, which lies beside its trajectory: `result.json` next to the folder `agent`."""
 
-from pathlib import Path
-
 import msgspec
 
 from runlane.formats.outcomes import closing, last_time, rewarded
@@ -11,6 +9,10 @@ from runlane.formats.values import mapping, string
 
 def harbor_outcome(path: str, line: int, rows: list[Row], shared: Row) -> list[Row]:
     """The rows that follow those of the trajectory at `path`: its rewards and its end, if it is a trial's."""
+    if not path.endswith("trajectory.json"):
+        return []
+    from pathlib import Path
+
     file = Path(path).absolute()
     if file.parts[-2:] != ("agent", "trajectory.json"):
         return []

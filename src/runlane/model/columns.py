@@ -45,6 +45,7 @@ class Columns:
         #: Per concept, the rows that spell it in a way we cannot use: index -> (key, value).
         self.unusable: dict[str, dict[int, tuple[str, Any]]] = {}
         self._columns: dict[str, Column] = {}
+        self._checked: dict[tuple[str, Usable], Column] = {}
         self._nested: dict[str, Fields | None] = {"": fields}
         #: The keys whose every value was usable.
         self._sound: set[str] = set()
@@ -404,7 +405,9 @@ class Columns:
         found = self.nothing
         for key in keys:
             if (column := self._key(key)) is not self.nothing:
-                if (checked := usable(column)) is column:
+                if (key, usable) not in self._checked:
+                    self._checked[key, usable] = usable(column)
+                if (checked := self._checked[key, usable]) is column:
                     self._sound.add(key)
                 found = self._filled(found, checked)
                 if all(found):
