@@ -5,6 +5,9 @@ from datetime import datetime, timezone
 import genai_prices
 import pytest
 
+import runlane
+from runlane.messages.read import read_reply
+from runlane.messages.rows import reply_fields
 from runlane.model.errors import RunlaneError
 from runlane.model.prices import Prices
 
@@ -77,3 +80,12 @@ def test_own_prices_outrank_the_list_and_survive_pickling():
 def test_bad_own_prices_are_refused_with_a_hint(own):
     with pytest.raises(RunlaneError, match="hint"):
         Prices(own)
+
+
+def test_a_recorded_reply_is_priced_at_the_service_tier_that_it_states():
+    def tier(stated):
+        choice = {"message": {"role": "assistant", "content": "hi"}, "finish_reason": "stop"}
+        body = {"model": "gpt-5", "choices": [choice], "usage": {"prompt_tokens": 10**6}, "service_tier": stated}
+        return {"ts": "2026-12-20T00:00:00Z", **reply_fields(read_reply(body))}
+
+    assert [event.estimated_usd for event in runlane.from_rows([tier("default"), tier("priority")])] == [1.25, 2.5]

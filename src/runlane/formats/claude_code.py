@@ -25,7 +25,7 @@ from runlane.messages.content import attachment, attachments_of
 from runlane.messages.message import Attachment
 from runlane.messages.replies import read_finish
 from runlane.messages.rows import is_unique_id
-from runlane.messages.usage import SIDE_ITERATIONS, side_calls, special_rate, usage_fields
+from runlane.messages.usage import SIDE_ITERATIONS, side_calls, usage_fields
 from runlane.model import jsontext
 from runlane.sources.subagents import workflow_of
 
@@ -46,11 +46,11 @@ class _Agent(Transcript):
 
     model: str | None = None
     response: Row
-    #: The message id, the request id and the key of `response`, and the size of its input.
+    #: The message id, the request id and the key of `response`, and its usage so far.
     response_id: str | None = None
     request_id: object = None
     response_key: str | None = None
-    input_size = 0
+    usage: EntryUsage | None = None
     #: What has come since its last block: a `result`, a `prompt`, or neither.
     since: str | None = None
     side_calls: list[Row]
@@ -65,15 +65,14 @@ class _Agent(Transcript):
             else:
                 self.say("assistant", _text(message), line, time, key)
             return
-        size = usage.whole_input if usage else 0
-        if self._goes_on(entry, message, size):
+        if message.id == self.response_id and self._goes_on(entry, message):
             extend(self.response, _text(message), time)
         else:
-            self._begin_response(entry, message, size, line)
-        self.since, self.input_size = None, size or self.input_size
+            self._begin_response(entry, message, line)
+        self.since = None
         response, key = self.response, self.response_key
         # Every block repeats the usage, and the early ones have a placeholder for the output.
-        if usage is not None and (usage.output_tokens or 0) >= response.get("output_tokens", 0):
+        if usage is not None and usage != self.usage and (usage.output_tokens or 0) >= response.get("output_tokens", 0):
             self._read_usage(usage, line, time)
         if message.stop_reason and (finish := read_finish(message.stop_reason)):
             response["finish_reason"] = finish
@@ -90,20 +89,23 @@ class _Agent(Transcript):
                 elif block.type != "text":
                     attach(response, [_mark(block)])
 
-    def _goes_on(self, entry: ClaudeEntry, message: EntryMessage, size: int) -> bool:
-        """Whether a record is one more block of the last response. Some gateways give every response the same id."""
-        if message.id is None or message.id != self.response_id:
+    def _goes_on(self, entry: ClaudeEntry, message: EntryMessage) -> bool:
+        """Whether a record with the last response's id is one more block of it. Some gateways reuse one id."""
+        if message.id is None:
             return False
         if entry.request_id and self.request_id:
             return bool(entry.request_id == self.request_id) and self.since != "prompt"
-        # The results of parallel calls come between the blocks of one response.
-        is_same_input = size == self.input_size or not (size and self.input_size)
-        return self.since is None or (self.since == "result" and is_same_input)
+        if self.since != "result":
+            return self.since is None
+        # The results of parallel calls come between the blocks of one response, whose input is still the same.
+        sizes = {usage.whole_input for usage in (self.usage, message.usage) if usage}
+        return len(sizes - {0}) < 2
 
-    def _begin_response(self, entry: ClaudeEntry, message: EntryMessage, size: int, line: int) -> None:
+    def _begin_response(self, entry: ClaudeEntry, message: EntryMessage, line: int) -> None:
+        size = message.usage.whole_input if message.usage else 0
         is_unique = is_unique_id(message.id) and message.id != self.response_id
         self.response_key = f"{message.id} {size}" if is_unique else entry.key or message.id
-        self.response_id, self.request_id, self.input_size = message.id, entry.request_id, size
+        self.response_id, self.request_id, self.usage = message.id, entry.request_id, None
         self.model, self.side_calls = message.model, []
         self.response = self.reply(message.model, line, entry.timestamp, self.response_key)
         if message.id:
@@ -112,16 +114,16 @@ class _Agent(Transcript):
             self.response["msg"] = text
 
     def _read_usage(self, usage: EntryUsage, line: int, time: str | None) -> None:
-        response, key = self.response, self.response_key
+        response, key, self.usage = self.response, self.response_key, usage
         response["input_tokens"] = usage.input_tokens or 0
         response["output_tokens"] = usage.output_tokens or 0
         response["cache_read_tokens"] = usage.cache_read_input_tokens or 0
         response["cache_write_tokens"] = usage.cache_creation_input_tokens or 0
         if usage.cache_creation is not None and usage.cache_creation.ephemeral_1h_input_tokens:
             response["cache_write_1h_tokens"] = usage.cache_creation.ephemeral_1h_input_tokens
-        if usage.speed and special_rate(usage.speed):
+        if usage.speed not in (None, "standard"):
             response["speed"] = usage.speed
-        if usage.service_tier and special_rate(usage.service_tier):
+        if usage.service_tier not in (None, "standard"):
             response["service_tier"] = usage.service_tier
         if usage.iterations is not NULL and _SIDE_CALL.search(usage.iterations):
             for index, (purpose, model, used) in enumerate(side_calls(jsontext.parse(bytes(usage.iterations)))):

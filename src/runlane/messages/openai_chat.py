@@ -39,7 +39,11 @@ def reply(body: Record) -> Reply | None:
         return None
     finish = "refusal" if said.get("refusal") else choices[0].get("finish_reason")
     return reply_of(
-        message("assistant", said), body.get("id"), body.get("model"), finish, read_usage(body.get("usage"))
+        message("assistant", said),
+        body.get("id"),
+        body.get("model"),
+        finish,
+        read_usage(body.get("usage"), body.get("service_tier")),
     )
 
 

@@ -80,7 +80,9 @@ def reply(body: Record) -> Reply | None:
     finish = mapping(body, "incomplete_details").get("reason") or body.get("status")
     if any(part.get("type") == "refusal" for item in items for part in objects(item.get("content"))):
         finish = "refusal"
-    return reply_of(turn, body.get("id"), body.get("model"), finish, read_usage(body.get("usage")))
+    return reply_of(
+        turn, body.get("id"), body.get("model"), finish, read_usage(body.get("usage"), body.get("service_tier"))
+    )
 
 
 def streamed_reply(events: list[Record]) -> Reply | None:

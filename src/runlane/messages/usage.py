@@ -26,8 +26,11 @@ def gemini_usage(prompt: object, tool_prompt: object, output: object, thoughts: 
     return inclusive_usage(_sum(prompt, tool_prompt), _sum(output, thoughts), cached)
 
 
-def read_usage(value: object) -> Usage | None:
-    """The counts in a `usage` object of OpenAI's two APIs and their imitators, of Anthropic, or of LangChain."""
+def read_usage(value: object, service_tier: object = None) -> Usage | None:
+    """The counts in a `usage` object of OpenAI's two APIs and their imitators, of Anthropic, or of LangChain.
+
+    OpenAI states the `service_tier` beside that object, and Anthropic within it.
+    """
     stated = mapping(value)
     flat = stated | mapping(stated, "prompt_tokens_details") | mapping(stated, "input_tokens_details")
     flat |= mapping(stated, "input_token_details") | mapping(stated, "cache_creation")
@@ -41,7 +44,8 @@ def read_usage(value: object) -> Usage | None:
     usage.cache_write_1h_tokens = count(first(flat, "ephemeral_1h_input_tokens", "cache_write_1h_tokens")) or None
     if usage == Usage():
         return None
-    usage.speed, usage.service_tier = special_rate(stated.get("speed")), special_rate(stated.get("service_tier"))
+    usage.speed = special_rate(stated.get("speed"))
+    usage.service_tier = special_rate(stated.get("service_tier", service_tier))
     return with_total(usage, stated.get("total_tokens")) if "prompt_tokens" in stated else usage
 
 
