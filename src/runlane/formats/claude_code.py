@@ -296,7 +296,8 @@ def translate(records: Iterable[tuple[int, ClaudeEntry | Record]], path: str) ->
         if entry.uuid is None and entry.message is None:
             continue
         agent = file.agent_of(entry)
-        agent.is_inherited, file.time = bool(entry.forked_from), entry.timestamp or file.time
+        agent.is_inherited = entry.forked_from is not None
+        file.time = entry.timestamp or file.time
         if entry.type == "assistant" and entry.message is not None:
             agent.read_response(entry, entry.message, line)
         elif entry.type == "user" and entry.message is not None:

@@ -26,6 +26,8 @@ _MOST_GUESSES = 64
 #: Finds where a value ends, without converting its numbers.
 _SCANNER = json.JSONDecoder(parse_int=len, parse_float=len)
 
+_ENCODER = msgspec.json.Encoder()
+
 
 def row_too_large(file: str | None = None, line: int | None = None) -> RunlaneError:
     hint = "cut the row out, or log large values to files of their own"
@@ -81,7 +83,11 @@ def encode(value: Any) -> bytes:
 
 
 def encode_lines(rows: Iterable[Any]) -> bytes:
-    return b"".join(encode(row) + b"\n" for row in rows)
+    listed = list(rows)
+    try:
+        return _ENCODER.encode_lines(listed)
+    except UnicodeEncodeError:
+        return b"".join(encode(row) + b"\n" for row in listed)
 
 
 def _without_surrogates(value: Any) -> Any:

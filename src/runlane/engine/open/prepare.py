@@ -31,7 +31,7 @@ JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(?:\.(?:gz|zst|zstd|bz2|xz))?$", r
 #: A line without this holds no row, and is not worth salvaging. JSON in a CSV cell has its quotes doubled.
 _OBJECT_START = re.compile(rb'\{(?!""\w)')
 _SAMPLE_RECORDS = 20
-_PIECE_BYTES = 1 << 17
+_PIECE_ROWS = 128
 #: How far into a file found in a folder its first row may lie.
 _SEARCH_BYTES = 1 << 20
 
@@ -122,7 +122,7 @@ class Opened:
     def _keeping_head(self, room: int) -> Iterator[Piece]:
         for piece in self._pieces:
             if room > 0:
-                self._head.append(piece)
+                self._head.append(Piece(piece.data[: piece.data.find(b"\n", room) + 1 or None], piece.source_lines))
                 room -= len(piece.data)
             yield piece
 
@@ -268,25 +268,19 @@ def encoded(
     """Translated rows as pieces, with their `calls` and `keys` noted. If `eager`, each row is passed on at once."""
     from xxhash import xxh3_64_intdigest
 
-    lines: list[bytes] = []
-    numbers: list[int] = []
-    size = 0
-    for position, (line, row) in enumerate(rows):
-        if (key := row.get("call_key")) and isinstance(key, str):
-            calls.keys.append(xxh3_64_intdigest(key.encode(errors="replace")))
-            calls.positions.append(position)
-            fullness = row.get("output_tokens") or "output" in row or "error" in row
-            calls.fullness.append(-1 if "inherited" in row else fullness)
-            calls.times.append(row.get("started_at"))
-        keys.update(row)
-        lines.append(data := jsontext.encode(row))
-        numbers.append(line)
-        size += len(data)
-        if eager or size > _PIECE_BYTES:
-            yield Piece(b"\n".join([*lines, b""]), numbers)
-            lines, numbers, size = [], [], 0
-    if lines:
-        yield Piece(b"\n".join([*lines, b""]), numbers)
+    rest, first = iter(rows), 0
+    while batch := list(islice(rest, 1 if eager else _PIECE_ROWS)):
+        numbers, translated = zip(*batch)
+        for position, row in enumerate(translated, first):
+            if (key := row.get("call_key")) and isinstance(key, str):
+                calls.keys.append(xxh3_64_intdigest(key.encode("utf-8", "replace")))
+                calls.positions.append(position)
+                fullness = row.get("output_tokens") or "output" in row or "error" in row
+                calls.fullness.append(-1 if "inherited" in row else fullness)
+                calls.times.append(row.get("started_at"))
+        first += len(batch)
+        keys.update(*translated)
+        yield Piece(jsontext.encode_lines(translated), numbers)
 
 
 def _records(

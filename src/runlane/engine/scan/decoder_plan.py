@@ -99,7 +99,7 @@ class Plan:
             for key, value in (_keys(line) or {}).items():
                 if key in self._entered:
                     self._learn_members(key, _keys(value))
-                if key in self._asked:
+                if key in self._asked and self._choices.get(key, ()) is not None:
                     self._learn_choice(key, value)
                 if key in self._present:
                     continue
