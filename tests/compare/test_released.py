@@ -92,3 +92,24 @@ def test_what_translators_have_learned_to_read_since_is_no_change(changes, write
     span = {"object": "trace.span", "id": "span_1", "trace_id": "trace_1", "span_data": data}
 
     assert changes(snapshot, write_log("a.jsonl", [span | {"started_at": "2026-05-24T16:03:00+00:00"}])) == found
+
+
+def test_langgraph_s_agents_had_no_lanes_and_spans_no_provider(changes, write_log):
+    def span(number, name, agent, **attributes):
+        attributes["metadata"] = json.dumps({"lc_agent_name": agent})
+        listed = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+        ids = {"traceId": "a" * 32, "spanId": f"{number:016x}", "parentSpanId": f"{number - 1:016x}" * (number > 1)}
+        times = {"startTimeUnixNano": str(178 * 10**16 + number), "endTimeUnixNano": str(179 * 10**16 - number)}
+        return {"name": name, "attributes": listed, **ids, **times}
+
+    def run(worker):
+        spans = [span(1, "team", "boss"), span(2, worker, "biller")]
+        spans += [span(3, "chat", "biller", **{"gen_ai.system": "openai", "gen_ai.request.model": "m"})]
+        return write_log("a.jsonl", [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}])
+
+    held = [{"kind": "span", "name": "team"}, {"kind": "span", "name": "bill", "depth": 1}]
+    held += [{"kind": "model_call", "name": "model_call", "model": "m", "depth": 2}]
+    snapshot = write_log("base.jsonl", [HEADER, *({"lane": "main"} | row for row in held)])
+
+    assert changes(snapshot, run("bill")) == []
+    assert changes(snapshot, run("refund")) != []

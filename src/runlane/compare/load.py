@@ -10,7 +10,7 @@ from runlane.compare.content import BlockContents, DiffOptions, block_contents
 from runlane.compare.ordered_tree import Branch, fill_digests, keep_selected, tree_of
 from runlane.compare.snapshots import is_snapshot
 from runlane.compare.threads import keep_what_is_added
-from runlane.compare.version_1 import compactions_as_messages
+from runlane.compare.version_1 import compactions_as_messages, without_graph_lanes
 from runlane.engine.open.prepare import EMPTY
 from runlane.engine.open.unread import unread_logs
 from runlane.engine.query import Query
@@ -170,7 +170,9 @@ def _fill_tree(run: ComparedRun, blocks: Iterable[BlockContents], options: DiffO
         run.masks += block.masks
     if as_version_1 and run.is_translated:
         compactions_as_messages(steps, options)
-    run.tree = tree_of(table.without_parents_by_time() if as_version_1 else table, steps, silent, run.mask)
+    run.tree = tree_of(
+        without_graph_lanes(table.without_parents_by_time()) if as_version_1 else table, steps, silent, run.mask
+    )
 
 
 def _name(files: Sequence[str]) -> str:

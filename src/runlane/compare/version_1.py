@@ -1,16 +1,25 @@
 """Matching a step with one in a snapshot of version 1, which was read and masked by older rules."""
 
 import re
+from copy import copy
 from typing import Any
+
+from msgspec.structs import replace
 
 from runlane.compare.content import DiffOptions, Facts
 from runlane.compare.ordered_tree import Branch
+from runlane.formats.otel_attributes import graph_lane
 from runlane.model import jsontext
+from runlane.model.loose import mapping, string
 from runlane.model.values import as_text
+from runlane.run.sessions import Session
+from runlane.run.table import RunTable
 from runlane.secrets.masker import MASK
 
 #: What translators now add to a model call's arguments.
 _REQUEST_PARTS = ("system", "tools", "continues")
+#: What they now add to a step's fields.
+_NEW_FIELDS = {"attachments", "provider", "speed", "service_tier"}
 # What a mask can stand for, by the text before it. The first that applies counts, and a mask elsewhere is one word.
 # A quote or a PEM header that was never closed took the rest of the text with it.
 _REMOVED = (
@@ -26,7 +35,8 @@ def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
     """`facts` as version 1 would have had them. What it `held` of the same step shows which were read and masked."""
     if is_translated:
         fields = facts.pop("fields", {})
-        facts["fields"] = {key: value for key, value in fields.items() if key != "attachments"}
+        unread = _NEW_FIELDS - mapping(held, "fields").keys()
+        facts["fields"] = {key: value for key, value in fields.items() if key not in unread}
         if "model" in facts and (args := facts.pop("args", None)) is not None and "args" in held:
             facts["args"] = _request(args, held["args"])
     masked: Facts = _masked_like(facts, held)
@@ -46,6 +56,36 @@ def compactions_as_messages(steps: list[Branch], options: DiffOptions) -> None:
             facts = jsontext.parse(step.content)
             step.key = step.name = "context" if str(facts.get("msg")).startswith("[CONTEXT") else "system"
             step.content = options.content(facts | {"kind": "message"})
+
+
+def without_graph_lanes(table: RunTable) -> RunTable:
+    """Version 1 has no lanes for LangGraph's agents. A span is in its parent's, unless it is a nested agent."""
+    firsts = table.text.events(sorted(session.rows[0] for session in table.sessions))
+    lanes = {each.lane for each in firsts if each.lane == graph_lane(mapping(each.get("attributes")))}
+    if not lanes:
+        return table
+    agents = [string(event.get("agent")) for event in table.text.events(range(len(table)))]
+    file_lanes = {log.name: log.lane for log in table.inputs.logs}
+    old = copy(table)
+    old.shapes = table.shapes[:]
+    waiting = [(row, file_lanes[table.text.file(row)], False) for row in range(len(table)) if table.parent(row) is None]
+    for row, parents_lane, is_in_agent in waiting:  # grows as it goes
+        if old.shapes[row].lane in lanes:
+            old.shapes[row] = replace(old.shapes[row], lane=(is_in_agent and agents[row]) or parents_lane)
+        inherited = old.shapes[row].lane, is_in_agent or agents[row] is not None
+        waiting += ((child, *inherited) for child in table.children.get(row, ()))
+    old.sessions = [part for session in table.sessions for part in _in_lanes_of(old, session)]
+    return old
+
+
+def _in_lanes_of(table: RunTable, session: Session) -> list[Session]:
+    """A session, split by the lanes that its rows have in `table`."""
+    parts: dict[str, Session] = {}
+    for row in session.rows:
+        if (lane := table.shapes[row].lane) not in parts:
+            parts[lane] = Session(lane, session.id)
+        parts[lane].rows.append(row)
+    return list(parts.values())
 
 
 def _masked_like(value: Any, held: Any) -> Any:

@@ -175,11 +175,7 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     elif fields["kind"] == "tool_call":
         exchange |= _tool_error(output)
     return (
-        fields
-        | spend
-        | known(cost_usd=cost or None)
-        | exchange
-        | known(lane=_graph_lane(rest), attributes=rest or None)
+        fields | spend | known(cost_usd=cost or None) | exchange | known(lane=graph_lane(rest), attributes=rest or None)
     )
 
 
@@ -218,7 +214,7 @@ def ending_fields(error: str | None) -> Row:
     return known(error=error)
 
 
-def _graph_lane(attributes: Record) -> str | None:
+def graph_lane(attributes: Record) -> str | None:
     """The LangGraph agent that a span is part of: its name, or else the node that runs its graph inside another."""
     about = mapping(parsed(attributes.get("metadata")))
     *outer, _ = (string(about.get("langgraph_checkpoint_ns")) or "").split("|")
