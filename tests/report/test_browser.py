@@ -72,6 +72,17 @@ def test_prompts_and_replies_read_as_text(page):
     expect(page.locator(".facts")).to_contain_text("1,200 in, 30 out")
 
 
+def test_a_model_call_is_listed_with_what_it_said_and_all_that_it_read(visit):
+    said = {"role": "assistant", "content": "Refunded."}
+    reply = {"id": "chatcmpl-1", "object": "chat.completion", "choices": [{"message": said}]}
+    tokens = {"input_tokens": 200, "cache_read_tokens": 1000, "output_tokens": 30}
+
+    page = visit(from_rows([{"kind": "model_call", "model": "m", "output": reply, **tokens}]).report().html())
+
+    expect(page.locator(".row .preview").last).to_have_text("Refunded.")
+    expect(page.locator("body")).to_contain_text("1,200 in (1,000 cached), 30 out")
+
+
 def test_a_click_on_a_bar_chooses_its_step_also_after_zooming_and_panning(page):
     # The second lane's rows: work, then its children, then the search that overlaps another.
     children, overlapping = 120, 143

@@ -10,14 +10,18 @@ import msgspec
 
 from runlane.model import aliases, figures, jsontext
 from runlane.model.columns import TOKEN_COUNTS, Columns, Reading
+from runlane.model.event import Event, Origin, Rows
 from runlane.model.fields import ObjectFields
 from runlane.model.names import step_name
 from runlane.model.times import MS, SECOND
+from runlane.run.said import reply_of
 from runlane.run.sharing import Sharing
 from runlane.views.html.fitting import Fitter
 from runlane.views.html.page import packed
+from runlane.views.text.messages import gist
 
 STEPS_PER_CHUNK = 500
+_LONGEST_PREVIEW = 200
 
 _SECTIONS = {"error": "Error", "text": "Text", "args": "Arguments", "output": "Output"}
 #: The concept under which the page already shows a key's value, if the two are equal.
@@ -68,7 +72,8 @@ def details(
 def _chunk_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Chunk) -> Details:
     lines, rooms = chunk
     rows = list(map(jsontext.parse, lines))
-    columns, fitter = Columns(ObjectFields(rows), len(rows), reading, ""), Fitter(sharing.value)
+    columns = Rows(ObjectFields(rows), lines, range(len(rows)), Origin("", "", False, reading))
+    fitter = Fitter(sharing.value)
     contents: list[Any] = []
     cut_steps = 0
     for sections, room in zip(_sections(rows, columns), rooms) if content else ():
@@ -77,7 +82,8 @@ def _chunk_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Ch
         cut_steps += fitter.cuts > cuts
     facts = {
         "Started": _moments(columns.start_ns, reading.zone),
-        "Tokens": list(map(_tokens, *(getattr(columns, name) for name in TOKEN_COUNTS))),
+        "Tokens": [_tokens(columns, row) for row in range(len(rows))],
+        "Reply": [_reply(columns, row, sharing) if content else None for row in range(len(rows))],
         "Id": [each and fitter.cut(each, 200) for each in columns.id],
     }
     return Details(packed({"facts": facts, "contents": contents}), fitter.masks, cut_steps)
@@ -95,10 +101,18 @@ def _moments(times: list[int | None], zone: tzinfo | None) -> list[str | None]:
     return [None if time is None else spelled(time) for time in times]
 
 
-def _tokens(*counts: int | None) -> str | None:
-    if not any(counts):
+def _tokens(rows: Rows, row: int) -> str | None:
+    is_counted = rows.input_tokens[row] is not None or rows.output_tokens[row] is not None
+    return ", ".join(figures.tokens(Event(rows, row))) or None if is_counted else None
+
+
+def _reply(rows: Rows, row: int, sharing: Sharing) -> str | None:
+    """What a model said, for the list of steps."""
+    if not (rows.output[row] and (rows.model[row] or rows.kind[row] == "span")):
         return None
-    return ", ".join(f"{n:,} {name}" for n, name in zip(counts, ("in", "out", "cache read", "cache write")) if n)
+    reply = reply_of(Event(rows, row))
+    # A secret can lie across the chunks of a stream.
+    return None if reply is None else sharing.value(gist(reply.message))[:_LONGEST_PREVIEW] or None
 
 
 def _sections(rows: list[dict[str, Any]], columns: Columns) -> list[dict[str, Any]]:

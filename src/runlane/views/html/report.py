@@ -123,15 +123,12 @@ def _notes(listing: Listing, names: PageNames, masked: int, cut: int) -> list[st
 def _headline(total: Totals, lanes: int, diagnosis: Diagnosis) -> list[tuple[str, str | None]]:
     runs, sessions = len(diagnosis.runs), [session for run in diagnosis.runs for session in run.on_clock]
     span_ms = diagnosis.runs[0].wall_ms if runs == 1 else timing.wall_ms(sessions)
-    tokens = f"{total.input_tokens:,} in, {total.output_tokens:,} out"
-    if cached := total.cache_read_tokens + total.cache_write_tokens:
-        tokens += f", {cached:,} cache"
     return [
         ("Runs", f"{runs:,}" if runs > 1 else None),
         ("First to last" if runs > 1 else "Wall time", None if span_ms is None else figures.duration(span_ms)),
         ("Lanes", f"{lanes:,}"),
         ("Steps", f"{total.events:,}"),
-        ("Tokens", tokens if total.input_tokens or total.output_tokens else None),
+        ("Tokens", ", ".join(figures.tokens(total)) or None),
         ("Cost", " + ".join(figures.spending(total))),
         ("Attempted", figures.usd(total.attempted_usd) if total.attempted_usd else None),
         ("Totals", "incomplete" if any(doubt.hides_rows for doubt in diagnosis.doubts) else None),

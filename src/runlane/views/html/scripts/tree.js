@@ -137,13 +137,13 @@ export class Tree {
     if (this.#hasChildren(step)) row.ariaExpanded = !this.#folded.has(step);
     row.classList.toggle("context", Boolean(run.matches) && !run.matches[step]);
     row.style.setProperty("--depth", Math.min(run.depth[step], DEEPEST_INDENT));
-    run.load(step).then(() => (preview.textContent = previewOf(run.details(step).content, run.word("role", step))));
+    run.load(step).then(() => (preview.textContent = previewOf(run.details(step), run.word("role", step))));
     return row;
   }
 }
 
-function previewOf(content, role) {
-  const reply = role === "model" ? content.Output : null;
+function previewOf({ facts, content }, role) {
+  const reply = facts.Reply ?? (role === "model" ? content.Output : null);
   const told = content.Error ?? content.Text ?? reply ?? content.Arguments ?? content.Fields ?? content.Output ?? "";
   return gist(told);
 }
