@@ -2,6 +2,7 @@
 
 import json
 from decimal import Decimal
+from itertools import chain
 
 import pytest
 
@@ -206,3 +207,126 @@ def test_a_guard_refuses_a_budget_that_it_cannot_price_until_it_is_given_prices(
     with pytest.raises(runlane.Denied, match="cannot be kept, as shop-7b has no price; pass prices="):
         spend(None)
     assert spend({"shop-7b": {"input": 2, "output": 3}}) == 4
+
+
+PRICE = 0.027  # of the first reply of gpt-4o
+
+
+def on_parent(log, chat):
+    with log.step("turn") as step:
+        chat()
+        step.cost_usd = PRICE
+
+
+def on_parent_at_own_rates(log, chat):
+    with log.step("turn", model="gpt-4o") as step:
+        step.usage, step.cost_usd = chat().usage, 0.001
+
+
+def on_guarded_parent(log, chat):
+    with runlane.Guard(log).call("llm", usd=0.05) as step:
+        chat()
+        step.cost_usd = PRICE
+
+
+def on_later_event(log, chat):
+    chat()
+    log.event("spend", cost_usd=PRICE)
+
+
+def on_child(log, chat):
+    with log.step("ask") as step:
+        log.event("spend", cost_usd=PRICE)
+        step.output = chat.__wrapped__()
+
+
+@pytest.mark.parametrize("program", [on_parent, on_parent_at_own_rates, on_guarded_parent, on_later_event, on_child])
+def test_a_cost_that_another_row_states_takes_the_place_of_the_estimate(log, scripted_model, program):
+    guard = runlane.Guard(log, max_usd=1)
+    for _ in range(2):
+        program(log, log.step("chat")(lambda: CALLS["chat"](scripted_model)))
+
+    total, cost = runlane.load(log.path).stats().total, 0.002 if program is on_parent_at_own_rates else 2 * PRICE
+    assert (total.cost_usd, total.estimated_usd, total.unpriced_calls, total.output_tokens) == (cost, 0, 0, 400)
+    assert float(guard.spent_usd) == runlane.summarize_log(log.path).total_cost_usd == cost
+
+
+@pytest.mark.parametrize(("name", "fee"), [("search", 0.05), ("research", 0.002)])
+def test_a_fee_of_its_own_adds_to_the_model_calls_in_a_step(log, scripted_model, name, fee):
+    chat = log.step("chat")(lambda: CALLS["chat"](scripted_model))  # its reply asks for `search`
+    with log.step(name, cost_usd=fee):
+        chat()
+
+    assert assert_as_billed(scripted_model, log).cost_usd == fee
+
+
+@pytest.mark.parametrize("where", ["parent", "later step", "later event"])
+@pytest.mark.parametrize("keys", [("input_tokens", "output_tokens"), ("output_tokens",)])
+def test_tokens_that_the_program_logs_again_count_once(log, scripted_model, where, keys):
+    with log.step("turn") as turn:
+        reply = log.step("chat")(lambda: CALLS["anthropic"](scripted_model))()
+        tokens = {key: getattr(reply.usage, key) for key in keys} | {"model": reply.model}
+        if where == "parent":
+            vars(turn).update(tokens)
+    if where == "later step":
+        log.begin("account", **tokens, started_at=5).end(ended_at=5)
+    elif where == "later event":
+        log.event("usage", **tokens)
+
+    assert assert_as_billed(scripted_model, log).calls == 1
+
+
+def test_another_call_with_the_same_tokens_counts_too(log, scripted_model):
+    log.step("chat")(lambda: CALLS["chat"](scripted_model))()
+    with log.step("by_hand", model="gpt-4o") as step:
+        usage = CALLS["chat"](scripted_model).usage
+        step.input_tokens, step.output_tokens = usage.prompt_tokens, usage.completion_tokens
+
+    assert assert_as_billed(scripted_model, log).calls == 2
+    assert (rows(log)["by_hand"].kind, rows(log)["by_hand"].tool) == ("model_call", None)
+
+
+@pytest.mark.parametrize("name", ["chat", "chunks", "responses", "anthropic", "events"])
+@pytest.mark.parametrize("first_is_a_step", [False, True])
+def test_a_step_that_gives_several_replies_counts_each_once(log, scripted_model, name, first_is_a_step):
+    def ask():
+        return CALLS[name](scripted_model)
+
+    with log.step("votes") as step:
+        results = [(log.step(ask) if first_is_a_step else ask)(), ask(), ask()]
+        step.output = list(chain(*results)) if isinstance(results[0], list) else ["verdict", *results]
+
+    assert_as_billed(scripted_model, log)
+
+
+def test_replies_of_several_models_in_one_step_have_no_price(log, scripted_model):
+    with log.step("votes") as step:
+        step.output = [CALLS[name](scripted_model) for name in ("chat", "anthropic")]
+
+    assert (rows(log)["votes"].unpriced, rows(log)["votes"].output_tokens) == (True, 400)
+
+
+def test_an_open_step_around_a_model_call_is_no_tool(log, scripted_model):
+    with log.step("agent"), log.step("turn"):
+        log.step("chat")(lambda: CALLS["chat"](scripted_model))()
+        with log.step("refund"):
+            assert {event.tool for event in rows(log).values()} == {None, "refund"}
+
+
+@pytest.mark.parametrize("error", [None, 0, "", "None", [0.1, 0.2], {"train": 0.1, "test": 0.2}])
+def test_an_empty_error_or_a_list_of_measurements_is_no_flag(log, error):
+    log.step("fit")(lambda: {"error": error})()
+
+    assert rows(log)["fit"].status == "ok"
+
+
+def test_a_response_counts_once_however_late_in_large_logs(tmp_path, write_log, monkeypatch):
+    monkeypatch.setattr("runlane.engine.open.inputs.Inputs.is_large", True)
+
+    def log_of(name):
+        step = {"name": "step", "started_at": 1_780_000_000.0, "duration_ms": 1000.0, "run_id": name}
+        call = {"model": "gpt-4o", "response_id": "chatcmpl-" + "7" * 24, "input_tokens": 9, "output_tokens": 2}
+        steps = [step | {"span_id": f"{name}{number}", "note": "x" * 1000} for number in range(400)]
+        return write_log(f"{name}.jsonl", [*steps, step | call | {"span_id": name}])
+
+    assert runlane.load([log_of("a"), log_of("b")]).stats().total.input_tokens == 9

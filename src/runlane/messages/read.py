@@ -30,6 +30,8 @@ _SCHEMA = ("parameters", "input_schema", "inputSchema", "parameters_json_schema"
 _BODY_KEYS = ("content", "parts", "tool_calls", "function_call", "refusal", "audio")
 _OWN_KEYS = frozenset(Message.__struct_fields__)
 _OWN_CALL_KEYS = frozenset(ToolCall.__struct_fields__)
+#: How many of a stream's events may lie from its finish reason to its end.
+_LAST_EVENTS = 8
 _PROVIDERS = (openai_chat, openai_responses, anthropic, gemini, langchain)
 
 
@@ -54,6 +56,37 @@ def read_reply(value: Any) -> Reply | None:
     if "finish_reason" in events[0] and (said := _message(events[0])) and said.role == "assistant":  # OpenTelemetry's
         return reply_of(said, None, None, events[0]["finish_reason"], None)
     return next(filter(None, (each.streamed_reply(events) for each in _PROVIDERS)), None)
+
+
+def read_replies(value: Any) -> list[Reply]:
+    """Every reply in a value: one, several streams in a row, or the whole replies among the items of a list."""
+    items = objects(value) if isinstance(value, list) else []
+    # LangChain's messages are left out, as a list of them is a history. Gemini's chunks look like whole replies.
+    whole = [
+        reply for item in items for each in (openai_chat, openai_responses, anthropic) if (reply := each.reply(item))
+    ]
+    return whole or [reply for part in (_streams(items) if items else [value]) if (reply := read_reply(part))]
+
+
+def _streams(events: list[Record]) -> list[list[Record]]:
+    """A new stream begins with another id, once a reply is over. Some servers give each chunk an id of its own."""
+    streams: list[list[Record]] = [[]]
+    current = None
+    for event in events:
+        body = mapping(event, "chunk") or mapping(event, "message") or mapping(event, "response") or event
+        id = string(body.get("id") or gemini.field(body, "response_id")) or current
+        if current and id != current and _is_over(streams[-1]):
+            streams.append([])
+        streams[-1].append(event)
+        current = id
+    return streams
+
+
+def _is_over(events: list[Record]) -> bool:
+    if events[-1].get("type") == "message_stop":
+        return True
+    reply = read_reply(events[-_LAST_EVENTS:])
+    return reply is not None and reply.finish is not None
 
 
 @_on_any_value

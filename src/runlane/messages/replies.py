@@ -1,6 +1,11 @@
 """Why a reply ended, in one set of words, and the last step of reading any provider's reply."""
 
-from runlane.messages.message import Finish, Message, Reply, Usage
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from runlane.messages.message import CUT, Finish, Message, Reply, Usage
 from runlane.model.loose import string
 
 _WORDS: dict[Finish, str] = {
@@ -20,6 +25,25 @@ def read_finish(word: object) -> Finish | None:
     if not isinstance(word, str):
         return None
     return _FINISHES.get(word) or _FINISHES.get(word.lower().replace("-", "_").removeprefix("finishreason."))
+
+
+def as_one(replies: Sequence[Reply]) -> Reply:
+    """The last reply, with the tokens of them all. No one price fits the tokens of several models."""
+    if len(replies) == 1:
+        return replies[0]
+    usages = [astuple(reply.usage) for reply in replies if reply.usage]
+    models = {reply.model for reply in replies} - {None}
+    cut = next((reply.finish for reply in replies if reply.finish in CUT), None)
+    finish = cut or next((reply.finish for reply in reversed(replies) if reply.finish), None)
+    usage = Usage(*map(_summed, zip(*usages))) if usages else None
+    return replace(
+        replies[-1], usage=usage, finish=finish, model="several" if len(models) > 1 else next(iter(models), None)
+    )
+
+
+def _summed(values: Sequence[Any]) -> Any:
+    counts = [value for value in values if isinstance(value, int)]
+    return sum(counts) if counts else values[-1]
 
 
 def reply_of(message: Message, id: object, model: object, finish_word: object, usage: Usage | None) -> Reply:

@@ -6,6 +6,7 @@ from runlane.model.loose import parsed
 from runlane.model.values import as_text, error_text
 
 FLAGS = ("error", "is_error", "isError")
+_SPELLED_EMPTY = ("", "none", "null", "false")
 _UNEXPLAINED = "the tool's result is flagged as an error"
 
 
@@ -25,7 +26,11 @@ def flagged_error(result: Any) -> str | None:
 
 
 def _is_set(flag: object) -> bool:
-    return bool(flag) and not isinstance(flag, float)  # a fraction is a measurement, such as a fit's error
+    if isinstance(flag, str):
+        return flag.strip().lower() not in _SPELLED_EMPTY
+    parts = list(flag.values()) if isinstance(flag, dict) else flag if isinstance(flag, list) else [flag]
+    # Fractions are measurements, such as a fit's error.
+    return bool(flag) and not all(isinstance(part, float) for part in parts)
 
 
 def _sentence(said: Any) -> str:

@@ -48,8 +48,10 @@ TOKENS = (*INPUT_TOKENS, *PROMPT_TOKENS, *OUTPUT_TOKENS, *CACHE_READ_TOKENS, *CA
 _CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATION, *ERROR, *LEVEL, *TEXT, *OUTPUT)
 #: On a captured call's row, what a replay needs.
 WIRE = "_wire"
+#: On a row with a cost: the span ids of the model calls that it is the cost of, and that get no estimate.
+PAYS_FOR = "_pays_for"
 #: What the recorder and the translators note for runlane's own use. No view shows these.
-INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE)
+INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE, PAYS_FOR)
 _BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", *INTERNAL)
 
 #: Top-level keys that mean something to runlane. Every other key is the user's own field.

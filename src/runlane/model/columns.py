@@ -305,6 +305,12 @@ class Columns:
         return [model is not None and call and usd is None and not paid for model, call, usd, paid in calls]
 
     @cached_property
+    def paid_for(self) -> list[str]:
+        """Not a column: the ids of the model calls, in any block, whose cost one of these rows states."""
+        lists = (ids for ids in self._key(aliases.PAYS_FOR) if type(ids) is list)
+        return [each for ids in lists for each in ids if type(each) is str]
+
+    @cached_property
     def reused(self) -> Column:
         return self._first(("reused",), values.truthy)
 

@@ -31,6 +31,9 @@ class Guard:
     `prices` are USD per million tokens by model and kind, and outrank the list prices.
     """
 
+    #: For a subclass whose users set prices in another way.
+    _pricing_advice: str | None = None
+
     def __init__(
         self,
         log: StepLogger,
@@ -106,7 +109,8 @@ class Guard:
         if self._max_calls is not None and self.calls >= self._max_calls:
             return f"the limit of {self._max_calls} calls is reached"
         if self._max_usd is not None and self._ledger.unpriced:
-            return f"the budget of {self._max_usd:f} USD cannot be kept, as {self._ledger.unpriced}"
+            cause, advice = self._ledger.unpriced
+            return f"the budget of {self._max_usd:f} USD cannot be kept, as {cause}; {self._pricing_advice or advice}"
         if self._max_usd is not None and total([spent := self._ledger.spent(), usd]) > self._max_usd:
             asked = f"{usd:f} USD more would pass" if usd else "that is past"
             return f"{spent:f} USD is spent, and {asked} the budget of {self._max_usd:f} USD"

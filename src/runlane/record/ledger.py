@@ -22,6 +22,7 @@ _EXACT = Context(prec=MAX_PREC)  # the program may have lowered the precision of
 _READING = Reading()
 _PRICED_BY = (*aliases.RECORDED_COST, *aliases.MODEL)
 _ESTIMATE_PLACES = 12
+_HOW_TO_PRICE = "pass prices= to the Guard, or set step.cost_usd"
 _HOW_TO_METER = "make the reply its step's output, with include_usage for an OpenAI stream, or set step.cost_usd"
 _ANY_STEP = {"name": "step", "started_at": 0, "duration_ms": 0, "run_id": "run", "span_id": "span"}
 
@@ -55,8 +56,9 @@ class Ledger:
         self._recorder = recorder
         self.prices = prices
         self._ended = Decimal(0)
-        #: Why the spend is not known, once a model has answered at a cost that nothing tells.
-        self.unpriced: str | None = None
+        # By span id, since a later row may state what these calls cost.
+        self._estimates: dict[str | None, float] = {}
+        self._unpriced: dict[str | None, tuple[str, str]] = {}
         self.earlier_calls = 0
         own_id = recorder.every_row["run_id"]
         earlier = _earlier_rows(recorder, resumed) if resumed or recorder.has_written else iter(())
@@ -68,6 +70,11 @@ class Ledger:
         self._open_total = Decimal(0)
         for step in recorder.open_steps.copy():
             self.reprice(step)
+
+    @property
+    def unpriced(self) -> tuple[str, str] | None:
+        """Why the spend is not known and what to do, once a model has answered at a cost that nothing tells."""
+        return next(iter(self._unpriced.values()), None)
 
     def spent(self) -> Decimal:
         """Including what the open steps have cost or reserved so far."""
@@ -88,11 +95,15 @@ class Ledger:
 
     def _charge(self, rows: list[Row]) -> None:
         read = Columns(ObjectFields(rows), len(rows), Reading(prices=self.prices), "")
-        estimates = (usd and round(usd, _ESTIMATE_PLACES) for usd in read.estimated_usd)
+        estimates = [usd and round(usd, _ESTIMATE_PLACES) for usd in read.estimated_usd]
+        self._estimates.update(compress(zip(read.id, estimates), estimates))
         self._ended = total([self._ended, *read.cost_usd, *estimates])
         for index in compress(range(len(rows)), read.unpriced):
-            model = read.model[index]
+            model, span_id = read.model[index], read.id[index]
             if read.output_tokens[index] is not None or read.input_tokens[index] is not None:
-                self.unpriced = f"{model} has no price; pass prices= to the Guard, or set step.cost_usd"
+                self._unpriced[span_id] = f"{model} has no price", _HOW_TO_PRICE
             elif read.status[index] == rules.OK or read.output[index]:  # one with no answer may be tried again
-                self.unpriced = f"a call to {model} states no tokens; {_HOW_TO_METER}"
+                self._unpriced[span_id] = f"a call to {model} states no tokens", _HOW_TO_METER
+        for span_id in read.paid_for:
+            self._unpriced.pop(span_id, None)
+            self._ended = _EXACT.subtract(self._ended, total([self._estimates.pop(span_id, None)]))

@@ -5,6 +5,7 @@ import re
 import time
 import weakref
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, overload
 
 from runlane.model import jsontext
@@ -160,7 +161,12 @@ class StepLogger:
             if key in row:
                 move_to_extra(row, key)
         row = {**recorder.cleaner.value(own), **row, "span_id": new_id()}
-        recorder.write({**row, "parent_span_id": as_name(parent_id)} if parent_id else row)
+        if parent_id:
+            row["parent_span_id"] = as_name(parent_id)
+        if recorder.may_repeat_call(row):
+            with suppress(Exception):
+                row = recorder.loaded_model_calls().describe_event(row)
+        recorder.write(row)
 
     def done(self, name: str, /, **fields: Any) -> Any:
         """The step with this name and these fields that an earlier attempt finished, or None.

@@ -1,45 +1,25 @@
 """Tells from a step's result what it was: a model call, a step around one, or a call that failed."""
 
 import threading
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections import deque
+from collections.abc import Collection
+from typing import Any
 from weakref import WeakValueDictionary
 
-from runlane.messages.message import Reply, Usage
-from runlane.messages.read import read_reply, read_request
+from runlane.messages.read import read_request
 from runlane.messages.results import flagged_error
-from runlane.messages.rows import is_unique_id, reply_fields, tokens_as_totals
-from runlane.messages.usage import read_usage
-from runlane.model import aliases
-from runlane.model.loose import first, mapping, objects, string
-from runlane.model.prices import Prices
+from runlane.messages.rows import is_unique_id, tokens_as_totals
+from runlane.model import aliases, rules
+from runlane.model.loose import first
 from runlane.record.open_steps import Row
-from runlane.record.values import plain
+from runlane.record.replies import is_from_sdk, replies_in, with_replies
+from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost
 
-_SDKS = ("openai.", "anthropic.", "google.genai.")
-_STREAM_SNAPSHOTS = ("current_message_snapshot", "current_completion_snapshot")
-_REMEMBERED = 1024
-_NO_USAGE = 'its reply states no usage, so it has no price; if streamed, pass stream_options={"include_usage": True}'
-_UNREAD_STREAM = "it ended before its stream was read, so it has no price; yield the chunks, or return a list of them"
+_REMEMBERED, _RECENT = 1024, 32
+#: A cost below this share of the list price is the fee for something else. Batches cost half.
+_DEEPEST_DISCOUNT = 1 / 3
 
 _by_path: "WeakValueDictionary[str, ModelCalls]" = WeakValueDictionary()
-
-
-class _Counted(NamedTuple):
-    """A response whose tokens a row of the log holds."""
-
-    response_id: str | None
-    #: The whole input, and the output.
-    tokens: tuple[int, int]
-    model: str | None
-    has_cost: bool
-
-
-class _Inside(NamedTuple):
-    """The model calls that have ended inside an open step."""
-
-    latest: _Counted
-    tokens: tuple[int, int]
 
 
 class ModelCalls:
@@ -47,8 +27,11 @@ class ModelCalls:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._inside: dict[str, _Inside] = {}
-        self._by_id: dict[str, _Counted] = {}
+        #: For each open step, the model calls that have ended inside it, by their span ids.
+        self._inside: dict[str, dict[str, Spend]] = {}
+        self._by_id: dict[str, Spend] = {}
+        #: The latest calls that were read from their replies, of which the program may yet log the usage or the cost.
+        self.recent: deque[Spend] = deque(maxlen=_RECENT)
         self._tools_asked_for: dict[str, None] = {}
         self._models_by_step: dict[str, str] = {}
 
@@ -62,82 +45,156 @@ class ModelCalls:
     def waits_for(self, span_id: str) -> bool:
         return span_id in self._inside
 
-    def describe(self, row: Row, result: Any, error: BaseException | None) -> tuple[Row, str | None]:
-        """An ending step's row with all that its `result` or `error` shows, and any advice for the programmer."""
-        kind = None if _is_guards_guess(row) else row.get("kind")
-        reply, advice = (None, None) if kind in ("span", "tool_call") else _reply(row, result)
-        if reply is not None:
-            row = _with_reply(row, reply)
+    def describe(
+        self, row: Row, result: Any, error: BaseException | None, usd_inside: float | None
+    ) -> tuple[Row, str | None]:
+        """An ending step's row with all that its `result` or `error` shows, and any advice for the programmer.
+
+        `usd_inside` is the latest cost that was logged directly under the step.
+        """
+        kind = _stated_kind(row)
+        replies, advice = ([], None) if kind in ("span", "tool_call") else replies_in(row, result)
+        if replies:
+            row = with_replies(row, [each for each in replies if each.id not in self._by_id] or replies[-1:])
         elif kind in (None, "tool_call") and not _states_outcome(row) and (said := flagged_error(row.get("output"))):
             row["error"] = said
         with self._lock:
-            for call in reply.message.tool_calls if reply else ():
+            for call in (call for reply in replies for call in reply.message.tool_calls):
                 _remember(self._tools_asked_for, call.name, None)
-            inside = self._inside.pop(row["span_id"], None)
-            is_call = bool(reply or kind == "model_call" or (row.get("usage") and row.get("model")))
-            is_call = is_call or (inside is None and kind is None and self._is_refused(row, error))
-            if not (is_call or inside):
-                return row, None
-            this = _counted(row)
-            if earlier := self._earlier(this, inside):
-                row = self._as_holder(_without_spend(row, earlier), kind, has_reply=True)
-                inside, advice = inside or _Inside(earlier, (0, 0)), None
-            elif inside and not (any(this.tokens) or (row.get("model") and this.has_cost)):
-                row, advice = self._as_holder(row, kind, has_reply=is_call), None
+            inside = self._inside.pop(row["span_id"], {})
+            is_call = bool(replies or kind == "model_call" or (stated_usage(row) and first(row, *aliases.MODEL)))
+            is_call = is_call or (not inside and kind is None and self._is_refused(row, error))
+            this, calls = Spend(row), list(inside.values())
+            repeated = self._repeated(this, calls)
+            if not (repeated or replies or inside or self._is_tool(row)):
+                repeated = self._booked(this)
+            if repeated:
+                row, advice = self.as_holder(_as_repeat(row, repeated), has_reply=True), None
+                inside |= {call.span_id: call for call in repeated}
+            elif inside and not this.has_tokens and not _is_other_models_cost(this, calls):
+                if self._pays_for(row, this, unpaid := [call for call in calls if not call.is_paid]):
+                    row = _paying(row, unpaid)
+                row, advice = self.as_holder(row, has_reply=is_call), None
             elif is_call:
                 row = _with_kind(row, kind or "model_call")
-                self._note(row["name"], this)
-                inside = _added(inside, _Inside(this, this.tokens))
-            if inside and (parent := row.get("parent_span_id")):
-                _remember(self._inside, parent, _added(self._inside.get(parent), inside))
+                if not this.is_paid and is_price_of(usd_inside, [this]):
+                    row["priced_in_total"] = this.is_paid = True
+                self._note(row["name"], this, has_reply=bool(replies))
+                inside[this.span_id] = this
+            self._pass_up(row, inside)
         return row, advice
 
-    def _earlier(self, this: _Counted, inside: _Inside | None) -> _Counted | None:
-        """The call that a step only repeats, or the last of the calls that it adds up."""
-        if not any(this.tokens):
-            return None
-        if (known := self._by_id.get(this.response_id or "")) and known.tokens == this.tokens:
-            return known
-        if inside is None or this.tokens not in (inside.latest.tokens, inside.tokens):
-            return None
-        is_other = this.response_id and inside.latest.response_id and this.response_id != inside.latest.response_id
-        return None if is_other else inside.latest
+    def describe_event(self, row: Row) -> Row:
+        """The row of an event that states tokens or a cost, which may be those of a step before it or around it."""
+        if rules.spend(row["kind"], rules.DENIED if row["kind"] in rules.DENIALS else rules.OK) != "spent":
+            return row
+        with self._lock:
+            this = Spend(row)
+            if repeated := self._booked(this):
+                return _as_repeat(row, repeated)
+            if this.model and this.has_tokens:
+                self._pass_up(row, {this.span_id: this})
+        return row
 
-    def _note(self, name: str, this: _Counted) -> None:
+    def as_holder(self, row: Row, has_reply: bool = False) -> Row:
+        """A step around model calls is an agent or a chain. It is a tool only if it says so, or a model called it."""
+        kind, is_guarded_tool = _stated_kind(row), _is_guards_guess(row) and not has_reply
+        if kind == "model_call" or (kind is None and not (is_guarded_tool or self._is_tool(row))):
+            return _with_kind(row, "span")
+        return row
+
+    def _is_tool(self, row: Row) -> bool:
+        names_tool = first(row, *aliases.RECORDED_TOOL) is not None and not _is_guards_guess(row)
+        return names_tool or _stated_kind(row) == "tool_call" or row["name"] in self._tools_asked_for
+
+    def _repeated(self, this: Spend, inside: list[Spend]) -> list[Spend]:
+        """The call that a step only repeats, or the calls inside it that it adds up."""
+        if (known := self._by_id.get(this.response_id or "")) and this.has_tokens_of([known]):
+            return [known]
+        if not inside or len({this.response_id, inside[-1].response_id} - {None}) > 1:
+            return []
+        return next((calls for calls in (inside[-1:], inside) if this.has_tokens_of(calls)), [])
+
+    def _booked(self, this: Spend) -> list[Spend]:
+        """The recent calls whose tokens or price a row states, if it was over too soon to have made a call itself."""
+        if not (self.recent and (this.has_tokens or this.usd)):
+            return []
+        for calls in (*([call] for call in reversed(self.recent)), list(self.recent)):
+            if this.duration_ms >= max(1, calls[-1].duration_ms / 10):
+                continue
+            if this.has_tokens_of(calls):
+                for call in calls:  # an equal row after this one is of another call
+                    self.recent.remove(call)
+                return calls
+            if not (this.has_tokens or any(call.is_paid for call in calls)) and is_price_of(this.usd, calls):
+                return calls
+        return []
+
+    def _pays_for(self, row: Row, this: Spend, calls: list[Spend]) -> bool:
+        """Whether a step's cost is that of the calls inside it. A tool may have a fee of its own."""
+        if not calls or this.usd is None:
+            return False
+        if this.names_model_of(calls) or is_price_of(this.usd, calls):
+            return True
+        # A budget must not take a small reservation for the price of dearer calls.
+        least_share = 1 if row.get("guarded") else _DEEPEST_DISCOUNT
+        return not self._is_tool(row) and this.usd >= least_share * sum(call.prices[0] for call in calls)
+
+    def _note(self, name: str, this: Spend, has_reply: bool) -> None:
         if this.response_id and is_unique_id(this.response_id):
             _remember(self._by_id, this.response_id, this)
         if this.model:
             _remember(self._models_by_step, name, this.model)
+        if has_reply:
+            self.recent.append(this)
+
+    def _pass_up(self, row: Row, calls: dict[str, Spend]) -> None:
+        if calls and (parent := row.get("parent_span_id")):
+            _remember(self._inside, parent, self._inside.get(parent, {}))
+            self._inside[parent] |= calls
 
     def _is_refused(self, row: Row, error: BaseException | None) -> bool:
         """Whether the step was a model call that raised in its SDK. If so, its row gets the model."""
-        if error is None or not _is_sdks(error):
+        if error is None or not is_from_sdk(error):
             return False
         request, usual = read_request(row), self._models_by_step.get(row["name"])
         if request is None and usual is None:
             return False
         row.setdefault("model", (request and request.model) or usual or "unknown")
         # A request that the provider turned down costs nothing, while one that timed out may have been billed.
-        if any(type(getattr(error, name, None)) is int for name in ("status_code", "code")) and not _usage(row):
+        if any(type(getattr(error, name, None)) is int for name in ("status_code", "code")) and not stated_usage(row):
             row |= {"input_tokens": 0, "output_tokens": 0}
         return True
 
-    def _as_holder(self, row: Row, kind: object, has_reply: bool) -> Row:
-        """A step around model calls is an agent or a chain. It is a tool only if it says so, or a model called it."""
-        names_tool = first(row, "tool", "tool_name") is not None and not (has_reply and _is_guards_guess(row))
-        if kind == "model_call" or (kind is None and not (names_tool or row["name"] in self._tools_asked_for)):
-            return _with_kind(row, "span")
+
+def _is_other_models_cost(this: Spend, inside: Collection[Spend]) -> bool:
+    return bool(this.model) and this.is_paid and not this.names_model_of(inside)
+
+
+def _as_repeat(row: Row, calls: list[Spend]) -> Row:
+    """A row that repeats calls. Its tokens count for nothing, and its cost only if the calls state none."""
+    row = {key: value for key, value in tokens_as_totals(row).items() if key not in aliases.MODEL}
+    if not states_cost(row):
         return row
+    if unpaid := [call for call in calls if not call.is_paid]:
+        return _paying(row, unpaid)
+    return {f"total_{key}" if key in aliases.RECORDED_COST else key: value for key, value in row.items()}
 
 
-def _added(before: _Inside | None, more: _Inside) -> _Inside:
-    fresh, output = before.tokens if before else (0, 0)
-    return _Inside(more.latest, (fresh + more.tokens[0], output + more.tokens[1]))
+def _paying(row: Row, calls: list[Spend]) -> Row:
+    """The calls' rows are written already, so this one tells readers not to estimate their cost."""
+    for call in calls:
+        call.is_paid = True
+    return row | {aliases.PAYS_FOR: [call.span_id for call in calls]}
 
 
 def _states_outcome(row: Row) -> bool:
     """`step.error = False` is the program's word that a result which looks flagged is sound."""
     return "status" in row or first(row, *aliases.RECORDED_ERROR) is not None
+
+
+def _stated_kind(row: Row) -> object:
+    return None if _is_guards_guess(row) else row.get("kind")
 
 
 def _is_guards_guess(row: Row) -> bool:
@@ -149,71 +206,6 @@ def _with_kind(row: Row, kind: object) -> Row:
     if _is_guards_guess(row):
         del row["tool"]
     return row | {"kind": kind}
-
-
-def _is_sdks(value: object) -> bool:
-    return f"{type(value).__module__}.".startswith(_SDKS)
-
-
-def _reply(row: Row, result: Any) -> tuple[Reply | None, str | None]:
-    """The reply that a step's output holds, and advice if that cannot be priced."""
-    output = row.get("output")
-    if isinstance(output, str) and _is_sdks(result) and type(result).__name__.endswith("Stream"):
-        for name in _STREAM_SNAPSHOTS:  # the SDKs' helpers keep what they have read
-            with suppress(Exception):
-                output = plain(getattr(result, name))
-        if isinstance(output, str):
-            return read_reply({"message": {"role": "assistant"}}), _UNREAD_STREAM
-    elif isinstance(output, list):
-        output = output + objects(row.get("last_items"))
-    reply = None if isinstance(output, str) else read_reply(output)
-    if reply is None or not (reply.model or reply.usage):
-        return None, None
-    is_chat = any("choices" in part for part in objects(output) or [mapping(output)])
-    is_unmetered = reply.usage is None and reply.finish and not _usage(row) and not _has_cost(row)
-    return reply, _NO_USAGE if is_chat and is_unmetered else None
-
-
-def _with_reply(row: Row, reply: Reply) -> Row:
-    """What the program has set stands."""
-    told = reply_fields(reply)
-    if _usage(row):
-        counts = set(Usage.__struct_fields__) - ({"cache_write_1h_tokens"} if _usage(row) == reply.usage else set())
-        told = {key: value for key, value in told.items() if key not in counts}
-    if first(row, *aliases.MODEL) is not None:
-        told.pop("model", None)
-    elif "model" not in told:
-        request = read_request(row)
-        told["model"] = (request and request.model) or "unknown"
-    return row | {key: value for key, value in told.items() if row.get(key) is None}
-
-
-def _without_spend(row: Row, earlier: _Counted) -> Row:
-    """A row that repeats a call. Its cost stays only if the call itself has no price."""
-    row = {key: value for key, value in tokens_as_totals(row).items() if key not in aliases.MODEL}
-    if _has_cost(row) and (earlier.has_cost or _has_price(earlier)):
-        row = {f"total_{key}" if key in aliases.RECORDED_COST else key: value for key, value in row.items()}
-    return row
-
-
-def _has_price(call: _Counted) -> bool:
-    return Prices().estimate(call.model or "", None, *call.tokens, 0, 0) is not None
-
-
-def _usage(row: Row) -> Usage | None:
-    return read_usage(row) or read_usage(row.get("usage"))
-
-
-def _has_cost(row: Row) -> bool:
-    return first(row, *aliases.RECORDED_COST) is not None
-
-
-def _counted(row: Row) -> _Counted:
-    usage = _usage(row) or Usage()
-    # Layers differ in whether they state the cached part apart, so the whole input is compared.
-    whole_input = (usage.input_tokens or 0) + (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-    tokens = whole_input, usage.output_tokens or 0
-    return _Counted(string(row.get("response_id")), tokens, string(row.get("model")), _has_cost(row))
 
 
 def _remember(memory: dict[str, Any], key: str, value: object) -> None:

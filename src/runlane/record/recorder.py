@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from runlane.model import endings
+from runlane.model import aliases, endings
 from runlane.model.endings import Mark
 from runlane.model.errors import RunlaneWarning
 from runlane.record import marks
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 BEAT_SECONDS = 0.4
 
+_TOKEN_KEYS = ("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens")
 _encode = msgspec.json.Encoder().encode
 spare_ids: list[str] = []
 
@@ -76,6 +77,8 @@ class Recorder:
         self.before_end: Callable[[BaseException | None], None] | None = None
         #: Made by the first step that gives more than text or a number.
         self.model_calls: ModelCalls | None = None
+        #: The parent and the amount of the latest row with a cost.
+        self.latest_cost: tuple[object, object] = None, None
         self._advice: set[str] = set()
         self._warned = False
         self._latest_run = self.every_row["run_id"]
@@ -144,6 +147,8 @@ class Recorder:
             if self.resting:
                 self.wake()
             self.has_written, self._latest_run = True, row["run_id"]
+            if "cost_usd" in row:
+                self.latest_cost = row.get("parent_span_id"), row["cost_usd"]
             mark = None
             try:
                 for watcher in self.watchers:
@@ -177,6 +182,19 @@ class Recorder:
                 self._save_state()
             if self.closed or self.is_worker:
                 self._end_if_idle()
+
+    def loaded_model_calls(self) -> "ModelCalls":
+        if self.model_calls is None:
+            from runlane.record.model_calls import ModelCalls  # a program with only plain steps need not load it
+
+            self.model_calls = ModelCalls.of(self.log.path)
+        return self.model_calls
+
+    def may_repeat_call(self, row: Row) -> bool:
+        """A quick test for a row whose tokens or cost may be those of a model call that another row holds."""
+        if not row.keys().isdisjoint(_TOKEN_KEYS):
+            return True
+        return bool(self.model_calls and self.model_calls.recent) and not row.keys().isdisjoint(aliases.RECORDED_COST)
 
     def advise(self, message: str) -> None:
         """Warn of something in the program, once."""

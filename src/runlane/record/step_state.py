@@ -37,7 +37,7 @@ class StepState(Nested):
 
     __slots__ = (
         *("log", "recorder", "name", "fields", "frozen", "marks", "handle", "pausable", "parent_id", "started_at"),
-        *("_started_tick", "_shown", "_revision", "_error"),
+        *("_started_tick", "_shown", "_revision", "_error", "_holds_model_call"),
     )
 
     parent_id: str | None
@@ -46,6 +46,7 @@ class StepState(Nested):
     _shown: Row  # the fields as the hidden file has them
     _revision: int
     _error: BaseException | None  # what ends the step, if anything does
+    _holds_model_call: bool
 
     def __init__(self, log: "LoggerState", name: str, fields: Row) -> None:
         self.log = log
@@ -148,6 +149,9 @@ class StepState(Nested):
     def revise(self) -> None:
         """Show readers the fields that were assigned since the step began."""
         name, fields = self._cleaned()
+        if getattr(self, "_holds_model_call", False):
+            fields = self.recorder.loaded_model_calls().as_holder({**fields, "name": name})
+            del fields["name"]
         if fields != self._shown:
             self._shown, self._revision = fields, self._revision + 1
             entry = name, self.started_at, self.span_id, self.parent_id, fields, self._revision
@@ -198,8 +202,7 @@ class StepState(Nested):
         # The usual step gives text or a number, and must not pay for a closer look.
         if (
             (output[:1] in "{<" if type(output) is str else type(output) in _CONTAINERS)
-            or "usage" in row
-            or "output_tokens" in row
+            or (fields and recorder.may_repeat_call(row))
             or outcome
             or (calls and calls.waits_for(self.span_id))
         ):
@@ -217,16 +220,26 @@ class StepState(Nested):
         """The row, with what the step's result shows: that it was a model call, or that it failed."""
         recorder, error, self._error = self.recorder, getattr(self, "_error", None), None
         with suppress(Exception):
-            if recorder.model_calls is None:
-                from runlane.record.model_calls import ModelCalls  # a program with only plain steps need not load it
-
-                recorder.model_calls = ModelCalls.of(recorder.log.path)
-            row, advice = recorder.model_calls.describe(dict(row), self.fields.get("output"), error)
+            payer, usd = recorder.latest_cost
+            usd_inside = usd if payer == self.span_id and isinstance(usd, float) else None
+            row, advice = recorder.loaded_model_calls().describe(
+                dict(row), self.fields.get("output"), error, usd_inside
+            )
+            if row.get("kind") == "model_call":
+                self._tell_steps_around()
             if "thinking" in row:  # a secret can lie across the chunks of a stream
                 row["thinking"] = recorder.cleaner.value(row["thinking"])
             if advice:
                 recorder.advise(f"step {row['name']!r}: {advice}")
         return row
+
+    def _tell_steps_around(self) -> None:
+        """Show readers at once that the steps around this model call are no tools, as they may never end."""
+        step = self.parent
+        while isinstance(step, StepState) and not getattr(step, "_holds_model_call", False):
+            step._holds_model_call = True
+            step.revise()
+            step = step.parent
 
     def note_for_resume(self, **notes: Any) -> None:
         marks = self.marks or {}

@@ -5,7 +5,8 @@ from typing import Any, get_args
 import msgspec
 
 from runlane.messages.message import Attachment, Finish, Message, Reply, Request
-from runlane.messages.read import read_messages, read_reply, read_request
+from runlane.messages.read import read_messages, read_replies, read_request
+from runlane.messages.replies import as_one
 from runlane.model.calls import arguments
 from runlane.model.event import Event
 from runlane.model.values import as_text
@@ -29,8 +30,8 @@ def reply_of(event: Event) -> Reply | None:
     output = arguments(event.output)
     if not isinstance(output, (dict, list)):
         return None
-    if reply := read_reply(output):
-        return reply
+    if replies := read_replies(output):
+        return as_one(replies)
     answers = [each for each in read_messages(output) or () if each.role == "assistant"]
     return Reply(answers[-1]) if answers and event.model else None
 

@@ -24,6 +24,7 @@ Edits = dict[int, dict[str, object] | None]
 
 _SPEND_KEYS = {key.partition(".")[0] for key in (*aliases.TOKENS, *aliases.RECORDED_COST, *aliases.MODEL)}
 _NO_SPEND: dict[str, object] = {"kind": "span", **dict.fromkeys(sorted(_SPEND_KEYS))}
+_NO_ESTIMATE: dict[str, object] = {"priced_in_total": True}
 _RECORDED_TOO = ("hermes", "otlp", "otel-console")
 
 
@@ -41,6 +42,11 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
     for log, edits in _recorded_sessions(inputs):
         inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
         _edit(inputs, log, edits)
+    if any(log.is_recorded and log.holds(f'{aliases.PAYS_FOR}"'.encode()) for log in inputs.logs):
+        from runlane.engine.open.responses import paid_calls
+
+        for log, paid in paid_calls(inputs).items():
+            _edit(inputs, log, dict.fromkeys(paid, _NO_ESTIMATE))
     if len(inputs.logs) > 1:
         _drop_overlap(inputs)
 
@@ -58,7 +64,7 @@ def _drop_overlap(inputs: Inputs) -> None:
             inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
             _edit(inputs, log, dict.fromkeys(positions))
         ends = EndRows()
-    if together := at_same_time(inputs.logs, ends, b'"response_id"', inputs.is_large):
+    if together := at_same_time(inputs.logs, ends, b'"response_id"'):
         from runlane.engine.open.responses import repeated_responses
 
         for log, repeats in repeated_responses(inputs.only(together)).items():
@@ -89,7 +95,7 @@ def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
 
 def _recorded_sessions(inputs: Inputs) -> Iterator[tuple[Log, Edits]]:
     """An agent with our plugin or span processor keeps its own log of the same session, which says less."""
-    recorded = [log for log in inputs.logs if not log.content.format and {"run_id", "span_id"} <= set(log.content.keys)]
+    recorded = [log for log in inputs.logs if log.is_recorded]
     foreign = [log for log in inputs.logs if log.content.format in _RECORDED_TOO]
     if not (recorded and foreign):
         return

@@ -91,12 +91,9 @@ def sharing_rows(logs: Sequence[Log], ends: EndRows, is_large: bool) -> set[Log]
     return found
 
 
-def at_same_time(logs: Sequence[Log], ends: EndRows, text: bytes, is_large: bool) -> list[Log]:
-    """The logs that were written while another was, where one of them is a recorder's and one holds `text`.
-
-    Of a large input, only the start of each log is searched for the text.
-    """
-    recorded = {log for log in logs if not log.content.format and _ID_KEYS.issubset(log.content.keys)}
+def at_same_time(logs: Sequence[Log], ends: EndRows, text: bytes) -> list[Log]:
+    """The logs that were written while another was, where one of them is a recorder's and one holds `text`."""
+    recorded = {log for log in logs if log.is_recorded}
     if not recorded or len(logs) < 2:
         return []
     spans = []
@@ -113,12 +110,8 @@ def at_same_time(logs: Sequence[Log], ends: EndRows, text: bytes, is_large: bool
         groups[-1].append(log)
         reached = max(reached, end)
 
-    def holds_text(log: Log) -> bool:
-        size = log.content.size
-        return text in read_range(log.content.store, 0, min(size, 16 * WINDOW_BYTES) if is_large else size)
-
     shared = (group for group in groups if len(group) > 1 and not recorded.isdisjoint(group))
-    return [log for group in shared if any(map(holds_text, group)) for log in group]
+    return [log for group in shared if any(log.holds(text) for log in group) for log in group]
 
 
 def _sharing_ids(logs: set[Log]) -> set[Log]:

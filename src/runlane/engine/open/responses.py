@@ -1,6 +1,7 @@
-"""Which rows repeat a model's response that another log has counted, as when a step and a span both record it."""
+"""Which model calls another row accounts for: a span in another log, or a later step that states their cost."""
 
 from collections import defaultdict
+from itertools import compress
 from typing import NamedTuple
 
 from runlane.engine.open.inputs import Inputs
@@ -48,6 +49,24 @@ def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
             if log is not kept and not call.is_captured:
                 repeats[log].add(call.place)
     return {log: sorted(places) for log, places in repeats.items()}
+
+
+def paid_calls(inputs: Inputs) -> dict[Log, list[int]]:
+    """The positions of the model calls whose cost a later row states, in every log that holds their responses."""
+    blocks = list(inputs.scan(_payments))
+    span_ids = {span_id for _, _, (paid_for, _) in blocks for span_id in paid_for}
+    calls = [(log, block, call) for log, block, (_, found) in blocks for call in found]
+    responses = {response for _, _, (span_id, response, _) in calls if span_id in span_ids and is_unique_id(response)}
+    paid = defaultdict(list)
+    for log, block, (span_id, response, place) in calls:
+        if span_id in span_ids or response in responses:
+            paid[log].append(log.position(block.number, place))
+    return paid
+
+
+def _payments(rows: Rows) -> tuple[list[str], list[tuple[str, str, int]]]:
+    """The ids of the calls that a block's rows pay for, and the id, response id and place of each of its own calls."""
+    return rows.paid_for, list(compress(zip(rows.id, map(str, rows.field("response_id")), rows.places), rows.model))
 
 
 def _calls(rows: Rows) -> list[_Response]:

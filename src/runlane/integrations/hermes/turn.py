@@ -59,7 +59,6 @@ class AgentTurn:
         used = tokens(*(usage.get(f"{kind}_tokens") for kind in ("input", "output", "cache_read", "cache_write")))
         text = text_of(getattr(told.get("assistant_message"), "content", None))
         step.end(**used, **known(msg=text, finish_reason=told.get("finish_reason")))
-        self.request.charge(step.model, used)
         self._told = set()
 
     def begin_tool_call(self, call_id: str, tool: str, args: Any) -> str | None:

@@ -1,0 +1,56 @@
+"""Finds the model's replies in what a step gave, and puts what they state on its row."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from runlane.messages.message import Message, Reply, Usage
+from runlane.messages.read import read_replies, read_request
+from runlane.messages.replies import as_one
+from runlane.messages.rows import reply_fields
+from runlane.model import aliases
+from runlane.model.loose import first, mapping, objects
+from runlane.record.open_steps import Row
+from runlane.record.spend import stated_usage, states_cost
+from runlane.record.values import plain
+
+_SDKS = ("openai.", "anthropic.", "google.genai.")
+_STREAM_SNAPSHOTS = ("current_message_snapshot", "current_completion_snapshot")
+_NO_USAGE = 'its reply states no usage, so it has no price; if streamed, pass stream_options={"include_usage": True}'
+_UNREAD_STREAM = "it ended before its stream was read, so it has no price; yield the chunks, or return a list of them"
+
+
+def is_from_sdk(value: object) -> bool:
+    return f"{type(value).__module__}.".startswith(_SDKS)
+
+
+def replies_in(row: Row, result: Any) -> tuple[list[Reply], str | None]:
+    """The replies that a step's output holds, and advice if they cannot be priced."""
+    output = row.get("output")
+    if isinstance(output, str) and is_from_sdk(result) and type(result).__name__.endswith("Stream"):
+        for name in _STREAM_SNAPSHOTS:  # the SDKs' helpers keep what they have read
+            with suppress(Exception):
+                output = plain(getattr(result, name))
+        if isinstance(output, str):
+            return [Reply(Message("assistant"))], _UNREAD_STREAM
+    elif isinstance(output, list):
+        output = output + objects(row.get("last_items"))
+    replies = [] if isinstance(output, str) else [each for each in read_replies(output) if each.model or each.usage]
+    if stated_usage(row) or states_cost(row) or not any(each.usage is None and each.finish for each in replies):
+        return replies, None
+    return replies, _NO_USAGE if any("choices" in part for part in objects(output) or [mapping(output)]) else None
+
+
+def with_replies(row: Row, replies: Sequence[Reply]) -> Row:
+    """What the program has set stands."""
+    reply = as_one(replies)
+    told = reply_fields(reply)
+    if usage := stated_usage(row):
+        counts = set(Usage.__struct_fields__) - ({"cache_write_1h_tokens"} if usage == reply.usage else set())
+        told = {key: value for key, value in told.items() if key not in counts}
+    if first(row, *aliases.MODEL) is not None:
+        told.pop("model", None)
+    elif "model" not in told:
+        request = read_request(row)
+        told["model"] = (request and request.model) or "unknown"
+    return row | {key: value for key, value in told.items() if row.get(key) is None}

@@ -1,0 +1,67 @@
+"""What a row says was spent, and whether that is only the spend of model calls that other rows have counted."""
+
+import math
+from collections.abc import Collection
+from functools import cached_property
+
+from runlane.messages.message import Usage
+from runlane.messages.usage import read_usage
+from runlane.model import aliases
+from runlane.model.loose import first, non_negative, string
+from runlane.model.prices import Prices
+from runlane.record.open_steps import Row
+
+#: How far a program's own sum may lie from the list price, and still be known for that price.
+_ROUNDING = 0.02
+
+
+class Spend:
+    """The tokens and the cost of one row."""
+
+    def __init__(self, row: Row) -> None:
+        usage = stated_usage(row) or Usage()
+        self.span_id: str = row["span_id"]
+        self.response_id, self.model = string(row.get("response_id")), string(first(row, *aliases.MODEL))
+        self.duration_ms: float = row.get("duration_ms", 0) if "started_at" in row else 0
+        self.fresh, self.output = usage.input_tokens or 0, usage.output_tokens or 0
+        self.cached = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
+        self.whole_input = self.fresh + sum(self.cached)
+        self.usd = non_negative(first(row, *aliases.RECORDED_COST))
+        #: Whether this row or another states what the call cost.
+        self.is_paid = self.usd is not None
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self.whole_input or self.output)
+
+    def has_tokens_of(self, calls: "Collection[Spend]") -> bool:
+        """Whether each count that the row states is that of the calls. Layers differ in what they say of the cache."""
+        inputs = 0, sum(call.fresh for call in calls), sum(call.whole_input for call in calls)
+        outputs = 0, sum(call.output for call in calls)
+        return self.has_tokens and self.whole_input in inputs and self.output in outputs
+
+    def names_model_of(self, calls: "Collection[Spend]") -> bool:
+        """A reply adds a date to the name that was asked for."""
+        return bool(self.model) and any((call.model or "").startswith(str(self.model)) for call in calls)
+
+    @cached_property
+    def prices(self) -> tuple[float, float]:
+        """The list price, and the same with no regard to the cache, as programs often work it out. 0 if unlisted."""
+        estimate, model = Prices().estimate, self.model or ""
+        listed = estimate(model, None, self.fresh, self.output, *self.cached)
+        return listed or 0, estimate(model, None, self.whole_input, self.output, 0, 0) or 0
+
+
+def is_price_of(usd: float | None, calls: Collection[Spend]) -> bool:
+    if not usd:
+        return False
+    sums = map(sum, zip(*(call.prices for call in calls)))
+    return any(math.isclose(usd, price, rel_tol=_ROUNDING) for price in sums)
+
+
+def stated_usage(row: Row) -> Usage | None:
+    return read_usage(row) or read_usage(row.get("usage"))
+
+
+def states_cost(row: Row) -> bool:
+    return first(row, *aliases.RECORDED_COST) is not None
