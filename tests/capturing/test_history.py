@@ -45,7 +45,7 @@ def converse(edits):
     return past
 
 
-@settings(max_examples=25)
+@settings(max_examples=40)
 @given(st.lists(st.sampled_from(EDITS), min_size=2, max_size=7), st.sampled_from([None, "chatcmpl-" + "7" * 24]))
 @example(list(EDITS), "chatcmpl-1")
 def test_each_call_is_read_and_replayed_as_it_was_sent(provider, edits, repeated_id):
@@ -68,9 +68,10 @@ def test_each_call_is_read_and_replayed_as_it_was_sent(provider, edits, repeated
 
 def test_what_a_thread_has_sent_is_not_stored_again(provider):
     with runlane.capture("a"):
-        converse(["tools", "none", "system", "none", "temperature", "branch", "none"])
+        converse(["tools", "none", "system", "none", "temperature", "branch", "none", "drop", "drop"])
 
     assert [on_disk("a").count(text) for text in ("Question 0?", "Question 3?", "tool_0", "Be brief.")] == [1] * 4
+    assert on_disk("a").count("Question 6?") == 1
 
 
 @pytest.mark.parametrize(("edit", "marks"), [("drop", {"dropped"}), ("rewrite", {"changed"}), ("system", {"changed"})])
@@ -123,3 +124,29 @@ def test_a_conversation_that_the_provider_keeps_is_one_thread(provider):
     assert [tool.get("output") for tool in rows("a", "tool_call")] == ["a cat", "a dog", None]
     assert (len(Threads(runlane.load("a").table).all), on_disk("a").count("Look.")) == (1, 1)
     assert runlane.diff("a", "b").same
+
+
+def test_a_sliding_window_is_stored_once_and_told_as_whole_requests_are(provider):
+    def slide(ask):
+        provider.requests.clear()
+        messages = []
+        for turn in range(8):
+            messages = [*messages[-4:], {"role": "user", "content": f"Question {turn}?"}]
+            messages.append(ask(model="gpt-4o", system="Be brief.", messages=messages)["choices"][0]["message"])
+
+    def ask(**request):
+        return chat.post(**request).json()
+
+    with runlane.capture("a"):
+        slide(ask)
+    with runlane.StepLogger("whole/own.jsonl") as log:
+        slide(log.step("ask")(ask))
+
+    def told(folder):
+        threads, trace = Threads(runlane.load(folder).table), runlane.load(folder)
+        given = [[(each.how, each.message) for each in context(threads, row).messages] for row in threads.numbers]
+        lines = [line for line in trace.chat().render().splitlines() if "USD" not in line and "jsonl" not in line]
+        return given, [line.partition("   ")[0] for line in lines], [each.kind for each in trace.summary().run.warnings]
+
+    assert told("a") == told("whole")
+    assert [on_disk("a").count(f"Question {turn}?") for turn in range(8)] == [1] * 8

@@ -13,6 +13,9 @@ from runlane.model.loose import Record, string
 T = TypeVar("T")
 
 _REMEMBERED = 512
+_MOST_TRIED = 4
+#: The keys of `args` that tie a row to an earlier one, and are no part of the request.
+_LINKS = ("continues", "drops")
 _ALWAYS_STORED = ("model", *HISTORY_KEYS)
 
 
@@ -36,6 +39,8 @@ class Rest(msgspec.Struct, omit_defaults=True):
     endpoint: str
     #: The earlier reply, as the program spelled it when it sent it back. With none, the history starts afresh.
     echo: list[Any] = []
+    #: Where the earlier items that are gone start and end. The positions below are of those that remain.
+    dropped: tuple[int, int] = (0, 0)
     #: Earlier items that are spelled anew and say the same, as when a cache mark moves on. Each has its position.
     respelled: list[tuple[int, Any]] = []
     #: The first message in `args` takes the place of the earlier system prompt.
@@ -50,9 +55,9 @@ def whole(args: Record, rest: Rest, earlier: Body | None) -> Body:
     if earlier is None:
         return own
     settings = earlier.settings | own.settings
-    own.settings = {name: value for name, value in settings.items() if name not in (*rest.without, "continues")}
+    own.settings = {name: value for name, value in settings.items() if name not in (*rest.without, *_LINKS)}
     if rest.echo:
-        history = earlier.history.copy()
+        history = earlier.history[: rest.dropped[0]] + earlier.history[rest.dropped[1] :]
         for at, item in rest.respelled:
             history[at] = item
         history[: rest.new_system] = own.history[: rest.new_system]
@@ -87,9 +92,11 @@ class History(Generic[T]):
 
     def add(self, call: T, name: str, body: Body, reply: Reply) -> None:
         """Remember a call, which a later row will give as `name` if it continues it."""
-        for key in ((len(body.history), _gist(reply.message)), reply.id):
+        gist = _gist(reply.message)
+        is_whole = not body.settings.get("previous_response_id")
+        for key in (reply.id, *([(len(body.history), gist), gist] if is_whole else ())):
             self._answered[key] = [*self._answered.pop(key, ())[-_REMEMBERED:], _Answered(call, name, body)]
-        while len(self._answered) > 2 * _REMEMBERED:
+        while len(self._answered) > 3 * _REMEMBERED:
             del self._answered[next(iter(self._answered))]
 
     def split(self, endpoint: str, fields: Record) -> Split[T]:
@@ -102,31 +109,50 @@ class History(Generic[T]):
                 args, without = _changes(earlier, body, body.history)
                 return Split(args, Rest(endpoint, without=without), body, earlier.call, last_reply, news)
         elif len(turn) == 1 and news:
-            rivals = self._answered.get((start, _gist(turn[0])), [])
-            for at, earlier in enumerate(rivals):
-                if rest := _rest(earlier.body, body, start, end):
-                    rivals.append(rivals.pop(at))  # of equal calls, each is continued in its turn
+            rivals = self._answered.get((start, gist := _gist(turn[0])), [])
+            longer = [each for each in self._answered.get(gist, [])[-_MOST_TRIED:] if len(each.body.history) > start]
+            for at, earlier in enumerate(rivals + longer[::-1]):
+                if found := _rest(earlier.body, body, start, end):
+                    if at < len(rivals):
+                        rivals.append(rivals.pop(at))  # of equal calls, each is continued in its turn
+                    rest, drops = found
                     args, rest.without = _changes(earlier, body, body.history[: rest.new_system] + body.history[end:])
+                    args |= {"drops": drops} if drops else {}
                     return Split(args, rest, whole(args, rest, earlier.body), earlier.call, last_reply, news)
         return Split(fields, Rest(endpoint), body, None, last_reply, news)
 
 
-def _rest(old: Body, new: Body, start: int, end: int) -> Rest | None:
-    """None unless `new` begins with the messages of `old`. Its items from `start` to `end` are the reply to that."""
-    if old.history_key != new.history_key or "continues" in new.settings or _lost_system(old, new):
+def _rest(old: Body, new: Body, start: int, end: int) -> tuple[Rest, list[int]] | None:
+    """How `new` follows from `old`, whose reply is its items from `start` to `end`, and the `drops` of its `args`.
+
+    None unless it begins with the messages of `old`, less at most one stretch of them.
+    """
+    if old.history_key != new.history_key or not new.settings.keys().isdisjoint(_LINKS) or _lost_system(old, new):
         return None
-    rest = Rest(new.endpoint, new.history[start:end])
-    for at, (was, item) in enumerate(zip(old.history, new.history) if old.history != new.history[:start] else ()):
+    rest, drops, kept = Rest(new.endpoint, new.history[start:end]), [], old.history
+    if lost := len(kept) - start:
+        has_system = [message.role for message in _messages(kept[:1])] == ["system"]
+        first = next((at for at in range(has_system, start) if kept[at] != new.history[at]), start)
+        parts = kept[:first], kept[first : first + lost], kept[first + lost :]
+        before, gone, after = (len(_messages(part)) for part in parts)
+        rest.dropped, kept = (first, first + lost), parts[0] + parts[2]
+        # Several items can be one message, and readers count messages.
+        counts = len(_messages(old.history)), len(_messages(kept))
+        if not (gone and after) or counts != (before + gone + after, before + after):
+            return None
+        before += any(map(old.settings.get, SYSTEM_KEYS))
+        drops = [before, before + gone]
+    for at, (was, item) in enumerate(zip(kept, new.history) if kept != new.history[:start] else ()):
         if was == item:
             continue
-        before, now = _messages([was]), _messages([item])
-        if before and before == now:
+        said, says = _messages([was]), _messages([item])
+        if said and said == says:
             rest.respelled.append((at, item))
-        elif at == 0 and [message.role for message in before + now] == ["system", "system"]:
+        elif at == 0 and [message.role for message in said + says] == ["system", "system"]:
             rest.new_system = True
         else:
             return None
-    return rest
+    return rest, drops
 
 
 def _lost_system(old: Body, new: Body) -> bool:

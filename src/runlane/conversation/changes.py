@@ -32,9 +32,9 @@ def news(threads: Threads, row: int) -> list[Change]:
     now = exchanges[row]
     given = now.given or ()
     old = None if before is None else exchanges[before]
-    if old is None or (now.continues and not now.has_system):
+    if old is None or (now.continues and not (now.has_system or now.drops)):
         kept = 0
-    elif now.continues and old.has_system and old.given and given[:1] == old.given[:1]:
+    elif now.continues and not now.drops and old.has_system and old.given and given[:1] == old.given[:1]:
         kept = 1
     elif not (now.continues or old.continues) and given[: len(old.given or ())] == old.given:
         kept = len(old.given or ())

@@ -16,6 +16,7 @@ MESSAGE, COMPACTION = "message", "compaction"
 #: Stands for the reply among the messages of a row.
 REPLY = -1
 _MOST_RIVALS = 16
+_REMEMBERED = 16
 
 
 class Place(NamedTuple):
@@ -48,6 +49,8 @@ class Threads:
         #: The call that each call continues. The first of a thread has one if it branches off from another thread.
         self.before: dict[int, int] = {}
         self.thread_of: dict[int, Thread] = {}
+        #: The latest results of `given`, each with whether it has a system prompt. The next call tends to build on one.
+        self._given: dict[int, tuple[list[Place], bool]] = {}
         self._held = self._held_once()
         self.all = [*self._linked(), *(each for session in table.sessions for each in self._of_session(session))]
         self.all.sort(key=lambda thread: self.moment(self.first_row(thread)))
@@ -110,16 +113,26 @@ class Threads:
 
     def given(self, row: int) -> list[Place]:
         """Every message that a call was given. A request that only adds to an earlier one is made whole here."""
+        rows = [row]
+        while rows[-1] not in self._given and self._exchanges[rows[-1]].continues and rows[-1] in self.before:
+            rows.append(self.before[rows[-1]])
         places: list[Place] = []
         has_system = False
-        for each in self.chain(row):
+        for each in reversed(rows):
             exchange = self._exchanges[each]
-            own = [Place(each, at, digest) for at, digest in enumerate(exchange.given or ())]
-            if exchange.has_system:  # it takes the place of the earlier one
-                places[:has_system], has_system = [own.pop(0)], True
-            places += own
+            if each in self._given:
+                places, has_system = self._given[each][0].copy(), self._given[each][1]
+            else:
+                del places[slice(*exchange.drops or (0, 0))]
+                own = [Place(each, at, digest) for at, digest in enumerate(exchange.given or ())]
+                if exchange.has_system:  # it takes the place of the earlier one
+                    places[:has_system], has_system = [own.pop(0)], True
+                places += own
             if each != row and exchange.reply:
                 places.append(Place(each, REPLY, exchange.reply))
+        if len(self._given) >= _REMEMBERED:
+            del self._given[next(iter(self._given))]
+        self._given[row] = places.copy(), has_system
         return places
 
     @cached_property

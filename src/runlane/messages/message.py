@@ -63,6 +63,8 @@ class Request(msgspec.Struct, omit_defaults=True):
     tools: list[ToolDefinition] | None = None
     #: The id of the reply whose conversation the provider keeps, and that `messages` only add to.
     continues: str | None = None
+    #: With `continues`, where the earlier request's messages that this one has lost start and end.
+    drops: tuple[int, int] | None = None
 
 
 class Usage(msgspec.Struct, omit_defaults=True):

@@ -139,8 +139,10 @@ def split_request(value: Any) -> tuple[Request, Record] | None:
     read = {history_key, system_key, "previous_response_id", "continues", *(("tools", "functions") if tools else ())}
     if model := string(fields.get("model")):
         read.add("model")
+    span = fields.get("drops") if continues else None
+    drops = (span[0], span[1]) if isinstance(span, list) and list(map(type, span)) == [int, int] else None
     rest = {key: setting for key, setting in fields.items() if key not in read and setting is not None}
-    return Request(messages, model, tools, continues), rest
+    return Request(messages, model, tools, continues, drops), rest
 
 
 def _unwrapped(record: Record) -> Record:

@@ -34,6 +34,7 @@ class Exchange(msgspec.Struct, gc=False):
     #: The digest of a captured call's own id. Later calls name it by that, since a provider's ids may repeat.
     captured_id: int = 0
     reply: int = 0
+    drops: tuple[int, int] | None = None
     finish: str | None = None
     #: The name and the `call_digest` of each tool call in the reply.
     asked: tuple[tuple[str, int], ...] = ()
@@ -89,7 +90,7 @@ def _add_request(found: Exchange, request: Request) -> None:
         found.offered, found.tools = tuple(tool.name for tool in request.tools), _digest(request.tools)
     found.answered = tuple(_answered(call, result) for call, result in last_results(messages))
     if request.continues:
-        found.continues = _digest(request.continues)
+        found.continues, found.drops = _digest(request.continues), request.drops
         return
     found.keys = (xxh3_64_intdigest(given.tobytes()),)
     start, end = _last_reply(messages)
