@@ -21,6 +21,8 @@ class Limits(msgspec.Struct, kw_only=True):
     #: In seconds.
     max_duration: _Amount | None = None
     max_calls: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    #: Whether `max_cost` and `max_calls` are for each run, and not for the sum.
+    per_run: bool = False
     #: Kinds of warning, and expressions that no row may meet.
     forbid: list[str] = []
     forbid_where: list[str] = []

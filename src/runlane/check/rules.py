@@ -7,6 +7,7 @@ from itertools import islice
 
 import msgspec
 
+from runlane.check.each_run import judge_each
 from runlane.check.limits import Limits
 from runlane.compare.baseline import Header
 from runlane.diagnose import findings, measures
@@ -159,6 +160,8 @@ class Gate:
     def _cost(self, limit: float) -> Outcome:
         if self._is_snapshot:
             return Outcome("max-cost", False, "unknown: a snapshot holds no costs", limit)
+        if self._is_per_run:
+            return self._each_run("max-cost", measures.cost, limit, figures.usd)
         total = self.total
         unitemised = measures.unitemised_usd(self._table, self._table.sessions)
         uncounted = measures.uncounted_shapes(self._parts)
@@ -195,16 +198,28 @@ class Gate:
         rows = (row for row in table.selected_rows() if table.shapes[row] in shapes)
         return [Step(table, row) for row in islice(rows, _MOST_PLACES)]
 
+    @property
+    def _is_per_run(self) -> bool:
+        return self._limits.per_run and bool(self._diagnosis.runs)
+
+    def _each_run(
+        self, rule: str, measure: Callable[[Run], measures.Measure], limit: float, spell: Callable[[float], str]
+    ) -> Outcome:
+        message, largest, offenders = judge_each(self._diagnosis.runs, measure, limit, spell)
+        firsts = [(Step(self._table, run.sessions[0].rows[0]), said) for run, said in offenders[:_MOST_PLACES]]
+        places = [
+            Citation(said, self._sharing.name(step.file), step.line, self._sharing.name(step.lane))
+            for step, said in firsts
+        ]
+        return Outcome(rule, not offenders, message, limit, largest, places, len(offenders) - len(places))
+
     def _duration(self, limit: float) -> Outcome:
+        if self._is_per_run and not self._is_snapshot:
+            return self._each_run("max-duration", _seconds, limit, lambda seconds: figures.duration(1000 * seconds))
         spans = [] if self._is_snapshot else list(map(_length_and_last_step, self._diagnosis.runs))
         if not spans or None in spans:
             return Outcome("max-duration", False, "unknown: a run's rows lack times, or its clocks disagree", limit)
         ms, last = max(filter(None, spans), key=lambda span: span[0])
-        # A call may log how long it took, and not when.
-        untimed = {shape for shape in self._parts if shape.is_call and shape.has_duration and not shape.has_time}
-        for row in self._table.selected_rows() if untimed else ():
-            if self._table.shapes[row] in untimed:
-                ms = max(ms, self._table.figure("duration_ms", row))
         over = ms - 1000 * limit
         message = _against(figures.duration(ms), figures.duration(1000 * limit), over > 0 and figures.duration(over))
         places = [self._place(last)] if over > 0 else []
@@ -213,6 +228,8 @@ class Gate:
         return Outcome("max-duration", over <= 0, message, limit, ms / 1000, places)
 
     def _calls(self, limit: int) -> Outcome:
+        if self._is_per_run:
+            return self._each_run("max-calls", measures.calls, limit, lambda calls: figures.count(int(calls), "call"))
         calls = self.total.calls
         message = _against(figures.count(calls, "call"), f"{limit:,}", calls > limit and f"{calls - limit:,}")
         busiest = self._largest(lambda each: each.calls) if calls > limit else []
@@ -291,7 +308,18 @@ def _length_and_last_step(run: Run) -> tuple[float, Step] | None:
     rows = [row for each in run.on_clock for row in table.selected_among(each.rows) if table.shapes[row].has_time]
     if not (span := timing.bounds(table, rows)) or run.wall_ms is None:
         return None
-    return (span[1] - span[0]) / MS, Step(table, max(rows, key=table.ends.__getitem__))
+    ms = (span[1] - span[0]) / MS
+    # A call may log how long it took, and not when.
+    untimed = {shape for shape in run.totals_by_shape if shape.is_call and shape.has_duration and not shape.has_time}
+    for session in run.sessions if untimed else ():
+        calls = (row for row in table.selected_among(session.rows) if table.shapes[row] in untimed)
+        ms = max([ms, *(table.figure("duration_ms", row) for row in calls)])
+    return ms, Step(table, max(rows, key=table.ends.__getitem__))
+
+
+def _seconds(run: Run) -> measures.Measure:
+    span = _length_and_last_step(run)
+    return measures.Measure(span[0] / 1000, measures.length(run).gap) if span else measures.Measure(0, measures.UNTIMED)
 
 
 def _against(actual: str, limit: str, over: str | bool) -> str:

@@ -13,6 +13,7 @@ from runlane.sources.storage import os_errors
 EXAMPLES = (
     "runlane check runs/ --max-cost 0.50 --max-duration 2m --forbid-tool 'payments.*'",
     "runlane check runs/ --forbid loop --forbid cut --forbid-where 'tool = sql and args.query ~ drop'",
+    "runlane check nightly/ --per-run --max-cost 0.25 --max-calls 40",
     "runlane check runs/ --baseline baseline.jsonl --markdown -o comment.md",
 )
 
@@ -25,6 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     limit("--max-cost", type=float, metavar="USD", help="logged and estimated cost; an unpriced call fails")
     limit("--max-duration", metavar="TIME", help="each run's wall time, such as 90s or 2m")
     limit("--max-calls", type=arguments.whole_number, metavar="N", help="calls to tools and models")
+    limit("--per-run", action="store_true", help="hold each run to these three, not the sum of all")
     kinds = "cut, bad_call, suspect_result, cache_miss, context or loop"
     limit("--forbid", action="append", default=[], metavar="KIND", help=f"no such warning: {kinds}; repeats")
     limit("--forbid-where", action="append", default=[], metavar="EXPR", help="no row may meet this, as in --where")

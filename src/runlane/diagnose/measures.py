@@ -14,12 +14,15 @@ from runlane.run.shape import Shape
 from runlane.run.table import RunTable
 from runlane.run.totals import disputes
 
+UNTIMED = "its rows lack times, or its clocks disagree"
+
 
 class Measure(NamedTuple):
     #: As much as the log shows.
     seen: float
     #: Why there may be more, if so.
     gap: str | None = None
+    is_estimate: bool = False
 
     @property
     def whole(self) -> float | None:
@@ -32,8 +35,9 @@ def cost(run: Run) -> Measure:
     spent = money(total.cost_usd + total.estimated_usd + unitemised_usd(run.table, run.sessions))
     parts = run.totals_by_shape
     if unpriced := total.unpriced_calls + sum(parts[shape].events for shape in uncounted_shapes(parts)):
-        return Measure(spent, figures.count(unpriced, "unpriced call"))
-    return Measure(spent, _unfinished(run) if is_metered(run) else "no row states a cost or tokens")
+        return Measure(spent, figures.count(unpriced, "unpriced call"), bool(total.estimated_usd))
+    gap = _unfinished(run) if is_metered(run) else "no row states a cost or tokens"
+    return Measure(spent, gap, bool(total.estimated_usd))
 
 
 def tokens(run: Run) -> Measure:
@@ -59,7 +63,7 @@ def calls(run: Run) -> Measure:
 def length(run: Run) -> Measure:
     """In milliseconds."""
     if run.wall_ms is None:
-        return Measure(0, "its rows lack times, or its clocks disagree")
+        return Measure(0, UNTIMED)
     return Measure(run.wall_ms, _unfinished(run))
 
 

@@ -143,8 +143,7 @@ def _figure(entry: Entry, name: str) -> str:
     measure: Measure = entry.measures[name]
     if measure.gap and not measure.seen:
         return "?"
-    is_estimate = name == "cost_usd" and bool(entry.run.totals.estimated_usd)
-    return "~" * is_estimate + SPELLINGS[name](measure.seen) + "+" * bool(measure.gap)
+    return "~" * measure.is_estimate + SPELLINGS[name](measure.seen) + "+" * bool(measure.gap)
 
 
 def _trouble(run: Run) -> str:
@@ -162,7 +161,7 @@ def _entry_data(entry: Entry) -> dict[str, Any]:
         "title": entry.title,
         "start": seconds(run.start_ns),
         **{name: measure.whole for name, measure in entry.measures.items()},
-        "cost_is_estimate": bool(run.totals.estimated_usd),
+        "cost_is_estimate": entry.measures["cost_usd"].is_estimate,
         "unknown": {name: {"at_least": measure.seen, "reason": measure.gap} for name, measure in partial.items()},
         "cause": run.cause and finding_data(run.cause),
         "warnings": dict(Counter(each.kind for each in run.warnings)),
