@@ -254,3 +254,19 @@ def test_a_recorded_request_and_reply_become_messages(cli, write_log):
     ]
     assert [tool["name"] for tool in json.loads(attributes(span)["gen_ai.tool.definitions"])] == ["add"]
     assert attributes(span)["gen_ai.provider.name"] == "azure"
+
+
+@pytest.mark.parametrize("ids", [False, True], ids=["no ids", "the same ids in both"])
+def test_runs_that_overlap_in_time_read_back_as_the_same_runs(write_log, tmp_path, ids):
+    for folder in ("monday", "tuesday"):
+        for lane in ("boss", "worker"):
+            step = {"name": "work", "started_at": 1_777_000_000, "duration_ms": 5000}
+            write_log(f"logs/{folder}/{lane}.jsonl", [step | ({"run_id": lane} if ids else {})])
+    trace = runlane.load(tmp_path / "logs")
+
+    before, after = (
+        sorted(sorted(run["lanes"]) for run in each.summary().data()["runs"])
+        for each in (trace, read_back(trace, tmp_path))
+    )
+
+    assert before == after and list(map(len, after)) == [2, 2]

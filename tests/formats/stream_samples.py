@@ -241,7 +241,14 @@ SAME_RUN = {
     ],
     "cursor-stream": [
         cursor("system", subtype="init", apiKeySource="login", model="GPT-5"),
-        cursor("tool_call", 1, subtype="started", call_id="c\nfc", tool_call={"runToolCall": _CURSOR_CALL}),
+        cursor(
+            "tool_call",
+            1,
+            subtype="started",
+            call_id="c\nfc",
+            model_call_id="m",
+            tool_call={"runToolCall": _CURSOR_CALL},
+        ),
         cursor(
             "tool_call",
             3,

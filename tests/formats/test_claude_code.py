@@ -220,3 +220,11 @@ def test_a_gateway_that_reuses_one_message_id_loses_no_call(read, id):
     total = read(a=session("a", 0, 100), b=session("b", 10, 200)).stats().total
 
     assert (total.calls, total.input_tokens) == (8, 904)
+
+
+def test_the_copies_of_its_requests_that_claude_code_keeps_give_no_row(read):
+    from formats.samples import claude, claude_result
+
+    blob = {"type": "api-request-blob", "sessionId": "s1", "hash": "9f", "message": claude_result(1, "c")["message"]}
+
+    assert [event.kind for event in read([claude("user", 0, "go"), blob])] == ["message"]

@@ -127,3 +127,18 @@ def test_a_torn_or_foreign_archive_is_refused_with_its_cause(tmp_path):
     path.write_bytes(path.read_bytes()[:40])
     with pytest.raises(runlane.RunlaneError, match="cannot read this archive"):
         runlane.load(path).stats()
+
+
+def test_an_inspect_log_is_understood_though_its_plan_mentions_tools_that_no_sample_called(read):
+    plan = {"steps": [{"solver": "generate", "params": {"tool_calls": "loop"}}]}
+    sample = s.INSPECT_SAMPLE | {"events": []}
+
+    assert read([s.INSPECT_HEADER | {"plan": plan, "samples": [sample]}]).summary().verdict == "ok"
+
+
+def test_inspects_samples_are_runs_with_their_own_scores_though_they_ran_at_the_same_time(read):
+    samples = [s.INSPECT_SAMPLE, s.INSPECT_SAMPLE | {"id": 2, "scores": {"match": {"value": "I"}}}]
+
+    runs = read([s.INSPECT_HEADER | {"samples": samples}]).summary().data()["runs"]
+
+    assert sorted((run["score"], run["verdict"]) for run in runs) == [(0, "failed"), (1, "ok")]

@@ -343,3 +343,39 @@ def test_a_claude_run_lasts_as_long_as_its_result_says(read):
     trace = read([s.CLAUDE_INIT, s.streamed_reply("m1", second=9), s.claude_ending(duration_ms=4000)])
 
     assert trace.summary().data()["wall_ms"] == 4000
+
+
+def test_a_stream_that_does_not_mark_responses_shows_no_number_of_model_calls(read):
+    unmarked = [
+        {key: value for key, value in each.items() if key != "model_call_id"} for each in SAMPLES["cursor-stream"]
+    ]
+
+    for trace in (read(codex=SAMPLES["codex-exec"]), read(cursor=unmarked)):
+        assert not list(trace.filter(kind="model_call"))
+        assert "and an unknown number to the model" in str(trace.summary())
+        assert "model calls not logged" in str(trace.chat())
+        assert trace.stats().total.unpriced_calls == 1
+        assert not trace.check(max_calls=100).passed
+
+
+def test_cursors_calls_of_one_response_make_one_model_call_though_they_run_in_turn(read):
+    init, start, end, result = SAMPLES["cursor-stream"]
+
+    trace = read([init, start, end, start | {"call_id": "d"}, end | {"call_id": "d"}, result])
+
+    assert [event.kind for event in trace if event.is_call] == ["model_call", "tool_call", "tool_call"]
+
+
+def test_tokens_that_only_a_total_shows_keep_a_cost_limit_from_passing(read):
+    usage = {"input_tokens": 5000, "cache_read_input_tokens": 900, "output_tokens": 50}
+    trace = read([s.CLAUDE_INIT, s.streamed_reply("m1"), s.claude_ending(modelUsage=None, usage=usage)])
+
+    assert (trace.stats().total.unpriced_calls, trace.check(max_cost=100).passed) == (1, False)
+
+
+def test_the_totals_of_a_codex_turn_that_failed_after_some_work_are_incomplete(read):
+    work = SAMPLES["codex-exec"][:-1]
+
+    summaries = [read(records + FAILED_ENDS["codex-exec"]).summary().data() for records in (work, work[:2])]
+
+    assert [(each["verdict"], each["incomplete"]) for each in summaries] == [("failed", True), ("failed", False)]

@@ -232,6 +232,8 @@ class Gate:
             return self._each_run("max-calls", measures.calls, limit, lambda calls: figures.count(int(calls), "call"))
         calls = self.total.calls
         message = _against(figures.count(calls, "call"), f"{limit:,}", calls > limit and f"{calls - limit:,}")
+        if calls <= limit and any(session.lacks_model_calls for session in self._table.sessions):
+            return Outcome("max-calls", False, f"unknown: a log lists no model calls; of the others, {message}", limit)
         busiest = self._largest(lambda each: each.calls) if calls > limit else []
         places = [
             Citation(f"{name}: {figures.count(int(number), 'call')}", lane=lane) for lane, name, number in busiest

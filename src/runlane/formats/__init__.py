@@ -19,8 +19,11 @@ KEEP_FIELDS = ("steps", "loguru", "eliot")
 UNLINKED = ("atif", "eliot", "loguru", "openai-chat")
 #: The formats in which one session id stands for one run, in whichever file. Others may use a task's name.
 UNIQUE_IDS = ("claude-code", "gemini", "otel-console", "otlp", "qwen")
+#: The formats in which runlane's own export can come back.
+CARRY_ROWS = ("jaeger", "otlp", "phoenix")
 
 __all__ = [
+    "CARRY_ROWS",
     "KEEP_FIELDS",
     "NAMES",
     "UNIQUE_IDS",

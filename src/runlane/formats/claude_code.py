@@ -317,7 +317,9 @@ def translate(records: Iterable[tuple[int, ClaudeEntry | Record]], path: str) ->
 def _keeps_books(record: Record) -> bool:
     """Whether a record is about a session or one of its messages, and no part of the conversation."""
     is_about = "type" in record and ("sessionId" in record or "messageId" in record)
-    return is_about and "uuid" not in record and "message" not in record
+    return (
+        is_about and "uuid" not in record and ("message" not in record or "hash" in record)
+    )  # a copy of what was sent
 
 
 def _text(message: EntryMessage) -> str | None:

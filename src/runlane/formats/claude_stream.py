@@ -163,7 +163,7 @@ class _Session:
                 each |= self._fates.get(each.get("span_id", ""), {})
             elif each["kind"] == "model_call":
                 self._complete(each)
-        rows = self._ending.close(rows, self.line, shared)
+        rows = self._ending.close_stream(rows, self.line, shared)
         if rows[0].get("name") == "context" and "started_at" in rows[0]:  # it stands for the prompt
             rows[0] |= known(started_at=self._began)
         return rows

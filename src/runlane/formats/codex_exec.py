@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runlane.formats.lanes import spawn_id
-from runlane.formats.outcomes import Ending
+from runlane.formats.outcomes import Ending, missing_end
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
 from runlane.formats.transcript import Transcript, add_thought, extend
 from runlane.formats.values import Record, error_message, first, mapping, string, text_of
@@ -88,9 +88,9 @@ class _Thread(Transcript):
             self.keep(item, line, None)
 
     def _respond(self, line: int) -> Row:
-        """The stream does not mark responses. What the model says between two calls is taken for one."""
+        """What the model says between two calls. The stream does not mark responses, so it is no model call."""
         if self._response is None:
-            self._response = self.reply(None, line, None)
+            self._response = self.add({"kind": "message", "name": "assistant"}, line, None)
         return self._response
 
     def _read_call(self, kind: str, item: Record, line: int, is_over: bool) -> None:
@@ -117,8 +117,8 @@ class _Thread(Transcript):
             call["span_id"] = spawn_id(agent)
 
     def ended(self) -> list[Row]:
-        rows = self._ending.close(self.finish(), self._line, self.shared)
-        totals = [row for row in rows if row["kind"] == "span"]
-        if len(totals) == 1 and self.shared:  # the total of a resumed thread includes that of its earlier file
-            totals[0]["call_key"] = f"codex total {self.shared['run_id']}"
-        return rows
+        rows = self.finish()
+        has_worked = any(row["kind"] == "tool_call" or row.get("name") == "assistant" for row in rows)
+        if has_worked and "error" in (self._ending.closing or {}):
+            rows.append(missing_end("a turn that fails does not state its tokens", self._line, **self.shared))
+        return self._ending.close_stream(rows, self._line, self.shared)

@@ -49,6 +49,7 @@ class _Agent(Transcript):
 
     def read_message(self, data: Record, line: int, time: Time, key: str | None) -> None:
         response = self.respond(data, line, time, key)
+        response |= known(call_key=key)  # what is printed has no usage events, so a message names the response
         extend(response, string(data.get("content")), time)
         if data.get("reasoningText") or data.get("reasoningOpaque"):
             add_thought(response, string(data.get("reasoningText")))
@@ -79,7 +80,7 @@ class _Session:
     def read(self, record: Record, line: int) -> None:
         kind, data, time = str(record.get("type")), mapping(record, "data"), instant(record.get("timestamp"))
         key, self.line = string(record.get("id")) and f"copilot {record['id']} {time}", line
-        self._is_printed |= record.get("ephemeral") is True
+        self._is_printed |= record.get("ephemeral") is True or kind == "result"
         agent = self._subagents.get(
             string(data.get("parentToolCallId")) or string(record.get("agentId")) or "", self._main
         )
@@ -156,7 +157,8 @@ class _Session:
 
     def finish(self) -> list[Row]:
         rows = [self._main.shared | row for agent in (self._main, *self._subagents.values()) for row in agent.finish()]
-        return self._ending.close(rows, self.line, self._main.shared) if rows or self._ending.closing else []
+        close = self._ending.close_stream if self._is_printed else self._ending.close
+        return close(rows, self.line, self._main.shared) if rows or self._ending.closing else []
 
 
 def _spent(usage: Record, billed: Record) -> Row:

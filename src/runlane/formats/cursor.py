@@ -1,5 +1,6 @@
 """Cursor's agent transcripts: prompts, replies and calls, with no results, times, tokens or model."""
 
+import os
 import re
 from collections.abc import Iterator
 
@@ -8,15 +9,18 @@ from runlane.formats.transcript import Transcript, add_thought
 from runlane.formats.values import error_message, mapping
 from runlane.messages.content import read_content
 from runlane.messages.rows import message_fields
-from runlane.model import rules
+from runlane.model import aliases, rules
 
 _QUERY = re.compile(r"(.*?)<user_query>(.*)</user_query>\s*", re.DOTALL)
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 #: Stands in a reply for its thinking.
 _REDACTED = "[REDACTED]"
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
-    transcript = Transcript()
+    # Only the file's name has the id by which a stream calls the same session.
+    session = _SESSION_ID.match(os.path.basename(path))
+    transcript = Transcript(run_id=session and session[0])
     for line, record in records:
         content = mapping(record, "message").get("content")
         if record.get("role") == "user":
@@ -40,4 +44,7 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             why = error_message(record.get("error")) or f"the turn ended: {record.get('status')}"
             fate = {"msg": why, "status": rules.CANCELLED} if "aborted" in why else {"error": why}
             transcript.say("system", None, line, None).update(fate)
-    yield from transcript.finish()
+    rows = transcript.finish()
+    if session and rows:
+        rows[-1][aliases.ABRIDGED] = True
+    yield from rows

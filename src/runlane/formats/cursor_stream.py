@@ -30,6 +30,9 @@ class _Run(Transcript):
         self._model, self._ending, self._line = string(init.get("model")), Ending("its result"), 0
         self._response: Row | None = None
         self._has_spoken = False
+        #: The id of the response that made the last call. Early versions give none.
+        self._response_id: str | None = None
+        self._marks_responses = True
 
     def read(self, record: Record, line: int) -> None:
         kind, time, self._line = record.get("type"), instant(record.get("timestamp_ms")), line
@@ -63,7 +66,10 @@ class _Run(Transcript):
         call_id = (string(record.get("call_id")) or "").partition("\n")[0] or None
         tool, args, result = _opened(mapping(record, "tool_call"))
         if all(call.get("span_id") != call_id for call in self.waiting()):
-            self._respond(line, time)
+            response_id = string(record.get("model_call_id"))
+            if response_id is None or response_id != self._response_id:
+                self._respond(line, time)
+            self._response_id, self._marks_responses = response_id, response_id is not None
             self.call(call_id, tool, args, line, time)
         if record.get("subtype") == "completed":
             self._response = None
@@ -89,7 +95,16 @@ class _Run(Transcript):
         )
 
     def ended(self) -> list[Row]:
-        return self._ending.close(self.finish(), self._line, self.shared)
+        rows = self.finish()
+        if not self._marks_responses:
+            rows = [told for row in rows for told in (_as_words(row) if row["kind"] == "model_call" else [row])]
+        return self._ending.close(rows, self._line, self.shared)
+
+
+def _as_words(response: Row) -> list[Row]:
+    """What a response said, as a message, for a stream that does not show where each response begins."""
+    words = {key: value for key, value in response.items() if key not in ("model", "duration_ms")}
+    return [words | {"kind": "message", "name": "assistant"}] if "msg" in words or "thinking" in words else []
 
 
 def _opened(wrapper: Record) -> tuple[str | None, Any, Record]:

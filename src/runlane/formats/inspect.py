@@ -19,6 +19,9 @@ from runlane.formats.values import (
 )
 from runlane.model import rules
 
+#: A plan's settings and a dataset's metadata may hold any words.
+ONLY_MENTIONED = ("tool", "cost_usd", "error")
+
 _GRADES = {"C": 1, "P": 0.5, "I": 0, "N": 0}
 
 

@@ -17,8 +17,8 @@ def translate(records: Records, path: str) -> Iterator[Row]:
                 yield other(trace, line)
             for span in objects(trace.get("spans")):
                 tags = _tags(span.get("tags"))
-                if own := carried_row(tags):  # settled before it was exported
-                    yield own | {"call_key": f"{span.get('traceID')} {span.get('spanID')}", "source_line": line}
+                if own := carried_row(tags, span.get("traceID"), span.get("spanID"), line):
+                    yield own
                 else:
                     process = mapping(span, "process") or mapping(trace, "processes", str(span.get("processID")))
                     spans.append(_span(span, tags, string(process.get("serviceName")), line))

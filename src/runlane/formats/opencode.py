@@ -31,7 +31,7 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         else:
             yield other(record, line)
     for run in runs.values():
-        yield from run.ending.close(run.finish(), run.line, run.shared)
+        yield from run.ending.close_stream(run.finish(), run.line, run.shared)
 
 
 def session_rows(session: Record, messages: list[Stored]) -> list[Row]:

@@ -28,8 +28,8 @@ def row_attributes(row: Row, content_names: tuple[str, str]) -> dict[str, str]:
     return attributes | {ROW: jsontext.encode(row).decode()}
 
 
-def carried_row(attributes: Mapping[str, Any]) -> Row | None:
-    """None if the span is not ours, or a collector has cut its row short."""
+def carried_row(attributes: Mapping[str, Any], trace: object, span: object, line: int) -> Row | None:
+    """A span's row, settled before it was exported. None if the span is not ours, or a collector cut the row short."""
     row = _decoded(attributes.get(ROW))
     if not isinstance(row, dict):
         return None
@@ -38,7 +38,7 @@ def carried_row(attributes: Mapping[str, Any]) -> Row | None:
             row[key] = text = attributes.get(str(pointer.get(_TEXT) or pointer.get(_JSON)))
             if _JSON in pointer and (value := _decoded(text)) is not None:
                 row[key] = value
-    return row
+    return row | {aliases.TRACE: trace, "call_key": f"{trace} {span}", "source_line": line}
 
 
 def _first_key(row: Row, keys: tuple[str, ...]) -> str | None:

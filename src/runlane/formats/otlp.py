@@ -26,8 +26,8 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             for scope in objects(first(batch, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
                 for span in objects(scope.get("spans")):
                     attributes = _attributes(span.get("attributes"))
-                    if own := carried_row(attributes):  # settled before it was exported
-                        yield own | {"call_key": f"{span.get('traceId')} {span.get('spanId')}", "source_line": line}
+                    if own := carried_row(attributes, span.get("traceId"), span.get("spanId"), line):
+                        yield own
                     else:
                         spans.append(_span(span, attributes, service, line))
     yield from settle(spans)

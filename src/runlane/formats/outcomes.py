@@ -7,7 +7,7 @@ from typing import Any
 from runlane.formats.rows import Row, known, row
 from runlane.formats.stated_totals import StatedTotals
 from runlane.formats.transcript import Time
-from runlane.model import rules
+from runlane.model import aliases, rules
 
 _GRADES = {"true": 1, "yes": 1, "pass": 1, "correct": 1, "false": 0, "no": 0, "fail": 0, "incorrect": 0}
 
@@ -51,11 +51,17 @@ class Ending:
                 each |= known(started_at=time)
         return rows
 
+    def close_stream(self, rows: list[Row], last_line: int, shared: Row) -> list[Row]:
+        """As `close`, for what a tool prints of a session that it also stores."""
+        *rows, last = self.close(rows, last_line, shared)
+        return [*rows, last | {aliases.ABRIDGED: True} | known(**{aliases.RUNNING_TOTAL: self.totals.running or None})]
+
 
 def _missing_prompts(rows: list[Row]) -> Iterator[Row]:
     """A note at the start of each agent's conversation, if the stream leaves out what that agent was asked."""
     prompted = {each.get("lane") for each in rows if each["kind"] == "message" and each.get("name") == "user"}
-    firsts = {each.get("lane"): each for each in reversed(rows) if each["kind"] in ("model_call", "tool_call")}
+    acts = [each for each in rows if each["kind"] in ("model_call", "tool_call") or each.get("name") == "assistant"]
+    firsts = {each.get("lane"): each for each in reversed(acts)}
     for lane in (lane for lane in firsts if lane not in prompted):
         place = {key: firsts[lane].get(key) for key in ("run_id", "lane", "parent_span_id", "started_at")}
         yield row("message", "context", firsts[lane]["source_line"], msg="(the prompt is not in this log)", **place)

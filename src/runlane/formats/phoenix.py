@@ -35,8 +35,8 @@ def translate(records: Records, path: str) -> Iterator[Row]:
                 string(mapping(span, "context").get(key) or span.get(f"context.{key}"))
                 for key in ("trace_id", "span_id")
             )
-            if own := carried_row(attributes):  # settled before it was exported
-                yield own | {"call_key": f"{trace} {id}", "source_line": line}
+            if own := carried_row(attributes, trace, id, line):
+                yield own
             else:
                 spans.append(_span(span, attributes, trace, id, line))
     yield from settled(spans, [])

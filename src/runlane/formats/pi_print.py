@@ -58,11 +58,10 @@ class _Run:
     def finish(self, translate_session: Callable[[Records], Iterator[Row]]) -> list[Row]:
         rows = list(translate_session(self.records))
         for row in rows:
-            row.pop(
-                "duration_ms", None
-            )  # a response is stamped with when it was asked for, and nothing says when it came
+            # A response is stamped with when it was asked for, and nothing says when it came.
+            row.pop("duration_ms", None)
         shared = known(**{key: rows[0].get(key) for key in ("run_id", "lane")}) if rows else {}
-        return self._ending.close(rows, self._line, shared)
+        return self._ending.close_stream(rows, self._line, shared)
 
 
 def _outcome(response: Record) -> Row:

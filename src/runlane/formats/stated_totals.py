@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from runlane.formats.rows import Row, row
 from runlane.formats.transcript import Time
+from runlane.model import aliases
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_FIGURES = (*TOKENS, "cost_usd")
+FIGURES = (*TOKENS, "cost_usd")
 
 #: Token fields and perhaps `cost_usd`, by model.
 Spending = dict[str, Row]
@@ -24,6 +25,11 @@ class StatedTotals:
         if spent := {model: figures for model, figures in spending.items() if any(figures.values())}:
             self._stated.append((line, time, spent, is_new))
 
+    @property
+    def running(self) -> Spending:
+        """The last total, if a later one could include it."""
+        return next(({} if is_new else spending for _, _, spending, is_new in reversed(self._stated)), {})
+
     def square(self, rows: list[Row]) -> tuple[list[Row], Row]:
         """A `span` for what each total holds beyond the responses in `rows`, and the stated tokens if too few."""
         spans: list[Row] = []
@@ -38,12 +44,18 @@ class StatedTotals:
             _mark_prices(since, own)
             room = _beyond(added(own.values()), since)
             for model, figures in own.items():
-                rest = _beyond(figures, [call for call in since if _stated_model(call["model"], own) == model])
+                responses = [call for call in since if _stated_model(call["model"], own) == model]
+                rest = _beyond(figures, responses)
                 for name in rest.keys() & TOKENS:  # a response that we put under the wrong model still counts once
                     rest[name] = min(rest[name], room[name])
                     room[name] -= rest[name]
                 if any(rest.values()):
-                    spans.append(_total_row(model, rest, line, time))
+                    spans.append(span := _total_row(model, rest, line, time))
+                    # A sum gets no estimate, as a price depends on the size of each call.
+                    if "cost_usd" not in figures and all("input_tokens" in call for call in responses):
+                        span[aliases.UNPRICED] = True
+                    if since and "call_key" in since[-1]:
+                        span["call_key"] = f"{since[-1]['call_key']} total {model}"
             covered += since
             own_totals += own.values()
         spans += _left_unpriced(calls)
@@ -56,7 +68,7 @@ def added(rows: Iterable[Row]) -> Row:
     """The sum of each token count and of the cost, where any of `rows` has it."""
     total: Row = {}
     for each in rows:
-        total |= {name: total.get(name, 0) + each[name] for name in _FIGURES if name in each}
+        total |= {name: total.get(name, 0) + each[name] for name in FIGURES if name in each}
     return total
 
 

@@ -50,8 +50,17 @@ _CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATI
 WIRE = "_wire"
 #: On a row with a cost: the span ids of the model calls that it is the cost of, and that get no estimate.
 PAYS_FOR = "_pays_for"
+#: Marks a session of which its tool keeps a fuller log elsewhere.
+ABRIDGED = "_abridged"
+#: On a session's last row, by model, a stated total that its next run may count on from.
+RUNNING_TOTAL = "_running_total"
+#: Marks a total whose tokens have no cost, and which no unpriced call stands for.
+UNPRICED = "_unpriced"
+#: On a row that was read back from runlane's own export, the trace of its run.
+TRACE = "_trace"
+_TRANSLATORS = (ABRIDGED, RUNNING_TOTAL, UNPRICED, TRACE)
 #: What the recorder and the translators note for runlane's own use. No view shows these.
-INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE, PAYS_FOR)
+INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE, PAYS_FOR, *_TRANSLATORS)
 _BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", *INTERNAL)
 
 #: Top-level keys that mean something to runlane. Every other key is the user's own field.

@@ -289,10 +289,11 @@ class Columns:
 
     @cached_property
     def unpriced(self) -> Column:
-        """True for a call to a model that has neither a logged cost nor an estimate."""
-        if self.estimated_usd is self.nothing:
-            return self._costless
-        return [costless and usd is None for costless, usd in zip(self._costless, self.estimated_usd)]
+        """True for a call to a model, or a total of such calls, that has neither a logged cost nor an estimate."""
+        calls, totals = self._costless, self._first((aliases.UNPRICED,), values.truthy)
+        if self.estimated_usd is not self.nothing:
+            calls = [costless and usd is None for costless, usd in zip(calls, self.estimated_usd)]
+        return calls if totals is self.nothing else list(map(any, zip(calls, totals)))
 
     @cached_property
     def _costless(self) -> Column:

@@ -4,8 +4,11 @@ import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from runlane import formats
+from runlane.model import aliases, rules
 from runlane.run.sessions import Session
 from runlane.run.table import RunTable
+
+_ENDS = (rules.CLOSING, rules.END_MISSING)
 
 
 def earlier_attempts(table: RunTable) -> dict[Session, Session]:
@@ -43,12 +46,17 @@ def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Sess
         return
     plain: list[Session] = []
     ids: dict[Session, Hashable] = {}
+    traces = _exported_traces(table)
     for session in table.sessions:
-        format = table.text.format(session.rows[0])
-        if format is None or format in formats.UNLINKED:
+        # Its end may be from another file: the stream that its tool printed.
+        row = next((row for row in session.rows if table.shapes[row].kind not in _ENDS), session.rows[0])
+        format = table.text.format(row)
+        if session in traces:
+            ids[session] = traces[session]
+        elif format is None or format in formats.UNLINKED:
             plain.append(session)
         elif session.id or format not in formats.UNIQUE_IDS:
-            ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(session.rows[0])
+            ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(row)
     yield from _alike(ids)
     yield from _alike(_unrotated(table, plain))
     yield from _overlapping(table, plain, running)
@@ -59,6 +67,13 @@ def _unrotated(table: RunTable, sessions: Sequence[Session]) -> dict[Session, Ha
     marked = {session.id for session in table.marked_sessions} - {None}
     paths = {session: os.path.split(table.text.file(session.rows[0])) for session in sessions if session.id in marked}
     return {session: (folder, name.partition(".")[0], session.id) for session, (folder, name) in paths.items()}
+
+
+def _exported_traces(table: RunTable) -> dict[Session, str]:
+    """The trace of each session that was read back from runlane's own export, which has one for each run."""
+    spanned = [each for each in table.sessions if table.text.format(each.rows[0]) in formats.CARRY_ROWS]
+    firsts = table.text.events(session.rows[0] for session in spanned)
+    return {session: str(trace) for session, event in zip(spanned, firsts) if (trace := event.get(aliases.TRACE))}
 
 
 def _alike(keys: Mapping[Session, Hashable]) -> Iterator[tuple[Session, Session]]:

@@ -40,6 +40,12 @@ class Session:
     def has_time(self) -> bool:
         return any(shape.has_time for shape in self.shapes)
 
+    @property
+    def lacks_model_calls(self) -> bool:
+        """Whether its log states what a model spent in all, and none of that model's responses."""
+        has_total = any(shape.kind == "span" and shape.logged_name == "total" for shape in self.shapes)
+        return has_total and not any(shape.kind == "model_call" and shape.status == rules.OK for shape in self.shapes)
+
     def has_kind(self, kind: str) -> bool:
         return any(shape.kind == kind for shape in self.shapes)
 

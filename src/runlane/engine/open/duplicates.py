@@ -37,7 +37,8 @@ class _Copy(NamedTuple):
 
 def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
     """Leave out of the inputs' logs the rows that repeat others. `calls` has each translated file's, by its path."""
-    for log, edits in _repeated_calls([(log, calls.get(log.source.path, Calls())) for log in inputs.logs]).items():
+    translated = [(log, calls.get(log.source.path, Calls())) for log in inputs.logs]
+    for log, edits in _repeated_calls(translated, _retold(inputs, translated)).items():
         _edit(inputs, log, edits)
     for log, edits in _recorded_sessions(inputs):
         inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
@@ -71,16 +72,30 @@ def _drop_overlap(inputs: Inputs) -> None:
             _edit(inputs, log, dict.fromkeys(repeats, _NO_SPEND))
 
 
-def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
-    """Keep one row per key: the fullest, at the earliest of their times. Of equals, the earliest is the original."""
+def _retold(inputs: Inputs, logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
+    edits: dict[Log, Edits] = defaultdict(dict)
+    if len(logs) > 1 and (abridged := {log for log, calls in logs if calls.is_abridged}):
+        from runlane.engine.open.abridged import retold_rows
+
+        for log, position, change in retold_rows(inputs, abridged):
+            edits[log][position] = change
+    for log in (log for log, changes in edits.items() if None in changes.values()):
+        inputs.notices.say(f"{log.name}: left out what the other inputs tell more fully")
+    return edits
+
+
+def _repeated_calls(logs: list[tuple[Log, Calls]], edits: dict[Log, Edits]) -> dict[Log, Edits]:
+    """`edits`, with those that keep one of the remaining rows per key: the fullest, at the earliest of their times.
+
+    Of equals, the earliest is the original.
+    """
     ordered = sorted(chain.from_iterable(calls.keys for _, calls in logs))
     repeated = set(compress(ordered, map(eq, ordered, islice(ordered, 1, None))))
     copies = defaultdict(list)
     for log, calls in logs if repeated else ():
         for key, position, fullness, time in zip(calls.keys, calls.positions, calls.fullness, calls.times):
-            if key in repeated:
+            if key in repeated and edits.get(log, {}).get(position, {}) is not None:
                 copies[key].append(_Copy(log, position, fullness, time))
-    edits: dict[Log, Edits] = defaultdict(dict)
     for group in copies.values():
         times = Clock().read([copy.time for copy in group])
         by_time = [group[index] for index in sorted(range(len(group)), key=lambda i: (times[i] is None, times[i]))]
@@ -89,7 +104,7 @@ def _repeated_calls(logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:
             if copy is not kept:
                 edits[copy.log][copy.position] = None
             elif copy.time != earliest:
-                edits[copy.log][copy.position] = {"started_at": earliest}
+                edits[copy.log][copy.position] = (edits[copy.log].get(copy.position) or {}) | {"started_at": earliest}
     return edits
 
 

@@ -13,7 +13,7 @@ from runlane.engine.open.understanding import WHOLE_BYTES, WINDOW_BYTES, lost_in
 from runlane.engine.scan.blocks import Content
 from runlane.formats.clues import clues_in, looks_like_a_run
 from runlane.formats.detect import is_log_row
-from runlane.model import jsontext
+from runlane.model import aliases, jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.output import is_stamped
@@ -47,6 +47,8 @@ class Calls(msgspec.Struct):
     #: Output tokens for a response; for a tool call, whether it has its result; -1 for what a fork inherited.
     fullness: list[Any] = []
     times: list[Any] = []
+    #: Whether another file may tell one of its sessions more fully.
+    is_abridged: bool = False
 
 
 class Prepared(msgspec.Struct):
@@ -281,6 +283,7 @@ def encoded(
         first += len(batch)
         keys.update(*translated)
         yield Piece(jsontext.encode_lines(translated), numbers)
+    calls.is_abridged = aliases.ABRIDGED in keys
 
 
 def _records(

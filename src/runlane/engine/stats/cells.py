@@ -56,7 +56,7 @@ def cells_of(names: Sequence[str], rows: Rows) -> list[Cell]:
         cell = Cell(key, len(members), total(rows.amount_usd, members))
         if rules.is_call(*key[1:5]):
             cell.durations = _packed(pick(rows.duration_ms, members))
-            cell.unpriced_calls = total(rows.unpriced, members)
+        cell.unpriced_calls = total(rows.unpriced, members)
         if has_tokens:
             cell.tokens = tuple([total(column, members) for column in tokens])
             cell.estimated_usd = total(rows.estimated_usd, members)

@@ -96,6 +96,8 @@ class Summary(View):
         total, word = run.totals, "STILL RUNNING" if run.running else run.verdict.upper()
         rows = sum(len(session.rows) for session in run.sessions)
         size = figures.count(total.calls, "call") if total.calls else figures.count(rows, "row")
+        if total.calls and _lacks_model_calls(run):
+            size += " and an unknown number to the model"
         lacking = "no times" if run.start_ns is None else "duration unknown"
         facts = [
             figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut(run.lanes[0], 24),
@@ -132,7 +134,8 @@ class Summary(View):
         if total.estimated_usd:
             yield from text.labelled("estimated", f"~{figures.amount(total.estimated_usd)}, from token counts", style)
         if total.unpriced_calls:
-            said = f"{figures.count(total.unpriced_calls, 'model call')} with no cost logged and no estimate"
+            calls = "model calls" if _lacks_model_calls(run) else figures.count(total.unpriced_calls, "model call")
+            said = f"{calls} with no cost logged and no estimate"
             yield from text.labelled("unknown", said, style)
         for row, dispute in islice(disputes(run.table, run.sessions).items(), 1):
             for theirs, ours in dispute.sides():
@@ -164,6 +167,10 @@ class Summary(View):
 
         with no_collections():
             return summary_data(self.diagnosis) | {"next": self.next_commands}
+
+
+def _lacks_model_calls(run: Run) -> bool:
+    return any(session.lacks_model_calls for session in run.sessions)
 
 
 def _score(run: Run) -> list[str]:

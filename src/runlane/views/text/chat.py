@@ -112,7 +112,8 @@ class _ChatDrawing:
     def thread(self, thread: Dialogue, width: int, outer_file: str | None) -> Iterator[str]:
         style, step, file = self._style, thread.step, thread.step.file
         added = totals(step.table, thread.thread.calls)
-        facts = [figures.count(len(thread.thread.calls), "model call"), *figures.spending(added)]
+        calls = len(thread.thread.calls)
+        facts = [figures.count(calls, "model call") if calls else "model calls not logged", *figures.spending(added)]
         facts += [f"branches off after #{thread.branches_from}"] if thread.branches_from else []
         told = ", ".join(facts)
         lane = style.cut(step.lane, max(16, width - len(told) - 2))
