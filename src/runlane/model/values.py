@@ -95,11 +95,18 @@ def _usable(wanted: Any, coerce: Callable[[Any], Any]) -> Usable:
         except msgspec.ValidationError:
             return None
 
+    def coerced(column: Column) -> Column:
+        try:
+            converted: Column = msgspec.convert(list(map(coerce, column)), column_type)
+        except msgspec.ValidationError:
+            return [None if value is None else one(value) for value in column]
+        return converted
+
     def usable(column: Column) -> Column:
         try:
             msgspec.convert(column, column_type)
         except msgspec.ValidationError:
-            return [None if value is None else one(value) for value in column]
+            return coerced(column)
         return column
 
     return usable

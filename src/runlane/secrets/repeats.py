@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
-from urllib.parse import quote, quote_plus, unquote
 
 from runlane.secrets.values import MASK, Span, is_strong
 
@@ -19,6 +18,8 @@ def spellings(secret: str) -> set[str]:
     """`secret` as it stands, and as a URL, a form, Python's `repr` and JSON spell it, the last also within JSON."""
     if secret.isascii() and secret.isalnum():
         return {secret}
+    from urllib.parse import quote, quote_plus, unquote
+
     data = secret.encode(errors="replace")
     forms = {secret, unquote(secret), quote(data), quote(data, safe=""), quote_plus(data)}
     forms |= {repr(secret)[1:-1], repr(data)[2:-1]}
