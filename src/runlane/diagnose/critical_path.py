@@ -105,9 +105,7 @@ class CriticalPath:
         if isinstance(owner, Session):
             self._add_gaps(owner, inside)
         else:
-            busy = [(table.starts[row], table.ends[row]) for row in inner_rows(table, owner)]
-            own = uncovered(span.start, span.end, [*busy, *(session[:2] for session in enclosed)])
-            self._add([owner], depth, [own], span.end - span.start - own)
+            self._add_step(owner, span.start, span.end, depth, enclosed)
             depth += 1
 
         chosen = inside.waited_for()
@@ -126,20 +124,42 @@ class CriticalPath:
             if isinstance(inner, Session):
                 # Of two workers, one often encloses the other by chance. So an inferred wait leads to no further one.
                 yield _Visit(chosen[at], depth, ())
-            elif at in enclosed_by or not self._add_series(inner, chosen.starts[at], chosen.ends[at], depth):
-                yield _Visit(chosen[at], depth, enclosed_by.get(at, ()))
+            elif at in enclosed_by:
+                yield _Visit(chosen[at], depth, enclosed_by[at])
+            elif self._waits_for_none(inner):
+                self._add_step(inner, chosen.starts[at], chosen.ends[at], depth)
+            elif not self._add_series(inner, chosen.starts[at], chosen.ends[at], depth):
+                yield _Visit(chosen[at], depth, ())
         self._add(leaves[added:], depth, lengths[added:])
 
     def _candidates(self, owner: Owner) -> Sequence[int]:
         """The rows that a step or a session may have waited for."""
         table, outliving = self._table, self._table.outliving
         if isinstance(owner, int):
-            inner = (row for row in inner_rows(table, owner) if table.session_of[row] in self._sessions)
-            return [row for row in inner if outliving.waiter.get(row, owner) == owner]
+            return [
+                row
+                for row in inner_rows(table, owner)
+                if outliving.waiter.get(row, owner) == owner and table.session_of[row] in self._sessions
+            ]
         rows = table.top_rows(owner)
         if owner.ending is not None:  # a closing row's duration is the whole session's
             rows = [row for row in rows if not table.shapes[row].is_ending]
         return [*workers, *rows] if (workers := self._workers_of(owner)) else rows
+
+    def _waits_for_none(self, row: int) -> bool:
+        """Whether all that a step started outlives it, so that it has no candidates."""
+        outliving = self._table.outliving
+        return all(map(outliving.waiter.__contains__, self._table.children[row])) and row not in outliving.awaited
+
+    def _add_step(self, row: int, start: int, end: int, depth: int, enclosed: Sequence[Span] = ()) -> None:
+        """Add a step alone, without what it waited for."""
+        table = self._table
+        busy = [(table.starts[inner], table.ends[inner]) for inner in inner_rows(table, row)]
+        own = uncovered(start, end, [*busy, *(each[:2] for each in enclosed)] if enclosed else busy)
+        self.rows.append(row)
+        self.depths.append(depth)
+        self.self_ns.append(own)
+        self.waiting_ns.append(end - start - own)
 
     def _add_series(self, row: int, start: int, end: int, depth: int) -> bool:
         """Add a step and its children if it just made calls one after another, as most do. False if it did not."""
@@ -160,12 +180,12 @@ class CriticalPath:
         self.waiting_ns += [waiting] + [0] * len(calls)
         return True
 
-    def _add(self, rows: Sequence[int], depth: int, self_ns: Sequence[int], waiting_ns: int = 0) -> None:
+    def _add(self, rows: Sequence[int], depth: int, self_ns: Sequence[int]) -> None:
         if rows:
             self.rows += rows
             self.depths += [depth] * len(rows)
             self.self_ns += self_ns
-            self.waiting_ns += [waiting_ns] * len(rows)
+            self.waiting_ns += [0] * len(rows)
 
     def _add_gaps(self, session: Session, inside: Spans) -> None:
         lengths, places = inside.idle()

@@ -104,7 +104,9 @@ class RunTable:
             if parent != NO_ROW:
                 found[parent].append(row)
         times = self.times.__getitem__
-        return {parent: array("i", sorted(rows, key=times)) for parent, rows in found.items()}
+        return {
+            parent: array("i", sorted(rows, key=times)) if len(rows) > 1 else rows for parent, rows in found.items()
+        }
 
     @cached_property
     def outliving(self) -> Outliving:
@@ -114,7 +116,7 @@ class RunTable:
     def called_rows(self) -> list[int]:
         """The rows whose parent is in another session, in time order."""
         owner = self.session_of
-        rows = enumerate(zip(self.parents, owner)) if self.children else ()
+        rows = enumerate(zip(self.parents, owner)) if len(self.sessions) > 1 and self.children else ()
         return self.in_time_order(row for row, (parent, own) in rows if parent != NO_ROW and owner[parent] is not own)
 
     @cached_property
