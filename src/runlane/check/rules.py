@@ -263,7 +263,7 @@ class Gate:
         calls = [shape for shape in self._parts if shape.is_call and shape.model]
         if self._is_snapshot and kind != findings.LOOP:
             return "a snapshot does not show it"
-        if calls and kind == CUT and not self._table.talk.states_finish:
+        if calls and kind == CUT and not self._table.conversations.states_finish:
             return "no model call says why its reply ended"
         if calls and kind == CACHE_MISS and not any(shape.has_tokens for shape in calls):
             return "no model call states its tokens"

@@ -28,7 +28,7 @@ def changes(threads: Threads, row: int) -> list[Change]:
 
 def news(threads: Threads, row: int) -> list[Change]:
     """Those of `changes` that are not `same`. It takes no longer for a long history that only grew."""
-    exchanges, before = threads.table.talk.exchanges, threads.before.get(row)
+    exchanges, before = threads.table.conversations.exchanges, threads.before.get(row)
     now = exchanges[row]
     given = now.given or ()
     old = None if before is None else exchanges[before]

@@ -102,7 +102,7 @@ def context(threads: Threads, row: int) -> Context:
     is_exact = threads.holds_request(row)
     messages, tools = _from_requests(threads, row) if is_exact else (list(_from_rows(threads, row)), None)
     earlier = None if before is None else Step(table, before)
-    lacks_start = is_exact and bool(table.talk.exchanges[threads.chain(row)[0]].continues)
+    lacks_start = is_exact and bool(table.conversations.exchanges[threads.chain(row)[0]].continues)
     number, tokens = threads.numbers[row], threads.prompt_tokens(row)
     return Context(Step(table, row), number, earlier, messages, tools, tokens, is_exact, lacks_start)
 

@@ -45,7 +45,7 @@ class Threads:
     """Every model call of a table, in its thread."""
 
     def __init__(self, table: RunTable) -> None:
-        self.table, self._exchanges = table, table.talk.exchanges
+        self.table, self._exchanges = table, table.conversations.exchanges
         #: The call that each call continues. The first of a thread has one if it branches off from another thread.
         self.before: dict[int, int] = {}
         self.thread_of: dict[int, Thread] = {}

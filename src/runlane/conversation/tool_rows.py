@@ -15,7 +15,7 @@ def tool_rows(table: RunTable, calls: Mapping[int, object], before: Mapping[int,
 
     `calls` are the model calls in order, and `before` gives the call that each continues.
     """
-    exchanges = table.talk.exchanges
+    exchanges = table.conversations.exchanges
     asking = [row for row in calls if row in exchanges and exchanges[row].asked]
     if not asking:
         return {}

@@ -197,7 +197,7 @@ class _Reader:
 
     def _has_reply(self, row: int, before: int | None) -> bool:
         """Whether a request repeats a reply that the transcript has told already."""
-        exchanges = self._table.talk.exchanges
+        exchanges = self._table.conversations.exchanges
         if before is None or row not in exchanges or exchanges[row].continues:
             return False
         return bool(exchanges[before].reply or (before in self._replies and self._replies[before].message.text))

@@ -69,7 +69,7 @@ def _is_more_than_chance(threads: Threads, thread: Thread, lost: dict[int, int])
     if not threads.holds_request(rows[0]):
         return False
     listings = (threads.tools_from.get(row) for row in (threads.before[rows[0]], rows[0]))
-    tools = {None if row is None else table.talk.exchanges[row].tools for row in listings}
+    tools = {None if row is None else table.conversations.exchanges[row].tools for row in listings}
     earlier = changes(threads, rows[0])[: len(threads.given(threads.before[rows[0]]))]
     return len(tools) > 1 or any(each.how != "same" for each in earlier)
 

@@ -21,7 +21,7 @@ def full_contexts(threads: Threads) -> Iterator[WarningFinding]:
     def found(row: int, what: str, filled: int | None, spent: list[int] | None = None) -> WarningFinding:
         return WarningFinding(table, row, CONTEXT, partial(_detail, threads, what, filled), spent)
 
-    overflows = {row for row in table.talk.overflows if row in threads.thread_of}
+    overflows = {row for row in table.conversations.overflows if row in threads.thread_of}
     for thread in threads.all:
         refused = [row for row in thread.calls if row in overflows] if overflows else []
         if refused:

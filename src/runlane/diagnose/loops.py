@@ -14,7 +14,7 @@ from runlane.diagnose.warnings import WarningFinding
 from runlane.model.calls import arguments
 from runlane.model.rules import ERROR, OK
 from runlane.model.values import pick_ascending
-from runlane.run import signs
+from runlane.run import wording
 from runlane.run.sessions import Session
 from runlane.run.step import Step
 from runlane.run.table import RunTable
@@ -53,7 +53,7 @@ def _loop(table: RunTable, streak: list[int], is_exact: bool, spent: list[int], 
 
 def _arguments(table: RunTable, row: int, is_asked: bool) -> Any:
     if not is_asked:
-        return None if row in table.talk.exchanges else Step(table, row).args
+        return None if row in table.conversations.exchanges else Step(table, row).args
     from runlane.run.said import answer_of
 
     return answer_of(Step(table, row).event).message.tool_calls[0].arguments
@@ -107,7 +107,7 @@ def _drivers(threads: Threads, streak: Sequence[int]) -> list[int]:
 
 def _alike_calls(threads: Threads) -> Iterator[list[int]]:
     """Tool calls that a model asked for in turn, in nearly the same words, and that had nearly the same result."""
-    table, likeness = threads.table, threads.table.talk.likeness
+    table, likeness = threads.table, threads.table.conversations.likeness
     by_session: dict[Session, list[int]] = defaultdict(list)
     for row, digest in likeness.items():
         by_session[table.session_of[row]].append(digest)
@@ -134,12 +134,12 @@ def _in_like_words(streak: Sequence[int], uses: dict[int, _Use]) -> list[list[in
 
 
 def _are_alike(one: _Use, other: _Use) -> bool:
-    ours, theirs = signs.phrases(one[0]), signs.phrases(other[0])
+    ours, theirs = wording.phrases(one[0]), wording.phrases(other[0])
     if any(_shared(text, theirs.get(key, "")) < _PHRASE_SHARE for key, text in ours.items()):
         return False
     pairs = ((one[1], ours), (other[1], theirs))
     return (
-        _shared(*(signs.without_echo(result, said.values(), _LONGEST_RESULT) for result, said in pairs))
+        _shared(*(wording.without_echo(result, said.values(), _LONGEST_RESULT) for result, said in pairs))
         >= _RESULT_SHARE
     )
 
@@ -160,7 +160,7 @@ def _with_alike(same: list[tuple[list[int], bool]], alike: Iterable[list[int]]) 
 
 def _loops_in_history(threads: Threads, thread: Thread) -> Iterator[WarningFinding]:
     """Where tools have no rows, a loop shows in the model calls that asked for them."""
-    table, exchanges = threads.table, threads.table.talk.exchanges
+    table, exchanges = threads.table, threads.table.conversations.exchanges
     asking = [row for row in thread.calls if row in exchanges and len(exchanges[row].asked) == 1]
     if len(asking) < FEWEST_CALLS or not (asking := [row for row in asking if threads.tool_rows[row] == [None]]):
         return

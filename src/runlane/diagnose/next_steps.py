@@ -45,7 +45,7 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
         yield show(run.findings[0], run)
     elif not run.running:
         yield command("tree", run, *(_only(run) if len(runs) > 1 else ()))
-    if run.table.talk.exchanges or any(session.has_kind("message") for session in run.sessions):
+    if run.table.conversations.exchanges or any(session.has_kind("message") for session in run.sessions):
         yield command("chat", run, *(_only(run) if len(runs) > 1 else ()))
     if not run.running and (folder := _captured_folder(run)):
         live = ["--live"] if run.verdict == INTERRUPTED else []

@@ -38,7 +38,7 @@ def message_attributes(
             told = [_told(timed, *each) for each in zip(around[row].told, fetched)]
             asked = [_call(each) for each in islice(fetched, len(around[row].asked))]
             yield row, event, _attributes(event, told, asked)
-        elif row in table.talk.exchanges:
+        elif row in table.conversations.exchanges:
             yield row, event, _attributes(event, [], [])
         else:
             yield row, event, {}

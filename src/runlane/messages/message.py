@@ -8,8 +8,6 @@ import msgspec
 Role = Literal["system", "user", "assistant", "tool"]
 #: Why a reply ended. `length` is the token limit, and `filter` a content filter or a refusal.
 Finish = Literal["stop", "tool_calls", "length", "filter", "error"]
-#: The reasons for which a reply is incomplete.
-CUT = ("length", "filter")
 #: Stands for thinking whose words the provider encrypts or leaves out.
 HIDDEN_THINKING = "[hidden by the provider]"
 

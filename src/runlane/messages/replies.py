@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
-from runlane.messages.message import CUT, Finish, Message, Reply, Usage
+from runlane.messages.message import Finish, Message, Reply, Usage
 from runlane.model.loose import string
+from runlane.model.rules import CUT_FINISHES
 
 _WORDS: dict[Finish, str] = {
     "stop": "stop end_turn stop_sequence pause_turn completed eos",
@@ -33,7 +34,7 @@ def as_one(replies: Sequence[Reply]) -> Reply:
         return replies[0]
     usages = [astuple(reply.usage) for reply in replies if reply.usage]
     models = {reply.model for reply in replies} - {None}
-    cut = next((reply.finish for reply in replies if reply.finish in CUT), None)
+    cut = next((reply.finish for reply in replies if reply.finish in CUT_FINISHES), None)
     finish = cut or next((reply.finish for reply in reversed(replies) if reply.finish), None)
     usage = Usage(*map(_summed, zip(*usages))) if usages else None
     return replace(

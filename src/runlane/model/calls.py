@@ -116,3 +116,9 @@ def _add_own_fields(rows: Rows, steps: list[int], found: CallDigests) -> None:
             digests = list(map(xxh3_64_intdigest, fields, digests))
         for row, digest in zip(members, digests):
             found.digests[row], found.has_arguments[row] = digest, True
+
+
+def holds_history(value: Any) -> bool:
+    """Whether a value has room for a list of messages. A bare `prompt` is a request only if it went to a model."""
+    inner = value.values() if isinstance(value, dict) else ()
+    return isinstance(value, list) or any(isinstance(each, (list, dict)) for each in inner)

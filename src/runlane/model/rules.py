@@ -22,6 +22,8 @@ _NOT_CALLS = REPORTING | {OPENING, "span"}
 SIDE_CALL = "side call"
 #: Kinds whose `name` labels something other than a tool.
 NOT_TOOLS = frozenset({"model_call", "message", "span", "compaction"})
+#: The finish reasons of a reply that is incomplete.
+CUT_FINISHES = ("length", "filter")
 #: The kinds of the events that a guard writes.
 DENIALS = frozenset({"budget_denied", "tool_denied", "egress_denied"})
 #: The kinds of a recorded step and event whose name would be taken for a kind that means something.

@@ -19,7 +19,7 @@ from runlane.model.disputes import Reported, reported_by
 from runlane.model.endings import Mark
 from runlane.model.event import Rows
 from runlane.model.values import Column, as_text, overlay
-from runlane.run.talk import Talk, block_talk
+from runlane.run.conversation_facts import ConversationFacts, conversation_facts
 
 #: The columns that hold 0 where a row has no value, with the type of each.
 FIGURES = {**dict.fromkeys(("duration_ms", "amount_usd", "estimated_usd"), "d"), **dict.fromkeys(TOKEN_COUNTS, "q")}
@@ -82,7 +82,7 @@ class BlockColumns(msgspec.Struct):
     #: Those of `FIGURES` that some row has.
     figures: "dict[str, array[Any]]"
     #: None unless asked for.
-    calls: tuple[CallDigests, Talk] | None
+    calls: tuple[CallDigests, ConversationFacts] | None
     selected: bytes
     #: For each row whose status is not ok, the digest of its error, or 0 if it has none.
     troubled: dict[int, int]
@@ -111,7 +111,7 @@ def block_columns(condition: Condition | None, with_calls: bool, rows: BlockRows
         ids=None if rows.id is rows.nothing else _packed(rows.id),
         times=_times(rows),
         figures={name: array(FIGURES[name], [value or 0 for value in column]) for name, column in figures.items()},
-        calls=(call_digests(rows), block_talk(rows, troubled, said)) if with_calls else None,
+        calls=(call_digests(rows), conversation_facts(rows, troubled, said)) if with_calls else None,
         selected=b"\1" * rows.count if condition is None else bytes(map(bool, condition.test(rows))),
         troubled=dict(zip(troubled, errors)),
         grave=list(_grave(troubled, flawed.level)),

@@ -11,9 +11,9 @@ from runlane.messages.message import Message, Request, ToolCall, ToolResult
 from runlane.messages.turns import paired
 from runlane.model import jsontext, rules
 from runlane.model.aliases import WIRE
-from runlane.model.calls import call_digest
+from runlane.model.calls import call_digest, holds_history
 from runlane.model.event import Event
-from runlane.run import signs
+from runlane.run import wording
 from runlane.run.said import reply_of, request_of
 
 _DISTINCT_LENGTH = 200
@@ -40,7 +40,7 @@ class Exchange(msgspec.Struct, gc=False):
     asked: tuple[tuple[str, int], ...] = ()
     #: The name of the first of them whose arguments are not JSON.
     malformed: str | None = None
-    #: For each result that the request ends with: its `signs.likeness`, and whether it reads as an error.
+    #: For each result that the request ends with: its `wording.likeness`, and whether it reads as an error.
     answered: tuple[tuple[int, bool], ...] = ()
     #: A call continues one whose `keys` hold one of its `clues`. The surest clue is first.
     keys: tuple[int, ...] = ()
@@ -52,7 +52,7 @@ def exchange(event: Event) -> Exchange | None:
     reply = reply_of(event)
     # Any step may be given messages. Without a reply or a model, only one that never ended well can be a model call.
     may_be_call = (
-        reply or event.model or (event.status != rules.OK and (event.args is None or signs.holds_history(event.args)))
+        reply or event.model or (event.status != rules.OK and (event.args is None or holds_history(event.args)))
     )
     request = request_of(event) if may_be_call else None
     if not (reply or request):
@@ -100,8 +100,8 @@ def _add_request(found: Exchange, request: Request) -> None:
 
 
 def _answered(call: ToolCall | None, result: ToolResult) -> tuple[int, bool]:
-    likeness = signs.likeness(call.name, call.arguments, result.text) if call else 0
-    return likeness, result.is_error or signs.reads_as_error(result.text)
+    likeness = wording.likeness(call.name, call.arguments, result.text) if call else 0
+    return likeness, result.is_error or wording.reads_as_error(result.text)
 
 
 def _last_reply(messages: Sequence[Message]) -> tuple[int, int]:

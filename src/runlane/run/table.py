@@ -20,10 +20,10 @@ from runlane.model.memory import no_collections
 from runlane.model.values import pick
 from runlane.run import parents, sessions
 from runlane.run.build import FIGURES, BlockColumns, block_columns, error_texts, instant
+from runlane.run.conversation_facts import ConversationFacts
 from runlane.run.parents import NO_ROW, Outliving
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
-from runlane.run.talk import Talk
 from runlane.run.text import RowText
 from runlane.run.writers import PlacedMark, Writer, writers_of
 
@@ -42,7 +42,7 @@ class RunTable:
     """The rows of a query's logs, in input order, with their sessions and parents.
 
     It also holds the rows that the selection leaves out, as they decide what became of the others. It holds no free
-    text: `text` fetches that. Unless `with_calls`, the calls' digests and `talk` stay empty, as a diff needs none.
+    text: `text` fetches that. Unless `with_calls`, the calls' digests and `conversations` stay empty.
     """
 
     def __init__(self, query: Query, side_job: SideJob | None = None, with_calls: bool = True) -> None:
@@ -73,7 +73,7 @@ class RunTable:
         #: The parent id of each row whose parent is in no log, and the rows whose link was cut as it led back to them.
         self.missing_parents: dict[int, str] = {}
         self.in_cycle: set[int] = set()
-        self.talk = Talk()
+        self.conversations = ConversationFacts()
         #: In the order in which the logs first name them.
         self.sessions: list[Session] = []
         #: Those that wrote log format 2.
@@ -261,13 +261,13 @@ class _Builder:
             self._pad(column, first)
             column += values
 
-    def _add_calls(self, calls: CallDigests, talk: Talk, first: int) -> None:
+    def _add_calls(self, calls: CallDigests, facts: ConversationFacts, first: int) -> None:
         table = self._table
         table.calls += calls.digests
         table.has_arguments += calls.has_arguments
         table.unfinished_rows.extend(map(first.__add__, calls.unfinished_rows))
         table.unfinished_calls += calls.unfinished_digests
-        table.talk.add(talk, first)
+        table.conversations.add(facts, first)
 
     def _add_to_sessions(self, found: BlockColumns, first: int) -> None:
         named = [

@@ -137,7 +137,7 @@ def _root_rows(run: Run) -> list[int]:
 
 def _prompt_rows(run: Run) -> list[int]:
     """The first rows that hold what a user said. A subagent's come last, as its prompt is no title for the run."""
-    table, exchanges = run.table, run.table.talk.exchanges
+    table, exchanges = run.table, run.table.conversations.exchanges
     found: list[int] = []
     for session in sorted(run.sessions, key=lambda each: (each in table.first_called_rows, each.start)):
         spoken = {shape for shape in session.shapes if shape.kind == MESSAGE and shape.logged_name == "user"}

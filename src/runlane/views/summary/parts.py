@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from runlane.diagnose.findings import FAILED, HANDLED, RECOVERED
 from runlane.diagnose.warnings import WARNINGS
 from runlane.model import figures
+from runlane.model.calls import holds_history
 from runlane.model.names import UNNAMED
 from runlane.model.times import MS
 from runlane.model.totals import Totals
 from runlane.model.values import one_line, spelled_arguments
-from runlane.run.signs import holds_history
 from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, printable, wrap
 

@@ -5,11 +5,11 @@ from datetime import tzinfo
 from typing import Any
 
 from runlane.model import aliases, figures
+from runlane.model.calls import holds_history
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Event
 from runlane.model.names import event_title, step_title
 from runlane.model.values import as_text
-from runlane.run.signs import holds_history
 from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, pad, printable, wrap
 from runlane.views.view import View, event_data
@@ -38,7 +38,11 @@ class StepDetails(View):
                     yield f"  {style.paint(pad('' if at else name, 9), 'dim')} {line}"
             rest = _rest(event)
             # A span's attributes spell its messages out once more, part by part.
-            if step.row in step.table.talk.exchanges and not self._full and isinstance(rest.get("attributes"), dict):
+            if (
+                step.row in step.table.conversations.exchanges
+                and not self._full
+                and isinstance(rest.get("attributes"), dict)
+            ):
                 rest["attributes"] = f"{len(rest['attributes']):,} of them; --full shows them."
             for key, value in rest.items():
                 yield ""

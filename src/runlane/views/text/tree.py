@@ -10,13 +10,13 @@ import msgspec
 
 from runlane.model import figures, rules
 from runlane.model.aliases import are_tags
+from runlane.model.calls import holds_history
 from runlane.model.disputes import Dispute
 from runlane.model.event import Event
 from runlane.model.names import step_title
 from runlane.model.values import as_text, one_line, pick
 from runlane.run import timing, tree
 from runlane.run.sessions import Session
-from runlane.run.signs import holds_history
 from runlane.run.table import RunTable
 from runlane.run.totals import disputes, reported, totals
 from runlane.run.tree import Node
@@ -241,7 +241,7 @@ class _TreeDrawing:
         text = event.text if event.text != event.error else None
         if text is None and event.kind == "tool_call" and status == rules.OK and not self._options.show_args:
             text = _gist(event.args)
-        if text is None and row in self._table.talk.exchanges:
+        if text is None and row in self._table.conversations.exchanges:
             text = _reply_gist(event)
         if (
             is_timed

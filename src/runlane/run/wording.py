@@ -1,4 +1,4 @@
-"""Quick looks at a logged value: what a result or an error says in words, and when two calls are nearly the same."""
+"""What a result or an error says in words, and when two calls are nearly the same."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,7 @@ from runlane.model.calls import arguments
 from runlane.model.values import as_text
 
 # Only the start counts, as a file or a search result may well mention an error further down.
-_ERROR_TEXT = r"""(?:["'\s]|\\[nrt"]){0,8}(?:
+_ERROR_TEXT = r"""(?:["'\s]|\\[nrt"]|(?:\x1b|\\u001[bB])\[[\d;]*m){0,8}(?:
     (?i:(?:tool\ |api\ |http\ )?error|exception|fatal|failed)(?:\ ?\d{3})?\ ?:
   | Error\ (?:code|while|when|executing|calling|invoking|running|fetching|reading|occurred)\b
   | An\ error\ occurred\b | Failed\ to\b | Traceback\ \(most\ recent\ call\ last\)
@@ -29,12 +29,6 @@ LONGEST_PHRASE = 150
 #: How much of a result is looked at, which leaves room for an echo, and how much of the rest is digested.
 _SAMPLE, _DIGESTED = 400, 100
 _DIGITS = b"0123456789"
-
-
-def holds_history(value: Any) -> bool:
-    """Whether a value has room for a list of messages. A bare `prompt` is a request only if it went to a model."""
-    inner = value.values() if isinstance(value, dict) else ()
-    return isinstance(value, list) or any(isinstance(each, (list, dict)) for each in inner)
 
 
 @cache

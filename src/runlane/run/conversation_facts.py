@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from runlane.model import aliases, jsontext, rules
-from runlane.model.calls import arguments
+from runlane.model.calls import arguments, holds_history
 from runlane.model.event import Event, Rows
 from runlane.model.values import Column
-from runlane.run import signs
+from runlane.run import wording
 
 if TYPE_CHECKING:
     from runlane.run.exchange import Exchange
 
-_CUT = ("length", "filter")
 _NULLS = (None, msgspec.Raw(b"null"))
 
 
-class Talk(msgspec.Struct):
+class ConversationFacts(msgspec.Struct):
     """Rows are the keys of each mapping, and the items of each list."""
 
     #: The rows that hold a request or a reply.
@@ -33,10 +32,10 @@ class Talk(msgspec.Struct):
     #: The successful tool calls whose result reads as an error, and those whose arguments are broken JSON.
     suspects: list[int] = []
     malformed: list[int] = []
-    #: See `signs.likeness`.
+    #: See `wording.likeness`.
     likeness: dict[int, int] = {}
 
-    def add(self, block: "Talk", first: int) -> None:
+    def add(self, block: "ConversationFacts", first: int) -> None:
         """Take in a block's part, whose first row is `first` here."""
         self.states_finish |= block.states_finish
         for mine, theirs in zip(msgspec.structs.astuple(self), msgspec.structs.astuple(block)):
@@ -46,30 +45,30 @@ class Talk(msgspec.Struct):
                 mine.extend(map(first.__add__, theirs))
 
 
-def block_talk(rows: Rows, troubled: list[int], errors: Column) -> Talk:
+def conversation_facts(rows: Rows, troubled: list[int], errors: Column) -> ConversationFacts:
     """`troubled` are the rows whose status is not ok, and `errors` their errors."""
-    talk, kinds = Talk(), set(rows.kind)
+    facts, kinds = ConversationFacts(), set(rows.kind)
     # Outputs are most of a log, and few need a closer look, so they are left as bytes.
     outputs = [column for column in map(rows.fields.undecoded, aliases.OUTPUT) if column]
     if wanted := _may_hold_messages(rows, outputs, "model_call" in kinds):
         from runlane.run.exchange import exchange
 
-        talk.exchanges = {row: found for row in sorted(wanted) if (found := exchange(Event(rows, row)))}
-        talk.cut = {row: each.finish for row, each in talk.exchanges.items() if each.finish in _CUT}
-        talk.states_finish = any(each.finish for each in talk.exchanges.values())
+        facts.exchanges = {row: found for row in sorted(wanted) if (found := exchange(Event(rows, row)))}
+        facts.cut = {row: each.finish for row, each in facts.exchanges.items() if each.finish in rules.CUT_FINISHES}
+        facts.states_finish = any(each.finish for each in facts.exchanges.values())
     if (finishes := rows.field("finish_reason")) is not rows.nothing:
-        talk.cut |= {row: finish for row, finish in enumerate(finishes) if finish in _CUT}
-        talk.states_finish |= any(finishes)
-    if rows.model is not rows.nothing or talk.exchanges:
-        asked = ((row, error) for row, error in zip(troubled, errors) if rows.model[row] or row in talk.exchanges)
-        too_long = set(filter(signs.is_overflow, filter(None, set(errors))))
-        talk.overflows = [row for row, error in asked if error in too_long] if too_long else []
+        facts.cut |= {row: finish for row, finish in enumerate(finishes) if finish in rules.CUT_FINISHES}
+        facts.states_finish |= any(finishes)
+    if rows.model is not rows.nothing or facts.exchanges:
+        asked = ((row, error) for row, error in zip(troubled, errors) if rows.model[row] or row in facts.exchanges)
+        too_long = set(filter(wording.is_overflow, filter(None, set(errors))))
+        facts.overflows = [row for row, error in asked if error in too_long] if too_long else []
     if outputs:
-        _read_results(rows, outputs, talk)
+        _read_results(rows, outputs, facts)
     if "tool_call" in kinds:
         texts = ((row, args) for row, args in enumerate(rows.args) if type(args) is str and args.startswith('{"'))
-        talk.malformed = [row for row, args in texts if rows.kind[row] == "tool_call" and arguments(args) is args]
-    return talk
+        facts.malformed = [row for row, args in texts if rows.kind[row] == "tool_call" and arguments(args) is args]
+    return facts
 
 
 def _may_hold_messages(rows: Rows, outputs: list[Column], has_model_calls: bool) -> list[int]:
@@ -78,31 +77,31 @@ def _may_hold_messages(rows: Rows, outputs: list[Column], has_model_calls: bool)
     found = set(compress(every, own)) if (own := rows.field("messages")) is not rows.nothing else set()
     if args is not rows.nothing and not {dict, list}.isdisjoint(map(type, args)):
         nested = (row for row in every if kind[row] != "tool_call" and type(args[row]) in (dict, list))
-        found.update(row for row in nested if rows.model[row] or signs.holds_history(args[row]))
+        found.update(row for row in nested if rows.model[row] or holds_history(args[row]))
     for column in outputs if has_model_calls else ():
         found.update(row for row in every if kind[row] == "model_call" and column[row] not in _NULLS)
     return [row for row in found if kind[row] not in ("tool_call", "span", "message")]
 
 
-def _read_results(rows: Rows, outputs: list[Column], talk: Talk) -> None:
+def _read_results(rows: Rows, outputs: list[Column], facts: ConversationFacts) -> None:
     tools, given, status = rows.tool, rows.args, rows.status
     results: Column = (
         outputs[0]
         if len(outputs) == 1
         else [next((each for each in both if each not in _NULLS), None) for both in zip(*outputs)]
     )
-    may_read_as_error = signs.may_read_as_error()
+    may_read_as_error = wording.may_read_as_error()
     for row in compress(range(rows.count), map(not_, rows.model)):
         args, result = given[row], results[row]
-        is_document = type(args) is str and len(args) > signs.LONGEST_PHRASE and args[0] != "{"
-        is_worded = not is_document and signs.phrases(arguments(args))
+        is_document = type(args) is str and len(args) > wording.LONGEST_PHRASE and args[0] != "{"
+        is_worded = not is_document and wording.phrases(arguments(args))
         is_raw = type(result) is msgspec.Raw
         if is_raw and not (is_worded or may_read_as_error(result)):
             continue
-        if not tools[row] or status[row] != rules.OK or row in talk.exchanges:
+        if not tools[row] or status[row] != rules.OK or row in facts.exchanges:
             continue
         result = jsontext.parse(bytes(result)) if is_raw else result
-        if signs.reads_as_error(result):
-            talk.suspects.append(row)
-        if is_worded and result is not None and (digest := signs.likeness(tools[row], args, result)):
-            talk.likeness[row] = digest
+        if wording.reads_as_error(result):
+            facts.suspects.append(row)
+        if is_worded and result is not None and (digest := wording.likeness(tools[row], args, result)):
+            facts.likeness[row] = digest
