@@ -57,6 +57,7 @@ def test_a_bad_call(name, args, tools, said):
 
 
 ERRORS = [
+    "\x1b[1;31mError: no such order\x1b[0m",
     "Error: gateway returned 503",
     "\nerror: " + "x" * 500,
     "Traceback (most recent call last):\n  File",

@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 from itertools import chain
+from pathlib import Path
 
 import pytest
 
@@ -330,3 +331,30 @@ def test_a_response_counts_once_however_late_in_large_logs(tmp_path, write_log, 
         return write_log(f"{name}.jsonl", [*steps, step | call | {"span_id": name}])
 
     assert runlane.load([log_of("a"), log_of("b")]).stats().total.input_tokens == 9
+
+
+@pytest.mark.parametrize("part", ["content", "reasoning_content"])
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_secret_that_a_stream_cuts_into_chunks_is_masked(log, cli, write_log, part, recorded):
+    key = "sk-ant-api03-" + "aB3xQ9zK" * 10
+    deltas = [{part: key[at : at + 6]} for at in range(0, len(key), 6)]
+    chunks = [{"model": "gpt-4o", "choices": [{"delta": delta}]} for delta in deltas]
+    chunks.append({"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}})
+    if recorded:
+        assert list(log.step("chat")(lambda: (yield from chunks))()) == chunks
+        path = log.path
+        assert rows(log)["chat"].input_tokens == 9
+        assert key[18:24] not in Path(path).read_text()
+    else:
+        path = write_log("a.jsonl", [{"ts": 1_780_000_000, "kind": "model_call", "model": "m", "output": chunks}])
+
+    for shared in (cli("snapshot", path, "--outputs"), cli("export", path, "--to", "otlp")):
+        assert "[masked]" in shared.stdout and key[:30] not in shared.stdout
+
+
+def test_the_arguments_that_a_decorated_sdk_method_was_not_given_are_no_part_of_its_request(log, scripted_model):
+    log.step(scripted_model.openai().responses.create)(model="gpt-4o", input="Hi")
+
+    trace = runlane.load(log.path)
+    assert [(each["role"], each["text"]) for each in trace.chat(at=1).data()["messages"]] == [("user", "Hi")]
+    assert trace.chat(at=1).data()["is_exact"]

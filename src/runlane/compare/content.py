@@ -109,6 +109,9 @@ def block_contents(options: DiffOptions, sharing: Sharing, unmasked: Rows) -> Bl
             facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
     if mentions_conversation(b"".join(rows.lines)):
         found = [by_meaning(facts) if mentions_conversation(line) else facts for facts, line in zip(found, rows.lines)]
+        for facts, output in zip(found, rows.output):
+            if type(output) is list and "output" in facts:  # a secret can lie across the chunks of a stream
+                facts["output"] = sharing.value(facts["output"])
     quiet = compress(range(rows.count), map(_SILENT_KINDS.__contains__, rows.kind))
     silent = [index for index in quiet if found[index].keys().isdisjoint(("status", "args", "model"))]
     return BlockContents([layout.key for layout in layouts], list(map(options.content, found)), silent, masks)

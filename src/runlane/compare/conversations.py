@@ -9,14 +9,24 @@ import msgspec
 from runlane.formats.otel_messages import exchange_fields
 from runlane.messages.content import is_tool_call, read_tool_call
 from runlane.messages.message import Attachment, Message
-from runlane.messages.read import read_messages, read_reply, split_request
+from runlane.messages.read import read_messages, read_reply, split_request, without_omitted
 from runlane.model.loose import Record, mapping, parsed
 
 #: The facts that can hold a request: a call's arguments, or a step's own fields.
 HOLDERS = ("args", "fields")
 LEFT_OUT = "an earlier call"
 
-_SIGNS = (b'"role"', b'"parts"', b'"content"', b'"attributes"', b'"call_', b'"toolu_', b'"tool_call', b'"tool_use')
+_SIGNS = (
+    b'"role"',
+    b'"parts"',
+    b'"content"',
+    b'"choices"',
+    b'"attributes"',
+    b'"call_',
+    b'"toolu_',
+    b'"tool_call',
+    b'"tool_use',
+)
 _SIGNS_OF_A_REPLY = (b'"response_id"', b'"previous_response_id"', b'"finish_reason"', b'"thinking"')
 _ANY_SIGN = re.compile(b"|".join((*_SIGNS, *_SIGNS_OF_A_REPLY)))
 _ABOUT_THE_REPLY = ("finish_reason", "thinking")
@@ -103,7 +113,9 @@ def _plain(value: Any) -> Any:
     if is_tool_call(value):
         call = read_tool_call(value)
         return {"name": call.name, "arguments": call.arguments}
-    return {key: _plain(item) for key, item in value.items() if key not in ("tool_call_id", "tool_use_id")}
+    return {
+        key: _plain(item) for key, item in without_omitted(value).items() if key not in ("tool_call_id", "tool_use_id")
+    }
 
 
 def _has_provider_s_keys(record: Record) -> bool:

@@ -37,9 +37,9 @@ def message_attributes(
         if row in around:
             told = [_told(timed, *each) for each in zip(around[row].told, fetched)]
             asked = [_call(each) for each in islice(fetched, len(around[row].asked))]
-            yield row, event, _attributes(event, told, asked)
+            yield row, event, _attributes(timed, event, told, asked)
         elif row in table.conversations.exchanges:
-            yield row, event, _attributes(event, [], [])
+            yield row, event, _attributes(timed, event, [], [])
         else:
             yield row, event, {}
 
@@ -76,7 +76,7 @@ def _call(event: Event) -> ToolCall:
     )
 
 
-def _attributes(event: Event, told: list[Message], asked: list[ToolCall]) -> dict[str, str]:
+def _attributes(timed: TimedRows, event: Event, told: list[Message], asked: list[ToolCall]) -> dict[str, str]:
     request, reply = request_of(event), answer_of(event)
     reply.message.tool_calls = reply.message.tool_calls or asked
     finish = _FINISH_REASONS.get(reply.finish or "", reply.finish or "")
@@ -91,6 +91,8 @@ def _attributes(event: Event, told: list[Message], asked: list[ToolCall]) -> dic
             for tool in tools
         ],
     }
+    if isinstance(event.output, list):  # a secret can lie across the chunks of a stream
+        lists["gen_ai.output.messages"] = timed.sharing.value(lists["gen_ai.output.messages"])
     return {name: jsontext.encode(items).decode() for name, items in lists.items() if items}
 
 

@@ -1,5 +1,6 @@
 """Reads requests, replies and messages from any JSON value, or from JSON text. None means "this is not one"."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ _OWN_KEYS = frozenset(Message.__struct_fields__)
 _OWN_CALL_KEYS = frozenset(ToolCall.__struct_fields__)
 #: How many of a stream's events may lie from its finish reason to its end.
 _LAST_EVENTS = 8
+_OMITTED = re.compile(r"NOT_GIVEN|<[\w.]+\.Omit object at \w+>")
 _PROVIDERS = (openai_chat, openai_responses, anthropic, gemini, langchain)
 
 
@@ -62,9 +64,8 @@ def read_replies(value: Any) -> list[Reply]:
     """Every reply in a value: one, several streams in a row, or the whole replies among the items of a list."""
     items = objects(value) if isinstance(value, list) else []
     # LangChain's messages are left out, as a list of them is a history. Gemini's chunks look like whole replies.
-    whole = [
-        reply for item in items for each in (openai_chat, openai_responses, anthropic) if (reply := each.reply(item))
-    ]
+    readers = openai_chat.reply, openai_responses.reply, anthropic.reply, _own_reply
+    whole = [reply for item in items for reader in readers if (reply := reader(item))]
     return whole or [reply for part in (_streams(items) if items else [value]) if (reply := read_reply(part))]
 
 
@@ -145,8 +146,13 @@ def split_request(value: Any) -> tuple[Request, Record] | None:
     return Request(messages, model, tools, continues, drops), rest
 
 
+def without_omitted(arguments: Record) -> Record:
+    """Less the SDKs' stand-ins for an argument that was not given, which a log holds as their `repr`."""
+    return {key: value for key, value in arguments.items() if not (type(value) is str and _OMITTED.fullmatch(value))}
+
+
 def _unwrapped(record: Record) -> Record:
-    fields = dict(record)
+    fields = without_omitted(record)
     for key in _WRAPPERS:
         if isinstance(inner := record.get(key), dict) and _message(inner) is None:
             del fields[key]

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from runlane.messages.message import Message, Reply, Usage
 from runlane.messages.read import read_replies, read_request
 from runlane.messages.replies import as_one
 from runlane.messages.rows import reply_fields
 from runlane.model import aliases
 from runlane.model.loose import first, mapping, objects
+from runlane.record.fields import Cleaner
 from runlane.record.open_steps import Row
 from runlane.record.spend import stated_usage, states_cost
 from runlane.record.values import plain
@@ -39,6 +42,14 @@ def replies_in(row: Row, result: Any) -> tuple[list[Reply], str | None]:
     if stated_usage(row) or states_cost(row) or not any(each.usage is None and each.finish for each in replies):
         return replies, None
     return replies, _NO_USAGE if any("choices" in part for part in objects(output) or [mapping(output)]) else None
+
+
+def mask_stream(row: Row, cleaner: Cleaner) -> None:
+    """A stream cuts a secret into pieces that no rule finds. Such a stream is logged as its whole, masked replies."""
+    replies = msgspec.to_builtins(read_replies(row["output"] + objects(row.get("last_items"))))
+    if (masked := cleaner.value({"output": replies})["output"]) != replies:
+        row["output"] = masked
+        row.pop("last_items", None)
 
 
 def with_replies(row: Row, replies: Sequence[Reply]) -> Row:

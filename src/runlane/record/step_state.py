@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 IMMUTABLE = frozenset((str, int, float, bool, type(None)))
 _CONTAINERS = (dict, list)
+_CHUNK_KEYS = frozenset(("choices", "type", "candidates"))
 _LOST = {"blocked": "its fields could not be recorded"}
 
 #: Told of each step that begins, while the process is captured.
@@ -164,6 +165,11 @@ class StepState(Nested):
             try:
                 name = cleaner.value(name)
                 row, altered = cleaner.fields(fields, self.frozen)
+                if cleaner.masker and _may_be_stream(output := row.get("output")):
+                    from runlane.record.replies import mask_stream
+
+                    mask_stream(row, cleaner)
+                    altered += ["output"] * (row["output"] is not output and "output" not in altered)
             except Exception as error:  # no stack or no memory left
                 name = self.name if self.name in cleaner.ordinary_names else "step"
                 lost = {"fields_lost": type(error).__name__}
@@ -227,7 +233,7 @@ class StepState(Nested):
             )
             if row.get("kind") == "model_call":
                 self._tell_steps_around()
-            if "thinking" in row:  # a secret can lie across the chunks of a stream
+            if "thinking" in row:  # it may come from a stream helper's own copy of the reply
                 row["thinking"] = recorder.cleaner.value(row["thinking"])
             if advice:
                 recorder.advise(f"step {row['name']!r}: {advice}")
@@ -255,6 +261,12 @@ class StepState(Nested):
                 if self in self.recorder.open_steps:  # not so for a parent's step that a forked child unwinds through
                     (fate.step_failed if "error" in outcome else fate.step_cancelled)(self, error)
         return outcome
+
+
+def _may_be_stream(output: Any) -> bool:
+    return (
+        type(output) is list and len(output) > 1 and type(output[0]) is dict and not _CHUNK_KEYS.isdisjoint(output[0])
+    )
 
 
 def _epoch_seconds(given: Any) -> float | None:
