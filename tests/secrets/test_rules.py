@@ -78,3 +78,51 @@ def test_scrambled_examples_are_masked_for_good_and_no_quick_look_skips_one(seed
     rows = [{"ts": 1, "tool": "t", "output": text} for text in texts]
     shared = runlane.load(write_log("a.jsonl", rows)).to_arrow()["raw"].to_pylist()
     assert list(map(json.loads, shared)) == Masker().mask(rows)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["/usr/bin/mysql", "-P", 3306, "-e", "select 1; select 2", f"-p{WORD}", "shop"],
+        ["sshpass", "-p", PHRASE, "ssh", "host"],
+        ["curl", "-u", f"bob:{WORD}", "https://x.example"],
+        {"tokens": {"github": X, "input": "120.5k", "used": 12}},
+        {"secrets": {"db": WORD, "mail": PHRASE, "provider": "vault", "retries": 3}},
+        {"field": "password", "text": WORD},
+        {"text": PHRASE, "element": "Password textbox", "ref": "e3"},
+        {"selector": "input[name=password]", "value": WORD},
+        {"ParameterKey": "DBPassword", "ParameterValue": WORD},
+    ],
+    ids=str,
+)
+def test_a_secret_that_only_its_neighbours_give_away_is_masked_in_the_log(value, tmp_path):
+    fields = value if isinstance(value, dict) else {"command": value}
+    expected = json.loads(re.sub(SECRET, MASK, json.dumps(fields)))
+    for number, given in enumerate((fields, {"output": fields})):
+        with runlane.StepLogger(tmp_path / f"{number}.jsonl") as log:
+            for _ in range(2):  # the second time, the keys are familiar
+                with log.step("act", **given):
+                    pass
+        rows = [json.loads(line) for line in (tmp_path / f"{number}.jsonl").read_text().splitlines()[:2]]
+        assert [{key: row.get("output", row)[key] for key in fields} for row in rows] == [expected] * 2
+    assert Masker().examine(expected).masks == 0
+    assert list(lines_with_cues(json.dumps(value, separators=(",", ":")).encode() + b"\n"))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["mysql", "-u", "root", "-p", "shop"],
+        ["mkdir", "-p", "build2"],
+        ["docker", "run", "--name", "mongo", "-p", "27017:27017"],
+        {"tokens": ["route66", "is", "long"]},
+        {"tokens": {"plus": "operator"}},
+        {"field": "password", "text": "must be longer"},
+        {"secrets": [{"name": "region", "value": "europe"}], "password": {"key": "mode", "value": "strict"}},
+        {"field": "city", "text": WORD},
+        {"name": "reset_password", "started_at": 1, "span_id": "a", "text": "Done"},
+    ],
+    ids=str,
+)
+def test_harmless_neighbours_stay(value):
+    assert Masker().mask(value) == value

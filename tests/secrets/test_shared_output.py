@@ -44,6 +44,12 @@ def test_a_repeat_is_masked_however_it_is_escaped(write_log, spell):
     assert raw_rows(runlane.load(log))[1]["msg"].strip("b'\"\\") == "[masked]"
 
 
+def test_a_map_of_tokens_is_not_taken_for_a_count(write_log):
+    log = write_log("a.jsonl", [{"ts": 1, "tool": "t", "api_tokens": {"github": "Zq81fake"}}])
+
+    assert raw_rows(runlane.load(log))[0]["api_tokens"] == {"github": "[masked]"}
+
+
 def test_a_weak_password_is_masked_as_a_key_unless_readers_go_by_that_key(write_log):
     rows = [{"ts": 1, "password": password} for password in ("hunter2", "swordfish", "output")]
     log = write_log("a.jsonl", [*rows, {"ts": 2, "args": {"hunter2": 1}, "output": {"swordfish": 2}}])

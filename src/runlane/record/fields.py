@@ -8,6 +8,7 @@ from runlane.record.values import Copier, describe_error, plain
 from runlane.secrets.masker import Masker
 from runlane.secrets.names import secrecy
 from runlane.secrets.repeats import Repeats
+from runlane.secrets.structures import PAIRS
 
 RESUME_KEY = "_resume"
 RESERVED = frozenset(
@@ -122,8 +123,7 @@ class Cleaner:
 
     def remember(self, key: str) -> None:
         known = self.ordinary_names
-        # `value` can be the secret that a `key` beside it names.
-        if key in known or len(known) >= _MAX_REMEMBERED or key in self.reserved or key in (*_ERRORS, "value"):
+        if key in known or len(known) >= _MAX_REMEMBERED or key in self.reserved or key in _ERRORS or key in PAIRS:
             return
         if not secrecy(key) and self.value(key) == key:
             known.add(key)

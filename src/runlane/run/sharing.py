@@ -19,7 +19,7 @@ from runlane.secrets.search import vendor_keys
 
 # JSON allows these escapes in place of plain characters, so behind one a row's bytes do not show what its text says.
 _DISGUISE = re.compile(rb"\\(?:[u/]|x1b).*")
-
+_TOKEN_COUNT = re.compile(rb'_tokens":(?!\s*{)')
 
 #: Whether some rows have anything to mask, and the secrets that the rules find in them.
 Survey = tuple[bool, set[str]]
@@ -91,7 +91,7 @@ def _suspects(rows: Rows, needles: Repeats) -> list[int]:
     """The index of every row in which a rule could find something or that holds a needle, and of few others."""
     data = b"".join(rows.lines)
     # A count of tokens is no secret, and most model calls have one.
-    places = lines_with_cues(data.replace(b'_tokens":', b'_counts":'))
+    places = lines_with_cues(_TOKEN_COUNT.sub(b'_counts":', data))
     named = _line_numbers(data, b"\n", [*places, *(match.start() for match in _DISGUISE.finditer(data))])
     text = data.decode(errors="replace")
     spans = [*vendor_keys(text), *needles.occurrences(text)]

@@ -14,13 +14,13 @@ _CUES = (
     rb"k(?:ey|en(?<=token)|ie(?<=cookie)|s[./](?<=hooks.))",  # key, token, cookie, hooks.
     rb"p(?:ass|w|sk)",
     rb"cre[dt]",  # credential, secret
-    rb"-(?<= -)[-aupsw]",  # an option of a command
+    rb"""-(?<=[ "']-)[-aupsw]""",  # an option of a command
 )
 #: Each with a pattern that starts at a rare letter.
 _WORDS = {b"auth": rb"uth(?<=auth)", b"bearer": rb"bearer"}
 # These count only in a text that has one of the characters before them, and a search for one is almost free.
 _RARE_CUES = {
-    "@": rb"://\S{0,1000}@",
+    "@": rb"://\S{0,1000}@|@[\w.-]{0,101}[(/:]",
     "=": rb"=(?:(?<=sig=)|(?<=signature=))",
     "(": rb"\((?:(?<=login.)|(?<=connection.))",
     "jJ": rb"jwt",

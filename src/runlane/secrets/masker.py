@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,14 @@ from runlane.secrets.cues import has_cue
 from runlane.secrets.names import Secrecy, secrecy
 from runlane.secrets.repeats import Repeats, spellings
 from runlane.secrets.search import find_secrets
+from runlane.secrets.structures import (
+    PAIRS,
+    describes_entries,
+    name_in_pair,
+    name_of_entries,
+    names_next,
+    secret_arguments,
+)
 from runlane.secrets.values import MASK, Span, is_common, is_secret
 
 __all__ = ["MASK", "Masked", "Masker"]
@@ -135,28 +143,47 @@ class _Walk:
         # Loops, since a comprehension would double the stack that a deeply nested row needs.
         if isinstance(value, dict):
             fields: dict[Any, Any] = {}
+            entry = name_of_entries(name) if name and most is Secrecy.ALWAYS else ""
             for key, item in value.items():
                 shown = self._key(key) if isinstance(key, str) else key
                 while shown in fields:
                     shown += "'"  # two secrets used as keys must not become one entry
-                label = value.get("name", value.get("key", name)) if key == "value" else key
-                if isinstance(label, str) and secrecy(label):
+                label = name_in_pair(value, key, name) if key in PAIRS else key
+                if isinstance(label, str) and (secrecy(label) or (isinstance(item, dict) and name_of_entries(label))):
                     fields[shown] = self.value(item, label)
                 elif (key in _NAMING or str(key).endswith("_id")) and not (name and _is_session_cookie(name, key)):
                     fields[shown] = self.value(item, is_naming=True)
+                elif entry and isinstance(item, str) and not describes_entries(key):
+                    fields[shown] = self.value(item, entry)
                 else:
                     # Under `credentials`, or in the schema of a `password`, most fields only describe the secret.
                     fields[shown] = self.value(item, "" if key in _DESCRIBING else name, most=Secrecy.IF_IRREGULAR)
             return fields
         if isinstance(value, (list, tuple)):
-            items, label = [], ""
+            items, label, has_option = [], "", False
+            if name and name_of_entries(name):
+                most = min(most, Secrecy.IF_IRREGULAR)  # a list of secrets holds their names, or records about them
             for item in value:
                 items.append(self.value(item, label) if label else self.value(item, name, is_naming, most))
-                label = item if isinstance(item, str) and _names_next(item, len(value)) else ""
+                label = ""
+                if isinstance(item, str):
+                    label = item if names_next(item, len(value)) else ""
+                    has_option = has_option or item.startswith("-")
+            if has_option:
+                self._mask_arguments(value, items)
             return items
         if name and type(value) in (int, float) and min(secrecy(name), most) is Secrecy.ALWAYS:
             return self.value(str(value), name)
         return value
+
+    def _mask_arguments(self, arguments: Sequence[Any], masked: list[Any]) -> None:
+        """Put into `masked`, the copy of a command's `arguments`, the masks that only the whole command calls for."""
+        for index, start in secret_arguments(arguments).items():
+            argument = arguments[index]
+            if not masked[index].endswith(MASK):
+                self.found.add(argument[start:])
+                self.masks += 1
+                masked[index] = self._text(argument[:start], is_naming=False) + MASK
 
     def _key(self, key: str) -> str:
         if self._patterns or _gives_secret(key) or (self._known and any(each.are_in(key) for each in self._known)):
@@ -211,12 +238,3 @@ def _is_secret_variable(name: str | bytes) -> bool:
 
 def _is_session_cookie(name: str, key: str) -> bool:
     return "cookie" in name.lower() and "session" in key.lower()
-
-
-def _names_next(item: str, length: int) -> bool:
-    """Whether a list item names the one after it: a flag in a command, or the first half of a header pair."""
-    if len(item) > 60 or " " in item or "=" in item:
-        return False
-    is_flag = item.startswith("--") and not item.startswith("--no-")
-    is_header = length == 2 and ("-" in item or item.isupper() or item.lower() in ("authorization", "cookie"))
-    return (is_flag or (is_header and item[0] != "-")) and secrecy(item) >= Secrecy.UNLESS_WORDS

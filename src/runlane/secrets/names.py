@@ -29,6 +29,11 @@ _ABOUT_A_SECRET = word_set(
     "at date expiry required enabled set valid found used field label hint manager scanning status error source "
     "header endpoint pattern regex prefix algorithm tokens"
 )
+#: The pattern of a key, in a map of secrets, whose value says something about the others.
+DESCRIBES_ENTRIES = (
+    rf"(?i:(?:[\w-]{{0,40}}[_-])?(?:{'|'.join(sorted(_ABOUT_A_SECRET))}|provider|backend|engine|store|mode|namespace"
+    r"|user|username|host|region|scope|title|description|model|encoding|tokenizer|input|output|total))"
+)
 # The first pattern to match the end of a name decides. The name is in lower case, with a space between its words.
 _ENDINGS = (
     (Secrecy.NONE, r"\b(page|next|continuation|pagination|cursor|sync|eos|bos|pad|unk|sep|stop|start|end) token"),
@@ -37,13 +42,14 @@ _ENDINGS = (
     (Secrecy.NONE, r"\b(session|ts|object|issue|project|row|call|dedup|group|routing|lookup|index|unique) key"),
     (Secrecy.NONE, r"\b(thread|task|run|span|trace|storage|file|socket) key"),
     (Secrecy.ALWAYS, r"passw(or)?d|passwort|pass ?phrase|passcode|secret|(api|access|private|secret) ?key"),
+    (Secrecy.ALWAYS, r"secret key base"),
     (Secrecy.ALWAYS, r"\b(pwd|psk|(require|store|key)pass|masterauth|(auth|become|default) pass)"),
     (Secrecy.ALWAYS, r"(access|refresh|auth|api|bearer|bot|secret|private|github|gitlab|slack|vault|npm) ?token"),
     (Secrecy.ALWAYS, r"\b(db|database|user|smtp|e?mail|ftp|admin|root|proxy|redis|mysql|pg|ssh) ?(pass|pwd?)"),
     (Secrecy.UNLESS_WORDS, r"token|auth|\b(authorization|bearer|cookies?|credentials?|creds|jwt|pw)"),
     (Secrecy.UNLESS_WORDS, r"\b(auth|signing|encryption|licen[cs]e|master|client|app|subscription|account) ?key"),
     (Secrecy.IF_IRREGULAR, r"\bpass"),
-    (Secrecy.IF_IRREGULAR, r"(passw(or)?d|secret|(api|access|private) ?key)(s|s? .*)"),  # `SECRET_KEY_BASE`
+    (Secrecy.IF_IRREGULAR, r"(passw(or)?d|secret|(api|access|private) ?key)(s|s? .*)"),  # `PASSWORD_FOR_DB`
     (Secrecy.IF_GENERATED, r" key( data)?"),
 )
 

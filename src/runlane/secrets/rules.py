@@ -5,7 +5,7 @@ A rule's pattern leads up to a value. `search` reads that value, quoted or bare,
 
 from typing import NamedTuple
 
-from runlane.secrets.names import Secrecy
+from runlane.secrets.names import DESCRIBES_ENTRIES, Secrecy
 
 #: In an example under `masks`, this and nothing else is masked.
 X = "Zq81fake"
@@ -19,7 +19,7 @@ _NEVER, _GENERATED, _IRREGULAR, _UNLESS_WORDS, _ALWAYS = Secrecy
 
 class Rule(NamedTuple):
     title: str
-    #: What stands before the value. If it has a group, that is the value, or with the name `pairs`, a list of them.
+    #: What stands before the value. If it has a group, that is the value, or a list of them.
     pattern: str
     #: The most that the syntax allows for a value in quotes, and for one without. A name can allow less.
     quoted: Secrecy
@@ -32,12 +32,14 @@ class Rule(NamedTuple):
     name: str = ""
     #: For a rule that needs no name, some text in lower case without which it cannot apply.
     cue: str = ""
+    #: If the group is a list, the pattern of an entry. Its last group is the value.
+    entry: str = ""
 
 
 _CLOSE = r"""["'`\]*_]{0,4}[ \t]{0,40}"""  # what can close a name: "name"]  `name`  **name**
 # What can stand between a name and its `=`: `: str`, `string`, `As String`, `[]` or `{ get; set; }`.
 _TYPE = r"(?::[ ]?[\w.|&'\[\]<>?, ]{1,60}?|string|As[ ]\w{1,20}|\[\d*\]|\{[ getsin;]{1,20}\})[ ]?(?==)"
-_SIGN = r"(?:(?:[:?]|\|\||\?\?)=|=>|={1,3}|<-|%3D|:(?![:-])|：)"
+_SIGN = r"(?:(?:::?|[?+.]|\|\|?|&&|\?\?|//)=|=>|!==?|={1,3}|<<?-|%3D|:(?![:-])|：)"
 _ASSIGN = rf"{_CLOSE}(?:{_TYPE})?{_SIGN}(?:\*\*|__)?[ \t]{{0,40}}"
 _FIRST_ARGUMENT = r"""(?:"[^"\n]{0,80}"|'[^'\n]{0,80}'|[\w.]{1,40}),\s{0,40}"""
 _WHOSE = r"(?:[ ](?:for|of|on|to|in|I|you|we)(?:[ ]\S{1,40}){1,5}?)"  # the password *for the admin*
@@ -56,7 +58,17 @@ _ODD = (
 )
 _JOINED_WORDS = r"[a-z]{4,12}(?:-[a-z]{4,12}){2,6}"
 # Words that make a line a sentence or an expression.
-_GRAMMAR = r"(?:a|an|the|of|to|for|in|is|if|or|and|not|with|as|by|from|that|new|await|yield|optional|string|user)\b"
+GRAMMAR = r"(?:a|an|the|of|to|for|in|is|if|or|and|not|with|as|by|from|that|new|await|yield|optional|string|user)\b"
+# From a program's name to a later option, in a command line or in a list of arguments.
+_LATER = (
+    r"""(?:[ ][^\n|;&]{0,200}?(?<=[ ])|["'](?:,\s{0,40}(?:f?"[^"\n]{0,80}"|f?'[^'\n]{0,80}'|[\w.()]{1,40})){0,20}?"""
+    r""",\s{0,40}["']|(?:\n[ ]{0,40}-[ ].{1,80}){0,20}?\n[ ]{0,40}-[ ]["']?)"""
+)
+_NEXT = r"""(?:[ ]|["'],\s{0,40}(?=["'])|["']?\n[ ]{0,40}-[ ])"""  # from an option to its value
+_ATTACHED = r"""(?!["'](?:[,+\])]|\s))"""  # the option does not end an item of a list
+_MAP = rf"{_CLOSE}(?:{_TYPE})?{_SIGN}[ ]?\{{([^{{}}]{{1,2000}})"
+_ENTRY = rf"""(?<![\w-])(?!{DESCRIBES_ENTRIES}["' :=])[\w-]{{1,80}}["']?[ ]?(?::|=>?)[ ]?"""
+_QUOTED_ENTRY = rf"""{_ENTRY}(["'])((?:\\.|(?!\1)[^\\\n])*)\1"""
 
 #: Each is tried where a telling name ends.
 AFTER_A_NAME = (
@@ -66,7 +78,10 @@ AFTER_A_NAME = (
         before=r"(?<!\d{12}:)(?<!:\*:)",  # not within an ARN
         quoted=_ALWAYS,
         bare=_UNLESS_WORDS,
-        masks=(f'api_key: str = "{WORD}"', f"'password' => '{WORD}'", f"**API Key:** {X}", f"token={X}&page=2"),
+        masks=(
+            *(f'api_key: str = "{WORD}"', f"'password' => '{WORD}'", f"**API Key:** {X}", f"token={X}&page=2"),
+            *(f"SECRET_KEY_BASE ||= '{WORD}'", f"password &&= '{WORD}'", f"$secret .= '{WORD}'", f"TOKEN ::= {X}"),
+        ),
         leaves=('input("Password: ")', "token = lexer.next()", "password: Optional[str] = None", 'token="USDC"'),
     ),
     Rule(
@@ -103,7 +118,7 @@ AFTER_A_NAME = (
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"db:\n  password: {WORD}\n  port: 1",),
-        leaves=("  password: string", "Forgot your password: click", "password = given"),
+        leaves=("  password: string", "Password: mandatory", "Forgot your password: click", "password = given"),
     ),
     Rule(
         "line of an INI file",
@@ -124,7 +139,7 @@ AFTER_A_NAME = (
     ),
     Rule(
         "passphrase on a line of a config file",
-        rf"(?::|[ ]?=)[ ]((?:(?!{_GRAMMAR})[a-z]{{3,12}}[ ]?\b){{3,8}})(?<=\w){_ENDS_LINE}",
+        rf"(?::|[ ]?=)[ ]((?:(?!{GRAMMAR})[a-z]{{3,12}}[ ]?\b){{3,8}})(?<=\w){_ENDS_LINE}",
         before=_STARTS_LINE,
         name=_PASSWORD,
         quoted=_NEVER,
@@ -184,7 +199,7 @@ AFTER_A_NAME = (
         quoted=_ALWAYS,
         bare=_NEVER,
         masks=(f'user.set_password("{WORD}")',),
-        leaves=('get_secret("billing")', 'keyring.set_password("mail", user, given)'),
+        leaves=('get_secret("billing")', "setSecret('visible')", 'keyring.set_password("mail", user, given)'),
     ),
     Rule(
         "typed into a form",
@@ -248,6 +263,17 @@ AFTER_A_NAME = (
         leaves=("- name: DB_PASSWORD\n  valueFrom: x", '<input name="password" value="">'),
     ),
     Rule(
+        "field of a form, then its text",
+        r"""(?:["']?\]|[ _-]?(?i:field|input|(?:text)?box))?["'],\s{0,40}"""
+        r"""(?:["']?\w{1,20}["']?[:=][ ]?[^\s,]{1,40},\s{0,40})?"""
+        rf"""["']?text["']?[ ]?[:=][ ]?(?!["'](?:\w+[ ]){{0,8}}(?:must|too|{GRAMMAR}))""",
+        before=r"""(?:field|label|selector|element|\{\s*["']?name)["']?[ ]?[:=][ ]?["'][^"\n]*""",
+        quoted=_ALWAYS,
+        bare=_NEVER,
+        masks=(f'{{"field": "password", "text": "{WORD}"}}', f"fill(selector='#password', text='{WORD}')"),
+        leaves=('{"field": "password", "text": "must be longer"}', '{"label": "Password", "text": "Password"}'),
+    ),
+    Rule(
         "XML element",
         r"""(?:[ ][^<>]{0,200}|["']|</\w{1,20}>\s{0,80}<(?:string|value))?>"""
         r"""\s{0,40}(?:<value>|<!\[CDATA\[)?([^\s<\]]{1,4000}(?:[ ][a-z]{3,12}){0,7})(?:\]\]>)?"""
@@ -279,8 +305,9 @@ AFTER_A_NAME = (
     ),
     Rule(
         "Cookie header",
-        rf"""(?:{_ASSIGN}|["'],[ ]*|[ ])[bf]?["'`]?(?P<pairs>(?:[\w.-]{{1,80}}=[^\s;"'\\]{{0,4000}};?[ ]?){{1,50}})""",
+        rf"""(?:{_ASSIGN}|["'],[ ]*|[ ])[bf]?["'`]?((?:[\w.-]{{1,80}}=[^\s;"'\\]{{0,4000}};?[ ]?){{1,50}})""",
         name=r"(?i)cookie",
+        entry=r"=([^\s;]+)",
         quoted=_NEVER,
         bare=_IRREGULAR,
         masks=(f"Cookie: theme=dark; sid={X}; lang=en",),
@@ -360,6 +387,44 @@ AFTER_A_NAME = (
     ),
 )
 
+#: These also apply to a list of arguments in a row.
+COMMANDS = (
+    Rule(
+        "login given to curl",
+        rf"""curl(?:[ ](?:[^\n]|\\\n){{0,400}}?(?<=[ ])|{_LATER})(?:-u{_NEXT}?|--(?:proxy-)?user(?:=|{_NEXT}))"""
+        r"""["']?[^\s:]{0,100}:([a-z]+(?:[ ][a-z]+){1,7}(?=["'])|[^\s"'\\]+)""",
+        cue="curl",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f"curl -u admin:{WORD} https://x.example", f"curl --user 'bob:{PHRASE}' x", f'["curl", "-u", "a:{X}"]'),
+        leaves=("curl -u user:password https://x.example", "docker run -u 1000:1000 image"),
+    ),
+    Rule(
+        "short option of a database or login client",
+        rf"""(?x)\b(?:
+            (?:mysql\w{{0,8}}|mariadb) {_LATER} -p{_ATTACHED}
+          | redis-cli {_LATER} -a{_NEXT}
+          | ldap[a-z]{{3,8}} {_LATER} -w{_NEXT}
+          | (?:sshpass|login|mongo\w{{0,8}}|sqlcmd|twine|zip|unzip) {_LATER} -[pP] (?:{_NEXT}|{_ATTACHED})
+            (?![ ]?[\d:]+\s|["']\d+:\d+["'])
+          | smbclient {_LATER} -U{_NEXT} ["']?[\w.]{{1,40}}%
+          | openssl {_LATER} pass:
+          | htpasswd [ ]-[a-zA-Z]{{0,3}}b[a-zA-Z]{{0,3}} [ ]\S{{1,200}} [ ]\S{{1,80}} [ ]
+        )""",
+        cue="-",
+        quoted=_ALWAYS,
+        bare=_ALWAYS,
+        masks=(
+            *(f"mysql -u root -p{WORD} shop", f"docker login -u bob -p {X}", f"redis-cli -a '{X}' ping"),
+            *(f'["mysql", "-u", user, "-p{WORD}"]', f"run(['sshpass', '-p', '{PHRASE}'])", f"- mysql\n- -p{WORD}"),
+        ),
+        leaves=(
+            *("mysql -u root -p shop", "docker run --name mongo -p 27017:27017 mongo", "mkdir -p build2"),
+            *('["mysql", "-p", "shop"]', '["mysql", "-p"+given]', '["--name", "mongo", "-p", "27017:27017"]'),
+        ),
+    ),
+)
+
 #: Each is looked for in the whole text, if that holds its cue.
 ANYWHERE = (
     Rule(
@@ -370,6 +435,16 @@ ANYWHERE = (
         bare=_IRREGULAR,
         masks=(f"Use {X} as the password.", f"`{X}` is the API key"),
         leaves=("argument is the password",),
+    ),
+    Rule(
+        "text, then the field of a form",
+        r"""\btext["']?[ ]?[:=][ ]?["']([^\s"']{1,200})["'],\s{0,40}["']?(?:field|label|selector|element)["']?"""
+        r"""[ ]?[:=][ ]?["'][^"\n]{0,40}(?i:password|secret|api.?key)["'\]]""",
+        cue="text",
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f'{{"text": "{WORD}", "field": "password"}}',),
+        leaves=('{"text": "Paris", "field": "city"}',),
     ),
     Rule(
         "login in a URL",
@@ -407,32 +482,57 @@ ANYWHERE = (
         masks=(f"/v1?alt=json&key={X}", f"/blob?sv=1&sig={X}&x=1"),
         leaves=("/settings?key=colour",),
     ),
+    *COMMANDS,
     Rule(
-        "login given to curl",
-        r"""curl[ ](?:[^\n]|\\\n){0,400}?(?<=[ ])(?:-u[ ]?|--(?:proxy-)?user[ =])["']?[^\s:]{0,100}:"""
-        r"""([a-z]+(?:[ ][a-z]+){1,7}(?=["'])|[^\s"'\\]+)""",
-        cue="curl ",
+        "login in a DSN that names its protocol",
+        r""":(?<=\w:)(?!//)([^\s"'`]{1,200}?)@(?:(?:tcp[46]?|unix|cloudsql)\(|/\w+(?![\w/.]))""",
+        cue="@",
         quoted=_NEVER,
         bare=_ALWAYS,
-        masks=(f"curl -u admin:{WORD} https://x.example", f"curl --user 'bob:{PHRASE}' x"),
-        leaves=("curl -u user:password https://x.example", "docker run -u 1000:1000 image"),
+        masks=(f"bob:{WORD}@tcp(db:3306)/shop", f"DSN=bob:{X}@unix(/run/db.sock)/shop", f"bob:{WORD}@/shop"),
+        leaves=("user:password@tcp(localhost)/db", "%s:%s@tcp(%s)/%s"),
     ),
     Rule(
-        "short option of a database or login client",
-        r"""(?x)\b(?:
-            (?:mysql\w{0,8}|mariadb) [ ][^\n|;&]{0,200}? (?<=[ ])-p
-          | redis-cli [ ][^\n|;&]{0,200}? (?<=[ ])-a[ ]
-          | ldap[a-z]{3,8} [ ][^\n|;&]{0,200}? (?<=[ ])-w[ ]
-          | (?:sshpass|login|mongo\w{0,8}|sqlcmd|twine|zip|unzip) [ ][^\n|;&]{0,200}? (?<=[ ])-[pP][ ]? (?![ ]?[\d:]+\s)
-          | smbclient [ ][^\n|;&]{0,200}? (?<=[ ])-U[ ][\w.]{1,40}%
-          | openssl [ ][^\n|;&]{0,200}? (?<=[ ])pass:
-          | htpasswd [ ]-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} [ ]\S{1,200} [ ]\S{1,80} [ ]
-        )""",
-        cue=" -",
-        quoted=_ALWAYS,
+        "login before a host and its port or database",
+        r"""(?<![^\s"'`=(])(?!mailto:|sips?:)(?:[\w.-]{1,60}:|(?:jdbc:oracle:\w+:|sqlplus[ ])\w{1,60}/)"""
+        r"""([^\s"'`/:@]{1,200})"""
+        r"@(?://)?[A-Za-z\d][\w.-]{0,100}(?::\d{2,5}\b|(?<!\.\d)/\w)",
+        cue="@",
+        quoted=_NEVER,
         bare=_ALWAYS,
-        masks=(f"mysql -u root -p{WORD} shop", f"docker login -u bob -p {X}", f"redis-cli -a '{X}' ping"),
-        leaves=("mysql -u root -p shop", "docker run --name mongo -p 27017:27017 mongo", "mkdir -p build2"),
+        masks=(f"bob:{WORD}@db.example:5432/shop", f"bob:{X}@localhost/shop", f"sqlplus bob/{X}@db:1521/shop"),
+        leaves=("mailto:robert1984@example.com", "python:bookworm12@sha256:41ab", "npm:base32x@1.2.0/index.js"),
+    ),
+    Rule(
+        "entries of a map of secrets",
+        rf"(?i:secrets|passwords|api[_-]?keys){_MAP}",
+        cue="{",
+        entry=_QUOTED_ENTRY,
+        quoted=_NEVER,
+        bare=_ALWAYS,
+        masks=(f'{{"secrets": {{"db": "{WORD}", "mail": "{PHRASE}"}}}}', f"API_KEYS = {{maps: '{WORD}'}}"),
+        leaves=('{"secrets": {"provider": "vault", "mount_path": "apps"}}', "secrets = {'db': given}"),
+    ),
+    Rule(
+        "entries of a map of tokens",
+        rf"(?i:tokens){_MAP}",
+        cue="tokens",
+        entry=_QUOTED_ENTRY,
+        quoted=_NEVER,
+        bare=_UNLESS_WORDS,
+        masks=(f'{{"tokens": {{"github": "{X}"}}}}',),
+        leaves=('{"tokens": {"input": "120.5k", "encoding": "cl100k_base"}}', "tokens = {'plus': 'operator'}"),
+    ),
+    Rule(
+        "entries of a YAML block or an INI section of secrets",
+        r"(?i:secrets|passwords|api[_-]?keys|tokens)(?::(?=\r?\n[ ])|\])"
+        r"((?:\r?\n[ ]{0,40}[\w-]{1,80}[ ]?[:=][ ].+){1,50})",
+        cue="\n",
+        entry=rf"""(?m)^[ ]*{_ENTRY}["']?([^\s"']+)["']?\r?$""",
+        quoted=_NEVER,
+        bare=_IRREGULAR,
+        masks=(f"tokens:\n  github: {X}", f'[secrets]\nregion = "eu"\ndb = "{X}"'),
+        leaves=("secrets:\n  name: release2024\n  create: true",),
     ),
     Rule(
         "password piped to a command",

@@ -29,7 +29,6 @@ _QUOTED = r"""(?sx) (?:[bfruLN@]|br|rb)? (?:
 )"""
 # Up to a space, a quote, the next `name=`, a closing tag or an escape.
 _BARE = r"""(?:(?![,;&|][\w.-]{1,40}[=:]|&&|</|\\[nrt"'\\u])[^\s"'`])*"""
-_PAIR = r"=([^\s;]+)"
 
 
 def find_secrets(text: str) -> list[Span]:
@@ -63,10 +62,10 @@ def find_by(rules: Sequence[Rule], text: str) -> Iterator[Span]:
         if end <= done or not (level := secrecy(name)):
             continue
         for rule in rules:
-            if rule.cue or (end < pairs_read and "pairs" in rule.pattern) or not compiled(rule.name).search(name):
+            if rule.cue or (end < pairs_read and rule.entry) or not compiled(rule.name).search(name):
                 continue
             if (after := compiled(rule.pattern).match(text, end)) and _follows(rule.before, text, start):
-                pairs_read = after.end() if after.lastgroup == "pairs" else pairs_read
+                pairs_read = after.end() if rule.entry else pairs_read
                 for span in _secrets_at(after, rule, name, level):
                     done = max(done, span[1])
                     yield span
@@ -127,8 +126,8 @@ def _follows(pattern: str, text: str, at: int) -> bool:
 def _secrets_at(lead: re.Match[str], rule: Rule, name: str, level: Secrecy) -> Iterator[Span]:
     """Read the value that a rule's pattern has led to, and give its place if it is a secret."""
     text, allowed = lead.string, rule.bare
-    if lead.lastgroup == "pairs":
-        spans = [pair.span(1) for pair in compiled(_PAIR).finditer(text, *lead.span(1))]
+    if rule.entry:
+        spans = [entry.span(entry.re.groups) for entry in compiled(rule.entry).finditer(text, *lead.span(1))]
     elif lead.lastindex:
         spans = [lead.span(1)]
     elif quoted := _quoted(text, lead.end()):

@@ -22,7 +22,7 @@ _COMMON = word_set(
 _NO_VALUE = word_set(
     "none null nil undefined true false yes no on off str string bytes int number bool boolean any object unknown "
     "required optional missing invalid incorrect wrong expired empty unset hidden inherit function new await async "
-    "lambda self this void dummy example n/a not-a-key"
+    "lambda self this void dummy example n/a not-a-key mandatory compulsory visible invisible enabled disabled"
 )
 _TO_FILL_IN = word_set("your here placeholder redacted masked insert replace todo mypassword yourpassword")
 _TELLING = word_set("password passwd pass pwd pw passphrase secret api access key apikey token auth credentials")
