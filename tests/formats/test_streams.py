@@ -379,3 +379,48 @@ def test_the_totals_of_a_codex_turn_that_failed_after_some_work_are_incomplete(r
     summaries = [read(records + FAILED_ENDS["codex-exec"]).summary().data() for records in (work, work[:2])]
 
     assert [(each["verdict"], each["incomplete"]) for each in summaries] == [("failed", True), ("failed", False)]
+
+
+def opencode_export(*messages):
+    stored = [
+        {"info": {"time": {"created": s.MS}} | info, "parts": [{"type": "text", "text": "hi"}]} for info in messages
+    ]
+    return [{"info": {"id": "s"}, "messages": stored}]
+
+
+OPENCODE_ANSWER = {"role": "assistant", "time": {"created": s.MS, "completed": s.MS + 1}, "finish": "stop"}
+OPENCODE_ABORTED = OPENCODE_ANSWER | {"error": {"name": "MessageAbortedError"}}
+QWEN_CANCELLED = [*SAMPLES["qwen"][:-1], SAMPLES["qwen"][-1] | {"toolCallResult": {"status": "cancelled"}}]
+COPILOT_ABORTED = [*SAMPLES["copilot"][:4], s.copilot(2, "abort")]
+CURSOR_ABORTED = [*SAMPLES["cursor"][:2], {"type": "turn_ended", "status": "aborted", "error": "User stopped it"}]
+#: A session whose last turn was cancelled, and the same with one more turn.
+CANCELLED = {
+    "copilot": (
+        [*COPILOT_ABORTED, {"type": "result", "exitCode": 0}],
+        [*COPILOT_ABORTED, s.copilot(3, "assistant.message", content="Done."), s.copilot_shutdown(4)],
+    ),
+    "cursor": (CURSOR_ABORTED, CURSOR_ABORTED + SAMPLES["cursor"]),
+    "opencode": (opencode_export(OPENCODE_ABORTED), opencode_export(OPENCODE_ABORTED, OPENCODE_ANSWER)),
+    "qwen": (QWEN_CANCELLED, [*QWEN_CANCELLED, s.qwen(4, "assistant", {"text": "Done."})]),
+}
+
+
+@pytest.mark.parametrize("name", CANCELLED)
+def test_a_session_is_interrupted_if_its_last_turn_was_cancelled(read, name):
+    assert [read(records).summary().verdict for records in CANCELLED[name]] == ["interrupted", "ok"]
+
+
+MLFLOW_CHAT = SAMPLES["mlflow"][0]["data"]["spans"][1]
+CUT_OFF = {
+    "opencode, after a prompt": opencode_export(OPENCODE_ANSWER, {"role": "user"}),
+    "opencode, between steps": opencode_export(OPENCODE_ANSWER | {"finish": "tool-calls"}),
+    "qwen": SAMPLES["qwen"][:-1],
+    "mlflow": [{"info": {"state": "IN_PROGRESS"}, "data": {"spans": [MLFLOW_CHAT]}}],
+}
+
+
+@pytest.mark.parametrize("name", CUT_OFF)
+def test_a_stored_session_that_stops_within_a_turn_is_unknown(read, name):
+    summary = read(CUT_OFF[name]).summary().data()
+
+    assert (summary["verdict"], [doubt["kind"] for doubt in summary["doubts"]]) == ("unknown", ["end_missing"])

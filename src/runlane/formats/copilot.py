@@ -75,6 +75,7 @@ class _Session:
         self._subagents: dict[str | None, _Agent] = {}
         #: The error that the main agent's last turn ran into.
         self._failure: str | None = None
+        self._is_aborted = False
         self._is_printed = False
 
     def read(self, record: Record, line: int) -> None:
@@ -132,7 +133,9 @@ class _Session:
         if kind in ("session.start", "result") and not main.shared:
             main.shared = known(run_id=string(data.get("sessionId")))
         elif kind in ("user.message", "assistant.turn_start", "assistant.message"):
-            self._failure, ending.closing = None, None
+            self._failure, self._is_aborted, ending.closing = None, False, None
+        elif kind == "abort":  # it still exits with 0
+            self._is_aborted = True
         elif kind == "session.error":
             self._failure = string(data.get("message")) or "error"
         if kind == "session.shutdown":
@@ -146,7 +149,7 @@ class _Session:
         is_answered = kind == "assistant.turn_end" and "msg" in (main.response or {}) and not self._is_printed
         if is_answered or kind in ("session.shutdown", "session.error", "session.idle", "abort", "result"):
             ending.closing = None
-            ending.state(line, time, error=self._failure)
+            ending.state(line, time, error=self._failure, status=rules.INTERRUPTED if self._is_aborted else None)
 
     def _start_subagent(self, data: Record, own_id: str | None) -> None:
         spawner = string(data.get("toolCallId")) or str(len(self._subagents))

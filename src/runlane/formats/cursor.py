@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from runlane.formats.outcomes import closing
 from runlane.formats.rows import Records, Row
 from runlane.formats.transcript import Transcript, add_thought
 from runlane.formats.values import error_message, mapping
@@ -42,9 +43,15 @@ def translate(records: Records, path: str) -> Iterator[Row]:
             transcript.keep(record, line, None)
         elif record.get("status") != "success":
             why = error_message(record.get("error")) or f"the turn ended: {record.get('status')}"
-            fate = {"msg": why, "status": rules.CANCELLED} if "aborted" in why else {"error": why}
+            fate = (
+                {"msg": why, "status": rules.CANCELLED}
+                if "aborted" in f"{record.get('status')} {why}"
+                else {"error": why}
+            )
             transcript.say("system", None, line, None).update(fate)
     rows = transcript.finish()
+    if rows and rows[-1].get("status") == rules.CANCELLED:
+        rows.append(closing(rows[-1]["source_line"], None, status=rules.INTERRUPTED, **transcript.shared))
     if session and rows:
         rows[-1][aliases.ABRIDGED] = True
     yield from rows

@@ -7,10 +7,10 @@ import msgspec
 
 from runlane.formats.otel_attributes import span_error
 from runlane.formats.otlp import hex_id
-from runlane.formats.outcomes import score_rows
+from runlane.formats.outcomes import missing_end, score_rows
 from runlane.formats.rows import Records, Row, inclusive_tokens, known, other
 from runlane.formats.spans import nanosecond_times, span_row
-from runlane.formats.trace_exports import account, exported_fields, settled
+from runlane.formats.trace_exports import NOT_ENDED, account, exported_fields, settled
 from runlane.formats.values import Record, first, mapping, objects, string
 
 _ROLES = {
@@ -25,7 +25,7 @@ _COUNTS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_cr
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
-    spans, scores = [], []
+    spans, notes = [], []
     for line, record in records:
         for trace in objects(record.get("traces")) or [record]:
             found, info = objects((mapping(trace, "data") or trace).get("spans")), mapping(trace, "info")
@@ -34,13 +34,16 @@ def translate(records: Records, path: str) -> Iterator[Row]:
                 continue
             own = [_span(span, line) for span in found]
             spans += own
+            # Its root is stored last, so a trace that is under way may have only spans that have ended.
+            if first(info, "state", "status") == "IN_PROGRESS" and all("parent_span_id" in span for span in own):
+                notes.append(missing_end(NOT_ENDED, line, run_id=own[0].get("run_id")))
             assessments = [each for each in objects(info.get("assessments")) if each.get("valid") is not False]
             stated = {
                 str(first(each, "assessment_name", "name")): mapping(each, "feedback").get("value")
                 for each in assessments
             }
-            scores += score_rows(stated, line, run_id=own[0].get("run_id"))
-    yield from settled(spans, scores)
+            notes += score_rows(stated, line, run_id=own[0].get("run_id"))
+    yield from settled(spans, notes)
 
 
 def _span(span: Record, line: int) -> Row:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, spawn_id
-from runlane.formats.outcomes import Ending, last_time, missing_end
+from runlane.formats.outcomes import Ending, closing, last_time, missing_end
 from runlane.formats.rows import Records, Row, exit_error, known, other, tokens
 from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
 from runlane.formats.values import Record, count, elapsed_ms, instant, mapping, non_negative, objects, string
@@ -46,10 +46,18 @@ def session_rows(session: Record, messages: list[Stored]) -> list[Row]:
         else:
             agent.read_prompt(message, parts, line)
     rows = agent.finish()
-    line, last, _ = messages[-1] if messages else (0, {}, [])
-    if last.get("role") == "assistant" and not (mapping(last, "time").get("completed") or last.get("error")):
-        rows.append(missing_end("its last response never ended", line, started_at=last_time(rows), **agent.shared))
+    if not rows:
+        return rows
+    line, last, _ = messages[-1]
+    if _is_aborted(last) and not session.get("parentID"):
+        rows.append(closing(line, last_time(rows), status=rules.INTERRUPTED, **agent.shared))
+    elif not last.get("error") and (not mapping(last, "time").get("completed") or last.get("finish") == "tool-calls"):
+        rows.append(missing_end("its last turn never ended", line, started_at=last_time(rows), **agent.shared))
     return rows
+
+
+def _is_aborted(message: Record) -> bool:
+    return mapping(message, "error").get("name") == "MessageAbortedError"
 
 
 class _Agent(Transcript):
@@ -76,7 +84,7 @@ class _Agent(Transcript):
         # A message is complete only once its tools have run.
         first_call = next((mapping(part, "state", "time").get("start") for part in parts if "state" in part), None)
         response |= known(duration_ms=elapsed_ms(began, first_call or ended))
-        if mapping(message, "error").get("name") == "MessageAbortedError":
+        if _is_aborted(message):
             response["status"] = rules.CANCELLED
             self.cancel_waiting()
         elif message.get("error"):

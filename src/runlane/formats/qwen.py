@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, session_lane
+from runlane.formats.outcomes import closing, last_time, missing_end
 from runlane.formats.rows import Records, Row, exit_error, known
 from runlane.formats.transcript import Time, Transcript, attach
 from runlane.formats.values import Record, count, error_message, first, instant, mapping, parsed, string
@@ -31,15 +32,17 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         session, agent = string(record.get("sessionId")), string(record.get("agentId"))
         if (session, agent) not in chats:
             own_lane = agent and lane_name(string(record.get("agentName")), agent[-4:])
-            chats[session, agent] = _Chat(session, own_lane or session_lane(path, session, string(record.get("cwd"))))
+            lane = own_lane or session_lane(path, session, string(record.get("cwd")))
+            chats[session, agent] = _Chat(session, lane, is_subagent=agent is not None)
         chats[session, agent].read(record, line)
     for chat in chats.values():
         yield from chat.finish()
 
 
 class _Chat(Transcript):
-    def __init__(self, session: str | None, lane: str | None) -> None:
+    def __init__(self, session: str | None, lane: str | None, is_subagent: bool) -> None:
         super().__init__(run_id=session, lane=lane)
+        self._is_subagent = is_subagent
         #: The requests in the telemetry that no message has claimed: those of subagents and of side tasks.
         self._requests: list[tuple[int, Record, Record]] = []
         self._alike: Counter[str] = Counter()
@@ -101,7 +104,13 @@ class _Chat(Transcript):
         return f"{mark} {self._alike[mark]}"
 
     def finish(self) -> list[Row]:
-        rows = super().finish()
+        is_cut, rows = bool(self.waiting()), super().finish()
+        if rows and not self._is_subagent:
+            line, time = rows[-1]["source_line"], last_time(rows)
+            if rows[-1].get("status") == rules.CANCELLED:
+                rows.append(closing(line, time, status=rules.INTERRUPTED, **self.shared))
+            elif is_cut and rows[-1]["kind"] == "tool_call":
+                rows.append(missing_end("its last call was never answered", line, started_at=time, **self.shared))
         for line, record, event in self._requests:
             used, time = _tokens(event, _IN_TELEMETRY), instant(record.get("timestamp"))
             side = Transcript(**self.shared | {"lane": lane_name(string(event.get("subagent_name")) or "side", "task")})

@@ -10,6 +10,7 @@ from runlane.formats.spans import settle
 from runlane.formats.stated_totals import TOKENS
 from runlane.formats.values import Record, elapsed_ms, instant, non_negative
 
+NOT_ENDED = "this trace had not ended when it was exported"
 _ROLE = "openinference.span.kind"
 
 
@@ -48,17 +49,20 @@ def _in_utc(time: object) -> str | float | None:
     return instant(time)
 
 
-def settled(spans: list[Row], scores: list[Row]) -> Iterator[Row]:
-    """The rows of a whole export. A trace whose root was exported before it ended has no known outcome."""
+def settled(spans: list[Row], notes: list[Row]) -> Iterator[Row]:
+    """The rows of a whole export, with `notes` on its traces, such as scores.
+
+    A trace whose root was exported before it ended has no known outcome.
+    """
     roots: dict[object, Row] = {}
     for span in settle(spans):
         yield span
         if "parent_span_id" not in span:
             roots[span.get("run_id")] = span
             if "started_at" in span and "duration_ms" not in span and "error" not in span:
-                yield missing_end("this trace had not ended when it was exported", span["source_line"]) | _place(span)
+                yield missing_end(NOT_ENDED, span["source_line"]) | _place(span)
     # A score lies at the start, so that it is not taken for work that went on after a failure.
-    yield from (score | _place(roots.get(score.get("run_id"), {})) for score in scores)
+    yield from (note | _place(roots.get(note.get("run_id"), {})) for note in notes)
 
 
 def _place(root: Row) -> Row:
