@@ -33,11 +33,11 @@ _REMOVED = (
 
 def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
     """`facts` as version 1 would have had them. What it `held` of the same step shows which were read and masked."""
-    if is_translated:
+    if is_translated or "model" in facts:  # the span processor reads spans as the translators do
         fields = facts.pop("fields", {})
         unread = _NEW_FIELDS - mapping(held, "fields").keys()
         facts["fields"] = {key: value for key, value in fields.items() if key not in unread}
-        if "model" in facts and (args := facts.pop("args", None)) is not None and "args" in held:
+        if is_translated and "model" in facts and (args := facts.pop("args", None)) is not None and "args" in held:
             facts["args"] = _request(args, held["args"])
     masked: Facts = _masked_like(facts, held)
     return masked

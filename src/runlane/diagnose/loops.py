@@ -164,7 +164,7 @@ def _loops_in_history(threads: Threads, thread: Thread) -> Iterator[WarningFindi
     asking = [row for row in thread.calls if row in exchanges and len(exchanges[row].asked) == 1]
     if len(asking) < FEWEST_CALLS or not (asking := [row for row in asking if threads.tool_rows[row] == [None]]):
         return
-    from runlane.run.exchange import last_results
+    from runlane.messages.turns import last_results
     from runlane.run.said import request_of
 
     answers = {threads.before[row]: row for row in thread.calls[1:] if row in exchanges and exchanges[row].answered}

@@ -87,7 +87,7 @@ def _result(table: RunTable, row: int) -> Any:
 
 
 def _told_result(table: RunTable, row: int) -> str:
-    from runlane.run.exchange import last_results
+    from runlane.messages.turns import last_results
     from runlane.run.said import request_of
 
     request = request_of(Step(table, row).event)

@@ -8,7 +8,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from runlane.messages.message import Message, Request, ToolCall, ToolResult
-from runlane.messages.turns import paired
+from runlane.messages.turns import last_reply, last_results
 from runlane.model import jsontext, rules
 from runlane.model.aliases import WIRE
 from runlane.model.calls import call_digest, holds_history
@@ -75,13 +75,6 @@ def message_digest(message: Message) -> int:
     return _digest((message.role, message.text, message.tool_calls, message.tool_results, message.attachments))
 
 
-def last_results(messages: Sequence[Message]) -> list[tuple[ToolCall | None, ToolResult]]:
-    """The tool results that came after the model last spoke, each with the call that it answers."""
-    start, end = _last_reply(messages)
-    calls = [call for message in messages[start:end] for call in message.tool_calls]
-    return paired(calls, [result for message in messages[end:] for result in message.tool_results])
-
-
 def _add_request(found: Exchange, request: Request) -> None:
     messages = request.messages
     found.given = given = array("Q", map(message_digest, messages))
@@ -93,7 +86,7 @@ def _add_request(found: Exchange, request: Request) -> None:
         found.continues, found.drops = _digest(request.continues), request.drops
         return
     found.keys = (xxh3_64_intdigest(given.tobytes()),)
-    start, end = _last_reply(messages)
+    start, end = last_reply(messages)
     if end:
         clues = [key for message in messages[start:end] for key in _keys_of_reply(message, given[:start])]
         found.clues = (*clues, xxh3_64_intdigest(given[:start].tobytes()))
@@ -102,13 +95,6 @@ def _add_request(found: Exchange, request: Request) -> None:
 def _answered(call: ToolCall | None, result: ToolResult) -> tuple[int, bool]:
     likeness = wording.likeness(call.name, call.arguments, result.text) if call else 0
     return likeness, result.is_error or wording.reads_as_error(result.text)
-
-
-def _last_reply(messages: Sequence[Message]) -> tuple[int, int]:
-    """Where the last stretch of the model's own messages starts and ends. (0, 0) if there is none."""
-    end = next((at + 1 for at in reversed(range(len(messages))) if messages[at].role == "assistant"), 0)
-    start = next((at + 1 for at in reversed(range(end)) if messages[at].role != "assistant"), 0)
-    return start, end
 
 
 def _keys_of_reply(reply: Message, before: Sequence[int]) -> list[int]:

@@ -9,6 +9,8 @@ from runlane.formats.lanes import lane_name
 from runlane.formats.rows import Row, known, tokens
 from runlane.formats.values import error_message, mapping, non_negative, objects, parsed, string, text_of
 from runlane.integrations.hermes.request import HermesRequest
+from runlane.messages.read import read_messages
+from runlane.messages.turns import last_results
 from runlane.model import rules
 from runlane.record.guard import Denied
 from runlane.record.step import OpenStep
@@ -130,19 +132,11 @@ class AgentTurn:
         told, self._told = self._told, None
         if told is None or not isinstance(history, list):
             return
-        results = {}
-        for message in map(mapping, reversed(history)):
-            if message.get("role") == "tool":
-                results[message.get("tool_call_id")] = message.get("content")
-                continue
-            for call in objects(message.get("tool_calls")):
-                if call.get("id") in results and call.get("id") not in told:
-                    function, result = mapping(call, "function"), results[call.get("id")]
-                    step = self._begin_late(
-                        string(function.get("name")) or "unknown", parsed(function.get("arguments"))
-                    )
-                    step.end(output=parsed(result), **outcome(result))
-            return
+        roles = [mapping(message).get("role") for message in history]
+        start = max((at for at, role in enumerate(roles) if role != "tool"), default=0)
+        for call, result in last_results(read_messages(history[start:]) or []):
+            if call and call.id not in told:
+                self._begin_late(call.name, call.arguments).end(output=parsed(result.text), **outcome(result.text))
 
     def _begin_late(self, tool: str, args: Any, seconds_ago: float = 0) -> OpenStep:
         began = time.time() - seconds_ago
