@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from runlane.check.each_run import judge_each
 from runlane.check.limits import Limits
-from runlane.compare.baseline import Header
 from runlane.diagnose import findings, measures
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.diagnose.doubts import Doubt
@@ -25,10 +25,13 @@ from runlane.model.totals import Totals, add_up, money
 from runlane.model.values import one_line
 from runlane.run import timing
 from runlane.run.shape import Shape
-from runlane.run.sharing import Sharing
 from runlane.run.step import Step
 from runlane.run.table import RunTable
 from runlane.run.totals import regrouped, totals_by_shape
+
+if TYPE_CHECKING:
+    from runlane.compare.baseline import Header
+    from runlane.run.sharing import Sharing
 
 _MOST_PLACES = 10
 _LONGEST_ERROR = 300
@@ -57,7 +60,7 @@ class Outcome(msgspec.Struct):
 class Gate:
     """Applies `limits` to the selected rows of a query's `table`. A `snapshot` has made-up times and no costs."""
 
-    def __init__(self, query: Query, table: RunTable, limits: Limits, snapshot: Header | None = None) -> None:
+    def __init__(self, query: Query, table: RunTable, limits: Limits, snapshot: "Header | None" = None) -> None:
         self._query = query
         self._table, self._limits, self._is_snapshot = table, limits, snapshot is not None
         self._stated_verdict = snapshot.verdict if snapshot else rules.OK
@@ -66,8 +69,10 @@ class Gate:
         self.total = add_up(self._parts.values())
 
     @cached_property
-    def _sharing(self) -> Sharing:
+    def _sharing(self) -> "Sharing":
         """Made only once something from the logs is to be quoted, as it reads them again."""
+        from runlane.run.sharing import Sharing
+
         return Sharing(self._table.inputs)
 
     @property

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from runlane.compare.content import FACTS, MODEL_CALL, DiffOptions, is_telling
-from runlane.compare.conversations import by_meaning
 from runlane.compare.ordered_tree import MAIN, Branch, by_content, parallel_groups
 from runlane.compare.snapshots import MARK, is_snapshot
 from runlane.model import jsontext
@@ -122,6 +121,8 @@ def header_of(table: RunTable) -> Header | None:
 
 def restore(table: RunTable, options: DiffOptions, sharing: Sharing) -> Branch:
     """The tree that the snapshot in `table` was written from."""
+    from runlane.compare.conversations import by_meaning
+
     run, is_version_1 = Branch(), Step(table, 0).event.get(MARK) == 1
     # The open session, then the open step at each depth, with their lanes.
     path: list[tuple[Branch, str]] = []

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.compare.conversations import by_meaning, mentions_conversation
+from runlane.compare.mentions import mentions_conversation
 from runlane.model import aliases, jsontext, rules
 from runlane.model.calls import arguments, outranked
 from runlane.model.event import Rows
@@ -108,6 +108,8 @@ def block_contents(options: DiffOptions, sharing: Sharing, unmasked: Rows) -> Bl
         if outputs := outputs | ({"msg": text} if text and layout.is_reply else {}):
             facts["output"] = outputs if len(outputs) > 1 else outputs.popitem()[1]
     if mentions_conversation(b"".join(rows.lines)):
+        from runlane.compare.conversations import by_meaning
+
         found = [by_meaning(facts) if mentions_conversation(line) else facts for facts, line in zip(found, rows.lines)]
         for facts, output in zip(found, rows.output):
             if type(output) is list and "output" in facts:  # a secret can lie across the chunks of a stream

@@ -6,29 +6,13 @@ from typing import Any
 
 import msgspec
 
+from runlane.compare.mentions import HOLDERS, LEFT_OUT
 from runlane.formats.otel_messages import exchange_fields
 from runlane.messages.content import is_tool_call, read_tool_call
 from runlane.messages.message import Attachment, Message
 from runlane.messages.read import read_messages, read_reply, split_request, without_omitted
 from runlane.model.loose import Record, mapping, parsed
 
-#: The facts that can hold a request: a call's arguments, or a step's own fields.
-HOLDERS = ("args", "fields")
-LEFT_OUT = "an earlier call"
-
-_SIGNS = (
-    b'"role"',
-    b'"parts"',
-    b'"content"',
-    b'"choices"',
-    b'"attributes"',
-    b'"call_',
-    b'"toolu_',
-    b'"tool_call',
-    b'"tool_use',
-)
-_SIGNS_OF_A_REPLY = (b'"response_id"', b'"previous_response_id"', b'"finish_reason"', b'"thinking"')
-_ANY_SIGN = re.compile(b"|".join((*_SIGNS, *_SIGNS_OF_A_REPLY)))
 _ABOUT_THE_REPLY = ("finish_reason", "thinking")
 _CALL_ID = re.compile(r"(call|toolu|fc)_[\w-]{16,}")
 # What frameworks note on their spans: ids, counts, and copies of what the row holds already.
@@ -37,11 +21,6 @@ _FRAMEWORK_ATTRIBUTE = re.compile(
     r"|pydantic_ai|logfire|operation)\..*|metadata|model_request_parameters|all_messages_events|events"
 )
 _SETTING = re.compile(r"temperature|top_[pk]|max_\w*tokens|seed|stop|tool_choice|reasoning.*|\w+_penalty|\w+_format")
-
-
-def mentions_conversation(lines: bytes) -> bool:
-    """A quick test that is true wherever `by_meaning` has something to do."""
-    return _ANY_SIGN.search(lines) is not None
 
 
 def by_meaning(facts: Record) -> Record:

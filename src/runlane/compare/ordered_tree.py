@@ -193,7 +193,7 @@ def parallel_groups(siblings: Sequence[Branch], may_span: bool = True) -> Iterat
                 yield sorted(spanning, key=by_content), len(rest)
                 yield from parallel_groups(rest, may_span=False)
                 continue
-        yield sorted(chain, key=by_content), 0
+        yield sorted(chain, key=by_content) if len(chain) > 1 else chain, 0
 
 
 def _chains(siblings: Sequence[Branch]) -> Iterator[list[Branch]]:
@@ -204,6 +204,7 @@ def _chains(siblings: Sequence[Branch]) -> Iterator[list[Branch]]:
             yield chain
             chain = []
         chain.append(step)
-        last = max(last, step.last_overlap)
+        if step.last_overlap > last:
+            last = step.last_overlap
     if chain:
         yield chain

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from xxhash import xxh3_64_intdigest
 
-from runlane.compare.conversations import HOLDERS, LEFT_OUT
+from runlane.compare.mentions import HOLDERS, LEFT_OUT
 from runlane.compare.ordered_tree import Branch
 from runlane.model import jsontext
 from runlane.model.loose import Record, mapping, objects

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from runlane.compare.content import DiffOptions, Facts
 from runlane.compare.ordered_tree import Branch
-from runlane.formats.otel_attributes import graph_lane
 from runlane.model import jsontext
 from runlane.model.loose import mapping, string
 from runlane.model.values import as_text
@@ -60,6 +59,8 @@ def compactions_as_messages(steps: list[Branch], options: DiffOptions) -> None:
 
 def without_graph_lanes(table: RunTable) -> RunTable:
     """Version 1 has no lanes for LangGraph's agents. A span is in its parent's, unless it is a nested agent."""
+    from runlane.formats.otel_attributes import graph_lane
+
     firsts = table.text.events(sorted(session.rows[0] for session in table.sessions))
     lanes = {each.lane for each in firsts if each.lane == graph_lane(mapping(each.get("attributes")))}
     if not lanes:

@@ -9,8 +9,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from runlane.formats.values import Record, non_negative, parsed, string
 from runlane.model import jsontext
+from runlane.model.loose import Record, non_negative, parsed, string
 
 Subject = Literal["tool calls", "input tokens", "output tokens", "cached tokens", "tokens", "costs", "a failure"]
 TOKENS: tuple[Subject, ...] = ("input tokens", "output tokens", "cached tokens", "tokens")

@@ -16,8 +16,8 @@ from typing import Any
 import msgspec
 
 from runlane.engine.scan.blocks import Block, Log
-from runlane.formats.values import first, non_negative
 from runlane.model import aliases, jsontext
+from runlane.model.loose import first, non_negative
 from runlane.model.times import MS, Clock
 from runlane.sources.output import is_stamped
 from runlane.sources.storage import read_range

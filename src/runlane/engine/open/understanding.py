@@ -15,11 +15,11 @@ from runlane import formats
 from runlane.engine.scan.blocks import Block, Content, Log, count_lines
 from runlane.formats.clues import TOKENS, Clue, Subject, can_tell, clues_in, names_level
 from runlane.formats.detect import is_ours
-from runlane.formats.values import Record, string
 from runlane.model import aliases, endings, jsontext
 from runlane.model.columns import Columns, Reading
 from runlane.model.errors import RunlaneError
 from runlane.model.fields import ObjectFields
+from runlane.model.loose import Record, string
 from runlane.model.rules import OK
 from runlane.sources.pieces import Piece, numbered
 from runlane.sources.storage import read_range
