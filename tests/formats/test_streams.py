@@ -424,3 +424,28 @@ def test_a_stored_session_that_stops_within_a_turn_is_unknown(read, name):
     summary = read(CUT_OFF[name]).summary().data()
 
     assert (summary["verdict"], [doubt["kind"] for doubt in summary["doubts"]]) == ("unknown", ["end_missing"])
+
+
+def test_a_cost_limit_does_not_pass_on_an_opencode_run_whose_subagent_is_not_printed(read):
+    start, _, finish = SAMPLES["opencode"]
+    trace = read([start, s.opencode(3, "tool_use", s.OPENCODE_CALL | {"tool": "task"}), finish])
+
+    assert read(plain=SAMPLES["opencode"]).check(max_cost=1).passed
+    assert (trace.summary().verdict, trace.check(max_cost=1).passed) == ("ok", False)
+
+
+def test_qwen_shows_a_subagents_call_once_with_or_without_its_file(read):
+    ran = {"event.name": "qwen-code.tool_call", "function_name": "grep", "status": "error", "prompt_id": "s#a#0"}
+    parent = [
+        *SAMPLES["qwen"],
+        s.qwen_request(6, (50, 0, 5), subagent_name="explore", prompt_id="s#a#0"),
+        s.qwen(7, "system", subtype="ui_telemetry", systemPayload={"uiEvent": ran}),
+    ]
+    usage = {"promptTokenCount": 50, "candidatesTokenCount": 5}
+    child = [
+        s.qwen(5, "assistant", {"functionCall": {"id": "g", "name": "grep"}}, agentId="a1", usageMetadata=usage),
+        s.qwen(8, "tool_result", {"functionResponse": {"id": "g", "response": {"error": "no"}}}, agentId="a1"),
+    ]
+
+    for trace in (read(parent), read(a=parent, b=child)):
+        assert [(call.tool, call.failed) for call in trace.filter(kind="tool_call")] == [("run", True), ("grep", True)]

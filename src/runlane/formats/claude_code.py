@@ -34,7 +34,7 @@ _NOT_TYPED = ("[Request interrupted by user", "<local-command-", claude_notices.
 _PEOPLE = (None, "human", "channel")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _SIDE_CALL = re.compile("|".join(SIDE_ITERATIONS).encode())
-_MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+MODEL_USAGE = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _COMMAND_PARTS = re.compile(r"<command-(?:name|args)>([^<]*)")
 
 
@@ -253,7 +253,7 @@ class _File:
     def read_totals(self, state: Record, line: int) -> None:
         """Each total includes the one before, unless it is lower: then the count began again."""
         by_model = list(map(mapping, mapping(state, "modelUsage").values()))
-        spend = tokens(*(sum(count(used.get(name)) or 0 for used in by_model) for name in _MODEL_USAGE))
+        spend = tokens(*(sum(count(used.get(name)) or 0 for used in by_model) for name in MODEL_USAGE))
         spend["cost_usd"] = non_negative(state.get("totalCostUSD"))
         session = string(state.get("sessionId")) or self.session
         shared = self.main.shared | known(run_id=session, call_key=session and f"{session} {spend}")

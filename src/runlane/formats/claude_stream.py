@@ -10,10 +10,11 @@ from runlane.formats import claude_code
 from runlane.formats.lanes import spawn_id
 from runlane.formats.outcomes import Ending
 from runlane.formats.rows import Records, Row, inclusive_tokens, known, other, row, tokens, usage_tokens
-from runlane.formats.stated_totals import TOKENS, Spending
+from runlane.formats.stated_totals import Spending
 from runlane.formats.values import Record, count, elapsed_ms, first, mapping, non_negative, string, text_of
 from runlane.messages.replies import read_finish
 from runlane.model import rules
+from runlane.model.columns import TOKEN_COUNTS
 
 #: A result lists the calls that were denied, also where it is printed alone. A hook can fail with no harm to the run.
 ONLY_MENTIONED = ("tool", "error")
@@ -22,7 +23,6 @@ ONLY_MENTIONED = ("tool", "error")
 _PASSING = re.compile(
     r"system|control_.*|tool_progress|tool_use_summary|keep_alive|.*_(event|status|suggestion|lifecycle)"
 )
-_COUNTS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -134,7 +134,7 @@ class _Session:
     def _by_model(self, usage: Record) -> Spending:
         spending: Spending = {}
         for model, used in usage.items():
-            figures = tokens(*map(mapping(used).get, _COUNTS)) or usage_tokens(used)
+            figures = tokens(*map(mapping(used).get, claude_code.MODEL_USAGE)) or usage_tokens(used)
             spending[model] = figures | known(cost_usd=non_negative(mapping(used).get("costUSD")))
             self._windows[model] = count(mapping(used).get("contextWindow"))
         return spending
@@ -144,7 +144,7 @@ class _Session:
         spending = self._by_model(mapping(result, "modelUsage"))
         if not spending:
             used = usage_tokens(_exclusive(mapping(result, "usage")) if self._is_qwen else result.get("usage"))
-            spending[self.model] = {name: used[name] for name in TOKENS if name in used}
+            spending[self.model] = {name: used[name] for name in TOKEN_COUNTS if name in used}
         if not any("cost_usd" in figures for figures in spending.values()):
             cost = non_negative(first(result, "total_cost_usd", "total_cost", "cost_usd"))
             next(iter(spending.values())).update(known(cost_usd=cost))

@@ -105,7 +105,7 @@ class _Session:
             ended = known(finish_reason=read_finish(used.get("finishReason")))
             agent.respond(used, line, time, key).update(_spent(used, mapping(used, "copilotUsage")) | ended)
         elif kind in ("tool.execution_start", "tool.user_requested"):
-            if all(call.get("span_id") != data.get("toolCallId") for call in agent.waiting()):
+            if not agent.is_waiting(string(data.get("toolCallId"))):
                 agent.call(
                     string(data.get("toolCallId")), string(data.get("toolName")), data.get("arguments"), line, time, key
                 )

@@ -65,7 +65,7 @@ class _Run(Transcript):
     def _read_call(self, record: Record, line: int, time: Time) -> None:
         call_id = (string(record.get("call_id")) or "").partition("\n")[0] or None
         tool, args, result = _opened(mapping(record, "tool_call"))
-        if all(call.get("span_id") != call_id for call in self.waiting()):
+        if not self.is_waiting(call_id):
             response_id = string(record.get("model_call_id"))
             if response_id is None or response_id != self._response_id:
                 self._respond(line, time)

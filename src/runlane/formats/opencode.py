@@ -10,7 +10,7 @@ from runlane.formats.values import Record, count, elapsed_ms, instant, mapping, 
 from runlane.messages.content import media_kind
 from runlane.messages.message import Attachment
 from runlane.messages.replies import read_finish
-from runlane.model import rules
+from runlane.model import aliases, rules
 
 #: A message's line, what is known of it, and its parts.
 Stored = tuple[int, Record, list[Record]]
@@ -31,7 +31,9 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         else:
             yield other(record, line)
     for run in runs.values():
-        yield from run.ending.close_stream(run.finish(), run.line, run.shared)
+        # What a subagent spent is only in the database.
+        rows = [row | {aliases.UNPRICED: True} if row.get("tool") == "task" else row for row in run.finish()]
+        yield from run.ending.close_stream(rows, run.line, run.shared)
 
 
 def session_rows(session: Record, messages: list[Stored]) -> list[Row]:

@@ -1,12 +1,12 @@
 """Qwen Code's chats: Gemini's messages in records like Claude Code's, with a line of telemetry for each request."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, session_lane
 from runlane.formats.outcomes import closing, last_time, missing_end
-from runlane.formats.rows import Records, Row, exit_error, known
+from runlane.formats.rows import Records, Row, exit_error, known, tool_call
 from runlane.formats.transcript import Time, Transcript, attach
 from runlane.formats.values import Record, count, error_message, first, instant, mapping, parsed, string
 from runlane.messages import gemini
@@ -45,6 +45,8 @@ class _Chat(Transcript):
         self._is_subagent = is_subagent
         #: The requests in the telemetry that no message has claimed: those of subagents and of side tasks.
         self._requests: list[tuple[int, Record, Record]] = []
+        #: The tool calls in the telemetry, by the prompt and the response that asked for them.
+        self._calls: dict[tuple[str, str], list[tuple[int, Time, Record]]] = defaultdict(list)
         self._alike: Counter[str] = Counter()
 
     def read(self, record: Record, line: int) -> None:
@@ -65,13 +67,16 @@ class _Chat(Transcript):
             self.compact("Conversation compacted", line, time, key)
         elif (event := mapping(payload, "uiEvent")).get("event.name") == "qwen-code.api_response":
             self._requests.append((line, record, event))
+        elif event.get("event.name") == "qwen-code.tool_call":
+            self._calls[_request_of(event)].append((line, time, event))
         elif event.get("event.name") == "qwen-code.api_error" and not event.get("subagent_name"):
             error = string(first(event, "error_message", "error")) or "API error"
             self.fail(string(event.get("model")), error, line, time, key)
 
     def _read_response(self, record: Record, said: Message, line: int, time: Time, key: str | None) -> None:
         used = _tokens(mapping(record, "usageMetadata"), _IN_MESSAGE)
-        reply = self.reply(string(record.get("model")), line, time, self._key(record, used) or key)
+        key = self._key(record, used) or key
+        reply = self.reply(string(record.get("model")), line, time, key)
         reply |= message_fields(said) | used | known(context_window=count(record.get("contextWindowSize")))
         for at in reversed(range(len(self._requests))):
             event = self._requests[at][2]
@@ -111,12 +116,23 @@ class _Chat(Transcript):
                 rows.append(closing(line, time, status=rules.INTERRUPTED, **self.shared))
             elif is_cut and rows[-1]["kind"] == "tool_call":
                 rows.append(missing_end("its last call was never answered", line, started_at=time, **self.shared))
-        for line, record, event in self._requests:
-            used, time = _tokens(event, _IN_TELEMETRY), instant(record.get("timestamp"))
-            side = Transcript(**self.shared | {"lane": lane_name(string(event.get("subagent_name")) or "side", "task")})
-            reply = side.reply(string(event.get("model")), line, time, self._key(record, used))
-            rows.append(reply | used | known(msg=string(event.get("response_text"))))
-        return rows
+        return rows + [row for request in self._requests for row in self._side_rows(*request)]
+
+    def _side_rows(self, line: int, record: Record, event: Record) -> list[Row]:
+        """A request that only the telemetry shows, and a subagent's calls, of which it keeps no results."""
+        used, subagent = _tokens(event, _IN_TELEMETRY), string(event.get("subagent_name"))
+        side, key = Transcript(**self.shared | {"lane": lane_name(subagent or "side", "task")}), self._key(record, used)
+        reply = side.reply(string(event.get("model")), line, instant(record.get("timestamp")), key)
+        reply |= used | known(msg=string(event.get("response_text")))
+        for index, (line, time, ran) in enumerate(self._calls.pop(_request_of(event), ()) if subagent else ()):
+            error = (string(ran.get("error")) or "the tool failed") if ran.get("status") == "error" else None
+            call = tool_call(string(ran.get("function_name")), line, args=ran.get("function_args"), error=error)
+            side.add(call, line, time, key and f"{key} {index}")
+        return side.finish()
+
+
+def _request_of(event: Record) -> tuple[str, str]:
+    return str(event.get("prompt_id")), str(event.get("response_id"))
 
 
 def _tokens(stated: Record, keys: tuple[str, ...]) -> Row:

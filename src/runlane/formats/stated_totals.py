@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from runlane.formats.rows import Row, row
 from runlane.formats.transcript import Time
 from runlane.model import aliases
+from runlane.model.columns import TOKEN_COUNTS
 
-TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-FIGURES = (*TOKENS, "cost_usd")
+FIGURES = (*TOKEN_COUNTS, "cost_usd")
 
 #: Token fields and perhaps `cost_usd`, by model.
 Spending = dict[str, Row]
@@ -46,7 +46,9 @@ class StatedTotals:
             for model, figures in own.items():
                 responses = [call for call in since if _stated_model(call["model"], own) == model]
                 rest = _beyond(figures, responses)
-                for name in rest.keys() & TOKENS:  # a response that we put under the wrong model still counts once
+                for name in (
+                    rest.keys() & TOKEN_COUNTS
+                ):  # a response put under the wrong model still counts once
                     rest[name] = min(rest[name], room[name])
                     room[name] -= rest[name]
                 if any(rest.values()):
@@ -60,8 +62,8 @@ class StatedTotals:
             own_totals += own.values()
         spans += _left_unpriced(calls)
         stated, counted = added(own_totals), added(covered)
-        is_disputed = any(counted.get(name, 0) > stated.get(name, 0) for name in TOKENS)
-        return spans, {name: stated[name] for name in TOKENS if name in stated and is_disputed}
+        is_disputed = any(counted.get(name, 0) > stated.get(name, 0) for name in TOKEN_COUNTS)
+        return spans, {name: stated[name] for name in TOKEN_COUNTS if name in stated and is_disputed}
 
 
 def added(rows: Iterable[Row]) -> Row:
@@ -103,7 +105,7 @@ def _mark_prices(calls: list[Row], own: Spending) -> None:
 def _beyond(figures: Row, calls: list[Row]) -> Row:
     counted = added(calls)
     rest = {name: max(0, round(amount - counted.get(name, 0), 9)) for name, amount in figures.items()}
-    return {name: amount for name, amount in rest.items() if amount or name in TOKENS}
+    return {name: amount for name, amount in rest.items() if amount or name in TOKEN_COUNTS}
 
 
 def _left_unpriced(calls: list[Row]) -> Iterator[Row]:

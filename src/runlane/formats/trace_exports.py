@@ -7,8 +7,8 @@ from runlane.formats.otel_attributes import Events, span_fields
 from runlane.formats.outcomes import missing_end
 from runlane.formats.rows import Row, known
 from runlane.formats.spans import settle
-from runlane.formats.stated_totals import TOKENS
 from runlane.formats.values import Record, elapsed_ms, instant, non_negative
+from runlane.model.columns import TOKEN_COUNTS
 
 NOT_ENDED = "this trace had not ended when it was exported"
 _ROLE = "openinference.span.kind"
@@ -31,7 +31,7 @@ def account(fields: Row, model: str | None, used: Row, cost: object) -> None:
     if model and fields["model"] == "unknown":
         fields["name"] = fields["model"] = model
     if any(used.values()):
-        for name in TOKENS:
+        for name in TOKEN_COUNTS:
             fields.pop(name, None)
         fields |= used
     fields |= known(cost_usd=non_negative(cost) or None)

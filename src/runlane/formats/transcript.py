@@ -106,6 +106,9 @@ class Transcript:
     def waiting(self) -> list[Row]:
         return [row for rows in self._waiting.values() for row in rows]
 
+    def is_waiting(self, id: str | None) -> bool:
+        return id in self._waiting
+
     def answer(self, id: str | None, output: Any, line: int, time: Time) -> Row:
         """Join a result to the oldest waiting call with its id, or with any id if it has none."""
         self._asked_at = time

@@ -54,7 +54,7 @@ PAYS_FOR = "_pays_for"
 ABRIDGED = "_abridged"
 #: On a session's last row, by model, a stated total that its next run may count on from.
 RUNNING_TOTAL = "_running_total"
-#: Marks a total whose tokens have no cost, and which no unpriced call stands for.
+#: Marks a row that stands for model calls which the log neither lists nor prices.
 UNPRICED = "_unpriced"
 #: On a row that was read back from runlane's own export, the trace of its run.
 TRACE = "_trace"

@@ -289,7 +289,7 @@ class Columns:
 
     @cached_property
     def unpriced(self) -> Column:
-        """True for a call to a model, or a total of such calls, that has neither a logged cost nor an estimate."""
+        """True for a call to a model, or a row that stands for some, that has neither a logged cost nor an estimate."""
         calls, totals = self._costless, self._first((aliases.UNPRICED,), values.truthy)
         if self.estimated_usd is not self.nothing:
             calls = [costless and usd is None for costless, usd in zip(calls, self.estimated_usd)]

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
-from runlane.formats.stated_totals import FIGURES, TOKENS, Spending, added
+from runlane.formats.stated_totals import FIGURES, Spending, added
 from runlane.model import aliases, rules
+from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
 from runlane.model.loose import mapping
 
@@ -91,7 +92,7 @@ def _give_way(telling: _Telling, fuller: list[_Row]) -> Iterator[Edit]:
             # It can be set beside the rows only if it covers them all, and they state no total of their own.
             is_whole = sum(row.is_prompt or row.kind == rules.TOTAL for row in fuller) == 1
             stated = added(last.spending.values()) if is_whole else {}
-            yield telling.log, last.position, place | dict.fromkeys(TOKENS) | stated
+            yield telling.log, last.position, place | dict.fromkeys(TOKEN_COUNTS) | stated
 
 
 def _last_held(turn: list[_Row], fuller: list[_Row]) -> int | None:
