@@ -79,6 +79,20 @@ def test_a_stream_beside_its_store_counts_once_and_is_one_run(read, name):
         assert [run["verdict"] for run in both.summary().data()["runs"]] == ["ok"]
 
 
+def test_a_subagent_stays_under_its_call_in_chat_when_the_stream_is_read_first(read):
+    spawn = samples.tool_use("t", "Agent", prompt="count")
+    store = [
+        claude("user", 0, "go", "s"),
+        claude_reply(1, "m0", spawn, session="s"),
+        claude("user", 2, "count", "s", isSidechain=True, agentId="a1"),
+        claude_reply(3, "m9", "three", session="s", isSidechain=True, agentId="a1"),
+        samples.claude_result(4, "t", session="s"),
+        claude_reply(5, "m1", "ok", session="s"),
+    ]
+
+    assert len(read(a=claude_stream("m1", "ok"), b=store).chat().data()["threads"]) == 1
+
+
 def test_a_streams_outcome_decides_unless_its_store_shows_that_the_session_went_on(read):
     failed = claude_stream("m1", "one", subtype="error_max_turns", is_error=True)
     store = claude_turn(0, "m1", "one")
@@ -94,11 +108,21 @@ def test_what_a_stream_says_the_session_cost_is_shown_beside_its_stores_rows(rea
     assert "a session reports 0.50" in str(trace.summary())
 
 
-@pytest.mark.parametrize(("text", "second"), [("two", None), ("one", 6)])
+@pytest.mark.parametrize(("text", "second"), [("two", None), ("one", 600)])
 def test_a_stream_counts_if_the_store_was_copied_before_it_ran(read, text, second):
     trace = read(a=claude_stream("m2", text, second=second), b=claude_turn(0, "m1", "one"))
 
     assert figures(trace) == (2, 200, 1800, 20)
+
+
+def test_a_killed_stream_is_its_stores_session_though_it_was_stamped_a_little_later(read):
+    store = [
+        {"info": {"id": "s"}, "messages": [{"info": {"role": "assistant", "time": {"created": s.MS}}, "parts": []}]}
+    ]
+
+    trace = read(a=[s.opencode(2, "step_start", {"type": "step-start"})], b=store)
+
+    assert (figures(trace)[0], [run["verdict"] for run in trace.summary().data()["runs"]]) == (1, ["unknown"])
 
 
 def test_a_cursor_transcript_gives_only_the_turns_that_its_stream_lacks(read):

@@ -46,9 +46,7 @@ class StatedTotals:
             for model, figures in own.items():
                 responses = [call for call in since if _stated_model(call["model"], own) == model]
                 rest = _beyond(figures, responses)
-                for name in (
-                    rest.keys() & TOKEN_COUNTS
-                ):  # a response put under the wrong model still counts once
+                for name in rest.keys() & TOKEN_COUNTS:  # a response put under the wrong model still counts once
                     rest[name] = min(rest[name], room[name])
                     room[name] -= rest[name]
                 if any(rest.values()):

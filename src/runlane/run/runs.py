@@ -4,11 +4,9 @@ import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from runlane import formats
-from runlane.model import aliases, rules
+from runlane.model import aliases
 from runlane.run.sessions import Session
 from runlane.run.table import RunTable
-
-_ENDS = (rules.CLOSING, rules.END_MISSING)
 
 
 def earlier_attempts(table: RunTable) -> dict[Session, Session]:
@@ -48,15 +46,13 @@ def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Sess
     ids: dict[Session, Hashable] = {}
     traces = _exported_traces(table)
     for session in table.sessions:
-        # Its end may be from another file: the stream that its tool printed.
-        row = next((row for row in session.rows if table.shapes[row].kind not in _ENDS), session.rows[0])
-        format = table.text.format(row)
+        format = table.text.format(session.rows[0])
         if session in traces:
             ids[session] = traces[session]
         elif format is None or format in formats.UNLINKED:
             plain.append(session)
         elif session.id or format not in formats.UNIQUE_IDS:
-            ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(row)
+            ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(session.rows[0])
     yield from _alike(ids)
     yield from _alike(_unrotated(table, plain))
     yield from _overlapping(table, plain, running)

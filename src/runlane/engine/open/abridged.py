@@ -12,6 +12,7 @@ from runlane.model import aliases, rules
 from runlane.model.columns import TOKEN_COUNTS
 from runlane.model.event import Rows
 from runlane.model.loose import mapping
+from runlane.model.times import SECOND
 
 #: A row's log and its position there, and None to leave the row out or else the fields to change in it.
 Edit = tuple[Log, int, dict[str, Any] | None]
@@ -19,6 +20,8 @@ Edit = tuple[Log, int, dict[str, Any] | None]
 #: The formats of the logs that may hold more of a session than an abridged one does.
 _FULLER = ("claude-code", "codex", "copilot", "cursor-stream", "opencode", "pi", "qwen")
 _COMPARED_LETTERS = 40
+#: A store may stamp a response when it is asked for, and a stream when it begins to arrive.
+_PRINTING_DELAY_NS = 60 * SECOND
 
 
 class _Row(NamedTuple):
@@ -98,7 +101,7 @@ def _give_way(telling: _Telling, fuller: list[_Row]) -> Iterator[Edit]:
 def _last_held(turn: list[_Row], fuller: list[_Row]) -> int | None:
     """Where `fuller` has the end of a turn. None if it lacks that, as a copy that was made too early would."""
     times = [row.end_ns for row in turn if row.end_ns]
-    if times and 0 < max(row.end_ns or 0 for row in fuller) < min(times):
+    if times and 0 < max(row.end_ns or 0 for row in fuller) < min(times) - _PRINTING_DELAY_NS:
         return None
     later = (at for at, row in enumerate(fuller) if times and row.is_prompt and (row.end_ns or 0) > max(times))
     before = range(next(later, len(fuller)))

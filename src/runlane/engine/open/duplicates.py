@@ -35,10 +35,15 @@ class _Copy(NamedTuple):
     time: Any
 
 
-def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
-    """Leave out of the inputs' logs the rows that repeat others. `calls` has each translated file's, by its path."""
+def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
+    """Leave out of the inputs' logs the rows that repeat others. `calls` has each translated file's, by its path.
+
+    Gives the logs in the order to read them: a stream that only ends another log's session comes after that log.
+    """
     translated = [(log, calls.get(log.source.path, Calls())) for log in inputs.logs]
-    for log, edits in _repeated_calls(translated, _retold(inputs, translated)).items():
+    retold = _retold(inputs, translated)
+    enders = {log for log, edits in retold.items() if any("lane" in (change or ()) for change in edits.values())}
+    for log, edits in _repeated_calls(translated, retold).items():
         _edit(inputs, log, edits)
     for log, edits in _recorded_sessions(inputs):
         inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
@@ -50,6 +55,7 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> None:
             _edit(inputs, log, dict.fromkeys(paid, _NO_ESTIMATE))
     if len(inputs.logs) > 1:
         _drop_overlap(inputs)
+    return sorted(inputs.logs, key=enders.__contains__)
 
 
 def _drop_overlap(inputs: Inputs) -> None:

@@ -51,7 +51,7 @@ def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
 def _prepare_logs(sources: list[Source], reader: Inputs) -> list[Log]:
     logs, calls = _open_logs(sources, reader.options, reader.notices, reader.scratch)
     size = sum(log.size for log in logs)
-    drop_repeats(reader.only(logs), calls)
+    logs = drop_repeats(reader.only(logs), calls)
     left = [log for log in logs if log.size]
     if reader.options.lane_names is None and sum(log.size for log in left) < size:
         # A copy of which nothing is left has no say in its original's name.
