@@ -25,7 +25,9 @@ _RARE_CUES = {
     "(": rb"\((?:(?<=login.)|(?<=connection.))",
     "jJ": rb"jwt",
     "B;": rb"by(?<=identified by)|with(?<=identified with)",
-    "\\\x1b": rb"\x1b|\\(?:u00|x1b|/)",  # behind these, any other can hide
+    # Behind these two, any other can hide.
+    "\x1b": rb"\x1b",
+    "\\": rb"\\(?:u00|x1b|/)",
 }
 
 _SEARCHES = [re.compile(cue).search for cue in _CUES]
