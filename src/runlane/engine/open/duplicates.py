@@ -48,17 +48,28 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
     for log, edits in _recorded_sessions(inputs):
         inputs.notices.say(f"{log.name}: left out the sessions that runlane recorded itself in the other inputs")
         _edit(inputs, log, edits)
-    if any(log.is_recorded and log.holds(f'{aliases.PAYS_FOR}"'.encode()) for log in inputs.logs):
+    paying, responding = _with_spend_keys(inputs)
+    if any(log.is_recorded for log in paying):
         from runlane.engine.open.responses import paid_calls
 
         for log, paid in paid_calls(inputs).items():
             _edit(inputs, log, dict.fromkeys(paid, _NO_ESTIMATE))
     if len(inputs.logs) > 1:
-        _drop_overlap(inputs)
+        _drop_overlap(inputs, responding)
     return sorted(inputs.logs, key=enders.__contains__)
 
 
-def _drop_overlap(inputs: Inputs) -> None:
+def _with_spend_keys(inputs: Inputs) -> tuple[set[Log], set[Log]]:
+    """The logs with a cost that pays for other rows, and those with a response id. Both matter only to a recording."""
+    if not any(log.is_recorded for log in inputs.logs):
+        return set(), set()
+    from runlane.engine.open.spend_keys import PAYING, RESPONSE, logs_by_key
+
+    found = logs_by_key([log for log in inputs.logs if log.is_recorded or log.content.format], inputs.is_large)
+    return found[PAYING], found[RESPONSE]
+
+
+def _drop_overlap(inputs: Inputs, responding: set[Log]) -> None:
     """Most logs share nothing, which a look at a few of their rows shows."""
     from runlane.engine.open.overlap import EndRows, at_same_time, backups, sharing_rows
 
@@ -71,7 +82,7 @@ def _drop_overlap(inputs: Inputs) -> None:
             inputs.notices.say(f"{log.name}: left out {rows} that the other inputs already hold")
             _edit(inputs, log, dict.fromkeys(positions))
         ends = EndRows()
-    if together := at_same_time(inputs.logs, ends, b'"response_id"'):
+    if together := at_same_time(inputs.logs, ends, responding):
         from runlane.engine.open.responses import repeated_responses
 
         for log, repeats in repeated_responses(inputs.only(together)).items():

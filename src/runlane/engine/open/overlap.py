@@ -91,10 +91,10 @@ def sharing_rows(logs: Sequence[Log], ends: EndRows, is_large: bool) -> set[Log]
     return found
 
 
-def at_same_time(logs: Sequence[Log], ends: EndRows, text: bytes) -> list[Log]:
-    """The logs that were written while another was, where one of them is a recorder's and one holds `text`."""
+def at_same_time(logs: Sequence[Log], ends: EndRows, wanted: set[Log]) -> list[Log]:
+    """The logs that were written while another was, where one of them is a recorder's and one is `wanted`."""
     recorded = {log for log in logs if log.is_recorded}
-    if not recorded or len(logs) < 2:
+    if not (recorded and wanted):
         return []
     spans = []
     for log in logs:
@@ -111,7 +111,7 @@ def at_same_time(logs: Sequence[Log], ends: EndRows, text: bytes) -> list[Log]:
         reached = max(reached, end)
 
     shared = (group for group in groups if len(group) > 1 and not recorded.isdisjoint(group))
-    return [log for group in shared if any(log.holds(text) for log in group) for log in group]
+    return [log for group in shared if not wanted.isdisjoint(group) for log in group]
 
 
 def _sharing_ids(logs: set[Log]) -> set[Log]:

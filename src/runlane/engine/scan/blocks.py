@@ -15,7 +15,6 @@ BLOCK_BYTES = 1 << 20
 #: Inputs from this size on are worth a pool of workers and the import of numpy.
 LARGE_BYTES = 8 << 20
 
-_SEARCH_BYTES = 1 << 18
 _REMOTE_BLOCKS = 8  # a request costs as much as several blocks of transfer
 _FIRST_LOOK_BYTES = 1 << 13
 
@@ -107,12 +106,6 @@ class Log:
     def is_recorded(self) -> bool:
         """Whether it looks like a log of runlane's own recorder."""
         return not self.content.format and "run_id" in self.content.keys and "span_id" in self.content.keys
-
-    def holds(self, text: bytes) -> bool:
-        """Whether `text` is anywhere in the content. Of a log behind a URL, only the start is fetched."""
-        store, size = self.content.store, self.content.size
-        starts = range(0, min(size, 1) if is_url(store) else size, _SEARCH_BYTES)
-        return any(text in read_range(store, start, min(size, start + _SEARCH_BYTES + len(text))) for start in starts)
 
     def blocks(self) -> Iterator[Block]:
         number = 0
