@@ -126,3 +126,36 @@ def test_a_secret_that_only_its_neighbours_give_away_is_masked_in_the_log(value,
 )
 def test_harmless_neighbours_stay(value):
     assert Masker().mask(value) == value
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_recorders_quick_look_skips_nothing_that_the_masker_finds(seed, tmp_path):
+    chance = random.Random(seed)
+    keys = ["a", "b", "text", "field", "value", "key", "tokens", "secrets", "password", f"token={X}"]
+    leaves = ["plain", "password", "mysql", f"-p{X}", "--token", "X-Api-Key", X, WORD, f"pw={X}", 3, 0.5, None, True]
+
+    def made_up(depth):
+        if not depth or chance.random() < 0.3:
+            return chance.choice(leaves)
+        if chance.random() < 0.5:
+            return [made_up(depth - 1) for _ in range(chance.randrange(4))]
+        return {key: made_up(depth - 1) for key in chance.sample(keys, chance.randrange(3))}
+
+    steps = [{key: made_up(3) for key in chance.sample(keys[:7], 2)} for _ in range(400)]
+    with runlane.StepLogger(tmp_path / "a.jsonl") as log:
+        for fields in steps:
+            with log.step("act", **fields):
+                pass
+
+    rows = map(json.loads, (tmp_path / "a.jsonl").read_text().splitlines())
+    for fields, row in zip(steps, rows):
+        assert {key: row[key] for key in fields} == Masker().mask(fields)
+
+
+def test_a_known_secret_is_masked_as_a_key_that_was_familiar(tmp_path):
+    with runlane.StepLogger(tmp_path / "a.jsonl") as log:
+        for fields in ({"output": {X * 2: 1}}, {"output": {X * 2: 1}}, {"password": X * 2}, {"output": {X * 2: 1}}):
+            with log.step("act", **fields):
+                pass
+
+    assert [step.output for step in runlane.read_log(tmp_path / "a.jsonl")][-1] == {MASK: 1}

@@ -32,6 +32,8 @@ class Nested:
 
 
 current: ContextVar[Nested | None] = ContextVar("runlane_step", default=None)
+# Bound once: Python would otherwise make a method object at each call from another module.
+get_current, set_current = current.get, current.set
 in_generators: dict[FrameType, list[Nested]] = {}
 
 

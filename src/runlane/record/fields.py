@@ -1,5 +1,6 @@
 """Prepares a user's fields for a row: plain, masked, and clear of the keys that the recorder writes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from runlane.model import endings
@@ -8,7 +9,7 @@ from runlane.record.values import Copier, describe_error, plain
 from runlane.secrets.masker import Masker
 from runlane.secrets.names import secrecy
 from runlane.secrets.repeats import Repeats
-from runlane.secrets.structures import PAIRS
+from runlane.secrets.structures import name_of_entries
 
 RESUME_KEY = "_resume"
 RESERVED = frozenset(
@@ -17,7 +18,11 @@ RESERVED = frozenset(
     | {"parent", "parent_id"}  # readers would take these for the id of a parent step
 )
 _ERRORS = frozenset(("error", "err"))
+_CHUNK_KEYS = frozenset(("choices", "type", "candidates"))
 _MAX_REMEMBERED = 1000
+# The bounds of the quick look at a step's fields.
+_MOST_DEPTH, _MOST_ITEMS, _MOST_CHARACTERS = 20, 2000, 100_000
+_LARGEST = 1e300
 # How many secrets are looked for: while steps are open, afterwards, and afterwards in errors.
 _MOST_SECRETS, _KEPT_SECRETS, _KEPT_FOR_ERRORS = 4096, 16, 128
 
@@ -39,32 +44,84 @@ class Cleaner:
 
     def __init__(self, masker: Masker | None) -> None:
         self.masker = masker
+        #: Names of steps and fields that need neither a mask nor any other care.
         self.ordinary_names: set[str] = set()
+        self._ordinary_keys: set[str] = set()  # the same for the keys within a field
         #: The keys that the recorder writes. A field with such a name goes under `extra`.
         self.reserved = RESERVED
         #: Whether secrets were found since `settle` was last called.
         self.has_learned = False
         self._for_errors = Repeats()
 
-    def is_clean(self, name: str, fields: Row) -> bool:
-        """A quick test for the usual step: scalars under familiar keys, and no secret."""
-        if not self.ordinary_names.issuperset(fields):
-            return False
-        texts = [name]
-        for value in fields.values():
+    def unchanged(self, name: str, fields: Row, frozen: dict[str, Frozen] | None) -> Row | None:
+        """A copy of the usual step's fields: plain data under familiar keys, with no secret. Otherwise None."""
+        row = fields.copy()
+        if not self.ordinary_names.issuperset(row):
+            return None
+        if frozen:
+            for key, kept in frozen.items():
+                if key in row and row[key] is kept.value:
+                    if not kept.exact:
+                        return None
+                    row[key] = kept.copy
+        names = [name]
+        texts = [] if name in self.ordinary_names else [name]
+        for value in row.values():
+            kind = type(value)
+            if kind is str:
+                texts.append(value)
+            elif not ((kind is float or kind is int) and -_LARGEST < value < _LARGEST):
+                texts = [name]  # start again, at greater length
+                if not self._gather(row, row.items(), texts, names, 0):
+                    return None
+                break
+        text = "\n".join(texts)
+        if len(text) > _MOST_CHARACTERS or not (text.isascii() or plain(text) is text):
+            return None  # too long, or not valid Unicode
+        masker = self.masker
+        return row if masker is None or masker.is_clean(text, names, row) else None
+
+    def _gather(self, copy: Any, entries: Iterable[Any], texts: list[str], keys: list[str], depth: int) -> bool:
+        """Make the shallow `copy` of a dict or list deep, and list its texts and inner keys. False if it is unusual."""
+        for key, value in entries:
             kind = type(value)
             if kind is str:
                 texts.append(value)
             elif kind is float or kind is int:
-                if not -1e300 < value < 1e300:
+                if not -_LARGEST < value < _LARGEST:
+                    return False
+            elif kind is dict or kind is list:
+                if depth > _MOST_DEPTH or len(keys) + len(value) > _MOST_ITEMS:
+                    return False
+                inner = copy[key] = value.copy()
+                if kind is list:
+                    if key == "output" and may_be_stream(inner):
+                        return False
+                    keys += [""] * (len(inner) + 1)
+                elif (type(key) is str and name_of_entries(key)) or not self._are_ordinary(inner):
+                    return False
+                else:
+                    keys += inner
+                if not self._gather(inner, enumerate(inner) if kind is list else inner.items(), texts, keys, depth + 1):
                     return False
             elif kind is not bool and value is not None:
                 return False
-        text = "\n".join(texts)
-        if len(text) > 100_000 or not (text.isascii() or plain(text) is text):
-            return False  # too long, or not valid Unicode
-        masker = self.masker
-        return masker is None or masker.is_clean(text)
+        return True
+
+    def _are_ordinary(self, keys: Iterable[Any]) -> bool:
+        known = self._ordinary_keys
+        for key in keys:
+            if type(key) is not str:
+                return False
+            if key not in known:
+                if len(known) >= _MAX_REMEMBERED or not self._says_nothing(key):
+                    return False
+                known.add(key)
+        return True
+
+    def _says_nothing(self, name: str) -> bool:
+        """Whether a name neither announces a secret nor holds one."""
+        return not secrecy(name) and self.value(name) == name
 
     def value(self, value: Any) -> Any:
         """A dict of fields, or else a name or another text of the recorder's own, plain and masked."""
@@ -123,10 +180,17 @@ class Cleaner:
 
     def remember(self, key: str) -> None:
         known = self.ordinary_names
-        if key in known or len(known) >= _MAX_REMEMBERED or key in self.reserved or key in _ERRORS or key in PAIRS:
+        if key in known or len(known) >= _MAX_REMEMBERED or key in self.reserved or key in _ERRORS:
             return
-        if not secrecy(key) and self.value(key) == key:
+        if self._says_nothing(key):
             known.add(key)
+
+
+def may_be_stream(output: Any) -> bool:
+    """Whether a value may be the chunks of a model's reply, across which a secret can lie."""
+    return (
+        type(output) is list and len(output) > 1 and type(output[0]) is dict and not _CHUNK_KEYS.isdisjoint(output[0])
+    )
 
 
 def move_to_extra(row: Row, key: str) -> None:

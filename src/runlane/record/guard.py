@@ -12,7 +12,7 @@ from runlane.record.hosts import Allowlist, url_origin
 from runlane.record.ledger import Ledger, cost_fields, costs, total
 from runlane.record.logger import StepLogger
 from runlane.record.open_steps import Row
-from runlane.record.step import OpenStep
+from runlane.record.step import OpenStep, watch_costs
 from runlane.record.step_state import StepState
 from runlane.record.values import plain
 
@@ -51,6 +51,7 @@ class Guard:
         self._allowlist = None if allowed_hosts is None else Allowlist(allowed_hosts)
         self._logger = state = log._state
         price_list = Prices(prices)
+        watch_costs()
         with state.recorder.lock:
             self._ledger = state.ledger = state.ledger or Ledger(state.recorder, state.resumer is not None, price_list)
         if prices is not None and price_list != self._ledger.prices:

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 BEAT_SECONDS = 0.4
 
-_TOKEN_KEYS = ("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens")
-_encode = msgspec.json.Encoder().encode
+TOKEN_KEYS = frozenset(("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens"))
+_as_lines = msgspec.json.Encoder().encode_lines
 spare_ids: list[str] = []
 
 
@@ -77,8 +77,7 @@ class Recorder:
         self.before_end: Callable[[BaseException | None], None] | None = None
         #: Made by the first step that gives more than text or a number.
         self.model_calls: ModelCalls | None = None
-        #: The parent and the amount of the latest row with a cost.
-        self.latest_cost: tuple[object, object] = None, None
+        self.latest_with_cost: Row = {}
         self._advice: set[str] = set()
         self._warned = False
         self._latest_run = self.every_row["run_id"]
@@ -148,7 +147,7 @@ class Recorder:
                 self.wake()
             self.has_written, self._latest_run = True, row["run_id"]
             if "cost_usd" in row:
-                self.latest_cost = row.get("parent_span_id"), row["cost_usd"]
+                self.latest_with_cost = row
             mark = None
             try:
                 for watcher in self.watchers:
@@ -156,7 +155,7 @@ class Recorder:
                 if self._mark_is_due:
                     mark = self._next_mark()
                     row = {**row, endings.KEY: mark}
-                self.log.append(_encode(row) + b"\n")
+                self.log.append(_as_lines((row,)))
             except Exception as error:
                 self.lost_rows += 1
                 mark = replace(self._mark, ending=None, cause=None, lost_rows=self.lost_rows)
@@ -192,7 +191,7 @@ class Recorder:
 
     def may_repeat_call(self, row: Row) -> bool:
         """A quick test for a row whose tokens or cost may be those of a model call that another row holds."""
-        if not row.keys().isdisjoint(_TOKEN_KEYS):
+        if not TOKEN_KEYS.isdisjoint(row):
             return True
         return bool(self.model_calls and self.model_calls.recent) and not row.keys().isdisjoint(aliases.RECORDED_COST)
 
@@ -330,7 +329,7 @@ class Recorder:
         """Append a row with only a mark: of `end`, or that the writer is at work. False if that failed."""
         mark = self._next_mark(end)
         try:
-            self.log.append(_encode(marks.mark_row(mark, time.time(), self.every_row)) + b"\n")
+            self.log.append(_as_lines((marks.mark_row(mark, time.time(), self.every_row),)))
         except Exception as error:
             self._warn_once(error)
             return False

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -66,9 +67,6 @@ class OpenStep:
     history = _input_field("history")
     request = _input_field("request")
     query = _input_field("query")
-    cost_usd = _cost_field("cost_usd")
-    usd = _cost_field("usd")
-    cost = _cost_field("cost")
 
     if TYPE_CHECKING:
 
@@ -140,3 +138,10 @@ class OpenStep:
         if status:
             outcome["status"] = cleaner.value(status)
         state.end(outcome, ended_at)
+
+
+@cache
+def watch_costs() -> None:
+    """From now on, steps tell guards of a cost as it is assigned. A program with no guard need not pay for that."""
+    for key in ("cost_usd", "usd", "cost"):
+        setattr(OpenStep, key, _cost_field(key))

@@ -4,16 +4,18 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from math import floor
 from time import monotonic, time
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
 
+from runlane.messages.results import FLAGS
 from runlane.model.errors import RunlaneError
 from runlane.record import context
-from runlane.record.context import ENTERING, GENERATOR_FLAGS, Nested, current, in_generators
-from runlane.record.fields import RESERVED, RESUME_KEY, Frozen, move_to_extra
+from runlane.record.context import ENTERING, GENERATOR_FLAGS, Nested, get_current, in_generators, set_current
+from runlane.record.fields import RESERVED, RESUME_KEY, Frozen, may_be_stream, move_to_extra
 from runlane.record.open_steps import Row
-from runlane.record.recorder import new_id
+from runlane.record.recorder import TOKEN_KEYS, new_id
 from runlane.record.values import as_name, plain
 
 if TYPE_CHECKING:
@@ -22,8 +24,11 @@ if TYPE_CHECKING:
     from runlane.record.step import OpenStep
 
 IMMUTABLE = frozenset((str, int, float, bool, type(None)))
-_CONTAINERS = (dict, list)
-_CHUNK_KEYS = frozenset(("choices", "type", "candidates"))
+#: A reply that names its model or its usage has one of these at its top, and so has a result that flags an error.
+_TELLING_KEYS = frozenset(
+    {"model", "usage", "model_version", "modelVersion", "usage_metadata", "usageMetadata", "response_metadata"}
+    | {"generations", "data", "kwargs", *FLAGS}
+)
 _LOST = {"blocked": "its fields could not be recorded"}
 
 #: Told of each step that begins, while the process is captured.
@@ -79,18 +84,18 @@ class StepState(Nested):
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if self.frame is not None:
             context.leave_generator(self)
-        inner = current.get()
+        inner = get_current()
         while inner is not self and inner is not None:
             inner = inner.outer
         if inner is self:  # not so when another task closes a generator
-            current.set(self.outer)
+            set_current(self.outer)
         self.end(None if error is None else self.outcome(error))
 
     def enter(self, frame: FrameType) -> None:
         """Begin under the current step, and take its place. `frame` holds the `with` statement."""
         if self.span_id and self in self.recorder.open_steps:
             raise RunlaneError(f"step {self.name!r} is already open", hint="call log.step() again for each `with`")
-        outer = parent = current.get()
+        outer = parent = get_current()
         if in_generators or (outer is not None and outer.frame is not None):
             outer, parent = context.find_parent()
         self.outer = outer
@@ -99,17 +104,20 @@ class StepState(Nested):
         if (code.co_flags & GENERATOR_FLAGS or code.co_name in ENTERING) and (owner := context.owning_generator(frame)):
             self.frame, self.pausable = owner, True
             in_generators.setdefault(owner, []).append(self)
-        current.set(self)
+        set_current(self)
 
     def begin_under(self, parent: Nested | None) -> None:
         """Begin now, without becoming the current step."""
         self.parent = parent
-        if isinstance(parent, StepState) and parent.fields and parent.fields.keys() - parent._shown.keys() - RESERVED:
+        if parent is not None and isinstance(parent, StepState) and parent._has_new_fields():
             parent.revise()  # this step may repeat a secret that was assigned to its parent
         log = self.log
         if log.resumer is not None:
             log.resumer.place(self)
         self.begin(new_id(), log.root_id if parent is None else parent.span_id, time())
+
+    def _has_new_fields(self) -> bool:
+        return bool(self.fields and self.fields.keys() - self._shown.keys() - RESERVED)
 
     def begin_alone(self, span_id: object, parent_id: object, run_id: object, started_at: float | None) -> None:
         """Begin with the ids and the time that a callback was given, whatever step is current."""
@@ -159,26 +167,31 @@ class StepState(Nested):
             self.recorder.revised(self, entry)
 
     def _cleaned(self) -> tuple[str, Row]:
-        name, fields, marks = self.name, self.fields.copy(), self.marks
-        cleaner = self.recorder.cleaner
-        if not cleaner.is_clean(name, fields):
-            try:
-                name = cleaner.value(name)
-                row, altered = cleaner.fields(fields, self.frozen)
-                if cleaner.masker and _may_be_stream(output := row.get("output")):
-                    from runlane.record.replies import mask_stream
-
-                    mask_stream(row, cleaner)
-                    altered += ["output"] * (row["output"] is not output and "output" not in altered)
-            except Exception as error:  # no stack or no memory left
-                name = self.name if self.name in cleaner.ordinary_names else "step"
-                lost = {"fields_lost": type(error).__name__}
-                return name, {**(marks or {}), **lost, RESUME_KEY: {**(marks or {}).get(RESUME_KEY, {}), **_LOST}}
-            if altered and not (marks and "call" in marks.get(RESUME_KEY, ())):
-                notes = {**(marks or {}).get(RESUME_KEY, {}), "altered": cleaner.value(altered)}
-                marks = {**(marks or {}), RESUME_KEY: notes}
-            fields = row
+        name, marks = self.name, self.marks
+        try:
+            fields = self.recorder.cleaner.unchanged(name, self.fields, self.frozen)
+            if fields is None:
+                name, fields, marks = self._cleaned_in_full()
+        except Exception as error:  # no stack or no memory left
+            name = self.name if self.name in self.recorder.cleaner.ordinary_names else "step"
+            lost = {"fields_lost": type(error).__name__}
+            return name, {**(marks or {}), **lost, RESUME_KEY: {**(marks or {}).get(RESUME_KEY, {}), **_LOST}}
         return name, {**fields, **marks} if marks else fields
+
+    def _cleaned_in_full(self) -> tuple[str, Row, Row | None]:
+        """The name, the fields and the marks of a step that the cleaner's quick look does not pass."""
+        cleaner, marks = self.recorder.cleaner, self.marks
+        name = cleaner.value(self.name)
+        row, altered = cleaner.fields(self.fields.copy(), self.frozen)
+        if cleaner.masker and may_be_stream(output := row.get("output")):
+            from runlane.record.replies import mask_stream
+
+            mask_stream(row, cleaner)
+            altered += ["output"] * (row["output"] is not output and "output" not in altered)
+        if altered and not (marks and "call" in marks.get(RESUME_KEY, ())):
+            notes = {**(marks or {}).get(RESUME_KEY, {}), "altered": cleaner.value(altered)}
+            marks = {**(marks or {}), RESUME_KEY: notes}
+        return name, row, marks
 
     def end(self, outcome: Row | None = None, ended_at: object = None) -> None:
         """Write the row, with the keys of `outcome`. Only the first call counts."""
@@ -190,11 +203,11 @@ class StepState(Nested):
         row = {
             "name": name,
             "started_at": self.started_at,
-            "duration_ms": int(seconds * 1e6 + 0.5) / 1000,
+            "duration_ms": floor(seconds * 1e6 + 0.5) / 1000,
             **recorder.every_row,
             **fields,
-            "span_id": self.span_id,
         }
+        row["span_id"] = self.span_id
         if self.parent_id:
             row["parent_span_id"] = self.parent_id
         if outcome:
@@ -204,13 +217,13 @@ class StepState(Nested):
             if "error" in outcome and self.fields:  # masking the fields may have shown what the error quotes
                 with suppress(RecursionError):
                     row["error"] = recorder.cleaner.error(row["error"])
-        output, calls = row.get("output"), recorder.model_calls
+        output, calls = fields.get("output"), recorder.model_calls
         # The usual step gives text or a number, and must not pay for a closer look.
         if (
-            (output[:1] in "{<" if type(output) is str else type(output) in _CONTAINERS)
-            or (fields and recorder.may_repeat_call(row))
+            ((output and output[0] in "{<") if type(output) is str else _may_tell_more(output, fields))
             or outcome
-            or (calls and calls.waits_for(self.span_id))
+            or not TOKEN_KEYS.isdisjoint(fields)
+            or (calls and (calls.waits_for(self.span_id) or recorder.may_repeat_call(row)))
         ):
             row = self._described(row)
         if recorder.fate.stop and row.get("status") != "cancelled":
@@ -226,7 +239,7 @@ class StepState(Nested):
         """The row, with what the step's result shows: that it was a model call, or that it failed."""
         recorder, error, self._error = self.recorder, getattr(self, "_error", None), None
         with suppress(Exception):
-            payer, usd = recorder.latest_cost
+            payer, usd = map(recorder.latest_with_cost.get, ("parent_span_id", "cost_usd"))
             usd_inside = usd if payer == self.span_id and isinstance(usd, float) else None
             row, advice = recorder.loaded_model_calls().describe(
                 dict(row), self.fields.get("output"), error, usd_inside
@@ -263,10 +276,9 @@ class StepState(Nested):
         return outcome
 
 
-def _may_be_stream(output: Any) -> bool:
-    return (
-        type(output) is list and len(output) > 1 and type(output[0]) is dict and not _CHUNK_KEYS.isdisjoint(output[0])
-    )
+def _may_tell_more(output: object, fields: Row) -> bool:
+    """Whether an output that is no text may be a model's reply, or flag an error."""
+    return type(output) is list or (type(output) is dict and ("kind" in fields or not _TELLING_KEYS.isdisjoint(output)))
 
 
 def _epoch_seconds(given: Any) -> float | None:

@@ -13,28 +13,30 @@ from runlane.secrets.shapes import SHORTEST_RUN
 _CUES = (
     rb"k(?:ey|en(?<=token)|ie(?<=cookie)|s[./](?<=hooks.))",  # key, token, cookie, hooks.
     rb"p(?:ass|w|sk)",
-    rb"cre[dt]",  # credential, secret
-    rb"""-(?<=[ "']-)[-aupsw]""",  # an option of a command
 )
-#: Each with a pattern that starts at a rare letter.
-_WORDS = {b"auth": rb"uth(?<=auth)", b"bearer": rb"bearer"}
+_OPTION = rb"""-(?<=[ "'\n]-)[-aupsw]"""  # of a command
+#: Each with a pattern that starts at a rare letter. In a long text, a plain search is quicker than the pattern.
+_WORDS = {b"auth": rb"uth(?<=auth)", b"bearer": rb"bearer", b"cre": rb"cre[dt]"}  # credential, secret
 # These count only in a text that has one of the characters before them, and a search for one is almost free.
-_RARE_CUES = {
-    "@": rb"://\S{0,1000}@|@[\w.-]{0,101}[(/:]",
-    "=": rb"=(?:(?<=sig=)|(?<=signature=))",
-    "(": rb"\((?:(?<=login.)|(?<=connection.))",
-    "jJ": rb"jwt",
-    "B;": rb"by(?<=identified by)|with(?<=identified with)",
+_RARE_CUES = (
+    ("@", rb"://\S{0,1000}@"),
+    ("@", rb"@[\w.-]{0,101}[(/:]"),
+    ("=", rb"=(?:(?<=sig=)|(?<=signature=))"),
+    ("(", rb"\((?:(?<=login.)|(?<=connection.))"),
+    ("jJ", rb"jwt"),
+    ("B;", rb"fied (?<=identified )(?:by|with)"),
     # Behind these two, any other can hide.
-    "\x1b": rb"\x1b",
-    "\\": rb"\\(?:u00|x1b|/)",
-}
+    ("\x1b", rb"\x1b"),
+    ("\\", rb"\\(?:u00|x1b|/)"),
+)
 
 _SEARCHES = [re.compile(cue).search for cue in _CUES]
-_RARE_SEARCHES = [(character, re.compile(cue).search) for needs, cue in _RARE_CUES.items() for character in needs]
+_SEARCH_OPTION = re.compile(_OPTION).search
+_WORD_SEARCHES = [(word, re.compile(cue).search) for word, cue in _WORDS.items()]
+_RARE_SEARCHES = [(character, re.compile(cue).search) for needs, cue in _RARE_CUES for character in needs]
 # In a short text, starting a search costs more than its pass.
 _SHORT = 150
-_SEARCH_ALL = re.compile(b"|".join((*_CUES, *_WORDS.values(), *_RARE_CUES.values()))).search
+_SEARCH_ALL = re.compile(b"|".join((*_CUES, _OPTION, *_WORDS.values(), *(cue for _, cue in _RARE_CUES)))).search
 
 _KEY_ALPHABET = (string.ascii_letters + string.digits + "_-").encode()
 _MARK_KEY_ALPHABET = bytes(ord("k") if byte in _KEY_ALPHABET else ord(" ") for byte in range(256))
@@ -44,16 +46,18 @@ _RUN = b"k" * SHORTEST_RUN
 def has_cue(text: str) -> bool:
     """False if no rule can find a secret in `text`."""
     data = text.encode("ascii", "replace").lower()
-    if data.translate(_MARK_KEY_ALPHABET).rfind(_RUN) >= 0:
-        return True
     if len(data) < _SHORT:
-        return _SEARCH_ALL(data) is not None
+        return _SEARCH_ALL(data) is not None or data.translate(_MARK_KEY_ALPHABET).rpartition(_RUN)[1] == _RUN
+    if bytearray(data).translate(_MARK_KEY_ALPHABET).rfind(_RUN) >= 0:  # which translates a third quicker than bytes
+        return True
     # Plain loops, as generators would cost as much as the searches.
     for search in _SEARCHES:
         if search(data):
             return True
-    for word in _WORDS:
-        if data.rfind(word) >= 0:  # twice as quick as `in`
+    if "-" in text and _SEARCH_OPTION(data, text.find("-"), text.rfind("-") + 2):  # prose has few hyphens
+        return True
+    for word, search in _WORD_SEARCHES:
+        if (at := data.find(word)) >= 0 and search(data, at):
             return True
     for character, search in _RARE_SEARCHES:  # noqa: SIM110
         if character in text and search(data):
@@ -74,7 +78,7 @@ def long_runs(data: bytes) -> Iterator[tuple[int, int]]:
 
 def lines_with_cues(data: bytes) -> Iterator[int]:
     """A place in each line of `data` that has a cue other than a long run. The last line must be ended."""
-    rare = [cue for needs, cue in _RARE_CUES.items() if any(byte in data for byte in needs.encode())]
+    rare = [cue for needs, cue in _RARE_CUES if any(byte in data for byte in needs.encode())]
     data = data.lower()
-    for pattern in (*_CUES, *_WORDS.values(), *rare):
+    for pattern in (*_CUES, _OPTION, *_WORDS.values(), *rare):
         yield from (match.start() for match in re.finditer(rb"(?:%b).*" % pattern, data))

@@ -15,6 +15,7 @@ from runlane.secrets.search import find_secrets
 from runlane.secrets.structures import (
     PAIRS,
     describes_entries,
+    has_structure,
     name_in_pair,
     name_of_entries,
     names_next,
@@ -109,14 +110,20 @@ class Masker:
             masked = walk.value(value)
         return Masked(masked, walk.masks, found)
 
-    def is_clean(self, text: str) -> bool:
-        """A quick test that neither a rule nor a known secret applies to `text` or to any of its lines."""
-        self._follow_environment()
-        if self.patterns or (has_cue(text) and find_secrets(text)):
+    def is_clean(self, text: str, names: Iterable[str] = (), fields: dict[str, Any] | None = None) -> bool:
+        """A quick test that neither a rule nor a known secret applies to `text` or to any of its lines.
+
+        `names` are texts in which the rules have found nothing before. If the lines are the texts within some
+        `fields`, give those, as their shape may tell more.
+        """
+        if len(_ENVIRONMENT) != self._environment_size or self._watched:
+            self._follow_environment()
+        if self.patterns or (has_cue(text) and ((fields and has_structure(fields)) or find_secrets(text))):
             return False
-        if self.variables.secrets and self.variables.are_in(text):
-            return False
-        return not (self.known.secrets and self.known.are_in(text))
+        if not (self.variables.secrets or self.known.secrets):
+            return True
+        text = "\n".join((text, *names))
+        return not (self.variables.are_in(text) or self.known.are_in(text))
 
     def _follow_environment(self) -> None:
         """Notice a variable that the program has just set. Reading them all each time would cost more than a step."""

@@ -56,9 +56,12 @@ class Repeats:
 
     def are_in(self, text: str) -> bool:
         """Whether `text` holds any of the secrets, even as part of a word."""
-        if len(self.secrets) <= _FEW:
-            return any(map(text.__contains__, list(self.secrets)))
-        return any(self.occurrences(text))
+        if len(self.secrets) > _FEW:
+            return any(self.occurrences(text))
+        for secret in self.secrets.copy():  # noqa: SIM110  (a generator would cost more than the searches)
+            if secret in text:
+                return True
+        return False
 
     def occurrences(self, text: str) -> Iterator[Span]:
         """Every place where `text` holds one of the secrets, even as part of a word."""

@@ -21,6 +21,11 @@ PAIRS = {
 }
 
 
+def has_structure(fields: dict[str, Any]) -> bool:
+    """Whether anything in this module could apply to `fields`."""
+    return any(key in PAIRS or isinstance(value, (dict, list)) for key, value in fields.items())
+
+
 def name_in_pair(fields: dict[Any, Any], key: str, outer: str) -> str:
     """The telling name of the value under `key`, or an empty text. Another field gives it, or else the `outer` name."""
     for naming in PAIRS[key]:
