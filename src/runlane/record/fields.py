@@ -1,6 +1,6 @@
 """Prepares a user's fields for a row: plain, masked, and clear of the keys that the recorder writes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from runlane.model import endings
@@ -17,6 +17,7 @@ RESERVED = frozenset(
     | {"raised_at", "reused", "resumed_from", "guarded", RESUME_KEY, endings.KEY}
     | {"parent", "parent_id"}  # readers would take these for the id of a parent step
 )
+TOKEN_KEYS = frozenset(("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens"))
 _ERRORS = frozenset(("error", "err"))
 _CHUNK_KEYS = frozenset(("choices", "type", "candidates"))
 _MAX_REMEMBERED = 1000
@@ -51,6 +52,8 @@ class Cleaner:
         self.reserved = RESERVED
         #: Whether secrets were found since `settle` was last called.
         self.has_learned = False
+        #: Whether any field so far had one of the `TOKEN_KEYS`.
+        self.has_met_tokens = False
         self._for_errors = Repeats()
 
     def unchanged(self, name: str, fields: Row, frozen: dict[str, Frozen] | None) -> Row | None:
@@ -64,14 +67,14 @@ class Cleaner:
                     if not kept.exact:
                         return None
                     row[key] = kept.copy
-        names = [name]
+        names: Sequence[str] = (name,)
         texts = [] if name in self.ordinary_names else [name]
         for value in row.values():
             kind = type(value)
             if kind is str:
                 texts.append(value)
             elif not ((kind is float or kind is int) and -_LARGEST < value < _LARGEST):
-                texts = [name]  # start again, at greater length
+                texts, names = [name], [name]  # start again, at greater length
                 if not self._gather(row, row.items(), texts, names, 0):
                     return None
                 break
@@ -180,6 +183,8 @@ class Cleaner:
 
     def remember(self, key: str) -> None:
         known = self.ordinary_names
+        if key in TOKEN_KEYS:
+            self.has_met_tokens = True
         if key in known or len(known) >= _MAX_REMEMBERED or key in self.reserved or key in _ERRORS:
             return
         if self._says_nothing(key):

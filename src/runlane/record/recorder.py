@@ -17,7 +17,7 @@ from runlane.model.endings import Mark
 from runlane.model.errors import RunlaneWarning
 from runlane.record import marks
 from runlane.record.fate import End, Fate
-from runlane.record.fields import Cleaner
+from runlane.record.fields import TOKEN_KEYS, Cleaner
 from runlane.record.logfile import LogFile
 from runlane.record.open_file import OpenFile, Slot, join_log, leave_log
 from runlane.record.open_records import WriterState
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 BEAT_SECONDS = 0.4
 
-TOKEN_KEYS = frozenset(("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens"))
 _as_lines = msgspec.json.Encoder().encode_lines
 spare_ids: list[str] = []
 
@@ -150,8 +149,9 @@ class Recorder:
                 self.latest_with_cost = row
             mark = None
             try:
-                for watcher in self.watchers:
-                    watcher(row)
+                if self.watchers:
+                    for watcher in self.watchers:
+                        watcher(row)
                 if self._mark_is_due:
                     mark = self._next_mark()
                     row = {**row, endings.KEY: mark}

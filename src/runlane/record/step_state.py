@@ -15,7 +15,7 @@ from runlane.record import context
 from runlane.record.context import ENTERING, GENERATOR_FLAGS, Nested, get_current, in_generators, set_current
 from runlane.record.fields import RESERVED, RESUME_KEY, Frozen, may_be_stream, move_to_extra
 from runlane.record.open_steps import Row
-from runlane.record.recorder import TOKEN_KEYS, new_id
+from runlane.record.recorder import new_id
 from runlane.record.values import as_name, plain
 
 if TYPE_CHECKING:
@@ -222,8 +222,8 @@ class StepState(Nested):
         if (
             ((output and output[0] in "{<") if type(output) is str else _may_tell_more(output, fields))
             or outcome
-            or not TOKEN_KEYS.isdisjoint(fields)
-            or (calls and (calls.waits_for(self.span_id) or recorder.may_repeat_call(row)))
+            or ((calls or recorder.cleaner.has_met_tokens) and recorder.may_repeat_call(row))
+            or (calls and calls.waits_for(self.span_id))
         ):
             row = self._described(row)
         if recorder.fate.stop and row.get("status") != "cancelled":
