@@ -11,7 +11,7 @@ import msgspec
 from runlane.check.each_run import judge_each
 from runlane.check.limits import Limits
 from runlane.diagnose import findings, measures
-from runlane.diagnose.diagnosis import Run, diagnose
+from runlane.diagnose.diagnosis import Run, diagnose, known_to_be_ok
 from runlane.diagnose.doubts import Doubt
 from runlane.diagnose.warnings import CACHE_MISS, CUT, WarningFinding
 from runlane.engine.open.notices import listed
@@ -63,8 +63,10 @@ class Gate:
     def __init__(self, query: Query, table: RunTable, limits: Limits, snapshot: "Header | None" = None) -> None:
         self._query = query
         self._table, self._limits, self._is_snapshot = table, limits, snapshot is not None
-        self._stated_verdict = snapshot.verdict if snapshot else rules.OK
+        self._stated_verdict = snapshot.verdict if snapshot and snapshot.version > 1 else None
         self._diagnosis = diagnose(table, with_warnings=bool(limits.forbid))
+        if self._stated_verdict == rules.OK:
+            self._diagnosis = known_to_be_ok(self._diagnosis)
         self._parts = totals_by_shape(table, table.selected_rows())
         self.total = add_up(self._parts.values())
 
@@ -77,7 +79,7 @@ class Gate:
 
     @property
     def verdict(self) -> str:
-        return self._stated_verdict if self._diagnosis.verdict == rules.OK else self._diagnosis.verdict
+        return self._stated_verdict or self._diagnosis.verdict
 
     def outcomes(self) -> Iterator[Outcome]:
         """The first three pass together only if the verdict is `ok`."""

@@ -27,7 +27,12 @@ class Aftermath:
 
     def follows(self, later: int, row: int) -> bool:
         """Whether `later` began once `row` was over."""
-        return (self._times[later], later) > (self._over(row), row)
+        time, over = self._times[later], self._over(row)
+        return time > over or (time == over and self._was_written_after(later, row))
+
+    def _was_written_after(self, later: int, row: int) -> bool:
+        """`merge` keeps the order only of rows that began together. Others were written as they ended."""
+        return later > row if self._times[later] == self._times[row] else self._end(later) >= self._end(row)
 
     def _over(self, row: int) -> int:
         """When a row was over, on the clock that orders rows."""
@@ -41,7 +46,7 @@ class Aftermath:
         for at in range(bisect_left(moments, (over, 0)), len(moments)):
             time, other = moments[at]
             # Of rows with one time, only one file's own order tells which came later.
-            if time > over or (other > row and file(other) == file(row)):
+            if time > over or (self._was_written_after(other, row) and file(other) == file(row)):
                 yield other
 
     def carried_on(self, row: int, by_a_call: bool = False) -> bool:

@@ -179,6 +179,16 @@ def diagnose(table: RunTable, with_warnings: bool = True) -> Diagnosis:
         return Diagnosis(runs, list(dict.fromkeys([*(doubt for run in runs for doubt in run.doubts), *loose])))
 
 
+def known_to_be_ok(diagnosis: Diagnosis) -> Diagnosis:
+    """For rows that lack the ids and times to show it, such as a snapshot's: the run survived each failure."""
+    for run in diagnosis.runs:
+        run.running, run.doubts = [], []
+        for finding in run.findings:
+            if finding.fatal:
+                finding.kind, finding.fatal = HANDLED, False
+    return Diagnosis(diagnosis.runs, [])
+
+
 def took(table: RunTable, findings: Sequence[Finding]) -> tuple[int, Totals]:
     """The time and the money that went into some findings: whole failed tries, and what each warning spent."""
     warned = [each for each in findings if isinstance(each, WarningFinding)]

@@ -88,17 +88,33 @@ def nests_by_time(session: Session) -> bool:
 def parents_by_time(
     session: Session, shapes: Sequence[Shape], starts: Sequence[int], ends: Sequence[int]
 ) -> Iterator[tuple[int, int]]:
-    """Each child and its parent. A step is written as it ends, so it encloses those just before it that began later."""
+    """Each child and its parent, which is the first step to end of those that enclose it.
+
+    The order of the rows counts only among steps that began together, since that is all of it that `merge` keeps.
+    """
+
+    def encloses(outer: int, inner: int) -> bool:
+        if ends[inner] > ends[outer] + ROUNDING_NS or not starts[outer] <= starts[inner] < ends[outer]:
+            return False
+        if starts[inner] == starts[outer]:
+            return inner < outer  # a step is written as it ends
+        # A step that mostly lies past a rounded end came next.
+        return starts[inner] + ends[inner] < 2 * ends[outer]
+
+    steps = (row for row in session.rows if shapes[row].is_step and shapes[row].has_time)
+    as_ended: list[int] = []
+    for row in sorted(steps, key=lambda row: (ends[row], -starts[row])):
+        # With rounded durations, a step can seem to end just after the one around it.
+        place = len(as_ended)
+        while place and encloses(as_ended[place - 1], row):
+            place -= 1
+        as_ended.insert(place, row)
+
     without_parent: list[int] = []
-    for row in session.rows:
-        if shapes[row].is_step and shapes[row].has_time:
-            start, end = starts[row], ends[row]
-            while without_parent and start < end:
-                inner = without_parent[-1]
-                if starts[inner] < start or ends[inner] > end + ROUNDING_NS:
-                    break
-                yield without_parent.pop(), row
-            without_parent.append(row)
+    for row in as_ended:
+        while without_parent and encloses(row, without_parent[-1]):
+            yield without_parent.pop(), row
+        without_parent.append(row)
 
 
 def _by_scope(rows: list[int], session_of: Sequence[Session]) -> dict[object, list[int]]:
