@@ -186,3 +186,40 @@ def test_a_password_with_a_slash_is_not_repeated(s3):
 
 def test_a_traces_repr_holds_no_password():
     assert repr(runlane.load("s3://me:planted@bucket/runs")) == "runlane.load('s3://bucket/runs')"
+
+
+def put(s3, key, body=b""):
+    s3.call_s3("put_object", Bucket="fleet", Key=key, Body=body)
+
+
+@pytest.mark.parametrize("marker", ["console/", "hadoop"])
+def test_a_folder_that_holds_only_its_marker_is_empty(s3, cli, write_log, marker):
+    put(s3, marker)
+    log, folder = write_log("a.jsonl", [{"ts": 1, "tool": "t"}]), f"s3://fleet/{marker.rstrip('/')}/"
+
+    assert cli("merge", log, "-o", folder).status == 0
+    assert [event.tool for event in runlane.load(folder)] == ["t"]
+    assert "not empty" in cli("merge", log, "-o", folder).err
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "slash", "tool"),
+    [
+        ("same", b"", "/", "inner"),
+        ("bare", b"", "", "inner"),
+        ("full", b'{"ts": 1, "tool": "outer"}\n', "/", "inner"),
+        ("named", b'{"ts": 1, "tool": "outer"}\n', "", "outer"),
+    ],
+)
+def test_a_key_does_not_hide_the_folder_of_its_name(s3, name, body, slash, tool):
+    put(s3, name, body)
+    put(s3, f"{name}/x.jsonl", b'{"ts": 1, "tool": "inner"}\n')
+
+    assert [event.tool for event in runlane.load(f"s3://fleet/{name}{slash}")] == [tool]
+
+
+@pytest.mark.parametrize("path", ["colons/", "colons/*.jsonl", "colons/test_a.py::test_b.jsonl"])
+def test_a_key_may_hold_two_colons(s3, path):
+    put(s3, "colons/test_a.py::test_b.jsonl", b'{"ts": 1, "tool": "t"}\n')
+
+    assert [event.tool for event in runlane.load(f"s3://fleet/{path}")] == ["t"]

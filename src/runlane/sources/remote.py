@@ -14,6 +14,8 @@ from runlane.secrets.masker import Masker
 from runlane.sources.urls import PRIVATE_PARTS, public_name
 
 _WILDCARD = re.compile(r"[*?[]")
+#: These hold their own files, and so never begin a chain of URLs, as `zip://*::runs.zip` does.
+_STORE = re.compile(r"(?:s3a?|gc?s|az|abfss?|https?|s?ftp)://")
 _READ_AHEAD_BYTES = 1 << 20
 _TAIL_BYTES = 4 << 20
 _NEXT_STEP: dict[type, str] = {
@@ -27,7 +29,10 @@ def _reaching(url: str, doing: str = "read") -> Iterator[tuple[Any, str]]:
     """The file system and path behind `url`, with any failure there reported as ours."""
     fsspec = import_extra("fsspec", "remote")
     try:
-        yield fsspec.url_to_fs(url)
+        # fsspec takes any "::" for a chain of URLs, though a key may hold one.
+        head = url.partition("::")[0] if _STORE.match(url) else url
+        system, path = fsspec.url_to_fs(head)
+        yield system, path if head == url else system._strip_protocol(url)
     except (RunlaneError, BrokenPipeError):
         raise
     except Exception as error:  # each driver has its own error types
@@ -56,7 +61,7 @@ def list_url(url: str) -> list[tuple[str, str, int | None, bool, Sequence[str]]]
         system.invalidate_cache()
         can_glob = "*" in public_name(url) if "http" in system.protocol else _WILDCARD.search(path)
         is_glob = can_glob and not system.exists(path)
-        if not is_glob and (info := system.info(path))["type"] != "directory":
+        if not is_glob and _is_file(system, path, info := system.info(path), url.endswith("/")):
             return [(public_name(url), url, info["size"], True, _hidden_beside(system, path))]
         found = _globbed(system, path) if is_glob else system.find(path, detail=True)
         if is_glob:
@@ -74,6 +79,20 @@ def list_url(url: str) -> list[tuple[str, str, int | None, bool, Sequence[str]]]
                 whole = url.rstrip("/") + inside
                 files.append((public_name(whole), whole, found[name]["size"], False, hidden[folder]))
         return list(files)
+
+
+def _is_file(system: Any, path: str, info: dict[str, Any], has_slash: bool) -> bool:
+    """A bucket may hold a key and a folder of one name. The folder is meant if the key is empty or a slash follows."""
+    if info["type"] == "directory":
+        return False
+    if "http" in system.protocol or (info["size"] != 0 and not has_slash):
+        return True
+    return not _files_under(system, path)
+
+
+def _files_under(system: Any, path: str) -> list[str]:
+    """A console makes a folder as a key that ends in a slash, which is no file."""
+    return [name for name in system.find(path) if not name.endswith("/") and name != path.rstrip("/")]
 
 
 def _globbed(system: Any, pattern: str) -> dict[str, Any]:
@@ -142,4 +161,4 @@ def remove_url(url: str) -> None:
 def is_vacant_url(url: str) -> bool:
     with _reaching(url) as (system, path):
         system.invalidate_cache()
-        return not system.find(path)
+        return not _files_under(system, path)
