@@ -2,6 +2,7 @@
 
 import pytest
 from formats.samples import genai, otlp, span
+from formats.stream_samples import langsmith
 
 MILLION = 1_000_000
 HOUR_WRITES = "anthropic.usage.cache_creation.ephemeral_1h_input_tokens"
@@ -73,11 +74,25 @@ def test_an_agent_beside_model_calls_adds_nothing_if_it_totals_them(read, agents
     ("raised", "status"),
     [
         ("langgraph.errors.GraphInterrupt: ok?", "cancelled"),
+        ("GraphDrained('Graph drained: shutdown')", "cancelled"),
+        ("pydantic_ai.exceptions.ApprovalRequired", "cancelled"),
+        ("CallDeferred: ", "cancelled"),
         ("ParentCommand(x)", "ok"),
         ("GraphRecursionError", "error"),
     ],
 )
 def test_an_exception_that_only_steers_a_graph_is_no_error(read, raised, status):
     [step] = read([otlp(span(1, None, genai("execute_tool", tool="t"), status={"code": 2, "message": raised}))])
+    [run] = read([langsmith("root", "tool", 0, 1, error=raised)])
 
-    assert step.status == status
+    assert step.status == run.status == status
+
+
+def test_every_exception_with_which_langgraph_steers_is_known(read):
+    kinds = [pytest.importorskip("langgraph.errors").GraphBubbleUp]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+
+    spans = [span(at, None, {}, status={"code": 2, "message": kind.__name__}) for at, kind in enumerate(kinds[1:], 1)]
+
+    assert {step.status for step in read([otlp(*spans)])} == {"ok", "cancelled"}

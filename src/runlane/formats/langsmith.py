@@ -13,8 +13,6 @@ from runlane.formats.trace_exports import account, exported_fields, settled, utc
 from runlane.formats.values import Record, first, mapping, objects, parsed, string
 
 _ROLES = {"llm": "llm", "embedding": "embedding", "tool": "tool"}
-#: LangGraph raises these to pause or to hand over, and its tracer logs them as errors.
-_NO_FAILURES = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -61,7 +59,6 @@ def _span(id: str, run: Record, line: int) -> Row:
     model = string(about.get("ls_model_name") or first(settings, "model", "model_name"))
     account(fields, model, used, run.get("total_cost"))
     error = string(run.get("error")) or ("error" if run.get("status") == "error" else None)
-    error = None if error is None or error.startswith(_NO_FAILURES) else error
     times = utc_times(run.get("start_time"), run.get("end_time"))
     parent = string(run.get("parent_run_id"))
     return span_row(fields, string(run.get("trace_id")), id, parent, line, **times, error=error)

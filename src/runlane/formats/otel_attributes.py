@@ -127,7 +127,7 @@ _COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total", "opera
 _COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
 # Frameworks raise these to pause for a person, or to hand over to another agent.
 _CONTROL_FLOW = re.compile(
-    r"(?:[\w.]+\.)?(?:(GraphInterrupt|NodeInterrupt|ApprovalRequired|CallDeferred)|ParentCommand)\b"
+    r"(?:[\w.]+\.)?(?:(GraphInterrupt|NodeInterrupt|GraphDrained|ApprovalRequired|CallDeferred)|ParentCommand)\b"
 )
 # Google's ADK restates the results of parallel calls as one more call, of this tool.
 _MERGED_TOOLS = "(merged tools)"
