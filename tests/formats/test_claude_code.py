@@ -150,6 +150,15 @@ def test_advisor_and_compaction_calls_count_beside_the_response_and_once(read):
     assert "claude-opus" not in trace.chat().render()  # it took no turn in the conversation
 
 
+def test_the_heading_of_a_chat_holds_what_its_side_calls_cost(read):
+    advisor = {"type": "advisor_message", "model": "claude-opus-4-5", "input_tokens": 5000, "output_tokens": 70}
+
+    trace = read([claude("user", 0, "Fix it"), with_usage(claude_reply(1, "m1"), iterations=[advisor])])
+
+    heading = trace.chat().render().splitlines()[0]
+    assert heading.endswith(f"1 model call, 1 side call, ~{trace.stats().total.estimated_usd:.4f} USD")
+
+
 def test_fast_mode_has_its_own_rate(read):
     def estimate(speed):
         reply = with_usage(claude_reply(1, "m1"), speed=speed)

@@ -70,6 +70,12 @@ class Threads:
         is_one_file = bool(rows) and table.text.file(rows[0]) == table.text.file(rows[-1])
         return sorted(rows, key=table.text.line) if is_one_file else rows
 
+    def spending_rows(self, thread: Thread) -> list[int]:
+        """A thread's calls and, in a transcript, the other rows of its session, such as an advisor's call."""
+        if thread.session is None:
+            return thread.calls
+        return [row for row in thread.session.rows if self.thread_of.get(row, thread) is thread]
+
     @cached_property
     def numbers(self) -> dict[int, int]:
         """Each model call's place among them all, from 1."""

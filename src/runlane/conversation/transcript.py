@@ -62,6 +62,8 @@ class Dialogue(msgspec.Struct):
     #: Its first row.
     step: Step
     entries: list[Entry]
+    #: The rows whose money is the whole thread's, whatever is selected.
+    spending_rows: list[int]
     #: The number of the call that it branches off from. What that one was given is not told again.
     branches_from: int | None = None
 
@@ -155,7 +157,9 @@ class _Reader:
         entries = list(self._from_rows(rows) if thread.session else self._from_requests(thread))
         base = threads.before.get(thread.calls[0]) if thread.calls else None
         first = Step(self._table, rows[0] if rows else threads.first_row(thread))
-        return Dialogue(thread, first, entries, None if base is None else threads.numbers[base])
+        return Dialogue(
+            thread, first, entries, threads.spending_rows(thread), None if base is None else threads.numbers[base]
+        )
 
     def _turn(self, row: int) -> Turn:
         reply = self._replies[row]

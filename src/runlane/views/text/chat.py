@@ -111,9 +111,12 @@ class _ChatDrawing:
 
     def thread(self, thread: Dialogue, width: int, outer_file: str | None) -> Iterator[str]:
         style, step, file = self._style, thread.step, thread.step.file
-        added = totals(step.table, thread.thread.calls)
+        added = totals(step.table, thread.spending_rows)
         calls = len(thread.thread.calls)
-        facts = [figures.count(calls, "model call") if calls else "model calls not logged", *figures.spending(added)]
+        side_calls = sum(step.table.shapes[row].logged_name == rules.SIDE_CALL for row in thread.spending_rows)
+        facts = [figures.count(calls, "model call") if calls else "model calls not logged"]
+        facts += [figures.count(side_calls, "side call")] if side_calls else []
+        facts += figures.spending(added)
         facts += [f"branches off after #{thread.branches_from}"] if thread.branches_from else []
         told = ", ".join(facts)
         lane = style.cut(step.lane, max(16, width - len(told) - 2))
