@@ -3,9 +3,12 @@
 from runlane.capturing.settings import Settings
 from runlane.capturing.shared import Shared
 from runlane.messages.message import Usage
-from runlane.model.prices import Prices, Service
+from runlane.messages.usage import usage_fields
+from runlane.model.prices import Prices
+from runlane.record.spend import estimated_usd
 
 _LONGEST_NAME = 100
+_NO_RATE = "used a speed or an advisor that has no price; give it one with --prices"
 _HOW_TO_METER = 'for an OpenAI stream, pass stream_options={"include_usage": True}, and read it to its end'
 
 
@@ -39,19 +42,12 @@ class Budget:
         prices = (self._price(model, usage) for model in (answered_by, asked_for) if usage and is_stated)
         usd = next((price for price in prices if price is not None), None)
         with self._shared.tally() as tally:
-            if usd is None:
+            if usd is None and is_stated:
+                tally.unpriced = f"a reply of {asked_for[:_LONGEST_NAME]} {_NO_RATE}"
+            elif usd is None:
                 tally.unpriced = f"a reply of {asked_for[:_LONGEST_NAME]} states no tokens; {_HOW_TO_METER}"
             else:
                 tally.spent_usd = round(tally.spent_usd + usd, 12)
 
     def _price(self, model: str, usage: Usage) -> float | None:
-        return self._prices.estimate(
-            model,
-            None,
-            usage.input_tokens or 0,
-            usage.output_tokens or 0,
-            usage.cache_read_tokens or 0,
-            usage.cache_write_tokens or 0,
-            usage.cache_write_1h_tokens or 0,
-            service=Service(speed=usage.speed, service_tier=usage.service_tier),
-        )
+        return estimated_usd(self._prices, model, usage_fields(usage))

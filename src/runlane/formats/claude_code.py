@@ -25,7 +25,7 @@ from runlane.messages.content import attachment, attachments_of
 from runlane.messages.message import Attachment
 from runlane.messages.replies import read_finish
 from runlane.messages.rows import is_unique_id
-from runlane.messages.usage import SIDE_ITERATIONS, side_calls, usage_fields
+from runlane.messages.usage import SIDE_ITERATIONS, side_calls
 from runlane.model import jsontext
 from runlane.sources.subagents import workflow_of
 
@@ -126,12 +126,13 @@ class _Agent(Transcript):
         if usage.service_tier not in (None, "standard"):
             response["service_tier"] = usage.service_tier
         if usage.iterations is not NULL and _SIDE_CALL.search(usage.iterations):
-            for index, (purpose, model, used) in enumerate(side_calls(jsontext.parse(bytes(usage.iterations)))):
+            for index, used in enumerate(side_calls(jsontext.parse(bytes(usage.iterations)))):
+                purpose, model = used.pop("purpose"), used.pop("model")
                 if index == len(self.side_calls):
                     self.side_calls.append(
                         self.aside(model or self.model, purpose, line, time, key and f"{key} {index}")
                     )
-                self.side_calls[index] |= usage_fields(used)
+                self.side_calls[index] |= used
 
     def _read_hosted_result(self, block: EntryBlock, line: int, time: str | None) -> None:
         """The provider ran the tool, so its result is a block of the response."""

@@ -76,6 +76,8 @@ class Usage(msgspec.Struct, omit_defaults=True):
     #: These are set only where they are not the standard ones, as the price depends on them.
     speed: str | None = None
     service_tier: str | None = None
+    #: The `purpose`, `model` and tokens of each call that the provider made within this one, and counts apart from it.
+    side_calls: list[dict[str, Any]] | None = None
 
 
 class Reply(msgspec.Struct, omit_defaults=True):

@@ -43,6 +43,8 @@ def as_one(replies: Sequence[Reply]) -> Reply:
 
 
 def _summed(values: Sequence[Any]) -> Any:
+    if lists := [value for value in values if isinstance(value, list)]:
+        return [each for part in lists for each in part]
     counts = [value for value in values if isinstance(value, int)]
     return sum(counts) if counts else values[-1]
 

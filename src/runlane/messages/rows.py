@@ -5,7 +5,9 @@ from runlane.messages.usage import usage_fields
 from runlane.model import aliases
 from runlane.model.loose import Record
 
-_TOKEN_KEYS = frozenset({*(key.partition(".")[0] for key in aliases.TOKENS), "cache_write_1h_tokens"})
+_TOKEN_KEYS = frozenset(
+    {*(key.partition(".")[0] for key in aliases.TOKENS), "cache_write_1h_tokens", aliases.SIDE_CALLS}
+)
 
 
 def message_fields(message: Message) -> Record:

@@ -32,6 +32,12 @@ def read_usage(value: object, service_tier: object = None) -> Usage | None:
     OpenAI states the `service_tier` beside that object, and Anthropic within it.
     """
     stated = mapping(value)
+    if usage := _own_usage(stated, service_tier):
+        usage.side_calls = side_calls(stated.get("iterations")) or None
+    return usage
+
+
+def _own_usage(stated: Record, service_tier: object = None) -> Usage | None:
     flat = stated | mapping(stated, "prompt_tokens_details") | mapping(stated, "input_tokens_details")
     flat |= mapping(stated, "input_token_details") | mapping(stated, "cache_creation")
     output = first(stated, "completion_tokens", "output_tokens")
@@ -71,10 +77,13 @@ def with_total(usage: Usage, total: object) -> Usage:
 SIDE_ITERATIONS = ("advisor_message", "compaction")
 
 
-def side_calls(iterations: object) -> list[tuple[str, str | None, Usage | None]]:
-    """The type, model and usage of each call that the provider made within a response, and counts apart from it."""
+def side_calls(iterations: object) -> list[Record]:
+    """The `purpose`, `model` and tokens of each call that the provider made within a response, and counts apart."""
     apart = (each for each in objects(iterations) if each.get("type") in SIDE_ITERATIONS)
-    return [(each["type"], string(each.get("model")), read_usage(each)) for each in apart]
+    return [
+        {"purpose": each["type"], "model": string(each.get("model")), **usage_fields(_own_usage(each))}
+        for each in apart
+    ]
 
 
 def usage_fields(usage: Usage | None) -> Record:

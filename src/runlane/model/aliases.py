@@ -43,6 +43,8 @@ CACHE_WRITE_TOKENS = _also_under("usage", "cache_write_tokens", "cache_creation_
 PROVIDER = ("provider",)
 SPEED = _also_under("usage", "speed")
 SERVICE_TIER = _also_under("usage", "service_tier")
+#: The calls that a provider made within a model call, whose tokens add to that call's price.
+SIDE_CALLS = "side_calls"
 
 TOKENS = (*INPUT_TOKENS, *PROMPT_TOKENS, *OUTPUT_TOKENS, *CACHE_READ_TOKENS, *CACHE_WRITE_TOKENS)
 _CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATION, *ERROR, *LEVEL, *TEXT, *OUTPUT)
@@ -61,7 +63,7 @@ TRACE = "_trace"
 _TRANSLATORS = (ABRIDGED, RUNNING_TOTAL, UNPRICED, TRACE)
 #: What the recorder and the translators note for runlane's own use. No view shows these.
 INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE, PAYS_FOR, *_TRANSLATORS)
-_BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", *INTERNAL)
+_BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", SIDE_CALLS, *INTERNAL)
 
 #: Top-level keys that mean something to runlane. Every other key is the user's own field.
 KNOWN = frozenset(key.partition(".")[0] for key in (*_CONCEPTS, *ARGS, *TOKENS, *_BOOKKEEPING))

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.model import aliases, endings, rules, values
+from runlane.model import aliases, endings, loose, rules, values
 from runlane.model.fields import Fields, lookup, splits
 from runlane.model.prices import Prices, Service
 from runlane.model.times import MS, Clock, LocalZone, days
@@ -267,7 +267,7 @@ class Columns:
         if all(column is self.nothing for column in tokens) or self._costless is self.nothing:
             return self.nothing
         estimate = self.reading.prices.estimate
-        return [
+        own = [
             estimate(model, time, fresh or 0, out or 0, read or 0, write or 0, long_write or 0, service=service)
             if costless and not (fresh is None and out is None)
             else None
@@ -280,6 +280,26 @@ class Columns:
                 self._services(),
             )
         ]
+        if (side_calls := self._key(aliases.SIDE_CALLS)) is self.nothing:
+            return own
+        return list(
+            map(self._with_side_calls, own, side_calls, self.model, self.time_ns, self._first(aliases.PROVIDER))
+        )
+
+    def _with_side_calls(
+        self, usd: float | None, calls: object, model: str, time_ns: int | None, provider: str | None
+    ) -> float | None:
+        """`usd` and the price of the calls within that call. None if any of them has no price."""
+        for call in loose.objects(calls):
+            tokens = [loose.count(call.get(name)) or 0 for name in (*TOKEN_COUNTS, "cache_write_1h_tokens")]
+            asked = loose.string(call.get("model")) or model
+            if (
+                usd is None
+                or (more := self.reading.prices.estimate(asked, time_ns, *tokens, service=Service(provider))) is None
+            ):
+                return None
+            usd += more
+        return usd
 
     def _services(self) -> Column:
         columns = [self._first(keys) for keys in (aliases.PROVIDER, aliases.SPEED, aliases.SERVICE_TIER)]

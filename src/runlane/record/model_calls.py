@@ -13,7 +13,7 @@ from runlane.model import aliases, rules
 from runlane.model.loose import first
 from runlane.record.open_steps import Row
 from runlane.record.replies import is_from_sdk, replies_in, with_replies
-from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost
+from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost, with_side_calls
 
 _REMEMBERED, _RECENT = 1024, 32
 #: A cost below this share of the list price is the fee for something else. Batches cost half.
@@ -52,7 +52,7 @@ class ModelCalls:
 
         `usd_inside` is the latest cost that was logged directly under the step.
         """
-        kind = _stated_kind(row)
+        kind, row = _stated_kind(row), with_side_calls(row)
         replies, advice = ([], None) if kind in ("span", "tool_call") else replies_in(row, result)
         if replies:
             row = with_replies(row, [each for each in replies if each.id not in self._by_id] or replies[-1:])
@@ -88,6 +88,7 @@ class ModelCalls:
         """The row of an event that states tokens or a cost, which may be those of a step before it or around it."""
         if rules.spend(row["kind"], rules.DENIED if row["kind"] in rules.DENIALS else rules.OK) != "spent":
             return row
+        row = with_side_calls(row)
         with self._lock:
             this = Spend(row)
             if repeated := self._booked(this):

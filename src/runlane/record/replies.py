@@ -52,13 +52,22 @@ def mask_stream(row: Row, cleaner: Cleaner) -> None:
         row.pop("last_items", None)
 
 
+def _overruled(stated: Usage, replied: Usage) -> set[str]:
+    """The fields of a reply's usage that give way to the program's counts. Those seldom say all that sets the price."""
+    keys = set(Usage.__struct_fields__) - {"speed", "service_tier"}
+    if stated.output_tokens == replied.output_tokens:  # so the program has not added the side calls in
+        keys.remove(aliases.SIDE_CALLS)
+    if stated.cache_write_tokens == replied.cache_write_tokens:
+        keys.remove("cache_write_1h_tokens")
+    return keys
+
+
 def with_replies(row: Row, replies: Sequence[Reply]) -> Row:
     """What the program has set stands."""
     reply = as_one(replies)
     told = reply_fields(reply)
     if usage := stated_usage(row):
-        counts = set(Usage.__struct_fields__) - ({"cache_write_1h_tokens"} if usage == reply.usage else set())
-        told = {key: value for key, value in told.items() if key not in counts}
+        told = {key: value for key, value in told.items() if key not in _overruled(usage, reply.usage or Usage())}
     if first(row, *aliases.MODEL) is not None:
         told.pop("model", None)
     elif "model" not in told:

@@ -5,14 +5,17 @@ from collections.abc import Collection
 from functools import cached_property
 
 from runlane.messages.message import Usage
-from runlane.messages.usage import read_usage
+from runlane.messages.usage import read_usage, usage_fields
 from runlane.model import aliases
+from runlane.model.columns import Columns, Reading
+from runlane.model.fields import ObjectFields
 from runlane.model.loose import first, non_negative, string
 from runlane.model.prices import Prices
 from runlane.record.open_steps import Row
 
 #: How far a program's own sum may lie from the list price, and still be known for that price.
 _ROUNDING = 0.02
+_PRICE_TERMS = (*aliases.PROVIDER, *aliases.SPEED, *aliases.SERVICE_TIER, aliases.SIDE_CALLS)
 
 
 class Spend:
@@ -26,6 +29,7 @@ class Spend:
         self.fresh, self.output = usage.input_tokens or 0, usage.output_tokens or 0
         self.cached = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
         self.whole_input = self.fresh + sum(self.cached)
+        self._priced_by = usage_fields(usage) | {key: row[key] for key in _PRICE_TERMS if key in row}
         self.usd = non_negative(first(row, *aliases.RECORDED_COST))
         #: Whether this row or another states what the call cost.
         self.is_paid = self.usd is not None
@@ -46,10 +50,22 @@ class Spend:
 
     @cached_property
     def prices(self) -> tuple[float, float]:
-        """The list price, and the same with no regard to the cache, as programs often work it out. 0 if unlisted."""
-        estimate, model = Prices().estimate, self.model or ""
-        listed = estimate(model, None, self.fresh, self.output, *self.cached)
-        return listed or 0, estimate(model, None, self.whole_input, self.output, 0, 0) or 0
+        """The list price, and the plain one of input and output alone, as programs often work it out. 0 if unlisted."""
+        listed = estimated_usd(Prices(), self.model or "", self._priced_by)
+        return listed or 0, Prices().estimate(self.model or "", None, self.whole_input, self.output, 0, 0) or 0
+
+
+def estimated_usd(prices: Prices, model: str, fields: Row) -> float | None:
+    """The price that readers give a call to `model` whose row has these fields, or None if they give it none."""
+    row = {"kind": "model_call", "model": model, "input_tokens": 0, **fields}
+    usd: float | None = Columns(ObjectFields([row]), 1, Reading(prices=prices), "").estimated_usd[0]
+    return usd
+
+
+def with_side_calls(row: Row) -> Row:
+    """`row`, with the side calls of a provider's `usage` that the program has put on it."""
+    usage = stated_usage(row)
+    return {**row, aliases.SIDE_CALLS: usage.side_calls} if usage and usage.side_calls else row
 
 
 def is_price_of(usd: float | None, calls: Collection[Spend]) -> bool:

@@ -1,0 +1,93 @@
+"""A budget, a guard, the recorder and the readers give one reply one price."""
+
+import json
+
+import pytest
+from capturing import chat
+from capturing.logs import rows
+from capturing.provider import Response, stream
+
+import runlane
+
+COUNTS = {"input_tokens": 100_000, "output_tokens": 10_000}
+ADVISOR = {"type": "advisor_message", "model": "claude-haiku-4-5", **COUNTS}
+# Opus lists 5 and 25 USD for a million tokens, twice that when fast, and Haiku 1 and 5.
+PRICED = pytest.mark.parametrize(
+    ("more", "usd"),
+    [
+        ({}, 0.75),
+        ({"speed": "fast"}, 1.5),
+        ({"service_tier": "batch"}, 0.375),
+        ({"iterations": [{"type": "message", **COUNTS}, ADVISOR]}, 0.9),
+        ({"iterations": [{"type": "compaction", **COUNTS}, ADVISOR]}, 1.65),
+    ],
+)
+
+
+def reply(more):
+    said = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "Done."}]}
+    return said | {"id": "msg_" + "1" * 24, "model": "claude-opus-5", "stop_reason": "end_turn", "usage": COUNTS | more}
+
+
+def sent(more, is_streamed=False):
+    if not is_streamed:
+        return Response([json.dumps(reply(more)).encode()])
+    events = [
+        {"type": "message_start", "message": reply({})},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": COUNTS | more},
+        {"type": "message_stop"},
+    ]
+    return stream([f"data: {json.dumps(event)}\n\n".encode() for event in events])
+
+
+@PRICED
+@pytest.mark.parametrize(
+    ("share", "status", "is_streamed"), [(0.99, 400, False), (1.01, 200, False), (0.99, 400, True)]
+)
+def test_a_budget_charges_what_the_readers_show(provider, more, usd, share, status, is_streamed):
+    provider.next.append(sent(more, is_streamed))
+    with runlane.capture("a", max_usd=usd * share):
+        chat.post("Hi", model="claude-opus-5")
+        assert chat.post("Again").status_code == status
+
+    assert runlane.load("a").filter(model="claude-opus-5").stats().total.estimated_usd == pytest.approx(usd)
+
+
+@PRICED
+@pytest.mark.parametrize("way", ["reply", "reply and counts", "usage", "event", "nested"])
+def test_a_guard_charges_what_the_readers_show(tmp_path, more, usd, way):
+    with runlane.StepLogger(tmp_path / "a.jsonl") as log:
+        guard, stated = runlane.Guard(log, max_usd=10), {"model": "claude-opus-5", "usage": COUNTS | more}
+        if way == "event":
+            log.event("model_call", **stated)
+        else:
+            with log.step("ask", **{"usage": stated, "reply and counts": COUNTS}.get(way, {})) as step:
+                if way == "nested":
+                    with log.step("inner") as inner:
+                        inner.output = reply(more)
+                step.output = "Done." if way == "usage" else reply(more)
+
+        assert float(guard.spent_usd) == pytest.approx(usd)
+    assert runlane.load(tmp_path / "a.jsonl").stats().total.estimated_usd == pytest.approx(usd)
+
+
+@PRICED
+def test_a_cost_that_is_booked_after_its_call_counts_once(tmp_path, more, usd):
+    with runlane.StepLogger(tmp_path / "a.jsonl") as log:
+        with log.step("ask") as step:
+            step.output = reply(more)
+        log.event("spend", cost_usd=usd)
+
+    total = runlane.load(tmp_path / "a.jsonl").stats().total
+    assert (total.cost_usd, total.estimated_usd) == (usd, 0)
+
+
+def test_an_advisor_with_no_price_leaves_its_call_unpriced(provider):
+    provider.next.append(sent({"iterations": [ADVISOR | {"model": "homemade"}]}))
+    with runlane.capture("a", max_usd=100):
+        chat.post("Hi", model="claude-opus-5")
+        chat.post("Again")
+
+    total = runlane.load("a").stats().total
+    assert (total.estimated_usd, total.unpriced_calls) == (0, 1)
+    assert "an advisor that has no price" in rows("a", "budget_denied")[0]["error"]
