@@ -197,9 +197,9 @@ def test_a_folder_that_holds_only_its_marker_is_empty(s3, cli, write_log, marker
     put(s3, marker)
     log, folder = write_log("a.jsonl", [{"ts": 1, "tool": "t"}]), f"s3://fleet/{marker.rstrip('/')}/"
 
-    assert cli("merge", log, "-o", folder).status == 0
+    assert cli("merge", log, "-o", folder).returncode == 0
     assert [event.tool for event in runlane.load(folder)] == ["t"]
-    assert "not empty" in cli("merge", log, "-o", folder).err
+    assert "not empty" in cli("merge", log, "-o", folder).stderr
 
 
 @pytest.mark.parametrize(
