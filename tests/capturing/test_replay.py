@@ -13,7 +13,7 @@ import httpx
 import pytest
 from capturing import chat
 from capturing.logs import on_disk, rows, summary, totals
-from capturing.provider import DROP, completion, events, refusal, stream
+from capturing.provider import DROP, Response, completion, events, refusal, stream
 
 import runlane
 
@@ -294,3 +294,68 @@ def test_ignored():
     assert "2 failed, 2 passed in" in told
     assert "[-it-]{+that+}" in told and "[-it-]{+this+}" in told
     assert len(provider.requests) == 2
+
+
+def test_a_redirect_whose_address_held_a_secret_is_not_given_without_it(provider):
+    def post():
+        return chat.client(follow_redirects=True).post(provider.url, json=chat.body("Hi"))
+
+    provider.next = [Response([], 307, (("location", f"{provider.url}?key={KEY}"),))]
+    with runlane.capture("a"):
+        assert post().status_code == 200
+
+    assert KEY not in on_disk("a")
+    with pytest.raises(runlane.RunlaneError, match="held a secret"), runlane.capture("b", replay="a"):
+        post()
+
+
+#: httpx as it would be with its private method renamed.
+OTHER_HTTPX = """
+import importlib.machinery
+load = importlib.machinery.SourceFileLoader.get_code
+def renamed(loader, name):
+    if name != "httpx._client":
+        return load(loader, name)
+    return compile(loader.get_source(name).replace("_transport_for_url", "_route"), loader.path, "exec")
+importlib.machinery.SourceFileLoader.get_code = renamed
+"""
+UNSEEN = {
+    "urllib": ("", "urllib.request.urlopen(url, json.dumps(body).encode())", "not requests, urllib"),
+    "aiohttp": ("", "asyncio.run(by_aiohttp())", "not aiohttp"),
+    "utf-16": ("", "chat.client().post(url, content=json.dumps(body).encode('utf-16'))", "not a JSON object"),
+    "other httpx": (OTHER_HTTPX, "chat.ask('Hi')", "a version that is not covered"),
+    "other async httpx": (
+        OTHER_HTTPX,
+        "asyncio.run(httpx.AsyncClient(verify=False).post(url, json=body))",
+        "a version that is not covered",
+    ),
+}
+SWALLOWS = """
+import asyncio, json, os, urllib.request
+import chat, httpx
+url, body = os.environ["URL"], chat.body("Hi")
+async def by_aiohttp():
+    import aiohttp
+    async with aiohttp.ClientSession() as session:
+        await session.post(url, json=body)
+try:
+    {}
+except RuntimeError:
+    pass
+"""
+
+
+@pytest.mark.parametrize("way", UNSEEN)
+def test_a_request_that_cannot_be_recorded_is_told_of_or_refused_and_then_fails_a_replay(launch, provider, way):
+    pytest.importorskip("aiohttp" if way == "aiohttp" else "httpx")
+    prelude, send, why = UNSEEN[way]
+    with runlane.capture("a"):
+        chat.ask("Hi")
+
+    replayed = launch("replay a -o b", prelude + SWALLOWS.format(send))
+    limited = launch("run -o c --max-usd 1")
+    assert (replayed.returncode, summary("b").verdict, len(provider.requests)) == (1, "failed", 1)
+
+    plain = launch("run -o d")
+    assert (plain.returncode, summary("d").verdict, len(provider.requests)) == (0, "unknown", 2)
+    assert all(why in each.stderr for each in (replayed, limited, plain))

@@ -120,6 +120,8 @@ class Received:
             answer.headers = [header for header in headers if mask(dict([header])) == dict([header])]
         if self._tail is None:
             answer.unkept = "binary"
+        elif any(header[0].lower() == "location" and header not in answer.headers for header in headers):
+            answer.unkept = "secret"  # a redirect says nothing but where to go
         elif mask(said := _all_that_is_said(self._content, self.reply)) != said:
             answer.unkept = "secret"
         else:

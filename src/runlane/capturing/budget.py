@@ -4,6 +4,7 @@ from runlane.capturing.settings import Settings
 from runlane.capturing.shared import Shared
 from runlane.messages.message import Usage
 from runlane.messages.usage import usage_fields
+from runlane.model import figures
 from runlane.model.prices import Prices
 from runlane.record.spend import estimated_usd
 
@@ -22,7 +23,7 @@ class Budget:
         is_unpriced = self._max_usd is not None and self._price(model, Usage()) is None
         with self._shared.tally() as tally:
             if self._max_calls is not None and tally.sent >= self._max_calls:
-                return f"the limit of {self._max_calls} calls is reached"
+                return f"the limit of {figures.count(self._max_calls, 'call')} is reached"
             if self._max_usd is not None:
                 budget = f"the budget of {self._max_usd:g} USD"
                 if is_unpriced:

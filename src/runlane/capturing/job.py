@@ -105,18 +105,21 @@ class Job:
         return added
 
     def has_stopped(self) -> bool:
-        return os.path.exists(self.shared.path(tape.STOP_FILE))
+        return bool(self.plan.logs) and tape.has_stopped(self.shared)
 
     def end(self, error: str | BaseException | None = None, status: str | None = None, **fields: Any) -> None:
         """Make the logs whole by themselves, and end the root step."""
         shared, recorder = self.shared, self._logger._state.recorder
         try:
-            if self.has_stopped():
+            if shared.get(tape.STOP_FILE) is not None:
                 from runlane.capturing.player import Stop
                 from runlane.capturing.stop_text import stop_text
 
                 stop = msgspec.json.decode(shared.get(tape.STOP_FILE) or b"", type=Stop)
                 self.stop, error, status = stop_text(stop), f"the replay stopped: {stop.reason}", None
+            elif self.plan.logs and (refused := shared.notes("refused")):
+                self.stop = error = f"the replay had to refuse a model request: {refused[0]}"
+                status = None
             self.notices = list(self._notices())
             recorder.lost_rows += len(shared.notes("sent"))
             with suppress(OSError):

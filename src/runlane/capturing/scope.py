@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from runlane.capturing import process
+from runlane.capturing import process, tape
 from runlane.capturing.early import patches, state
 from runlane.capturing.job import Job, Plan
 from runlane.capturing.settings import Replay, Settings
 from runlane.capturing.shared import Shared
 from runlane.capturing.tap import load_tap
-from runlane.capturing.tape import STOP_FILE
 from runlane.model.errors import RunlaneError
 from runlane.record.recorder import warn
 
@@ -78,7 +77,7 @@ def capture(
 def has_stopped() -> bool:
     """Whether this process is part of a replay that has met a request which it cannot answer."""
     settings = state.settings and msgspec.json.decode(state.settings, type=Settings)
-    return isinstance(settings, Settings) and Shared(settings.shared).get(STOP_FILE) is not None
+    return isinstance(settings, Settings) and bool(settings.replay) and tape.has_stopped(Shared(settings.shared))
 
 
 def enclosing_run(plan: Plan) -> Settings | None:

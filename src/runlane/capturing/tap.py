@@ -46,12 +46,16 @@ class Tap:
     def _begin(self, request: Any, content: bytes) -> "_Exchange | str | None":
         """None for a request that passes untouched, and the reason for one that is refused."""
         path = request.url.path
+        if request.method != "POST":
+            return None
         try:
-            fields: Any = _fields(content) if request.method == "POST" else None
+            fields: Any = _fields(content)
             if fields is None and "content-encoding" in request.headers:
                 return state.unrecorded("its body is compressed")
             if not endpoints.is_model_request(path, fields):
                 return None
+            if not isinstance(fields, dict):
+                return state.unrecorded("its body is not a JSON object in UTF-8")
             model = string(fields.get("model")) or endpoints.model_in(path) or "unknown"
             captured = process.current()
             call = captured.begin(endpoints.endpoint_of(path) or path, fields, model, content, _credentials(request))

@@ -6,6 +6,7 @@ import msgspec
 
 from runlane.capturing.answer import Answer
 from runlane.capturing.history import Body, Rest, whole
+from runlane.capturing.shared import Shared
 from runlane.model.loose import Record
 
 #: In the run's shared folder: the calls, and why the replay stopped, once it has.
@@ -27,6 +28,11 @@ class Recorded(msgspec.Struct):
     args: Record
     wire: Wire
     is_ok: bool
+
+
+def has_stopped(shared: Shared) -> bool:
+    """Whether a replay has met a request that it cannot answer, or one that it cannot even look at."""
+    return shared.get(STOP_FILE) is not None or bool(shared.notes("refused"))
 
 
 def bodies(calls: Sequence[Recorded]) -> Iterator[Body | None]:

@@ -38,9 +38,12 @@ def model_in(path: str) -> str | None:
 
 
 def is_model_request(path: str, body: object) -> bool:
-    """Whether a POST to an endpoint is for a model. Chat services and surveys have `messages` and `responses` too."""
+    """Whether a POST to an endpoint is for a model. Chat services and surveys have `messages` and `responses` too.
+
+    `body` is its decoded JSON. If it has none, the path decides.
+    """
     if not isinstance(body, dict):
-        return False
+        return is_surely_for_model(path)
     is_stored_prompt = isinstance(body.get("prompt"), dict)
     return is_surely_for_model(path, ("/chat/completions",)) or is_stored_prompt or any(map(body.get, _MODEL_KEYS))
 

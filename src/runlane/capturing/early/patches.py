@@ -56,9 +56,44 @@ def _httpx(httpx: Any) -> None:
         if state.settings is not None:
             _tap()
 
-    for client in (httpx.Client, httpx.AsyncClient):
+    clients = httpx.Client, httpx.AsyncClient
+    if not all(hasattr(client, "_transport_for_url") for client in clients):
+        _uncovered_httpx(httpx)
+        return
+    for client in clients:
         _replaces(client, "_transport_for_url")(transport_for_url)
         _replaces(client, "__init__")(construct)
+
+
+def _uncovered_httpx(httpx: Any) -> None:
+    """The method that the tap needs is private, so a version may lack it. Its requests are still seen at `send`."""
+    from runlane.capturing.early.blind import refusal_of
+    from runlane.capturing.early.endpoints import endpoint_of
+
+    def is_watched(request: Any) -> bool:
+        return bool(state.settings and not state.is_sending.get() and endpoint_of(request.url.path))
+
+    def refusal(request: Any) -> Any:
+        response = refusal_of(httpx, request, f"{httpx.__name__} {httpx.__version__} is a version that is not covered")
+        return response and httpx.Response(
+            response.status_code, headers=response.headers, content=response.read(), request=request
+        )
+
+    @_replaces(httpx.Client, "send")
+    def send(method: Any, client: Any, request: Any, **keywords: Any) -> Any:
+        if is_watched(request):
+            request.read()
+            if refused := refusal(request):
+                return refused
+        return method(client, request, **keywords)
+
+    @_replaces(httpx.AsyncClient, "send")
+    async def send_async(method: Any, client: Any, request: Any, **keywords: Any) -> Any:
+        if is_watched(request):
+            await request.aread()
+            if refused := refusal(request):
+                return refused
+        return await method(client, request, **keywords)
 
 
 def _tap() -> Any:
@@ -78,10 +113,10 @@ def _http_client(module: Any) -> None:
 
 
 def _aiohttp(module: Any) -> None:
-    @_replaces(module.ClientSession, "_request")
-    async def request(original: Any, session: Any, method: str, str_or_url: Any, **keywords: Any) -> Any:
-        _guard(method, str_or_url, "aiohttp")
-        return await original(session, method, str_or_url, **keywords)
+    @_replaces(module.BaseConnector, "connect")
+    async def connect(original: Any, connector: Any, req: Any, *args: Any, **keywords: Any) -> Any:
+        _guard(req.method, req.url, "aiohttp")
+        return await original(connector, req, *args, **keywords)
 
 
 def _guard(method: object, url: object, client: str) -> None:
