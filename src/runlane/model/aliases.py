@@ -50,6 +50,8 @@ TOKENS = (*INPUT_TOKENS, *PROMPT_TOKENS, *OUTPUT_TOKENS, *CACHE_READ_TOKENS, *CA
 _CONCEPTS = (*TIME, *KIND, *TOOL, *MODEL, *SESSION, *ID, *PARENT, *COST, *DURATION, *ERROR, *LEVEL, *TEXT, *OUTPUT)
 #: On a captured call's row, what a replay needs.
 WIRE = "_wire"
+#: Takes its place in what is shared, to say only that the row was captured.
+CAPTURED = "_captured"
 #: On a row with a cost: the span ids of the model calls that it is the cost of, and that get no estimate.
 PAYS_FOR = "_pays_for"
 #: Marks a session of which its tool keeps a fuller log elsewhere.
@@ -61,8 +63,19 @@ UNPRICED = "_unpriced"
 #: On a row that was read back from runlane's own export, the trace of its run.
 TRACE = "_trace"
 _TRANSLATORS = (ABRIDGED, RUNNING_TOTAL, UNPRICED, TRACE)
+_CAPTURE = (WIRE, CAPTURED)
 #: What the recorder and the translators note for runlane's own use. No view shows these.
-INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", "guarded", WIRE, PAYS_FOR, *_TRANSLATORS)
+INTERNAL = (
+    "_log",
+    "_resume",
+    "source_line",
+    "call_key",
+    "priced_in_total",
+    "guarded",
+    *_CAPTURE,
+    PAYS_FOR,
+    *_TRANSLATORS,
+)
 _BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", SIDE_CALLS, *INTERNAL)
 
 #: Top-level keys that mean something to runlane. Every other key is the user's own field.

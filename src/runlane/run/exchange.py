@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 from runlane.messages.message import Message, Request, ToolCall, ToolResult
 from runlane.messages.turns import last_reply, last_results
 from runlane.model import jsontext, rules
-from runlane.model.aliases import WIRE
+from runlane.model.aliases import CAPTURED, WIRE
 from runlane.model.calls import call_digest, holds_history
 from runlane.model.event import Event
 from runlane.run import wording
@@ -57,7 +57,8 @@ def exchange(event: Event) -> Exchange | None:
     request = request_of(event) if may_be_call else None
     if not (reply or request):
         return None
-    found = Exchange(captured_id=_digest(event.id) if event.rows.field(WIRE)[event.index] else 0)
+    is_captured = event.rows.field(WIRE)[event.index] or event.rows.field(CAPTURED)[event.index]
+    found = Exchange(captured_id=_digest(event.id) if is_captured else 0)
     if request:
         _add_request(found, request)
     if reply:

@@ -11,6 +11,7 @@ from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.model import jsontext
+from runlane.model.aliases import CAPTURED, WIRE
 from runlane.model.event import Origin, Rows
 from runlane.secrets.cues import lines_with_cues
 from runlane.secrets.masker import Masker
@@ -19,6 +20,7 @@ from runlane.secrets.search import vendor_keys
 
 # JSON allows these escapes in place of plain characters, so behind one a row's bytes do not show what its text says.
 _DISGUISE = re.compile(rb"\\(?:[u/]|x1b).*")
+_WIRE_KEY = jsontext.encode(WIRE)
 _TOKEN_COUNT = re.compile(rb'_tokens":(?!\s*{)')
 
 #: Whether some rows have anything to mask, and the secrets that the rules find in them.
@@ -67,24 +69,37 @@ class Sharing:
         return self._masker.examine(value).value if self._masker else value
 
     def rows(self, rows: Rows) -> tuple[Rows, int]:
-        """Some rows of the inputs without their secrets, and how many those were."""
-        if self._masker is None or not rows.count:
+        """Some rows of the inputs without their secrets and their replay data, and how many those secrets were."""
+        if not rows.count:
             return rows, 0
-        lines, count, old = list(rows.lines), 0, rows.origin
+        count, old = 0, rows.origin
+        changed = dict(_without_replay_data(rows))
         for index in _suspects(rows, self._needles) if self._rows_hold_secrets else ():
-            masked = self._masker.examine(_parsed(rows, index))
+            assert self._masker
+            masked = self._masker.examine(changed.get(index) or _parsed(rows, index))
             if masked.masks:
-                lines[index] = jsontext.encode(masked.value) + b"\n"
+                changed[index] = masked.value
                 count += masked.masks
         origin = Origin(self.name(old.file), self.name(old.lane), old.renamed, old.reading)
-        if not count and (origin.file, origin.lane) == (old.file, old.lane):
+        if not changed and (origin.file, origin.lane) == (old.file, old.lane):
             return rows, 0
+        lines = list(rows.lines)
+        for index, row in changed.items():
+            lines[index] = jsontext.encode(row) + b"\n"
         origin.locate, origin.keeps = old.locate, old.keeps
         decoded = DecodedLines(lines, [rows.places[index] for index in range(rows.count)], Plan(), old.file)
         safe = Rows(decoded, decoded.lines, decoded.places, origin)
         # What reading them brings to light is still reported for the block.
         safe.clock, safe.unusable = rows.clock, rows.unusable
         return safe, count
+
+
+def _without_replay_data(rows: Rows) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each captured row, by its index, less the raw response with its headers, which can name an account."""
+    for index, line in enumerate(rows.lines):
+        if _WIRE_KEY in line and WIRE in (row := _parsed(rows, index)):
+            row[CAPTURED] = bool(row.pop(WIRE))
+            yield index, row
 
 
 def _suspects(rows: Rows, needles: Repeats) -> list[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
 from runlane.messages.rows import is_unique_id
-from runlane.model.aliases import WIRE
+from runlane.model.aliases import CAPTURED, WIRE
 from runlane.model.event import Rows
 
 
@@ -70,7 +70,7 @@ def _payments(rows: Rows) -> tuple[list[str], list[tuple[str, str, int]]]:
 
 
 def _calls(rows: Rows) -> list[_Response]:
-    ids, wires = rows.field("response_id"), rows.field(WIRE)
+    ids, wires, marks = rows.field("response_id"), rows.field(WIRE), rows.field(CAPTURED)
     inputs = rows.input_tokens, rows.cache_read_tokens, rows.cache_write_tokens
     return [
         _Response(
@@ -80,7 +80,7 @@ def _calls(rows: Rows) -> list[_Response]:
             rows.parent[row],
             (sum(column[row] or 0 for column in inputs), output_tokens),
             (rows.cost_usd[row] is None, rows.duration_ms[row] or 0),
-            bool(wires[row]),
+            bool(wires[row] or marks[row]),
         )
         for row, output_tokens in enumerate(rows.output_tokens)
         if output_tokens and rows.model[row]
