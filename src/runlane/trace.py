@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from runlane.run.table import RunTable
     from runlane.views.html.report import Report
     from runlane.views.runs.listing import RunList
+    from runlane.views.runs.trends import TrendsView
     from runlane.views.summary.summary import Summary
     from runlane.views.text.chat import Chat
     from runlane.views.text.check import Checked
@@ -278,6 +279,14 @@ class Trace:
 
         refuse_snapshots(self.query.inputs)
         return RunList(in_order(entries(self.table), sort), self.query.inputs.reading.zone)
+
+    def trends(self, by: str | Sequence[str] = ()) -> "TrendsView":
+        """What got worse, among the runs that share the labels in `by`; and the failures, in groups."""
+        from runlane.trends.regressions import Trends
+        from runlane.views.runs.trends import TrendsView
+
+        names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+        return TrendsView(Trends(self.runs().runs, names), self.query.inputs.reading.zone)
 
     def watch(self, until_done: bool = False, stalled: str | float | None = None) -> "Iterator[Summary | None]":
         """A new summary whenever the logs have grown or a step is open. None until there is a row.

@@ -21,6 +21,7 @@ COMMANDS = {
     "replay": "run it again, with the recorded replies",
     "summary": "what happened: the verdict, the cause, the time and the money",
     "list": "a line for each run",
+    "trends": "what got worse over many runs, and since when",
     "merge": "every row in time order, with its lane",
     "filter": "the matching rows, in input order",
     "tree": "sessions and nested steps",

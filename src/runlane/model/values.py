@@ -17,6 +17,7 @@ Column = list[Any]
 Usable = Callable[[Column], Column]
 
 NUMERAL = re.compile(r"\s*[+-]?(?:\d{1,40}(\.\d*)?|(\.\d+))([eE][+-]?\d+)?\s*", re.ASCII)
+COLOUR_CODE = r"\x1b\[[0-9;]*m"
 
 # Far beyond any real figure, yet small enough that no sum of them overflows.
 _LARGEST = math.sqrt(sys.float_info.max)
@@ -67,6 +68,13 @@ def one_line(value: object, most: int | None = None) -> str:
     """A logged value on one line; of a long one, only about the first `most` characters."""
     text = as_text(value)
     return " ".join((text if most is None else text[: 4 * most]).split())
+
+
+def error_gist(error: str) -> str:
+    """An error on one line, less its colours. A Python traceback keeps its point for its last line."""
+    if error.startswith("Traceback (most recent call last)"):
+        error = error.rstrip().rpartition("\n")[2]
+    return one_line(re.sub(COLOUR_CODE, "", error[:4000]), 400)
 
 
 def spelled_arguments(args: object) -> str:

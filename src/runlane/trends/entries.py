@@ -88,6 +88,9 @@ def label_name(found: Sequence[Entry], given: str, others: Iterable[str]) -> str
     for name in (given, given.removeprefix("tags."), given.removeprefix("args.")):
         if name in names or not found:
             return name
+    if any(given in entry.mixed for entry in found):
+        hint = "if those are separate jobs that ran at the same time, give --run-key file"
+        raise RunlaneError(f'each run holds several values of "{given}"', hint=hint)
     known = [*others, *names]
     hint = f"did you mean {close}?" if (close := nearest(given, known)) else f"use one of: {listed(known, 20)}"
     raise RunlaneError(f'no run has a tag, or a field of its root step, called "{given}"', hint=hint)

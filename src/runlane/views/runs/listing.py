@@ -10,7 +10,7 @@ from runlane.diagnose.measures import Measure
 from runlane.model import figures
 from runlane.model.rules import UNKNOWN
 from runlane.model.times import SECOND
-from runlane.model.values import as_text
+from runlane.model.values import as_text, error_gist
 from runlane.trends.entries import Entry
 from runlane.views.style import Style, cells, pad, printable, wrap
 from runlane.views.summary import parts
@@ -149,7 +149,7 @@ def _figure(entry: Entry, name: str) -> str:
 def _trouble(run: Run) -> str:
     """The cause of a run's failure, or why its outcome is not known."""
     if cause := run.cause:
-        return f"{cause.name}: {parts.gist(cause.error or cause.status)}"
+        return f"{cause.name}: {error_gist(cause.error or cause.status)}"
     return run.doubts[0].reason if run.verdict == UNKNOWN else ""
 
 

@@ -10,7 +10,7 @@ from runlane.model.calls import holds_history
 from runlane.model.names import UNNAMED
 from runlane.model.times import MS
 from runlane.model.totals import Totals
-from runlane.model.values import one_line, spelled_arguments
+from runlane.model.values import COLOUR_CODE, one_line, spelled_arguments
 from runlane.run.step import Step
 from runlane.views.style import STATUS_COLOURS, Style, cells, printable, wrap
 
@@ -18,7 +18,6 @@ COLOURS = {**STATUS_COLOURS, FAILED: "red", HANDLED: "blue", RECOVERED: "green",
 #: Lines any longer are hard to read across.
 WIDEST = 110
 _LABEL_WIDTH = 11
-_COLOUR = r"\x1b\[[0-9;]*m"
 
 
 def lasted(ns: int) -> str:
@@ -56,13 +55,6 @@ def arguments(args: object) -> str:
     from runlane.views.text.messages import history_gist
 
     return history_gist(args) or spelled_arguments(args)
-
-
-def gist(error: str) -> str:
-    """An error on one line, less its colours. A Python traceback keeps its point for its last line."""
-    if error.startswith("Traceback (most recent call last)"):
-        error = error.rstrip().rpartition("\n")[2]
-    return one_line(re.sub(_COLOUR, "", error[:4000]), 400)
 
 
 def labelled(label: str, text: str, style: Style, most: int = 1, look: str | None = "dim") -> Iterator[str]:
@@ -103,4 +95,4 @@ def as_many_as_fit(items: Sequence[str], width: int, style: Style) -> str:
 
 def height(lines: Sequence[str], columns: int) -> int:
     """How many rows of a terminal some lines take. Those with a long file name in them wrap."""
-    return sum(1 + max(0, cells(re.sub(_COLOUR, "", line)) - 1) // columns for line in lines)
+    return sum(1 + max(0, cells(re.sub(COLOUR_CODE, "", line)) - 1) // columns for line in lines)

@@ -11,6 +11,7 @@ from runlane.diagnose.other_lanes import Doing, meanwhile
 from runlane.diagnose.warnings import WARNINGS, WarningFinding
 from runlane.model import figures
 from runlane.model.rules import CANCELLED, DENIED, INTERRUPTED
+from runlane.model.values import error_gist
 from runlane.run.step import Step
 from runlane.views.style import Style, printable
 from runlane.views.summary import parts as text
@@ -49,11 +50,11 @@ def cause_lines(run: Run, style: Style) -> Iterator[str]:
     if args := cause.args:
         yield from labelled("hash" if args == event.args_hash else "arguments", text.arguments(args), style, most=2)
     if cause.error:
-        yield from labelled("error", text.gist(cause.error), style, most=3)
+        yield from labelled("error", error_gist(cause.error), style, most=3)
     if isinstance(raised_at := event.get("raised_at"), str):
         yield from labelled("raised at", raised_at if len(raised_at) <= room else f"...{raised_at[3 - room :]}", style)
     if (top := Step(run.table, cause.top)).lane != cause.lane or (top.error and top.error != cause.error):
-        yield from labelled("led to", f"{route(top, style, room // 2)}: {text.gist(top.error or top.status)}", style)
+        yield from labelled("led to", f"{route(top, style, room // 2)}: {error_gist(top.error or top.status)}", style)
     yield from _group_lines(run, run.never_redone, style, 2, "not redone")
     yield from _meanwhile_lines(run, cause, style)
     yield from _group_lines(run, [each for each in run.findings[1:] if each.fatal], style, 2, "also")
@@ -173,9 +174,9 @@ def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, 
 
 def _detail(finding: Finding) -> str:
     if isinstance(finding, WarningFinding):
-        return text.gist(finding.detail)
+        return error_gist(finding.detail)
     if finding.error:
-        return text.gist(finding.error)
+        return error_gist(finding.error)
     return "its process died" if finding.status == INTERRUPTED else ""
 
 
