@@ -105,6 +105,27 @@ def test_sessions_that_link_their_own_subagents_are_not_joined_by_time(write_log
     assert sorted((run["title"], run["calls"]) for run in listed(tmp_path)) == [("First", 2), ("Second", 1)]
 
 
+def test_an_empty_transcript_casts_doubt_only_on_its_own_session(write_log, tmp_path):
+    write_log("session-one.jsonl", claude_session("session-one", "First"))
+    write_log("session-two.jsonl", claude_session("session-two", "Second"))
+    write_log("never-began.jsonl", [])
+    write_log("session-two/subagents/agent-a.jsonl", [])
+
+    verdicts = {run["title"]: run["verdict"] for run in listed(tmp_path, quiet=True)}
+
+    assert verdicts == {"First": "ok", "Second": "unknown"}
+    assert not runlane.load(tmp_path, quiet=True).check().passed
+
+
+def test_a_title_is_rather_a_prompt_than_a_bare_command_and_else_the_command_that_was_run(write_log):
+    session = write_log("a.jsonl", [*claude_session("s1", "/clear"), *claude_session("s1", "Fix it", minute=1)])
+    run = write_log(
+        "b.jsonl", [{"name": "run", "started_at": 5, "duration_ms": 1, "span_id": "a", "command": ["sh", "a b"]}]
+    )
+
+    assert [each["title"] for each in listed(session, run)] == ["Fix it", "sh 'a b'"]
+
+
 def test_plain_logs_that_overlap_are_one_run_unless_a_key_says_otherwise(write_log, job, tmp_path):
     write_log("a.jsonl", [*job(0, {}, name="a", batch=1), *job(5, {}, name="later", batch=2)])
     write_log("b.jsonl", job(0, {}, name="b", tags={"batch": "2"}))

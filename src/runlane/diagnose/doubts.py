@@ -9,6 +9,7 @@ from typing import Literal
 
 import msgspec
 
+from runlane import formats
 from runlane.engine.open.unread import unread_logs
 from runlane.model import figures, rules
 from runlane.run.sessions import Session
@@ -133,7 +134,9 @@ class Doubts:
         """The sessions in a file. One that gave no row could belong to any run in its folder, or else to any at all."""
         if file in self._files:
             return {self._table.session_of[row] for row in self._files[file]}
-        return self._by_folder.get(os.path.dirname(file), self._table.sessions)
+        near, format = self._by_folder.get(os.path.dirname(file), self._table.sessions), self._table.text.format
+        # An agent's empty transcript is a session that never began, and takes nothing from the others.
+        return [each for each in near if format(each.rows[0]) not in formats.OWN_FILES or (each.id and each.id in file)]
 
     @cached_property
     def _files(self) -> dict[str, range]:

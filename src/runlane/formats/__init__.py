@@ -21,11 +21,14 @@ UNLINKED = ("atif", "eliot", "loguru", "openai-chat")
 UNIQUE_IDS = ("claude-code", "gemini", "otel-console", "otlp", "qwen")
 #: The formats in which runlane's own export can come back.
 CARRY_ROWS = ("jaeger", "otlp", "phoenix")
+#: The formats in which each session has a file of its own, with any others in a folder that bears its id.
+OWN_FILES = ("claude-code", "codex", "copilot", "cursor", "gemini", "pi", "qwen")
 
 __all__ = [
     "CARRY_ROWS",
     "KEEP_FIELDS",
     "NAMES",
+    "OWN_FILES",
     "UNIQUE_IDS",
     "UNLINKED",
     "database_format",

@@ -1,6 +1,9 @@
 """Each run as one entry of a list: its figures, its title and its labels."""
 
+import re
+import shlex
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from runlane.conversation.threads import MESSAGE
@@ -113,7 +116,10 @@ def _describe(table: RunTable, found: Sequence[Entry]) -> None:
     said = _fetched(table, prompts.values(), _prompt_of)
     for entry in found:
         root_names = (table.shapes[row].name for row in roots[entry] if table.shapes[row].kind != rules.OPENING)
-        entry.title = next(filter(None, map(said.get, prompts[entry])), None) or next(root_names, entry.title)
+        commands = (fields[row].get("command") for row in roots[entry] if table.shapes[row].name == "run")
+        # A bare `/clear` says less than the prompt after it.
+        asked = sorted((said[row] for row in prompts[entry]), key=lambda text: bool(re.fullmatch(r"/[\w:-]+", text)))
+        entry.title = str(next(filter(None, chain(asked, commands, root_names)), entry.title))
         for own, rows, fetched in ((entry.tags, firsts[entry], tags), (entry.fields, roots[entry], fields)):
             for row in rows:
                 entry.mixed.update(name for name, value in fetched[row].items() if own.setdefault(name, value) != value)
@@ -164,6 +170,8 @@ def _tags_of(event: Event) -> Labels:
 
 def _fields_of(event: Event) -> Labels:
     own = (given_fields(event.row) if event.is_step else None) or event.fields
+    if isinstance(words := own.get("command"), list):  # as `runlane run` logs it
+        own["command"] = shlex.join(map(as_text, words))[:_LONGEST_LABEL]
     return _short_values(arguments(event.args)) | _short_values({name: own[name] for name in own if name != "tags"})
 
 
