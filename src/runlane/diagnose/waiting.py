@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runlane.diagnose.diagnosis import VERDICTS, Run
 from runlane.model import figures
-from runlane.model.rules import OK, RUNNING, UNKNOWN
+from runlane.model.rules import END_MISSING, OK, RUNNING, UNKNOWN
 from runlane.model.times import MS, SECOND
 from runlane.run.sessions import Session
 from runlane.run.step import Step
@@ -120,7 +120,8 @@ class Wait:
         busy = {table.session_of[step.row] for step in steps}
         for session in dict.fromkeys([*(table.session_of[step.row] for step in run.running), *_open_sessions(run)]):
             if session not in busy:
-                done = [row for row in session.rows if table.shapes[row].status != RUNNING]
+                written = (row for row in session.rows if table.shapes[row].kind != END_MISSING)
+                done = [row for row in written if table.shapes[row].status != RUNNING]
                 yield Step(table, (done or session.rows)[-1]), True, active[session]
 
     def _last_activity(self, run: Run) -> dict[Session, int]:

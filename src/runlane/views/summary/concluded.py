@@ -7,6 +7,7 @@ from typing import Any
 from runlane.diagnose.diagnosis import Diagnosis
 from runlane.diagnose.waiting import Conclusion, Stall
 from runlane.model import figures
+from runlane.model.rules import END_MISSING
 from runlane.views.style import Style, wrap
 from runlane.views.summary import parts
 from runlane.views.summary.summary import Summary
@@ -34,7 +35,8 @@ class Concluded(Summary):
             if step is None:
                 yield from parts.labelled(silence, "without a first row", style, look="red")
             elif is_lane:
-                said = f"{step.lane}: silent" + f" since {step.name}" * (not step.shape.is_ending)
+                is_work = not step.shape.is_ending and step.shape.kind != END_MISSING
+                said = f"{step.lane}: silent" + f" since {step.name}" * is_work
                 yield from parts.labelled(silence, said, style, look="red")
             else:
                 yield from parts.labelled(silence, parts.route(step, style, room), style, look="red")
