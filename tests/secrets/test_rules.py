@@ -159,3 +159,11 @@ def test_a_known_secret_is_masked_as_a_key_that_was_familiar(tmp_path):
                 pass
 
     assert [step.output for step in runlane.read_log(tmp_path / "a.jsonl")][-1] == {MASK: 1}
+
+
+def test_a_long_text_has_the_cues_of_its_short_parts():
+    chance = random.Random(0)
+    pieces = [*"kpw-- \n'aus", "ey", "ass", "sk", "to", "en", "coo", "ie", "hoo", "s.", "cre", "t", "uth"]
+    for _ in range(20_000):
+        text = " " + "".join(chance.choices(pieces, k=4))
+        assert has_cue(PADDING + text) == has_cue(text)

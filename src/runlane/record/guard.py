@@ -12,7 +12,7 @@ from runlane.record.hosts import Allowlist, url_origin
 from runlane.record.ledger import Ledger, cost_fields, costs, total
 from runlane.record.logger import StepLogger
 from runlane.record.open_steps import Row
-from runlane.record.step import OpenStep, watch_costs
+from runlane.record.step import OpenStep, handle_of, watch_costs
 from runlane.record.step_state import StepState
 from runlane.record.values import plain
 
@@ -77,7 +77,7 @@ class Guard:
 
         `usd` is charged at once. Set `step.cost_usd` when the true cost is known.
         """
-        return _GuardedStep(_GuardedState(self, str(tool), args, usd, schema, fields))
+        return handle_of(_GuardedState(self, str(tool), args, usd, schema, fields), _GuardedStep)
 
     def begin(
         self,

@@ -15,7 +15,7 @@ from runlane.record.context import Function
 from runlane.record.fields import Cleaner, move_to_extra
 from runlane.record.recorder import Recorder, new_id
 from runlane.record.resume.digests import DigestKey
-from runlane.record.step import OpenStep
+from runlane.record.step import OpenStep, handle_of
 from runlane.record.step_state import StepState
 from runlane.record.values import as_name, plain
 from runlane.secrets.masker import Masker
@@ -106,7 +106,7 @@ class StepLogger:
         step = context.find_parent()[1]
         while step is not None and not isinstance(step, StepState):
             step = step.parent
-        return None if step is None else step.handle or OpenStep(step)
+        return None if step is None else step.handle or handle_of(step)
 
     @overload
     def step(self, name: str, /, **fields: Any) -> OpenStep: ...
@@ -115,12 +115,12 @@ class StepLogger:
     def step(self, name: Any = None, /, **fields: Any) -> Any:
         """A step, for `with`, `async with` or `@`. As a decorator it also takes `rerun=` and `ignore_args=`."""
         if type(name) is str:
-            return OpenStep(StepState(self._state, name, fields))
+            return handle_of(StepState(self._state, name, fields))
         if callable(name):
-            return OpenStep(StepState(self._state, getattr(name, "__name__", type(name).__name__), fields))(name)
+            return handle_of(StepState(self._state, getattr(name, "__name__", type(name).__name__), fields))(name)
         if name is None:
             name = fields.pop("name", "step")
-        return OpenStep(StepState(self._state, as_name(name), fields))
+        return handle_of(StepState(self._state, as_name(name), fields))
 
     def begin(
         self,
@@ -139,7 +139,7 @@ class StepLogger:
         """
         state = StepState(self._state, as_name(name), fields)
         state.begin_alone(span_id, parent_span_id, run_id, started_at)
-        return OpenStep(state)
+        return handle_of(state)
 
     def event(self, kind: str, /, **fields: Any) -> None:
         """Record a point in time, under the current step. `run_id`, `parent_span_id` and `ts` may be given."""

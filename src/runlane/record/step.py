@@ -56,6 +56,7 @@ class OpenStep:
 
     # The public names are the user's, so the recorder keeps all of its own under one.
     __slots__ = ("__dict__", "_state")
+    _state: StepState
 
     input = _input_field("input")
     inputs = _input_field("inputs")
@@ -72,10 +73,6 @@ class OpenStep:
 
         def __getattr__(self, key: str) -> Any: ...
         def __setattr__(self, key: str, value: Any) -> None: ...
-
-    def __init__(self, state: StepState) -> None:
-        self._state = state
-        self.__dict__ = state.fields
 
     def __enter__(self) -> "OpenStep":
         state = self._state
@@ -138,6 +135,13 @@ class OpenStep:
         if status:
             outcome["status"] = cleaner.value(status)
         state.end(outcome, ended_at)
+
+
+def handle_of(state: StepState, kind: type[OpenStep] = OpenStep) -> OpenStep:
+    """What the program holds of a step. An `__init__` would be a slower way to make it."""
+    step = kind()
+    step._state, step.__dict__ = state, state.fields
+    return step
 
 
 @cache

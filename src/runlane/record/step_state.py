@@ -203,7 +203,7 @@ class StepState(Nested):
         row = {
             "name": name,
             "started_at": self.started_at,
-            "duration_ms": floor(seconds * 1e6 + 0.5) / 1000,
+            "duration_ms": floor(seconds * 1e6 + 0.5) / 1e3,
             **recorder.every_row,
             **fields,
         }

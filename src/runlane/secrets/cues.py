@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from runlane.secrets.shapes import SHORTEST_RUN
 
 # Every rule needs a long run or one of these, in any case. Each costs a pass, so stems that share a letter share one.
-_CUES = (
-    rb"k(?:ey|en(?<=token)|ie(?<=cookie)|s[./](?<=hooks.))",  # key, token, cookie, hooks.
-    rb"p(?:ass|w|sk)",
-)
+_AFTER_K = rb"ey|en(?<=token)|ie(?<=cookie)|s[./](?<=hooks.)"  # key, token, cookie, hooks.
+_AFTER_P = rb"ass|w|sk"
 _OPTION = rb"""-(?<=[ "'\n]-)[-aupsw]"""  # of a command
+_CUES = (rb"k(?:%b)" % _AFTER_K, rb"p(?:%b)" % _AFTER_P, _OPTION)
 #: Each with a pattern that starts at a rare letter. In a long text, a plain search is quicker than the pattern.
 _WORDS = {b"auth": rb"uth(?<=auth)", b"bearer": rb"bearer", b"cre": rb"cre[dt]"}  # credential, secret
 # These count only in a text that has one of the characters before them, and a search for one is almost free.
@@ -31,12 +30,13 @@ _RARE_CUES = (
 )
 
 _SEARCHES = [re.compile(cue).search for cue in _CUES]
-_SEARCH_OPTION = re.compile(_OPTION).search
+# Where each p is spelled k, and each hyphen k-, one pass looks for all of `_CUES`. It also hits words like "awkward".
+_SEARCH_RESPELLED = re.compile(rb"""k(?:%b|%b|-(?<=[ "'\n]k-)[kausw])""" % (_AFTER_K, _AFTER_P)).search
 _WORD_SEARCHES = [(word, re.compile(cue).search) for word, cue in _WORDS.items()]
 _RARE_SEARCHES = [(character, re.compile(cue).search) for needs, cue in _RARE_CUES for character in needs]
 # In a short text, starting a search costs more than its pass.
 _SHORT = 150
-_SEARCH_ALL = re.compile(b"|".join((*_CUES, _OPTION, *_WORDS.values(), *(cue for _, cue in _RARE_CUES)))).search
+_SEARCH_ALL = re.compile(b"|".join((*_CUES, *_WORDS.values(), *(cue for _, cue in _RARE_CUES)))).search
 
 _KEY_ALPHABET = (string.ascii_letters + string.digits + "_-").encode()
 _MARK_KEY_ALPHABET = bytes(ord("k") if byte in _KEY_ALPHABET else ord(" ") for byte in range(256))
@@ -51,11 +51,10 @@ def has_cue(text: str) -> bool:
     if bytearray(data).translate(_MARK_KEY_ALPHABET).rfind(_RUN) >= 0:  # which translates a third quicker than bytes
         return True
     # Plain loops, as generators would cost as much as the searches.
-    for search in _SEARCHES:
-        if search(data):
-            return True
-    if "-" in text and _SEARCH_OPTION(data, text.find("-"), text.rfind("-") + 2):  # prose has few hyphens
-        return True
+    if _SEARCH_RESPELLED(data.replace(b"p", b"k").replace(b"-", b"k-")):
+        for search in _SEARCHES:
+            if search(data):
+                return True
     for word, search in _WORD_SEARCHES:
         if (at := data.find(word)) >= 0 and search(data, at):
             return True
@@ -80,5 +79,5 @@ def lines_with_cues(data: bytes) -> Iterator[int]:
     """A place in each line of `data` that has a cue other than a long run. The last line must be ended."""
     rare = [cue for needs, cue in _RARE_CUES if any(byte in data for byte in needs.encode())]
     data = data.lower()
-    for pattern in (*_CUES, _OPTION, *_WORDS.values(), *rare):
+    for pattern in (*_CUES, *_WORDS.values(), *rare):
         yield from (match.start() for match in re.finditer(rb"(?:%b).*" % pattern, data))
