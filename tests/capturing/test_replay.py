@@ -359,3 +359,12 @@ def test_a_request_that_cannot_be_recorded_is_told_of_or_refused_and_then_fails_
     plain = launch("run -o d")
     assert (plain.returncode, summary("d").verdict, len(provider.requests)) == (0, "unknown", 2)
     assert all(why in each.stderr for each in (replayed, limited, plain))
+
+
+@pytest.mark.parametrize(("recorded", "asked"), [(KEY, "everybody"), ("everybody", KEY), ("[masked]", "Alexander")])
+def test_a_mask_does_not_stand_for_a_changed_word(provider, recorded, asked):
+    with runlane.capture("a"):
+        chat.ask(f"Pay {recorded} now.")
+
+    with pytest.raises(runlane.RunlaneError, match="no recorded equal"), runlane.capture("b", replay="a"):
+        chat.ask(f"Pay {asked} now.")

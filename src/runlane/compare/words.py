@@ -15,7 +15,8 @@ from runlane.secrets.masker import MASK
 Words = list[tuple[Literal["equal", "removed", "added"], str]]
 
 _ABSENT: Any = msgspec.UNSET
-_SECRET = r"[\w.~+/=!@#$%^*-]{8,}"
+#: A plain word is far likelier to be a change than a secret.
+_SECRET = r"(?![A-Za-z][a-z]*[.!]*\Z)[\w.~+/=!@#$%^*-]{8,}"
 _WORD = r"\[masked\]|[\u2e80-\ud7ff]|\d+(?:\.\d+)+|[^\W\u2e80-\ud7ff]+|\s+|."
 
 
