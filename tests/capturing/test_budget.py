@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from capturing import chat
-from capturing.logs import rows, summary
-from capturing.provider import events, refusal, stream
+from capturing.logs import rows, summary, totals
+from capturing.provider import USD, events, refusal, stream
 
 import runlane
 
@@ -76,3 +76,72 @@ def test_under_a_limit_a_fault_in_runlane_sends_nothing(provider, monkeypatch):
 def test_a_limit_that_is_none_is_an_error(provider, limit):
     with pytest.raises(runlane.RunlaneError, match="must be"), runlane.capture("a", **limit):
         pass
+
+
+def stated_on_its_step(log):
+    with log.step("ask") as step:
+        chat.ask("Hi")
+        step.cost_usd = 0.03
+
+
+def stated_beside_the_reply(log):
+    with log.step("ask") as step:
+        step.output, step.cost_usd = chat.post("Hi").json(), 0.03
+
+
+def stated_beside_the_tokens(log):
+    with log.step("ask", model="gpt-4o", input_tokens=10_000, output_tokens=200, cost_usd=0.03):
+        chat.ask("Hi")
+
+
+def stated_around_the_reply(log):
+    with log.step("turn", cost_usd=0.03), log.step("ask") as step:
+        step.output = chat.post("Hi").json()
+
+
+def stated_further_out(log):
+    with log.step("turn") as step:
+        with log.step("ask"):
+            chat.ask("Hi")
+        step.cost_usd = 0.03
+
+
+def reserved_by_a_guard(log):
+    guard = runlane.Guard(log, max_usd=1)
+    with guard.call("ask", usd=0.03):
+        chat.ask("Hi")
+    assert float(guard.spent_usd) == 0.03
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        stated_on_its_step,
+        stated_beside_the_reply,
+        stated_beside_the_tokens,
+        stated_around_the_reply,
+        stated_further_out,
+        reserved_by_a_guard,
+    ],
+)
+def test_a_cost_that_the_program_states_for_a_call_counts_once_and_not_in_a_replay(provider, program):
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay), runlane.StepLogger(f"own-{folder}.jsonl") as log:
+            program(log)
+
+    spent = [(totals(folder)["cost_usd"], totals(folder)["estimated_usd"]) for folder in "ab"]
+    assert (spent, totals("a")["input_tokens"]) == ([(0.03, 0), (0, 0)], 10_000)
+
+
+def test_a_tools_own_fee_counts_beside_the_model_call_inside_it(provider):
+    def refund(order):
+        with log.step("refund") as step:
+            step.cost_usd = 0.5
+            return chat.ask("Is it allowed?")["content"]
+
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay), runlane.StepLogger(f"own-{folder}.jsonl") as log:
+            chat.agent("Please refund it.", {"refund": refund})
+
+    spent = [(totals(folder)["cost_usd"], totals(folder)["estimated_usd"]) for folder in "ab"]
+    assert spent == [(0.5, pytest.approx(3 * USD)), (0.5, 0)]

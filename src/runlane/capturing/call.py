@@ -14,6 +14,8 @@ from runlane.messages.usage import usage_fields
 from runlane.model import rules
 from runlane.model.aliases import WIRE
 from runlane.model.loose import Record
+from runlane.record.spend import Spend
+from runlane.record.step_state import StepState
 
 _FREE_ENDPOINTS = ("count_tokens", "countTokens", "input_tokens")
 _RETRIED = (408, 409, 429)
@@ -80,6 +82,12 @@ class Call:
             self._log.begin(
                 "rest_of_stream", {"kind": "span", WIRE: wire}, self.step.span_id, self.asker.place.lane
             ).end()
+
+    def tell_own_step(self) -> None:
+        """The program's step around the call may state its cost, which must then be the only one that counts."""
+        if isinstance(own := self.asker.own_step, StepState):
+            spend = Spend({**(self.step.marks or {}), "span_id": self.step.span_id})
+            own.recorder.loaded_model_calls().note_captured(own.span_id, [spend])
 
     @property
     def is_ok(self) -> bool:

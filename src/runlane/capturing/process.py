@@ -109,6 +109,8 @@ class CapturedProcess:
                 call.wait_for_retry()
                 return
             call.end()
+            if received.is_success and not call.is_free:
+                call.tell_own_step()
             if reply and call.is_ok and not call.is_free:
                 self._history.add(call, call.step.span_id, call.request.body, reply)
                 self._tools.ask(call.asker, reply.message.tool_calls)

@@ -129,6 +129,7 @@ class OpenTools:
         for each in sorted(alike, key=lambda each: each.asker.caller != caller)[:1]:
             self._open.remove(each)
             self._log.note_own(own)
+            own.recorder.loaded_model_calls().note_tool(own.name)
             self._log.recorder.discard(each.step)
 
     def fail(self, error: BaseException) -> None:

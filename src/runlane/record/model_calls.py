@@ -29,6 +29,8 @@ class ModelCalls:
         self._lock = threading.RLock()
         #: For each open step, the model calls that have ended inside it, by their span ids.
         self._inside: dict[str, dict[str, Spend]] = {}
+        #: The same for calls that were captured on the wire, whose rows are in another log.
+        self._captured: dict[str, list[Spend]] = {}
         self._by_id: dict[str, Spend] = {}
         #: The latest calls that were read from their replies, of which the program may yet log the usage or the cost.
         self.recent: deque[Spend] = deque(maxlen=_RECENT)
@@ -43,7 +45,18 @@ class ModelCalls:
         self._lock = threading.RLock()
 
     def waits_for(self, span_id: str) -> bool:
-        return span_id in self._inside
+        return span_id in self._inside or span_id in self._captured
+
+    def note_tool(self, name: str) -> None:
+        """Take in that a model has asked for the tool `name`."""
+        with self._lock:
+            _remember(self._tools_asked_for, name, None)
+
+    def note_captured(self, parent_id: str, calls: list[Spend]) -> None:
+        """Take in calls that were captured inside one of this log's open steps."""
+        with self._lock:
+            _remember(self._captured, parent_id, self._captured.get(parent_id, []))
+            self._captured[parent_id] += calls
 
     def describe(
         self, row: Row, result: Any, error: BaseException | None, usd_inside: float | None
@@ -60,7 +73,7 @@ class ModelCalls:
             row["error"] = said
         with self._lock:
             for call in (call for reply in replies for call in reply.message.tool_calls):
-                _remember(self._tools_asked_for, call.name, None)
+                self.note_tool(call.name)
             inside = self._inside.pop(row["span_id"], {})
             is_call = bool(replies or kind == "model_call" or (stated_usage(row) and first(row, *aliases.MODEL)))
             is_call = is_call or (not inside and kind is None and self._is_refused(row, error))
@@ -82,7 +95,20 @@ class ModelCalls:
                 self._note(row["name"], this, has_reply=bool(replies))
                 inside[this.span_id] = this
             self._pass_up(row, inside)
+            # If calls of this log lie inside the step, they stand for the captured ones.
+            if (captured := self._captured.pop(row["span_id"], None)) and not calls:
+                row = self._around_captured(row, this, captured)
         return row, advice
+
+    def _around_captured(self, row: Row, this: Spend, calls: list[Spend]) -> Row:
+        """The row keeps its tokens and cost, which its guard counts. Readers drop the tokens that it repeats."""
+        if this.has_tokens:
+            return _paying(row, calls[-1:]) if this.usd and this.has_tokens_of(calls[-1:]) else row
+        if self._pays_for(row, this, calls):
+            return self.as_holder(_paying(row, calls), has_reply=True)
+        if parent := row.get("parent_span_id"):
+            self.note_captured(parent, calls)
+        return row
 
     def describe_event(self, row: Row) -> Row:
         """The row of an event that states tokens or a cost, which may be those of a step before it or around it."""

@@ -24,6 +24,7 @@ Edits = dict[int, dict[str, object] | None]
 
 _SPEND_KEYS = {key.partition(".")[0] for key in (*aliases.TOKENS, *aliases.RECORDED_COST, *aliases.MODEL)}
 _NO_SPEND: dict[str, object] = {"kind": "span", **dict.fromkeys(sorted(_SPEND_KEYS))}
+_ONLY_COST = {key: value for key, value in _NO_SPEND.items() if key not in aliases.RECORDED_COST}
 _NO_ESTIMATE: dict[str, object] = {"priced_in_total": True}
 _RECORDED_TOO = ("hermes", "otlp", "otel-console")
 
@@ -50,10 +51,12 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
         _edit(inputs, log, edits)
     paying, responding = _with_spend_keys(inputs)
     if any(log.is_recorded for log in paying):
-        from runlane.engine.open.responses import paid_calls
+        from runlane.engine.open.responses import paid_calls, payers_of_replayed
 
         for log, paid in paid_calls(inputs).items():
             _edit(inputs, log, dict.fromkeys(paid, _NO_ESTIMATE))
+        for log, payers in payers_of_replayed(inputs).items():
+            _edit(inputs, log, dict.fromkeys(payers, _NO_SPEND))
     if len(inputs.logs) > 1:
         _drop_overlap(inputs, responding)
     return sorted(inputs.logs, key=enders.__contains__)
@@ -86,7 +89,7 @@ def _drop_overlap(inputs: Inputs, responding: set[Log]) -> None:
         from runlane.engine.open.responses import repeated_responses
 
         for log, repeats in repeated_responses(inputs.only(together)).items():
-            _edit(inputs, log, dict.fromkeys(repeats, _NO_SPEND))
+            _edit(inputs, log, {place: _ONLY_COST if pays else _NO_SPEND for place, pays in repeats.items()})
 
 
 def _retold(inputs: Inputs, logs: list[tuple[Log, Calls]]) -> dict[Log, Edits]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
 from runlane.messages.rows import is_unique_id
-from runlane.model.aliases import CAPTURED, WIRE
+from runlane.model.aliases import CAPTURED, PAYS_FOR, WIRE
 from runlane.model.event import Rows
 
 
@@ -22,10 +22,12 @@ class _Response(NamedTuple):
     rank: tuple[bool, float]
     #: It was captured on the wire, so it is a request of its own even if a provider repeats its ids.
     is_captured: bool
+    #: Its cost is that of another row's tokens.
+    pays: bool
 
 
-def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
-    """The positions of the rows whose tokens a row of another log holds too."""
+def repeated_responses(inputs: Inputs) -> dict[Log, dict[int, bool]]:
+    """The positions of the rows whose tokens a row of another log holds too, and whether each pays for that row."""
     calls = [
         (log, call._replace(place=log.position(block.number, call.place)))
         for log, block, found in inputs.scan(_calls)
@@ -42,13 +44,13 @@ def repeated_responses(inputs: Inputs) -> dict[Log, list[int]]:
         around = by_span.get(call.parent_id or "")
         if around and around[1].tokens == call.tokens and around[1].response_id in (None, call.response_id):
             alike[key].append(around)
-    repeats: dict[Log, set[int]] = defaultdict(set)
+    repeats: dict[Log, dict[int, bool]] = defaultdict(dict)
     for group in alike.values():
-        kept, _ = min(group, key=lambda member: (not member[1].is_captured, member[1].rank))
+        kept, stays = min(group, key=lambda member: (not member[1].is_captured, member[1].rank))
         for log, call in group:
             if log is not kept and not call.is_captured:
-                repeats[log].add(call.place)
-    return {log: sorted(places) for log, places in repeats.items()}
+                repeats[log][call.place] = call.pays and stays.is_captured
+    return repeats
 
 
 def paid_calls(inputs: Inputs) -> dict[Log, list[int]]:
@@ -64,6 +66,26 @@ def paid_calls(inputs: Inputs) -> dict[Log, list[int]]:
     return paid
 
 
+def payers_of_replayed(inputs: Inputs) -> dict[Log, list[int]]:
+    """The positions of the rows that state the cost of calls which were all replayed, and so cost nothing."""
+    blocks = list(inputs.scan(_replays))
+    replayed = {span_id for _, _, (span_ids, _) in blocks for span_id in span_ids}
+    payers = defaultdict(list)
+    for log, block, (_, found) in blocks:
+        for place, paid_for in found:
+            if replayed.issuperset(paid_for):
+                payers[log].append(log.position(block.number, place))
+    return payers
+
+
+def _replays(rows: Rows) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    """The ids of a block's replayed calls and of the steps around them, and each paying row's place and calls."""
+    paying = zip(rows.places, rows.field(PAYS_FOR))
+    payers = [(place, list(map(str, ids))) for place, ids in paying if ids and type(ids) is list]
+    replayed = rows.field("replayed")
+    return [*compress(rows.id, replayed), *compress(rows.parent, replayed)], payers
+
+
 def _payments(rows: Rows) -> tuple[list[str], list[tuple[str, str, int]]]:
     """The ids of the calls that a block's rows pay for, and the id, response id and place of each of its own calls."""
     return rows.paid_for, list(compress(zip(rows.id, map(str, rows.field("response_id")), rows.places), rows.model))
@@ -71,6 +93,7 @@ def _payments(rows: Rows) -> tuple[list[str], list[tuple[str, str, int]]]:
 
 def _calls(rows: Rows) -> list[_Response]:
     ids, wires, marks = rows.field("response_id"), rows.field(WIRE), rows.field(CAPTURED)
+    paid_for = rows.field(PAYS_FOR)
     inputs = rows.input_tokens, rows.cache_read_tokens, rows.cache_write_tokens
     return [
         _Response(
@@ -81,6 +104,7 @@ def _calls(rows: Rows) -> list[_Response]:
             (sum(column[row] or 0 for column in inputs), output_tokens),
             (rows.cost_usd[row] is None, rows.duration_ms[row] or 0),
             bool(wires[row] or marks[row]),
+            bool(paid_for[row]),
         )
         for row, output_tokens in enumerate(rows.output_tokens)
         if output_tokens and rows.model[row]
