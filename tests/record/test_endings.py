@@ -33,6 +33,22 @@ async def main():
     finally:
         with log.step('clean_up'): pass
 """
+TASKS = (
+    START
+    + """
+async def slow(pause=9):
+    with log.step('slow'):
+        while True: await asyncio.sleep(pause)
+async def background(pause=9):
+    task = asyncio.create_task(slow(pause))
+    await asyncio.sleep(0)
+    return task
+async def main():
+    {}
+try: asyncio.run(main())
+except (asyncio.CancelledError, KeyboardInterrupt): pass
+"""
+)
 
 
 @pytest.fixture
@@ -112,8 +128,35 @@ BAD = {
         START + CANCELS_ON_SIGTERM + "try: asyncio.run(main())\nexcept asyncio.CancelledError: pass",
         *("stopped", None, "migrate"),
     ),
+    "GeneratorExit": (START + "raise GeneratorExit", "failed", None, "process_failed"),
+    "GeneratorExit inside with": (START + "with log: raise GeneratorExit", "failed", None, "process_failed"),
+    "BaseException": (START + "raise BaseException", "failed", None, "process_failed"),
+    **{
+        f"tasks: {name}": (TASKS.format(body), "stopped", None, "slow")
+        for name, body in {
+            "main is cancelled": "task = await background(); asyncio.current_task().cancel(); await task",
+            "main is cancelled, and leaves one": "await background(0); asyncio.current_task().cancel()",
+            "main awaits a cancelled one": "task = await background(); task.cancel(); await task",
+            "ctrl-c": "task = await background(); signal.raise_signal(2); await task",
+            "ctrl-c leaves one": "await background(0); signal.raise_signal(2); await asyncio.sleep(9)",
+            "sigterm cancels one": "task = await background(); "
+            "asyncio.get_running_loop().add_signal_handler(15, task.cancel); "
+            "signal.raise_signal(15); await asyncio.wait([task])",
+        }.items()
+    },
 }
 HEALTHY = {
+    "a task is left behind": TASKS.format("await background()"),
+    "a task is cancelled": TASKS.format("task = await background(); task.cancel(); await asyncio.wait([task])"),
+    "a task is cancelled inside with": TASKS.format(
+        "with log: task = await background(); task.cancel(); await asyncio.wait([task])"
+    ),
+    "a race is lost": TASKS.format(
+        "loser, winner = await background(), asyncio.create_task(log.step('quick')(asyncio.sleep)(0)); "
+        "await asyncio.wait([loser, winner], return_when=asyncio.FIRST_COMPLETED); loser.cancel()"
+    ),
+    "a logger in a closed generator": "def items():\n  with runlane.StepLogger(path) as log: log.event('x'); yield\n"
+    "next(items())",
     "nothing": START,
     "no row": "log = runlane.StepLogger(path)",
     "exit 0": START + "sys.exit(0)",
@@ -265,6 +308,7 @@ def test_a_fresh_log_has_one_row_more_than_its_steps_and_nothing_counts_it(path,
             with log.step(name, _log="mine"):
                 pass
     first, second, last = every_row(path)
+    assert first["_log"].pop("since") == last["_log"].pop("since") <= first["started_at"] + 1e-6
     assert first["_log"] == {"format": 2, "writer": last["_log"]["writer"], "number": 3}
     assert ("_log" in second, second["extra"]) == (False, {"_log": "mine"})
     assert last.keys() == {"name", "started_at", "duration_ms", "run_id", "span_id", "_log"}

@@ -58,6 +58,7 @@ FAILURES = {
     "an exception, then a null error": FAILING_STEP + "finally:\n    log.event('shutdown', error=None)",
     "an exception under pytest": "sys.modules['pytest'] = os\nraise KeyError('x')",
     "an exception in a task": "async def task():\n    raise ValueError('no')\nasyncio.run(task())",
+    "GeneratorExit": "raise GeneratorExit",
     "exit 1": "sys.exit(1)",
     "exit 1 after a notice": FAILING_STEP + "except Exception:\n    with log.step('notify'): pass\n    sys.exit(1)",
     "exit 1 inside with": "with log:\n    sys.exit(1)",
@@ -144,3 +145,22 @@ def test_only_a_healthy_program_is_ok(tmp_path, way, place):
         assert verdict != "running", what
         # Only without the hidden files can a death not be told from a program that is still at work.
         assert verdict != "unknown" or what == "copied alone" or way == "a full disk", what
+
+
+def test_a_worker_that_dies_before_its_parents_first_row_is_in_its_run(tmp_path):
+    worker = "import os, runlane\nwith runlane.StepLogger('runs/w.jsonl').step('work'): os._exit(1)"
+    with runlane.StepLogger(tmp_path / "runs" / "earlier.jsonl") as earlier, earlier.step("plan"):
+        pass
+    with runlane.StepLogger(tmp_path / "runs" / "parent.jsonl") as log:
+        subprocess.run([sys.executable, "-c", worker], cwd=tmp_path, timeout=60)
+        with log.step("collect"):
+            pass
+
+    for what, logs in afterwards(tmp_path):
+        runs = runlane.load(logs, quiet=True).summary().diagnosis.runs
+
+        if what != "copied alone":  # the worker's log is empty, and only its hidden file has its step
+            assert [(sorted(run.lanes), run.verdict) for run in runs] == [
+                (["parent", "w"], "interrupted"),
+                (["earlier"], "ok"),
+            ], what

@@ -88,11 +88,20 @@ def test_a_snapshot_has_the_verdict_of_its_run(write_log, tmp_path, rows, verdic
         ({"event": "job_done", "level": "info", "status": "shipped"}, "ok"),
         ({"level": 200, "msg": "Monolog's info"}, "ok"),
         ({"level": 400, "msg": "Monolog's error"}, "failed"),
+        ({"version": "1.1", "short_message": "no disk", "level": 3}, "failed"),
+        ({"version": "1.1", "short_message": "no disk", "level": 0}, "failed"),
+        ({"version": "1.1", "short_message": "little disk", "level": 4}, "ok"),
+        ({"level": 0, "msg": "slog's info"}, "ok"),
+        ({"level": "info", "event": "server_start"}, "ok"),
+        ({"level": "info", "msg": "container", "status": "running"}, "ok"),
+        ({"level": "info", "tool": "deploy", "status": "running"}, "running"),
+        ({"level": "info", "msg": "indexed", "total_tokens": 512}, "ok"),
+        ({"level": "info", "msg": "answered", "usage": {"total_tokens": 512}}, "unknown"),
         ({"level": "E", "msg": "no disk"}, "failed"),
         ({"level": {"name": "ERROR", "no": 40}, "msg": "no disk"}, "failed"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*not a known status")
+@pytest.mark.filterwarnings("ignore:.*(not a known status|not understood)")
 def test_the_last_word_of_another_tools_log(last, verdict):
     assert told([audit(0, "tool_ok", "search"), {"ts": T0 + 1, "lane": "w"} | last])[0] == verdict
 
@@ -170,6 +179,10 @@ def test_a_selection_of_nothing_is_not_ok():
         ("tool_start:a session_close", "ok"),
         ("tool_ok:a turn_start", "unknown"),
         ("turn_start tool_ok:a turn_end turn_start tool_ok:a", "unknown"),
+        ("server_start server_stop server_start", "ok"),
+        ("config_read warmup_start", "ok"),
+        ("config_read turn_start", "unknown"),
+        ("tool_ok:a deploy_start", "unknown"),
         ("server_started tool_ok:a worker_started", "ok"),
     ],
 )

@@ -234,7 +234,7 @@ def record_crash() -> None:
     """At the exit of a process that has no log yet, write the exception that ends it."""
     if state.settings not in _captured and (error := lifetime.uncaught()):
         recorder = current().log.recorder
-        recorder.note_end(error)
+        recorder.note_end(error, is_uncaught=True)
         recorder.exit()
 
 

@@ -1,6 +1,7 @@
 """What keeps runlane from knowing how a run went. A run with a doubt is never `ok`."""
 
 import os
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -19,6 +20,8 @@ from runlane.run.table import RunTable
 
 #: The kind of row by which an export says that its logs were not read whole.
 INCOMPLETE = "incomplete_export"
+_SERVICE = re.compile(r"(server|service|daemon|listener|scheduler|application|(?<![a-z])app)$")
+_AGENT_WORK = re.compile(r"(agent|call|chain|episode|job|llm|model|run|session|step|task|tool|turn|workflow)$")
 _FIND_THE_END = "if it is not still running, it was killed; read the log where it was written, beside its hidden files"
 
 
@@ -80,7 +83,7 @@ class Doubts:
             yield Doubt("rows_lost", reason, "look at those logs", step.file, step.line), [session]
 
     def _of_writers(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
-        for mark, _, file, line, sessions, late_start in self._table.writers:
+        for mark, _, file, line, sessions, late_start, _ in self._table.writers:
             sessions = sessions or list(self._sessions_of(file))
             if mark.lost_rows:
                 reason = f"its writer could not write {figures.count(mark.lost_rows, 'row')}"
@@ -153,8 +156,8 @@ class Doubts:
 def _unended(table: RunTable, rows: Sequence[int], starting: set[Shape], ended_kinds: set[str]) -> list[int]:
     """Those of `rows` that start something which no later one ends.
 
-    A line such as `server_started` expects no end. One does if it names a call, if the logs end such a thing elsewhere,
-    or if it is a `*_start` with nothing after it.
+    A line expects an end if it names a call, if the logs end such a thing elsewhere, or if it is an agent's `*_start`
+    with nothing after it. A service is meant to stay up, so `server_start` never does.
     """
     ends: Counter[str | None] = Counter()
     found = []
@@ -166,9 +169,17 @@ def _unended(table: RunTable, rows: Sequence[int], starting: set[Shape], ended_k
             ends[stem] += subject is None
         elif ends[key := subject if subject and ends[subject] else stem]:
             ends[key] -= 1
-        elif subject or stem in ended_kinds or (row == rows[-1] and str(shape.kind).endswith("_start")):
+        elif subject:
             found.append(row)
+        elif not _SERVICE.search(stem.lower()):
+            is_last = row == rows[-1] and str(shape.kind).endswith("_start")
+            if stem in ended_kinds or (is_last and _is_of_an_agent(stem, table.session_of[row])):
+                found.append(row)
     return found[::-1]
+
+
+def _is_of_an_agent(stem: str, session: Session) -> bool:
+    return _AGENT_WORK.search(stem.lower()) is not None or any(shape.is_call for shape in session.shapes)
 
 
 def _stem(shape: Shape) -> str:

@@ -191,7 +191,10 @@ class Columns:
         for index, value in enumerate(stated):
             if value is None or value == "":
                 continue
-            if placed := rules.stated_status(value):
+            placed = rules.stated_status(value)
+            if placed == rules.RUNNING and self.level[index] is not None and not self._is_work(index):
+                continue  # a line about a service or a container, which no later line need take back
+            if placed:
                 status[index] = rules.INTERRUPTED if placed == rules.CANCELLED and self._ends_run(index) else placed
             elif status[index] == rules.OK and self._is_work(index):
                 status[index] = rules.call_status(value)
@@ -202,7 +205,11 @@ class Columns:
     @cached_property
     def level(self) -> Column:
         """A logger's level. A recorded row has none, whatever its fields are called."""
-        return self._by_writer(aliases.LEVEL, (), values.anything)
+        levels = self._by_writer(aliases.LEVEL, (), values.anything)
+        if levels is self.nothing or (gelf := self._key(aliases.GELF_TEXT)) is self.nothing:
+            return levels
+        # Small numbers are syslog's only in GELF: in Go's slog 0 is info, and in .NET 2 is.
+        return [level if text is None else rules.syslog_level(level) for level, text in zip(levels, gelf)]
 
     def _status_by_kind(self) -> Column:
         """A guess from a kind's ending. Of recorded rows, it fits only a guard's and a step that was given a `kind`."""

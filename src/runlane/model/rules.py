@@ -57,6 +57,7 @@ _ERROR_LEVELS = frozenset(
     | {"e", "f", "erro", "eror", "fata", "ftl"}  # as loggers with a narrow column spell them
 )
 _PINO_ERROR_LEVELS, _MONOLOG_ERROR_LEVEL = range(50, 100), 400
+_SYSLOG_LEVELS = ("emerg", "alert", "crit", "err", "warning", "notice", "info", "debug")
 _RUN_END = re.compile(
     r"((agent|episode|job|run|session|task|workflow)[._ -]?(close|complete|end|finish|stop|done|exit|result)\w*)"
     r"|done|end|exit|finish|result",
@@ -99,6 +100,11 @@ def is_error_level(level: object) -> bool:
     if isinstance(level, dict):
         return is_error_level(str(level.get("name")))
     return type(level) is int and (level in _PINO_ERROR_LEVELS or level >= _MONOLOG_ERROR_LEVEL)
+
+
+def syslog_level(level: object) -> object:
+    """The name of a level that is one of syslog's numbers. Any other is given back."""
+    return _SYSLOG_LEVELS[level] if type(level) is int and 0 <= level < len(_SYSLOG_LEVELS) else level
 
 
 def ends_run(kind: str | None) -> bool:

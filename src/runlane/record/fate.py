@@ -1,11 +1,12 @@
 """Works out how a writer ends, and which row shows why, from what befalls its steps and its process."""
 
 import sys
+from functools import partial
 from traceback import walk_tb
 from typing import TYPE_CHECKING, NamedTuple
 
 from runlane.model.endings import Ending
-from runlane.record import exceptions
+from runlane.record import exceptions, tasks
 from runlane.record.fields import Cleaner
 from runlane.record.open_steps import Row
 from runlane.record.values import describe_error
@@ -46,14 +47,15 @@ class Fate:
         #: A stop that cancelled a step, unless other work follows.
         self.stop: End | None = None
         self._stop_is_final = False
-        self._last_cancelled = ""
+        self._last_cancelled: str | None = ""
         self._shown: dict[int, _Shown] = {}
 
     def describe(self, error: BaseException) -> Row:
         """The keys that a row gets for `error`: `error` and `raised_at`, or a `status` if it is no failure."""
         failures = exceptions.failures(error, self.control_flow)
-        if not failures:
-            return {"status": "cancelled"}
+        return self._describe_failures(error, failures) if failures else {"status": "cancelled"}
+
+    def _describe_failures(self, error: BaseException, failures: list[BaseException]) -> Row:
         told = {"error": self._cleaner.error(failures[0])}
         if len(failures) > 1:
             told["error"] += f" (and {len(failures) - 1} more in a group)"
@@ -72,20 +74,27 @@ class Fate:
             return
         by_signal = isinstance(error, SystemExit) and exceptions.came_from_signal_handler(error)
         if by_signal or exceptions.is_stop(error):
-            self.stop = self.stop or End("stopped", step.span_id, type(error).__name__)
             self._stop_is_final |= by_signal
-            self._last_cancelled = step.span_id
+            stop = partial(self._note_stop, End("stopped", step.span_id, type(error).__name__))
+            if self.stop or not tasks.is_cancelled_by_its_program(error, if_stopped=stop):
+                stop()
+
+    def _note_stop(self, stop: End) -> None:
+        self.stop, self._last_cancelled = self.stop or stop, stop.cause
 
     def step_finished(self, step: "StepState") -> None:
         """Other work followed the stop, unless `step` only cleans up after it or was left behind by it."""
         if not (self._stop_is_final or step.parent_id == self._last_cancelled or exceptions.is_stop(sys.exc_info()[1])):
             self.stop = None
 
-    def process_ends(self, error: BaseException, span_id: str) -> Row | None:
+    def process_ends(self, error: BaseException, span_id: str, is_uncaught: bool) -> Row | None:
         """Note that `error` ends the process or a thread. If a new row, `span_id`, must show that, gives its keys."""
         if isinstance(error, self.control_flow):
             return None
         failures = exceptions.failures(error, self.control_flow)
+        if is_uncaught and not (failures or exceptions.is_stop(error) or isinstance(error, SystemExit)):
+            # What only cancels a step, such as GeneratorExit, is a crash if nothing catches it.
+            failures = [leaf for leaf in exceptions.leaves(error) if not isinstance(leaf, self.control_flow)]
         if isinstance(error, SystemExit):
             return self._exits(error, span_id) if failures else None
         if failures:
@@ -116,7 +125,7 @@ class Fate:
 
     def _fails(self, error: BaseException, causes: list[BaseException], span_id: str) -> Row | None:
         shown = next(filter(None, map(self._row_showing, causes)), None)
-        told = self.describe(error)
+        told = self._describe_failures(error, exceptions.failures(error, self.control_flow) or causes)
         self.end = self.end or End("failed", shown.span_id if shown else span_id, told["error"][:_LONGEST_EXCEPTION])
         if shown:
             return None

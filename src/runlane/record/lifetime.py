@@ -88,7 +88,7 @@ def _beat() -> None:
 
 def _tell_all(error: BaseException) -> None:
     for recorder in _live | _just_closed:
-        recorder.note_end(error)
+        recorder.note_end(error, is_uncaught=True)
 
 
 def _on_system_exit(error: SystemExit) -> None:

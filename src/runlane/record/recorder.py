@@ -93,7 +93,7 @@ class Recorder:
         self.at_work = False
         #: The heartbeat passes it by, so `wake` must come before a step or a row.
         self.resting = True
-        self._mark = Mark(endings.FORMAT, new_id(), 0)  # the latest
+        self._mark = Mark(endings.FORMAT, new_id(), 0, since=round(time.time(), 6))  # the latest
         self._mark_is_due = True  # the log does not show that it is at work, or how many rows it lost
         self._hidden: OpenFile | None = None
         self._shows_life = False
@@ -201,7 +201,7 @@ class Recorder:
             self._advice.add(message)
             warn(message)
 
-    def note_end(self, error: BaseException) -> None:
+    def note_end(self, error: BaseException, is_uncaught: bool = False) -> None:
         """Record that `error` ends the process, a thread, or the `with` statement of the logger."""
         if self.before_end:
             self.before_end(error)
@@ -210,7 +210,7 @@ class Recorder:
             if not self.answers_for_process or (self.closed and not self.at_work and not os.path.isfile(self.log.path)):
                 return
             before, span_id = self.fate.end, new_id()
-            if told := self.fate.process_ends(error, span_id):
+            if told := self.fate.process_ends(error, span_id, is_uncaught):
                 self._write_about_process(told, span_id)
             elif self.fate.end != before and (self.closed or self.is_worker):
                 self.wake()
@@ -323,7 +323,9 @@ class Recorder:
 
     def _next_mark(self, end: End | None = None) -> Mark:
         told = end._asdict() if end else {}
-        return Mark(endings.FORMAT, self._mark.writer, self._mark.number + marks.NEXT, lost_rows=self.lost_rows, **told)
+        last = self._mark
+        number = last.number + marks.NEXT
+        return Mark(endings.FORMAT, last.writer, number, lost_rows=self.lost_rows, since=last.since, **told)
 
     def _write_mark(self, end: End | None) -> bool:
         """Append a row with only a mark: of `end`, or that the writer is at work. False if that failed."""

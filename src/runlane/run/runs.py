@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from runlane import formats
 from runlane.model import aliases
+from runlane.model.times import SECOND
 from runlane.run.sessions import Session
 from runlane.run.table import RunTable
 
@@ -55,7 +56,11 @@ def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Sess
             ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(session.rows[0])
     yield from _alike(ids)
     yield from _alike(_unrotated(table, plain))
-    yield from _overlapping(table, plain, running)
+    timed = {session: session.start for session in plain if session.has_time}
+    yield from _overlapping(table, timed, running)
+    # A worker can come and go between the start of its parent's logger and that logger's first row.
+    began = {each.own: each.mark.since * SECOND for each in table.writers if each.own and each.mark.since}
+    yield from _overlapping(table, {each: min(timed[each], began[each]) for each in timed if each in began}, running)
 
 
 def _unrotated(table: RunTable, sessions: Sequence[Session]) -> dict[Session, Hashable]:
@@ -78,17 +83,17 @@ def _alike(keys: Mapping[Session, Hashable]) -> Iterator[tuple[Session, Session]
 
 
 def _overlapping(
-    table: RunTable, sessions: Sequence[Session], running: set[Session]
+    table: RunTable, starts: Mapping[Session, float], running: set[Session]
 ) -> Iterator[tuple[Session, Session]]:
-    """Those of `sessions` that overlap in time within one folder."""
+    """The sessions that overlap in time within one folder, if they began at `starts`."""
     # Each running session ends at the moment when its file was read, and those moments differ a little.
     now = max((session.end for session in running), default=0)
     reaching: dict[str, tuple[Session, int]] = {}
-    for session in sorted((each for each in sessions if each.has_time), key=lambda each: each.start):
+    for session, start in sorted(starts.items(), key=lambda item: item[1]):
         folder = os.path.dirname(table.text.file(session.rows[0]))
         end = now if session in running else session.end
         last, reached = reaching.setdefault(folder, (session, end))
-        if session.start < reached or (session.start == reached and session.lane != last.lane):
+        if start < reached or (start == reached and session.lane != last.lane):
             yield session, last
         if end >= reached:
             reaching[folder] = session, end

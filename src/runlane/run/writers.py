@@ -29,6 +29,8 @@ class Writer(NamedTuple):
     sessions: list[Session]
     #: Its earliest mark, if that is not the first that it wrote: the log was rotated, or its head was cut off.
     late_start: PlacedMark | None
+    #: The session that its mark names, if that has rows.
+    own: Session | None
 
 
 def writers_of(
@@ -66,4 +68,4 @@ def writers_of(
         oldest = earliest[writer].mark
         # An OTLP export puts a writer's end on its first row.
         is_late = oldest.number > FIRST_NUMBER and (oldest.alone or oldest.ending is None)
-        yield Writer(last.mark, last.lane, last.file, last.line, affected, earliest[writer] if is_late else None)
+        yield Writer(last.mark, last.lane, last.file, last.line, affected, earliest[writer] if is_late else None, own)

@@ -235,7 +235,8 @@ def _outranks_level(clue: Clue, rows: Columns, index: int) -> bool:
     """A level is a line's own word on how it went. Only a call's flag or exit status says more."""
     if clue.subject == "a failure":
         return clue.is_sure and bool(rows.tool[index] or rows.model[index])
-    return clue.is_sure or bool(rows.model[index])
+    is_bare_total = clue.subject == "tokens" and clue.path.lower().replace("_", "").endswith("totaltokens")
+    return (clue.is_sure and not (is_bare_total and "usage" not in clue.path.lower())) or bool(rows.model[index])
 
 
 @lru_cache(maxsize=1024)
