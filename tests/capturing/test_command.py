@@ -213,3 +213,21 @@ def test_a_python_without_runlane_is_told_of_and_under_a_limit_its_requests_are_
     assert (free.stdout, limited.stdout, len(provider.requests)) == ("200\n", "400\n", 1)
     assert "bare/bin/python cannot load runlane" in free.stderr
     assert json.loads(subprocess.check_output(["runlane", "a", "--json"]))["verdict"] == "unknown"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the command's process is not known there")
+@pytest.mark.parametrize(
+    ("end", "verdicts"),
+    [
+        ("os._exit(0)", {"ok"}),
+        ("os.execvp('true', ['true'])", {"ok"}),
+        ("chat.ask('Please refund it.'); os._exit(0)", {"ok"}),
+        ("os._exit(3)", {"failed", "interrupted"}),
+        ("shutil.rmtree('a')", {"unknown"}),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1)); chat.ask('Again')", {"unknown", "interrupted"}),
+    ],
+)
+def test_a_command_that_exits_well_is_ok_however_it_does_unless_rows_were_lost(launch, end, verdicts):
+    launch("run -o a", f"import chat, os, resource, shutil\nchat.ask('Hi')\n{end}")
+
+    assert summary("a").verdict in verdicts

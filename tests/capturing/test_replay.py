@@ -368,3 +368,18 @@ def test_a_mask_does_not_stand_for_a_changed_word(provider, recorded, asked):
 
     with pytest.raises(runlane.RunlaneError, match="no recorded equal"), runlane.capture("b", replay="a"):
         chat.ask(f"Pay {asked} now.")
+
+
+def test_a_damaged_row_does_not_shift_the_replies_and_a_torn_last_one_is_no_obstacle(provider):
+    with runlane.capture("a"):
+        said = [chat.ask("Hi") for _ in range(2)]
+    [log] = (path for path in Path("a").glob("*.jsonl") if path.stem != "run")
+    first, second, *_ = log.read_text().splitlines(keepends=True)
+
+    log.write_text(f"{first[:-40]}\n{second}")
+    with pytest.warns(match="torn"), pytest.raises(runlane.RunlaneError, match=r"jsonl:1: .*in its place"):
+        runlane.capture("b", replay="a").__enter__()
+
+    log.write_text(first + second[:-40])
+    with pytest.warns(match="torn"), runlane.capture("c", replay="a"):
+        assert chat.ask("Hi") == said[0]

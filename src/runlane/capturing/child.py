@@ -28,6 +28,7 @@ class Ended(NamedTuple):
     code: int
     #: That of its largest process. None where it cannot be told from runlane's own, which a child starts out with.
     peak_memory_mb: float | None = None
+    pid: int | None = None
 
     @property
     def signal_name(self) -> str | None:
@@ -55,7 +56,7 @@ def run_child(command: Sequence[str], environment: Mapping[str, str], must_end: 
                 os.kill(child.pid, signal.SIGKILL)
     child.returncode, peak = os.waitstatus_to_exitcode(ended[1]), ended[2].ru_maxrss
     megabytes = round(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), 1)
-    return Ended(child.returncode, megabytes if peak > own_peak else None)
+    return Ended(child.returncode, megabytes if peak > own_peak else None, child.pid)
 
 
 @contextmanager

@@ -96,6 +96,8 @@ class Job:
         #: After `end`: what the user should be told, and why a replay stopped if it did.
         self.notices: list[str] = []
         self.stop: str | None = None
+        #: The process of the command, if one was started.
+        self.pid: int | None = None
 
     def variables(self) -> dict[str, str]:
         """What to add to the environment of the run's processes."""
@@ -120,10 +122,13 @@ class Job:
             elif self.plan.logs and (refused := shared.notes("refused")):
                 self.stop = error = f"the replay had to refuse a model request: {refused[0]}"
                 status = None
-            self.notices = list(self._notices())
-            recorder.lost_rows += len(shared.notes("sent"))
+            gone = [path for path in shared.notes("log") if not os.path.exists(path)]
+            self.notices = [*self._notices(), *(f"{path} was removed during the run" for path in gone)]
+            recorder.lost_rows += len(shared.notes("sent")) + len(gone)
             with suppress(OSError):
-                sweep.take_in_dead_writers(shared.notes("log"), ended_well=not (error or status))
+                is_whole = shared.get(f"lost-{self.pid}") is None
+                command_log = os.fsdecode(shared.get(f"log-{self.pid}") or b"") if is_whole else None
+                sweep.take_in_dead_writers(shared.notes("log"), not (error or status), command_log)
                 sweep.take_in_own_logs(shared.notes("own"), self.folder)
         finally:
             self._root.end(error=error, status=status, **fields)

@@ -109,6 +109,7 @@ class CapturedProcess:
                 call.wait_for_retry()
                 return
             call.end()
+            self._tell_of_loss()
             if received.is_success and not call.is_free:
                 call.tell_own_step()
             if reply and call.is_ok and not call.is_free:
@@ -193,6 +194,13 @@ class CapturedProcess:
                 self._tools.end_all()
             elif not isinstance(error, ReplayStopped):
                 self._tools.fail(error)
+            self._tell_of_loss()
+
+    def _tell_of_loss(self) -> None:
+        """A full disk may keep a log from saying that it lost rows, and still take an empty file."""
+        if self.log.recorder.lost_rows:
+            with suppress(OSError):
+                self._shared.put(f"lost-{os.getpid()}")
 
 
 def _stop() -> BaseException:

@@ -45,4 +45,8 @@ def read_tape(paths: Sequence[str], notify: Callable[[str], None]) -> tuple[list
         if not is_whole:
             cause = "this call continues one whose row is missing or damaged"
             raise RunlaneError(cause, event.file, event.line, "give the whole folder of the run")
+    for file, (_, line, what) in query.inputs.notices.damaged.items():
+        if line and any(event.file == file and (event.line or 0) > line for event in events):
+            cause = f"{what}; if it was a call, a later call's reply could be given in its place"
+            raise RunlaneError(cause, file, line, "repair that line, or delete it to replay the rest")
     return calls, {log.name for log in query.inputs.logs}

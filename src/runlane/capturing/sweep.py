@@ -13,18 +13,28 @@ from runlane.record.open_file import take_in_other_writers
 from runlane.record.open_steps import Row, open_rows
 
 
-def take_in_dead_writers(paths: Iterable[str], ended_well: bool) -> None:
-    """Move the open steps of killed processes from their hidden files into their logs."""
+def take_in_dead_writers(paths: Iterable[str], ended_well: bool, command_log: str | None = None) -> None:
+    """Move the open steps of killed processes from their hidden files into their logs.
+
+    `command_log` is the log of the process whose exit status the run has.
+    """
     for path in filter(os.path.isfile, paths):
         log = LogFile(path, fsync=False)
-        take_in_other_writers(log, _as_let_go if ended_well else list)
+        revise = _as_exited if path == command_log else _as_let_go
+        take_in_other_writers(log, revise if ended_well else list)
         log.close()
 
 
 def _as_let_go(rows: list[Row]) -> list[Row]:
     """A pool ends its idle workers with a signal. A tool call that one never answered is then no failure."""
-    *steps, last = rows or [{}]
-    if not steps or not all(mapping(row, WIRE).get("worker") for row in steps):
+    steps = rows[:-1]
+    return _as_exited(rows) if steps and all(mapping(row, WIRE).get("worker") for row in steps) else rows
+
+
+def _as_exited(rows: list[Row]) -> list[Row]:
+    """`os._exit(0)` and `exec` skip the exit hooks, and are no death. A model call left open may be a lost row."""
+    *steps, last = [row for row in rows if row.get("kind") != "process_interrupted"] or [{}]
+    if endings.KEY not in last or any(row.get("kind") != "tool_call" for row in steps):
         return rows
     mark = {key: value for key, value in last[endings.KEY].items() if key != "cause"}
     return [*(row | UNANSWERED for row in steps), last | {endings.KEY: mark | {"ending": "normal"}}]

@@ -82,6 +82,7 @@ def _check(command: Sequence[str], is_strict: bool) -> None:
 
 
 def _end(job: "Job", ended: "Ended") -> None:
+    job.pid = ended.pid
     memory = {"peak_memory_mb": ended.peak_memory_mb} if ended.peak_memory_mb else {}
     if name := ended.signal_name:
         how = "stopped" if -ended.code == signal.SIGINT else "killed"
