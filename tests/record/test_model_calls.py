@@ -358,3 +358,58 @@ def test_the_arguments_that_a_decorated_sdk_method_was_not_given_are_no_part_of_
     trace = runlane.load(log.path)
     assert [(each["role"], each["text"]) for each in trace.chat(at=1).data()["messages"]] == [("user", "Hi")]
     assert trace.chat(at=1).data()["is_exact"]
+
+
+def as_event(log, **fields):
+    log.event("usage", **fields)
+
+
+def as_step(log, **fields):
+    log.begin("account", **fields, parent_span_id=log.current.span_id, started_at=5).end(ended_at=5)
+
+
+def as_nested_event(log, **fields):
+    with log.step("account"):
+        log.event("model_call", **fields)
+
+
+def as_two_events(log, output_tokens, **fields):
+    log.event("sent", **fields)
+    log.event("received", output_tokens=output_tokens)
+
+
+@pytest.mark.parametrize("account", [as_event, as_step, as_nested_event, as_two_events])
+@pytest.mark.parametrize("more", [{}, {"model": "gpt-4o"}, {"cost_usd": 0.5}, {"model": "gpt-4o", "cost_usd": 0.5}])
+def test_a_call_that_logs_its_own_usage_counts_once_and_is_in_the_chat(log, scripted_model, account, more):
+    guard = runlane.Guard(log, max_usd=5)
+
+    @log.step
+    def chat(messages):
+        reply = scripted_model.openai().chat.completions.create(model="gpt-4o", messages=messages)
+        account(log, input_tokens=reply.usage.prompt_tokens, output_tokens=reply.usage.completion_tokens, **more)
+        return reply
+
+    with log.step("agent"):
+        chat([{"role": "user", "content": "First question"}])
+        chat([{"role": "user", "content": "Second question"}])
+
+    trace, truth = runlane.load(log.path), scripted_model.truth()
+    total, cost = trace.stats().total, more.get("cost_usd", PRICE)
+    counted = total.input_tokens, total.cache_read_tokens, total.output_tokens, total.unpriced_calls
+    assert counted == (truth["input"], truth["cache_read"], truth["output"], 0)
+    assert total.cost_usd + total.estimated_usd == pytest.approx(2 * cost) == float(guard.spent_usd)
+    assert [event.name for event in trace if event.model or event.kind == "model_call"] == ["chat", "chat"]
+    shown = str(trace.chat())
+    assert ("First question" in shown, "Second question" in shown, "#3" in shown) == (True, True, False)
+
+
+@pytest.mark.parametrize("model", [None, "gpt-4o"])
+@pytest.mark.parametrize("returned", [slice(1, 2), slice(0, 2)])
+def test_usage_of_other_calls_inside_a_call_still_counts(log, scripted_model, model, returned):
+    with log.step("best") as step:
+        replies = [CALLS["chat"](scripted_model) for _ in range(2)]
+        for reply in replies:
+            log.event("usage", model=model, usage=reply.usage)
+        step.output = replies[returned]
+
+    assert_as_billed(scripted_model, log)

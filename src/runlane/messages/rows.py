@@ -34,6 +34,6 @@ def is_unique_id(response_id: object) -> bool:
     return isinstance(response_id, str) and len(response_id) >= 20
 
 
-def tokens_as_totals(row: Record) -> Record:
-    """A row whose tokens another row has counted. They stay, under names that count for nothing."""
-    return {f"total_{key}" if key in _TOKEN_KEYS else key: value for key, value in row.items()}
+def without_call(row: Record) -> Record:
+    """A row whose call another row has counted. Its model goes; its tokens stay, under names that count for nothing."""
+    return {f"total_{key}" if key in _TOKEN_KEYS else key: row[key] for key in row if key not in aliases.MODEL}

@@ -55,6 +55,8 @@ WIRE = "_wire"
 CAPTURED = "_captured"
 #: On a row with a cost: the span ids of the model calls that it is the cost of, and that get no estimate.
 PAYS_FOR = "_pays_for"
+#: On a model call: the span ids of the rows inside it that only stated its tokens, and so count for nothing.
+COUNTS_FOR = "_counts_for"
 #: Marks a session of which its tool keeps a fuller log elsewhere.
 ABRIDGED = "_abridged"
 #: On a session's last row, by model, a stated total that its next run may count on from.
@@ -63,20 +65,10 @@ RUNNING_TOTAL = "_running_total"
 UNPRICED = "_unpriced"
 #: On a row that was read back from runlane's own export, the trace of its run.
 TRACE = "_trace"
+_RECORDERS = ("guarded", WIRE, CAPTURED, PAYS_FOR, COUNTS_FOR)
 _TRANSLATORS = (ABRIDGED, RUNNING_TOTAL, UNPRICED, TRACE)
-_CAPTURE = (WIRE, CAPTURED)
 #: What the recorder and the translators note for runlane's own use. No view shows these.
-INTERNAL = (
-    "_log",
-    "_resume",
-    "source_line",
-    "call_key",
-    "priced_in_total",
-    "guarded",
-    *_CAPTURE,
-    PAYS_FOR,
-    *_TRANSLATORS,
-)
+INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", *_RECORDERS, *_TRANSLATORS)
 _BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", SIDE_CALLS, *INTERNAL)
 
 #: Top-level keys that mean something to runlane. Every other key is the user's own field.

@@ -335,7 +335,15 @@ class Columns:
     @cached_property
     def paid_for(self) -> list[str]:
         """Not a column: the ids of the model calls, in any block, whose cost one of these rows states."""
-        lists = (ids for ids in self._key(aliases.PAYS_FOR) if type(ids) is list)
+        return self._listed_ids(aliases.PAYS_FOR)
+
+    @cached_property
+    def counted_for(self) -> list[str]:
+        """Not a column: the ids of the rows, in any block, whose tokens are those of one of these model calls."""
+        return self._listed_ids(aliases.COUNTS_FOR)
+
+    def _listed_ids(self, key: str) -> list[str]:
+        lists = (ids for ids in self._key(key) if type(ids) is list)
         return [each for ids in lists for each in ids if type(each) is str]
 
     @cached_property

@@ -104,6 +104,6 @@ class Ledger:
                 self._unpriced[span_id] = f"{model} has no price", _HOW_TO_PRICE
             elif read.status[index] == rules.OK or read.output[index]:  # one with no answer may be tried again
                 self._unpriced[span_id] = f"a call to {model} states no tokens", _HOW_TO_METER
-        for span_id in read.paid_for:
+        for span_id in (*read.paid_for, *read.counted_for):
             self._unpriced.pop(span_id, None)
             self._ended = _EXACT.subtract(self._ended, total([self._estimates.pop(span_id, None)]))

@@ -8,12 +8,12 @@ from weakref import WeakValueDictionary
 
 from runlane.messages.read import read_request
 from runlane.messages.results import flagged_error
-from runlane.messages.rows import is_unique_id, tokens_as_totals
+from runlane.messages.rows import is_unique_id, without_call
 from runlane.model import aliases, rules
 from runlane.model.loose import first
 from runlane.record.open_steps import Row
 from runlane.record.replies import is_from_sdk, replies_in, with_replies
-from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost, with_side_calls
+from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost, token_count, with_side_calls
 
 _REMEMBERED, _RECENT = 1024, 32
 #: A cost below this share of the list price is the fee for something else. Batches cost half.
@@ -31,6 +31,8 @@ class ModelCalls:
         self._inside: dict[str, dict[str, Spend]] = {}
         #: The same for calls that were captured on the wire, whose rows are in another log.
         self._captured: dict[str, list[Spend]] = {}
+        #: For each open step, the rows inside it that state tokens but may have made no call themselves.
+        self._usage_inside: dict[str, deque[Spend]] = {}
         self._by_id: dict[str, Spend] = {}
         #: The latest calls that were read from their replies, of which the program may yet log the usage or the cost.
         self.recent: deque[Spend] = deque(maxlen=_RECENT)
@@ -45,7 +47,7 @@ class ModelCalls:
         self._lock = threading.RLock()
 
     def waits_for(self, span_id: str) -> bool:
-        return span_id in self._inside or span_id in self._captured
+        return span_id in self._inside or span_id in self._captured or span_id in self._usage_inside
 
     def note_tool(self, name: str) -> None:
         """Take in that a model has asked for the tool `name`."""
@@ -77,9 +79,16 @@ class ModelCalls:
             inside = self._inside.pop(row["span_id"], {})
             is_call = bool(replies or kind == "model_call" or (stated_usage(row) and first(row, *aliases.MODEL)))
             is_call = is_call or (not inside and kind is None and self._is_refused(row, error))
-            this, calls = Spend(row), list(inside.values())
-            repeated = self._repeated(this, calls)
-            if not (repeated or replies or inside or self._is_tool(row)):
+            this, usage = Spend(row), list(self._usage_inside.pop(row["span_id"], ()))
+            own = self._own_usage(this, usage, has_reply=bool(replies)) if is_call else []
+            for each in own:
+                inside.pop(each.span_id, None)
+                usage.remove(each)
+            calls = list(inside.values())
+            # Once the step's own usage is found, an equal note beside it is of another call.
+            others = {each for each in usage if own and each.is_brief_beside(this)}
+            repeated = self._repeated(this, [call for call in calls if call not in others])
+            if not (repeated or replies or inside or own or self._is_tool(row)):
                 repeated = self._booked(this)
             if repeated:
                 row, advice = self.as_holder(_as_repeat(row, repeated), has_reply=True), None
@@ -90,20 +99,23 @@ class ModelCalls:
                 row, advice = self.as_holder(row, has_reply=is_call), None
             elif is_call:
                 row = _with_kind(row, kind or "model_call")
-                if not this.is_paid and is_price_of(usd_inside, [this]):
+                if any(each.is_paid for each in own) or (not this.is_paid and is_price_of(usd_inside, [this])):
+                    row = _cost_as_total(row)
                     row["priced_in_total"] = this.is_paid = True
-                self._note(row["name"], this, has_reply=bool(replies))
+                self._note(row["name"], this, awaits_usage=bool(replies) and not own)
                 inside[this.span_id] = this
-            self._pass_up(row, inside)
+            if this.has_tokens and not (repeated or replies):
+                usage.append(this)
+            self._pass_up(row, inside, usage)
             # If calls of this log lie inside the step, they stand for the captured ones.
             if (captured := self._captured.pop(row["span_id"], None)) and not calls:
                 row = self._around_captured(row, this, captured)
-        return row, advice
+        return _counting(row, own), advice
 
     def _around_captured(self, row: Row, this: Spend, calls: list[Spend]) -> Row:
         """The row keeps its tokens and cost, which its guard counts. Readers drop the tokens that it repeats."""
         if this.has_tokens:
-            return _paying(row, calls[-1:]) if this.usd and this.has_tokens_of(calls[-1:]) else row
+            return _paying(row, calls[-1:]) if this.is_paid and this.has_tokens_of(calls[-1:]) else row
         if self._pays_for(row, this, calls):
             return self.as_holder(_paying(row, calls), has_reply=True)
         if parent := row.get("parent_span_id"):
@@ -119,8 +131,8 @@ class ModelCalls:
             this = Spend(row)
             if repeated := self._booked(this):
                 return _as_repeat(row, repeated)
-            if this.model and this.has_tokens:
-                self._pass_up(row, {this.span_id: this})
+            if this.has_tokens:
+                self._pass_up(row, {this.span_id: this} if this.model else {}, [this])
         return row
 
     def as_holder(self, row: Row, has_reply: bool = False) -> Row:
@@ -133,6 +145,17 @@ class ModelCalls:
     def _is_tool(self, row: Row) -> bool:
         names_tool = first(row, *aliases.RECORDED_TOOL) is not None and not _is_guards_guess(row)
         return names_tool or _stated_kind(row) == "tool_call" or row["name"] in self._tools_asked_for
+
+    def _own_usage(self, this: Spend, usage: list[Spend], has_reply: bool) -> list[Spend]:
+        """Of the rows inside a model call that state tokens, those that only state the call's own."""
+        if this.response_id in self._by_id:
+            return []
+        # A row that names a model is a call, unless the step has the reply and the row was over too soon to ask for it.
+        rows = [each for each in usage if not each.model or (has_reply and each.is_brief_beside(this))]
+        rows = [each for each in rows if each.response_id in (None, this.response_id)]
+        recent = range(-1, -1 - min(len(rows), _RECENT), -1)
+        groups = [*([rows[at]] for at in recent), *(rows[at:] for at in recent), rows]
+        return max(filter(this.is_stated_by, groups), key=token_count, default=[])
 
     def _repeated(self, this: Spend, inside: list[Spend]) -> list[Spend]:
         """The call that a step only repeats, or the calls inside it that it adds up."""
@@ -147,7 +170,7 @@ class ModelCalls:
         if not (self.recent and (this.has_tokens or this.usd)):
             return []
         for calls in (*([call] for call in reversed(self.recent)), list(self.recent)):
-            if this.duration_ms >= max(1, calls[-1].duration_ms / 10):
+            if not this.is_brief_beside(calls[-1]):
                 continue
             if this.has_tokens_of(calls):
                 for call in calls:  # an equal row after this one is of another call
@@ -167,18 +190,23 @@ class ModelCalls:
         least_share = 1 if row.get("guarded") else _DEEPEST_DISCOUNT
         return not self._is_tool(row) and this.usd >= least_share * sum(call.prices[0] for call in calls)
 
-    def _note(self, name: str, this: Spend, has_reply: bool) -> None:
+    def _note(self, name: str, this: Spend, awaits_usage: bool) -> None:
         if this.response_id and is_unique_id(this.response_id):
             _remember(self._by_id, this.response_id, this)
         if this.model:
             _remember(self._models_by_step, name, this.model)
-        if has_reply:
+        if awaits_usage:
             self.recent.append(this)
 
-    def _pass_up(self, row: Row, calls: dict[str, Spend]) -> None:
-        if calls and (parent := row.get("parent_span_id")):
+    def _pass_up(self, row: Row, calls: dict[str, Spend], usage: list[Spend]) -> None:
+        if not (parent := row.get("parent_span_id")):
+            return
+        if calls:
             _remember(self._inside, parent, self._inside.get(parent, {}))
             self._inside[parent] |= calls
+        if usage:
+            _remember(self._usage_inside, parent, self._usage_inside.get(parent, deque(maxlen=_REMEMBERED)))
+            self._usage_inside[parent] += usage
 
     def _is_refused(self, row: Row, error: BaseException | None) -> bool:
         """Whether the step was a model call that raised in its SDK. If so, its row gets the model."""
@@ -200,11 +228,15 @@ def _is_other_models_cost(this: Spend, inside: Collection[Spend]) -> bool:
 
 def _as_repeat(row: Row, calls: list[Spend]) -> Row:
     """A row that repeats calls. Its tokens count for nothing, and its cost only if the calls state none."""
-    row = {key: value for key, value in tokens_as_totals(row).items() if key not in aliases.MODEL}
+    row = without_call(row)
     if not states_cost(row):
         return row
     if unpaid := [call for call in calls if not call.is_paid]:
         return _paying(row, unpaid)
+    return _cost_as_total(row)
+
+
+def _cost_as_total(row: Row) -> Row:
     return {f"total_{key}" if key in aliases.RECORDED_COST else key: value for key, value in row.items()}
 
 
@@ -213,6 +245,11 @@ def _paying(row: Row, calls: list[Spend]) -> Row:
     for call in calls:
         call.is_paid = True
     return row | {aliases.PAYS_FOR: [call.span_id for call in calls]}
+
+
+def _counting(row: Row, usage: list[Spend]) -> Row:
+    """The rows of `usage` are written already, so this one tells readers not to count their tokens."""
+    return row | {aliases.COUNTS_FOR: [each.span_id for each in usage]} if usage else row
 
 
 def _states_outcome(row: Row) -> bool:

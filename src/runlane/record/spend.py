@@ -40,9 +40,15 @@ class Spend:
 
     def has_tokens_of(self, calls: "Collection[Spend]") -> bool:
         """Whether each count that the row states is that of the calls. Layers differ in what they say of the cache."""
-        inputs = 0, sum(call.fresh for call in calls), sum(call.whole_input for call in calls)
-        outputs = 0, sum(call.output for call in calls)
-        return self.has_tokens and self.whole_input in inputs and self.output in outputs
+        return _have_tokens_of([self], calls)
+
+    def is_stated_by(self, rows: "Collection[Spend]") -> bool:
+        """Whether the counts of `rows` add up to this call's."""
+        return _have_tokens_of(rows, [self])
+
+    def is_brief_beside(self, call: "Spend") -> bool:
+        """Whether the row was over too soon to have made such a call itself."""
+        return self.duration_ms < max(1, call.duration_ms / 10)
 
     def names_model_of(self, calls: "Collection[Spend]") -> bool:
         """A reply adds a date to the name that was asked for."""
@@ -66,6 +72,17 @@ def with_side_calls(row: Row) -> Row:
     """`row`, with the side calls of a provider's `usage` that the program has put on it."""
     usage = stated_usage(row)
     return {**row, aliases.SIDE_CALLS: usage.side_calls} if usage and usage.side_calls else row
+
+
+def token_count(rows: Collection[Spend]) -> int:
+    return sum(row.whole_input + row.output for row in rows)
+
+
+def _have_tokens_of(rows: Collection[Spend], calls: Collection[Spend]) -> bool:
+    whole_input, output = sum(row.whole_input for row in rows), sum(row.output for row in rows)
+    inputs = 0, sum(call.fresh for call in calls), sum(call.whole_input for call in calls)
+    outputs = 0, sum(call.output for call in calls)
+    return bool(whole_input or output) and whole_input in inputs and output in outputs
 
 
 def is_price_of(usd: float | None, calls: Collection[Spend]) -> bool:

@@ -25,7 +25,6 @@ Edits = dict[int, dict[str, object] | None]
 _SPEND_KEYS = {key.partition(".")[0] for key in (*aliases.TOKENS, *aliases.RECORDED_COST, *aliases.MODEL)}
 _NO_SPEND: dict[str, object] = {"kind": "span", **dict.fromkeys(sorted(_SPEND_KEYS))}
 _ONLY_COST = {key: value for key, value in _NO_SPEND.items() if key not in aliases.RECORDED_COST}
-_NO_ESTIMATE: dict[str, object] = {"priced_in_total": True}
 _RECORDED_TOO = ("hermes", "otlp", "otel-console")
 
 
@@ -51,10 +50,10 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
         _edit(inputs, log, edits)
     paying, responding = _with_spend_keys(inputs)
     if any(log.is_recorded for log in paying):
-        from runlane.engine.open.responses import paid_calls, payers_of_replayed
+        from runlane.engine.open.responses import accounted_rows, payers_of_replayed
 
-        for log, paid in paid_calls(inputs).items():
-            _edit(inputs, log, dict.fromkeys(paid, _NO_ESTIMATE))
+        for log, changes in accounted_rows(inputs).items():
+            _edit(inputs, log, {**changes})
         for log, payers in payers_of_replayed(inputs).items():
             _edit(inputs, log, dict.fromkeys(payers, _NO_SPEND))
     if len(inputs.logs) > 1:

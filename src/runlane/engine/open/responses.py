@@ -1,14 +1,17 @@
-"""Which model calls another row accounts for: a span in another log, or a later step that states their cost."""
+"""Which model calls another row accounts for: a span in another log, or a later step that states their spend."""
 
 from collections import defaultdict
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
-from runlane.messages.rows import is_unique_id
+from runlane.messages.rows import is_unique_id, without_call
+from runlane.model import jsontext
 from runlane.model.aliases import CAPTURED, PAYS_FOR, WIRE
 from runlane.model.event import Rows
+from runlane.model.loose import Record
 
 
 class _Response(NamedTuple):
@@ -24,6 +27,14 @@ class _Response(NamedTuple):
     is_captured: bool
     #: Its cost is that of another row's tokens.
     pays: bool
+
+
+class _Payments(NamedTuple):
+    """The ids of the rows that a block's rows account for, and the id, response id and place of each of its calls."""
+
+    paid_for: list[str]
+    counted_for: list[str]
+    calls: list[tuple[str, str, int]]
 
 
 def repeated_responses(inputs: Inputs) -> dict[Log, dict[int, bool]]:
@@ -53,17 +64,23 @@ def repeated_responses(inputs: Inputs) -> dict[Log, dict[int, bool]]:
     return repeats
 
 
-def paid_calls(inputs: Inputs) -> dict[Log, list[int]]:
-    """The positions of the model calls whose cost a later row states, in every log that holds their responses."""
+def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
+    """By position, the fields to change in the rows whose cost or tokens a later row states.
+
+    A call that is paid for gets no estimate, in any log that holds its response.
+    """
     blocks = list(inputs.scan(_payments))
-    span_ids = {span_id for _, _, (paid_for, _) in blocks for span_id in paid_for}
-    calls = [(log, block, call) for log, block, (_, found) in blocks for call in found]
+    counted = {span_id for _, _, found in blocks for span_id in found.counted_for}
+    span_ids = {span_id for _, _, found in blocks for span_id in found.paid_for}
+    calls = [(log, block, call) for log, block, found in blocks for call in found.calls]
     responses = {response for _, _, (span_id, response, _) in calls if span_id in span_ids and is_unique_id(response)}
-    paid = defaultdict(list)
+    changes: dict[Log, dict[int, Record]] = defaultdict(dict)
     for log, block, (span_id, response, place) in calls:
         if span_id in span_ids or response in responses:
-            paid[log].append(log.position(block.number, place))
-    return paid
+            changes[log][log.position(block.number, place)] = {"priced_in_total": True}
+    for log, block, found in inputs.scan(partial(_without_tokens, counted)) if counted else ():
+        changes[log].update((log.position(block.number, place), change) for place, change in found)
+    return changes
 
 
 def payers_of_replayed(inputs: Inputs) -> dict[Log, list[int]]:
@@ -86,9 +103,20 @@ def _replays(rows: Rows) -> tuple[list[str], list[tuple[int, list[str]]]]:
     return [*compress(rows.id, replayed), *compress(rows.parent, replayed)], payers
 
 
-def _payments(rows: Rows) -> tuple[list[str], list[tuple[str, str, int]]]:
-    """The ids of the calls that a block's rows pay for, and the id, response id and place of each of its own calls."""
-    return rows.paid_for, list(compress(zip(rows.id, map(str, rows.field("response_id")), rows.places), rows.model))
+def _payments(rows: Rows) -> _Payments:
+    calls = compress(zip(rows.id, map(str, rows.field("response_id")), rows.places), rows.model)
+    return _Payments(rows.paid_for, rows.counted_for, list(calls))
+
+
+def _without_tokens(span_ids: set[str], rows: Rows) -> list[tuple[int, Record]]:
+    """The place of each row with one of these ids, and the change that makes it no model call."""
+    found = []
+    for span_id, place, line in zip(rows.id, rows.places, rows.lines):
+        if span_id in span_ids:
+            row = jsontext.parse(line)
+            kind = {"kind": "span"} if row.get("kind") == "model_call" else {}
+            found.append((place, dict.fromkeys(row) | without_call(row) | kind))
+    return found
 
 
 def _calls(rows: Rows) -> list[_Response]:

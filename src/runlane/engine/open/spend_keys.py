@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 from runlane.engine.scan.blocks import Log
 from runlane.engine.scan.pool import batches, run_tasks
-from runlane.model.aliases import PAYS_FOR
+from runlane.model.aliases import COUNTS_FOR, PAYS_FOR
 from runlane.sources.storage import Store, read_range
 from runlane.sources.urls import is_url
 
-#: The ends of the two keys, as they are found.
-PAYING, RESPONSE = f'{PAYS_FOR}"'.encode(), b'_id"'
+#: The ends of the keys, as they are found. `PAYING` ends both `PAYS_FOR` and `COUNTS_FOR`.
+PAYING, RESPONSE = b'_for"', b'_id"'
 
 # Both begin with an underscore, so that one quick pass finds either.
-_KEYS = re.compile(b'%b|%b(?<="response_id")' % (PAYING, RESPONSE))
+_KEYS = re.compile(f'_for"(?:(?<={PAYS_FOR}")|(?<={COUNTS_FOR}"))|_id"(?<="response_id")'.encode())
 _PIECE_BYTES = 1 << 18
 _LONGEST_KEY = 16
 
