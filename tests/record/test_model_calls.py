@@ -47,6 +47,9 @@ def yielded(model):
 CALLS = {
     "chat": lambda model: model.openai().chat.completions.create(**GPT),
     "chat as a dict": lambda model: model.openai().chat.completions.create(**GPT).model_dump(),
+    "chat, raw": lambda model: model.openai().chat.completions.with_raw_response.create(**GPT),
+    "responses, raw": lambda model: model.openai().responses.with_raw_response.create(model="gpt-4o", input="Hi"),
+    "anthropic, raw": lambda model: model.anthropic().messages.with_raw_response.create(**CLAUDE),
     "chunks": lambda model: list(model.openai().chat.completions.create(**GPT, **METERED, stream=True)),
     "chat helper": lambda model: consumed(model.openai().chat.completions.stream(**GPT, **METERED)),
     "responses": lambda model: model.openai().responses.create(model="gpt-4o", input="Hi"),
@@ -413,3 +416,27 @@ def test_usage_of_other_calls_inside_a_call_still_counts(log, scripted_model, mo
         step.output = replies[returned]
 
     assert_as_billed(scripted_model, log)
+
+
+@pytest.mark.parametrize("name", ["chat, raw", "anthropic, raw"])
+def test_a_raw_response_is_left_as_it_was_and_never_comes_back_as_its_body(tmp_path, scripted_model, name):
+    def job(log):
+        return log.step("chat", ignore_args="model")(lambda model: CALLS[name](model))(scripted_model)
+
+    with pytest.warns(RunlaneWarning, match="cannot rebuild"), runlane.StepLogger(tmp_path / "a", resume=True) as log:
+        raw = job(log)
+
+    assert rows(log)["chat"]["response_id"] == raw.parse().id
+    with pytest.raises(runlane.ResumeError), runlane.StepLogger(log.path, resume=True) as again:
+        job(again)
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+def test_a_raw_stream_is_unpriced_and_left_unread(log, scripted_model, sdk):
+    client, request = getattr(scripted_model, sdk)(), GPT if sdk == "openai" else CLAUDE
+    api = client.chat.completions if sdk == "openai" else client.messages
+    with pytest.warns(RunlaneWarning, match="yield the chunks"):
+        raw = log.step("chat")(lambda: api.with_raw_response.create(**request, stream=True))()
+
+    assert (rows(log)["chat"].model, rows(log)["chat"].unpriced) == (request["model"], True)
+    assert len(list(raw.parse())) > 1

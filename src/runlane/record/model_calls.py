@@ -12,8 +12,9 @@ from runlane.messages.rows import is_unique_id, without_call
 from runlane.model import aliases, rules
 from runlane.model.loose import first
 from runlane.record.open_steps import Row
-from runlane.record.replies import is_from_sdk, replies_in, with_replies
+from runlane.record.replies import replies_in, with_replies
 from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost, token_count, with_side_calls
+from runlane.record.values import is_from_sdk
 
 _REMEMBERED, _RECENT = 1024, 32
 #: A cost below this share of the list price is the fee for something else. Batches cost half.

@@ -11,25 +11,22 @@ from runlane.messages.read import read_replies, read_request
 from runlane.messages.replies import as_one
 from runlane.messages.rows import reply_fields
 from runlane.model import aliases
-from runlane.model.loose import first, mapping, objects
+from runlane.model.loose import first, mapping, objects, parsed, string
 from runlane.record.fields import Cleaner
 from runlane.record.open_steps import Row
 from runlane.record.spend import stated_usage, states_cost
-from runlane.record.values import plain
+from runlane.record.values import is_from_sdk, is_raw_response, plain
 
-_SDKS = ("openai.", "anthropic.", "google.genai.")
 _STREAM_SNAPSHOTS = ("current_message_snapshot", "current_completion_snapshot")
 _NO_USAGE = 'its reply states no usage, so it has no price; if streamed, pass stream_options={"include_usage": True}'
 _UNREAD_STREAM = "it ended before its stream was read, so it has no price; yield the chunks, or return a list of them"
 
 
-def is_from_sdk(value: object) -> bool:
-    return f"{type(value).__module__}.".startswith(_SDKS)
-
-
 def replies_in(row: Row, result: Any) -> tuple[list[Reply], str | None]:
     """The replies that a step's output holds, and advice if they cannot be priced."""
     output = row.get("output")
+    if isinstance(output, str) and is_raw_response(result) and (model := _model_asked(result)):
+        return [Reply(Message("assistant"), model=model)], _UNREAD_STREAM
     if isinstance(output, str) and is_from_sdk(result) and type(result).__name__.endswith("Stream"):
         for name in _STREAM_SNAPSHOTS:  # the SDKs' helpers keep what they have read
             with suppress(Exception):
@@ -42,6 +39,13 @@ def replies_in(row: Row, result: Any) -> tuple[list[Reply], str | None]:
     if stated_usage(row) or states_cost(row) or not any(each.usage is None and each.finish for each in replies):
         return replies, None
     return replies, _NO_USAGE if any("choices" in part for part in objects(output) or [mapping(output)]) else None
+
+
+def _model_asked(raw_response: Any) -> str | None:
+    """The model that a raw response's request named. None for a request to no model, such as for a file."""
+    with suppress(Exception):  # an upload's body is not kept
+        return string(mapping(parsed(raw_response.http_response.request.content.decode())).get("model"))
+    return None
 
 
 def mask_stream(row: Row, cleaner: Cleaner) -> None:

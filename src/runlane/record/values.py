@@ -4,6 +4,7 @@ import math
 import os
 from collections import ChainMap, OrderedDict, deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -17,6 +18,7 @@ MAX_ITEMS = 2_000_000  # shared references can make a small object unfold withou
 MAX_ARGUMENT_ITEMS = 100_000  # a decorated call's arguments are read though nobody asked for them to be logged
 MAX_CHARACTERS = 32 * 2**20  # even with every character escaped, the row stays within what readers accept
 _MAX_INT_BITS = 14_000  # Python refuses to print more than 4,300 digits
+_SDKS = ("openai.", "anthropic.", "google.genai.")
 #: The libraries whose arrays and mappings hold their content in memory. Any other may compute or fetch it when read.
 _EAGER_ARRAYS = frozenset(("numpy", "pandas", "polars", "pyarrow", "torch"))
 _EAGER_MAPPINGS = frozenset(
@@ -156,6 +158,15 @@ def is_lazy(kind: Any) -> bool:
     return issubclass(kind, Mapping) and _library_of(kind, "__getitem__") not in _EAGER_MAPPINGS
 
 
+def is_from_sdk(value: object) -> bool:
+    return f"{type(value).__module__}.".startswith(_SDKS)
+
+
+def is_raw_response(value: object) -> bool:
+    """Whether this is what an SDK's `with_raw_response` or `with_streaming_response` gives."""
+    return type(value).__name__.endswith("APIResponse") and is_from_sdk(value)
+
+
 def _library_of(kind: type, method: str) -> str:
     owner = next((base for base in kind.__mro__ if method in vars(base)), kind)
     return owner.__module__.partition(".")[0]
@@ -190,6 +201,10 @@ def _simpler(value: Any) -> Any:
         return os.fspath(value)
     if (fields := declared_fields(value)) is not None:
         return fields
+    if is_raw_response(value):
+        with suppress(Exception):  # a body that has not arrived raises, and is not fetched
+            if value.http_response.headers["content-type"].startswith("application/json"):
+                return value.http_response.json()
     if kind.__module__ == "numpy" and getattr(value, "size", math.inf) <= 100_000:
         return value.tolist()
     return value
