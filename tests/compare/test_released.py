@@ -8,6 +8,7 @@ import pytest
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "released" / "7adaee1"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
+TIME = "2026-05-24T16:03:00.000Z"
 HEADER = {"lane": "main", "kind": "snapshot", "runlane_snapshot": 1, "ignore": [], "outputs": False}
 
 
@@ -113,3 +114,70 @@ def test_langgraph_s_agents_had_no_lanes_and_spans_no_provider(changes, write_lo
 
     assert changes(snapshot, run("bill")) == []
     assert changes(snapshot, run("refund")) != []
+
+
+def old_snapshot(write_log, *rows):
+    return write_log("base.jsonl", [HEADER, *({"lane": "main"} | row for row in rows)])
+
+
+def test_a_dict_named_tags_is_no_change(changes, write_log, write_run):
+    snapshot = old_snapshot(write_log, {"tool": "t", "fields": {"tags": {"team": "a"}, "size": 1}})
+
+    assert changes(snapshot, write_run("a.jsonl", {"tool": "t", "tags": {"team": "a"}, "size": 1})) == []
+    assert changes(snapshot, write_run("a.jsonl", {"tool": "t", "tags": {"team": "a"}, "size": 2})) != []
+
+
+@pytest.mark.parametrize(
+    ("held", "called", "is_same"),
+    [
+        ("search", {"namespace": "mcp__docs__", "name": "search"}, True),
+        ("_search", {"namespace": "mcp__apps__docs", "name": "_search"}, True),
+        ("mcp__docs__search", {"name": "mcp__docs__search"}, True),
+        ("mcp__docs__search", {"namespace": "mcp__web__", "name": "search"}, False),
+        ("search", {"namespace": "mcp__docs__", "name": "deep_search"}, False),
+    ],
+)
+def test_codex_s_mcp_tools_had_no_server_in_their_names(changes, write_log, held, called, is_same):
+    items = [
+        ("session_meta", {"id": "s1", "cwd": "/shop"}),
+        ("response_item", {"type": "function_call", "call_id": "c1", "arguments": '{"q": 1}'} | called),
+        ("response_item", {"type": "function_call_output", "call_id": "c1", "output": "found"}),
+    ]
+    log = write_log("a.jsonl", [{"timestamp": TIME, "type": kind, "payload": item} for kind, item in items])
+    reply = {"kind": "model_call", "name": "model_call", "model": "unknown"}
+    snapshot = old_snapshot(write_log, reply, {"kind": "tool_call", "tool": held, "args": {"q": 1}})
+
+    assert (changes(snapshot, log) == []) == is_same
+
+
+@pytest.mark.parametrize(("ending", "fails_at_once"), [("killed", False), ("failed", False), ("completed", True)])
+def test_how_a_background_task_ended_was_not_read(changes, write_log, ending, fails_at_once):
+    notice = f"<task-notification><tool-use-id>t1</tool-use-id><status>{ending}</status></task-notification>"
+    call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "make"}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "Begun", "is_error": fails_at_once}
+    entries = [
+        {"type": "assistant", "message": {"id": "m1", "role": "assistant", "model": "m", "content": [call]}},
+        {"type": "user", "message": {"role": "user", "content": [result]}, "toolUseResult": {"backgroundTaskId": "b"}},
+        {"type": "user", "message": {"role": "user", "content": notice}},
+    ]
+    shared = {"sessionId": "s1", "timestamp": TIME, "parentUuid": None}
+    log = write_log("a.jsonl", [each | shared | {"uuid": f"u{number}"} for number, each in enumerate(entries)])
+    snapshot = old_snapshot(
+        write_log,
+        {"kind": "model_call", "name": "model_call", "model": "m"},
+        {"kind": "tool_call", "tool": "Bash", "args": {"command": "make"}},
+        {"kind": "message", "name": "system", "msg": notice},
+    )
+
+    assert changes(snapshot, log) == [("changed", "Bash")] * fails_at_once
+
+
+@pytest.mark.parametrize("content", [[], {"type": "web_search_tool_result_error", "error_code": "unavailable"}])
+def test_tools_that_anthropic_runs_itself_were_not_read(changes, write_log, content):
+    call = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"q": 1}}
+    result = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": content}
+    message = {"id": "m1", "role": "assistant", "model": "m", "content": [call, result]}
+    entry = {"type": "assistant", "message": message, "sessionId": "s1", "timestamp": TIME, "uuid": "u1"}
+    snapshot = old_snapshot(write_log, {"kind": "model_call", "name": "model_call", "model": "m"})
+
+    assert changes(snapshot, write_log("a.jsonl", [entry | {"parentUuid": None}])) == []

@@ -10,7 +10,7 @@ from runlane.compare.content import BlockContents, DiffOptions, block_contents
 from runlane.compare.ordered_tree import Branch, fill_digests, keep_selected, tree_of
 from runlane.compare.snapshots import is_snapshot
 from runlane.compare.threads import keep_what_is_added
-from runlane.compare.version_1 import compactions_as_messages, without_graph_lanes
+from runlane.compare.version_1 import as_translated_then, without_graph_lanes
 from runlane.engine.open.prepare import EMPTY
 from runlane.engine.open.unread import unread_logs
 from runlane.engine.query import Query
@@ -145,8 +145,8 @@ def _read_runs(
         if run.header:
             run.tree = restore(run.table, options, reader.sharing)
         else:
-            as_version_1 = any(each.is_version_1 for each in runs)
-            _fill_tree(run, reader.contents(run.table, options), options, as_version_1)
+            version_1 = next((each for each in runs if each.is_version_1), None)
+            _fill_tree(run, reader.contents(run.table, options), options, version_1)
         keep_what_is_added(run.tree, options.content)
         if run.table.has_selection:
             keep_selected(run.tree, run.table.selected)
@@ -157,7 +157,9 @@ def _read_runs(
     return runs, options
 
 
-def _fill_tree(run: ComparedRun, blocks: Iterable[BlockContents], options: DiffOptions, as_version_1: bool) -> None:
+def _fill_tree(
+    run: ComparedRun, blocks: Iterable[BlockContents], options: DiffOptions, version_1: ComparedRun | None
+) -> None:
     """Fill in the tree of `run`. A snapshot of version 1 has no times to nest by, so it is matched with a flat one."""
     table = run.table
     names = list(map(run.mask, map(attrgetter("name"), table.shapes)))
@@ -168,10 +170,10 @@ def _fill_tree(run: ComparedRun, blocks: Iterable[BlockContents], options: DiffO
         steps += map(Branch, block.keys, names[first : first + len(block.keys)], block.contents, count(first))
         silent.update(first + index for index in block.silent)
         run.masks += block.masks
-    if as_version_1 and run.is_translated:
-        compactions_as_messages(steps, options)
+    if version_1 and run.is_translated:
+        silent |= as_translated_then(steps, table, {shape.name for shape in version_1.table.shapes}, options)
     run.tree = tree_of(
-        without_graph_lanes(table.without_parents_by_time()) if as_version_1 else table, steps, silent, run.mask
+        without_graph_lanes(table.without_parents_by_time()) if version_1 else table, steps, silent, run.mask
     )
 
 

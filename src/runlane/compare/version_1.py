@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from runlane.compare.content import DiffOptions, Facts
 from runlane.compare.ordered_tree import Branch
-from runlane.model import jsontext
+from runlane.formats import claude_notices
+from runlane.model import aliases, jsontext, rules
+from runlane.model.event import Event
 from runlane.model.loose import mapping, string
 from runlane.model.values import as_text
 from runlane.run.sessions import Session
@@ -19,6 +21,8 @@ from runlane.secrets.masker import MASK
 _REQUEST_PARTS = ("system", "tools", "continues")
 #: What they now add to a step's fields.
 _NEW_FIELDS = {"attachments", "provider", "speed", "service_tier"}
+#: How the ids begin of calls to tools that Anthropic runs itself.
+_HOSTED_CALLS = ("srvtoolu_", "mcptoolu_")
 # What a mask can stand for, by the text before it. The first that applies counts, and a mask elsewhere is one word.
 # A quote or a PEM header that was never closed took the rest of the text with it.
 _REMOVED = (
@@ -38,6 +42,8 @@ def as_version_1(facts: Facts, held: Facts, is_translated: bool) -> Facts:
         facts["fields"] = {key: value for key, value in fields.items() if key not in unread}
         if is_translated and "model" in facts and (args := facts.pop("args", None)) is not None and "args" in held:
             facts["args"] = _request(args, held["args"])
+    if aliases.are_tags("tags", tags := mapping(held, "fields").get("tags")):  # these are no longer compared
+        facts["fields"] = {"tags": tags} | facts.get("fields", {})
     masked: Facts = _masked_like(facts, held)
     return masked
 
@@ -48,7 +54,42 @@ def _request(args: Any, held: Any) -> Any:
     return args
 
 
-def compactions_as_messages(steps: list[Branch], options: DiffOptions) -> None:
+def as_translated_then(steps: list[Branch], table: RunTable, held_names: set[str], options: DiffOptions) -> set[int]:
+    """Change the `steps` of `table`, one for each row, to what version 1 read, and give the rows that it did not.
+
+    `held_names` are the names of the snapshot's steps.
+    """
+    _compactions_as_messages(steps, options)
+    formats = {log.name: log.content.format for log in table.inputs.logs}
+    claudes, unread = [], set()
+    for row, step in enumerate(steps):
+        if formats[table.text.file(row)] == "claude-code":
+            claudes.append(row)
+        elif formats[table.text.file(row)] == "codex" and step.key.startswith("mcp__"):
+            step.key = step.name = _without_server(step.key, held_names)
+    for row, event in zip(claudes, table.text.events(claudes)):
+        if (event.id or "").startswith(_HOSTED_CALLS):
+            unread.add(row)
+        elif event.status != rules.OK and _has_notice_s_ending(event):
+            facts = jsontext.parse(steps[row].content)
+            steps[row].content = options.content({key: facts[key] for key in facts.keys() - {"status", "error"}})
+    return unread
+
+
+def _without_server(name: str, held_names: set[str]) -> str:
+    """Version 1 has the server in an MCP tool's name only where Codex itself wrote it there."""
+    endings = (name[at:] for at in range(len(name)) if at == 0 or name[:at].endswith("__") or name[at] == "_")
+    return next(filter(held_names.__contains__, endings), name)
+
+
+def _has_notice_s_ending(event: Event) -> bool:
+    """Version 1 did not read how Claude Code's background tasks ended."""
+    if event.kind == "tool_call":
+        return event.output is not None  # one that failed at once has none
+    return event.kind == "message" and claude_notices.OPENING in as_text(event.text)
+
+
+def _compactions_as_messages(steps: list[Branch], options: DiffOptions) -> None:
     """Version 1 has a compaction as a message: Hermes's from `context`, and any other from `system`."""
     for step in steps:
         if step.key == "compaction":
