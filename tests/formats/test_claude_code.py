@@ -185,6 +185,13 @@ def test_background_work_ends_as_its_notice_says(read, status, ours, mid_turn):
     assert list(trace.filter(kind="model_call"))[-1].duration_ms == 30_000
 
 
+def test_a_notice_that_was_only_queued_tells_how_its_task_ended(read):
+    launch = [claude_reply(1, "m1", tool_use("t1")), claude_result(2, "t1", toolUseResult={"backgroundTaskId": "b"})]
+    queued = {"type": "queue-operation", "operation": "enqueue", "sessionId": "s1", "content": notice("t1", "killed")}
+
+    assert [call.status for call in read([*launch, queued]).filter(tool="Bash")] == ["cancelled"]
+
+
 def test_bookkeeping_gives_no_rows_and_the_last_noted_total_is_shown(read):
     def noted(usd):
         used = {"claude-sonnet-4-5": {"inputTokens": 150, "outputTokens": 10}}

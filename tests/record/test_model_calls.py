@@ -310,6 +310,18 @@ def test_replies_of_several_models_in_one_step_have_no_price(log, scripted_model
     assert (rows(log)["votes"].unpriced, rows(log)["votes"].output_tokens) == (True, 400)
 
 
+def test_replies_at_several_speeds_in_one_step_have_no_price(log):
+    def reply(id, **usage):
+        said = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "yes"}]}
+        return said | {"id": id, "model": "claude-opus-4-6", "usage": {"input_tokens": 9, "output_tokens": 1, **usage}}
+
+    for name, speed in (("alike", "standard"), ("mixed", "fast")):
+        with log.step(name) as step:
+            step.output = [reply(f"msg_{name}1", speed=speed), reply(f"msg_{name}2")]
+
+    assert [bool(rows(log)[name].unpriced) for name in ("alike", "mixed")] == [False, True]
+
+
 def test_an_open_step_around_a_model_call_is_no_tool(log, scripted_model):
     with log.step("agent"), log.step("turn"):
         log.step("chat")(lambda: CALLS["chat"](scripted_model))()

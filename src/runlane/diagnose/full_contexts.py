@@ -73,7 +73,7 @@ def _detail(threads: Threads, what: str, row: int | None) -> str:
         # Only since the history was last made shorter.
         start = max((at for at in range(1, len(sizes)) if sizes[at] < sizes[at - 1]), default=0)
         growth = (sizes[-1] - sizes[start]) // max(1, len(sizes) - 1 - start)
-        parts.append(f"it had {sizes[-1]:,} tokens" + (f", +{growth:,} a turn" if growth else ""))
+        parts.append(f"a call was given {sizes[-1]:,} tokens" + (f", +{growth:,} a turn" if growth else ""))
     fill = context(threads, row).fill()
     least = _LEAST_SHARE * sum(fill.values())
     if largest := [f"{name} ~{tokens:,}" for name, tokens in fill.items() if name != UNACCOUNTED and tokens >= least]:

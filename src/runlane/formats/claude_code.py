@@ -164,6 +164,12 @@ class _Agent(Transcript):
         origin = {"kind": queued.command_mode} if queued.command_mode == "task-notification" else queued.origin
         self._read_prompt(entry, text_of(queued.prompt), origin, line)
 
+    def read_queue_operation(self, entry: ClaudeEntry) -> None:
+        """A notice that was queued tells how its task ended, even if the session ends before the model is shown it."""
+        if self.background and (text := string(jsontext.parse(bytes(entry.content)))):
+            for call_id, ending in claude_notices.bad_endings(text) if text.startswith(claude_notices.OPENING) else ():
+                self.background.get(call_id, {}).update(ending)
+
     def _read_prompt(self, entry: ClaudeEntry, text: str | None, origin: object, line: int) -> Row:
         text, speaker = text or "", "context" if entry.is_meta or entry.is_compact_summary else "user"
         is_notice = text.startswith(claude_notices.OPENING) or (origin and mapping(origin).get("kind") not in _PEOPLE)
@@ -294,6 +300,8 @@ def translate(records: Iterable[tuple[int, ClaudeEntry | Record]], path: str) ->
                 continue
         else:
             entry = record
+        if entry.type == "queue-operation":
+            file.main.read_queue_operation(entry)
         if entry.uuid is None and entry.message is None:
             continue
         agent = file.agent_of(entry)

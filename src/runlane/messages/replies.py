@@ -29,7 +29,7 @@ def read_finish(word: object) -> Finish | None:
 
 
 def as_one(replies: Sequence[Reply]) -> Reply:
-    """The last reply, with the tokens of them all. No one price fits the tokens of several models."""
+    """The last reply, with the tokens of them all. No one price fits several models, speeds or service tiers."""
     if len(replies) == 1:
         return replies[0]
     usages = [astuple(reply.usage) for reply in replies if reply.usage]
@@ -37,9 +37,9 @@ def as_one(replies: Sequence[Reply]) -> Reply:
     cut = next((reply.finish for reply in replies if reply.finish in CUT_FINISHES), None)
     finish = cut or next((reply.finish for reply in reversed(replies) if reply.finish), None)
     usage = Usage(*map(_summed, zip(*usages))) if usages else None
-    return replace(
-        replies[-1], usage=usage, finish=finish, model="several" if len(models) > 1 else next(iter(models), None)
-    )
+    services = {(reply.usage.speed, reply.usage.service_tier) for reply in replies if reply.usage}
+    model = "several" if len(models) > 1 or len(services) > 1 else next(iter(models), None)
+    return replace(replies[-1], usage=usage, finish=finish, model=model)
 
 
 def _summed(values: Sequence[Any]) -> Any:
