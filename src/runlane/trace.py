@@ -294,14 +294,14 @@ class Trace:
         It goes on for ever, or `until_done`, or until a step or lane is silent for `stalled` (seconds, or such as
         "2m"). The last summary then has `passed` and `stalls`.
         """
-        from runlane.diagnose.waiting import Wait
+        from runlane.diagnose.waiting import RunWaiter
         from runlane.engine.follow.watch import frames
         from runlane.views.summary.concluded import Concluded
 
         limit = None if stalled is None else round(seconds_of(str(stalled)) * SECOND)
         if limit is not None and limit <= 0:
             raise RunlaneError("--stalled must be longer than 0", hint="give a time such as 90s or 2m")
-        wait = Wait(until_done, limit, time.time_ns()) if until_done or limit else None
+        wait = RunWaiter(until_done, limit, time.time_ns()) if until_done or limit else None
         shown, summary = None, None
         for inputs in frames(self.paths, self._logs.options, is_waiting=wait is not None):
             if inputs is not shown:

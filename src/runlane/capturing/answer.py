@@ -10,7 +10,7 @@ import msgspec
 from runlane.messages.message import Reply, Usage
 from runlane.messages.read import read_reply
 from runlane.messages.results import flagged_error
-from runlane.messages.streams import Content, read_body
+from runlane.messages.streams import ResponseBody, read_body
 from runlane.messages.usage import read_usage
 from runlane.model import rules
 from runlane.model.loose import Record, mapping, objects
@@ -136,7 +136,7 @@ def shortened(error: str) -> str:
     return error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}..."
 
 
-def _all_that_is_said(content: Content, reply: Reply | None) -> Record:
+def _all_that_is_said(content: ResponseBody, reply: Reply | None) -> Record:
     """The texts of a body in a form in which a secret shows, even one that a stream has cut into pieces."""
     pieces: dict[tuple[object, ...], list[str]] = defaultdict(list)
     for event in content.value if content.is_stream or isinstance(content.value, list) else [content.value]:

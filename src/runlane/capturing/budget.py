@@ -1,6 +1,6 @@
 """The limits on money and calls that all processes of a run share."""
 
-from runlane.capturing.settings import Settings
+from runlane.capturing.settings import ProcessSettings
 from runlane.capturing.shared import Shared
 from runlane.messages.message import Usage
 from runlane.messages.usage import usage_fields
@@ -14,7 +14,7 @@ _HOW_TO_METER = 'for an OpenAI stream, pass stream_options={"include_usage": Tru
 
 
 class Budget:
-    def __init__(self, settings: Settings, shared: Shared) -> None:
+    def __init__(self, settings: ProcessSettings, shared: Shared) -> None:
         self._max_usd, self._max_calls = settings.max_usd, settings.max_calls
         self._prices, self._shared = Prices(settings.prices), shared
 

@@ -21,10 +21,10 @@ _FREE_ENDPOINTS = ("count_tokens", "countTokens", "input_tokens")
 _RETRIED = (408, 409, 429)
 
 
-class Call:
+class CapturedCall:
     """Its step is open from its construction."""
 
-    def __init__(self, log: ProcessLog, request: "Split[Call]", model: str, asker: Asker) -> None:
+    def __init__(self, log: ProcessLog, request: "Split[CapturedCall]", model: str, asker: Asker) -> None:
         self._log, self.request, self.model, self.asker = log, request, model, asker
         stored = log.mask({"model": model, "args": request.args, "rest": msgspec.to_builtins(request.rest)})
         self._wire = {"request": stored["rest"]}

@@ -84,7 +84,7 @@ class _Answered(msgspec.Struct, Generic[T]):
     body: Body
 
 
-class History(Generic[T]):
+class AnsweredCalls(Generic[T]):
     """The latest answered calls of a process."""
 
     def __init__(self) -> None:

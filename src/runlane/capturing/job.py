@@ -18,7 +18,7 @@ import msgspec
 from runlane.capturing import sweep, tape
 from runlane.capturing.early import state
 from runlane.capturing.process_log import new_log
-from runlane.capturing.settings import Replay, Settings
+from runlane.capturing.settings import ProcessSettings, Replay
 from runlane.capturing.shared import Shared
 from runlane.model import figures
 from runlane.model.endings import Ending
@@ -35,7 +35,7 @@ _NO_CALL = (
 )
 
 
-class Plan(msgspec.Struct):
+class RunOptions(msgspec.Struct):
     """What the user asks for. It raises RunlaneError if that makes no sense."""
 
     folder: str | None = None
@@ -73,7 +73,7 @@ class Plan(msgspec.Struct):
 class Job:
     """Its root step is open from its construction until `end`. `fields` go on that step."""
 
-    def __init__(self, plan: Plan, notify: Callable[[str], None], **fields: Any) -> None:
+    def __init__(self, plan: RunOptions, notify: Callable[[str], None], **fields: Any) -> None:
         self.plan, self.calls = plan, list[tape.Recorded]()
         if plan.logs:
             from runlane.capturing.read_tape import read_tape
@@ -87,7 +87,9 @@ class Job:
             self.shared.put(tape.FILE, msgspec.json.encode(self.calls))
         replayed: dict[str, Any] = {"replay_of": list(plan.logs)} if plan.logs else {}
         self._root = self._logger.begin("run", kind="span", **fields, **replayed)
-        settings = Settings(os.path.abspath(self.folder), self.shared.folder, self._logger.run_id, self._root.span_id)
+        settings = ProcessSettings(
+            os.path.abspath(self.folder), self.shared.folder, self._logger.run_id, self._root.span_id
+        )
         settings.outer_id, settings.pid, settings.tags = self._logger._state.root_id, os.getpid(), self._logger.tags
         settings.max_usd, settings.max_calls = None if plan.max_usd is None else float(plan.max_usd), plan.max_calls
         settings.prices = {model: dict(prices) for model, prices in plan.prices.items()}

@@ -12,11 +12,11 @@ import msgspec
 
 from runlane.capturing.answer import Answer, Received
 from runlane.capturing.budget import Budget
-from runlane.capturing.call import Call
+from runlane.capturing.call import CapturedCall
 from runlane.capturing.early import state
-from runlane.capturing.history import History, Split
+from runlane.capturing.history import AnsweredCalls, Split
 from runlane.capturing.process_log import ProcessLog, WireStep
-from runlane.capturing.settings import Settings
+from runlane.capturing.settings import ProcessSettings
 from runlane.capturing.shared import Shared
 from runlane.capturing.tools import Asker, Caller, OpenTools
 from runlane.messages.read import read_messages
@@ -46,7 +46,7 @@ class ReplayStopped(SystemExit):
 
 
 class CapturedProcess:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ProcessSettings) -> None:
         self._shared = Shared(settings.shared)
         self._budget = Budget(settings, self._shared) if settings.has_limit else None
         self._player: Player | None = None
@@ -55,18 +55,18 @@ class CapturedProcess:
 
             self._player = player.Player(settings.replay, self._shared)
         self.log = ProcessLog(settings)
-        self._history: History[Call] = History()
+        self._history: AnsweredCalls[CapturedCall] = AnsweredCalls()
         self._tools = OpenTools(self.log)
         self._root_id = self.log.given_parent or self._tool_that_started_it() or settings.root_id
-        self._in_flight: list[Call] = []
+        self._in_flight: list[CapturedCall] = []
         #: The calls that failed and may be sent again. Their steps stay open while the SDK waits.
-        self._waiting: list[Call] = []
+        self._waiting: list[CapturedCall] = []
         self._has_called = False
         self.log.recorder.before_end, self.log.recorder.process_parent = self._before_end, self._root_id
         with suppress(OSError):
             self._shared.put(f"log-{os.getpid()}", os.fsencode(self.log.recorder.log.path))
 
-    def begin(self, endpoint: str, fields: Record, model: str, content: bytes, keys: Iterable[str]) -> Call:
+    def begin(self, endpoint: str, fields: Record, model: str, content: bytes, keys: Iterable[str]) -> CapturedCall:
         """Open the step of a request. `content` is its body as it is sent, and `keys` are its credentials."""
         with _lock:
             if not self._has_called:
@@ -77,10 +77,10 @@ class CapturedProcess:
             caller, key = Caller.here(), hash((endpoint, content))
             self._end_unclosed_streams(caller)
             if tried := self._earlier_try(key, caller):
-                call = Call(self.log, tried.request, model, msgspec.structs.replace(tried.asker, caller=caller))
+                call = CapturedCall(self.log, tried.request, model, msgspec.structs.replace(tried.asker, caller=caller))
             else:
                 request = self._history.split(endpoint, fields)
-                call = Call(self.log, request, model, self._asker(request, caller))
+                call = CapturedCall(self.log, request, model, self._asker(request, caller))
             call.key = key
             try:
                 self._decide(call)
@@ -91,7 +91,7 @@ class CapturedProcess:
                 self._in_flight.append(call)
             return call
 
-    def finish(self, call: Call, received: Received, error: BaseException | None) -> None:
+    def finish(self, call: CapturedCall, received: Received, error: BaseException | None) -> None:
         """Take in a call's response, as far as it came."""
         with _lock:
             if call not in self._in_flight:
@@ -117,14 +117,14 @@ class CapturedProcess:
                 self._tools.ask(call.asker, reply.message.tool_calls)
             call.request.earlier = None  # or the latest call would keep all before it alive
 
-    def lose(self, call: Call, fault: Exception) -> None:
+    def lose(self, call: CapturedCall, fault: Exception) -> None:
         """Give up on a call whose response could not be recorded."""
         state.note("sent", f"runlane met a fault ({type(fault).__name__})")
         self.log.recorder.discard(call.step)
         if self._budget and not call.recorded:
             self._budget.charge(call.model, call.model, None)
 
-    def read_past_recording(self, call: Call) -> BaseException:
+    def read_past_recording(self, call: CapturedCall) -> BaseException:
         """Stop a replay whose program reads more of a stream than the recorded one did."""
         assert self._player
         self._player.stop("the program reads more of this stream than it did when it was recorded", call.masked)
@@ -135,7 +135,7 @@ class CapturedProcess:
         lifetime.close(self.log.recorder)
         self.log.recorder.answers_for_process = False
 
-    def _decide(self, call: Call) -> None:
+    def _decide(self, call: CapturedCall) -> None:
         found = self._player.answer(call.masked) if self._player else None
         if isinstance(found, str):
             call.refuse(f"the replay stopped: {found}", "replay_denied")
@@ -146,7 +146,7 @@ class CapturedProcess:
         elif self._budget and not call.is_free and (reason := self._budget.admit(call.model)):
             call.refuse(reason, "budget_denied")
 
-    def _asker(self, request: Split[Call], caller: Caller) -> Asker:
+    def _asker(self, request: Split[CapturedCall], caller: Caller) -> Asker:
         body = request.body
         system = [each for each in read_messages(body.history[:1]) or () if each.role == "system"]
         agent = body.settings, system
@@ -157,7 +157,7 @@ class CapturedProcess:
             own = None  # it is around the tool call too
         return Asker(place, caller, own, under.span_id if under else self._root_id, agent)
 
-    def _earlier_try(self, key: int, caller: Caller) -> Call | None:
+    def _earlier_try(self, key: int, caller: Caller) -> CapturedCall | None:
         """End the failed calls that wait no longer, and give the one that this request repeats."""
         now, found = time.time(), None
         for call in sorted(self._waiting, key=lambda call: call.asker.caller != caller):
@@ -214,7 +214,7 @@ def warm_up() -> None:
     masker.examine({"max_tokens": 1, "text": "Use the key for https://example.com, with token: a1."})
     if sys.version_info < (3, 12):
         import ctypes  # noqa: F401 (for the recorder's exit hook)
-    if state.settings and msgspec.json.decode(state.settings, type=Settings).max_usd is not None:
+    if state.settings and msgspec.json.decode(state.settings, type=ProcessSettings).max_usd is not None:
         Prices().estimate("gpt-4o", None, 0, 0, 0, 0)
 
 
@@ -223,7 +223,7 @@ def current() -> CapturedProcess:
     assert state.settings is not None
     with _lock:
         if state.settings not in _captured:
-            _captured[state.settings] = CapturedProcess(msgspec.json.decode(state.settings, type=Settings))
+            _captured[state.settings] = CapturedProcess(msgspec.json.decode(state.settings, type=ProcessSettings))
             step_state.on_begin = _own_step_begins
         return _captured[state.settings]
 

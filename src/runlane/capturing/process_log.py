@@ -6,7 +6,7 @@ import sys
 from itertools import count
 
 from runlane.capturing.early import state
-from runlane.capturing.settings import Settings
+from runlane.capturing.settings import ProcessSettings
 from runlane.model.loose import Record
 from runlane.record import context
 from runlane.record.logger import StepLogger
@@ -27,7 +27,7 @@ class WireStep(StepState):
 
 
 class ProcessLog:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ProcessSettings) -> None:
         # Workers start in any order. `diff` pairs lanes that have a process number by what they did.
         is_main = state.parent_pid is None and settings.pid in (os.getpid(), os.getppid())
         path = new_log(settings.folder, _program_name() + ("" if is_main else f"-{os.getpid():05}"))

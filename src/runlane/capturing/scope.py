@@ -10,8 +10,8 @@ import msgspec
 
 from runlane.capturing import process, tape
 from runlane.capturing.early import patches, state
-from runlane.capturing.job import Job, Plan
-from runlane.capturing.settings import Replay, Settings
+from runlane.capturing.job import Job, RunOptions
+from runlane.capturing.settings import ProcessSettings, Replay
 from runlane.capturing.shared import Shared
 from runlane.capturing.tap import load_tap
 from runlane.model.errors import RunlaneError
@@ -52,7 +52,7 @@ def capture(
     logs = [replay] if isinstance(replay, (str, os.PathLike)) else list(replay or ())
     how = Replay(live, live_from, [ignore] if isinstance(ignore, str) else list(ignore))
     place = None if folder is None else os.path.expanduser(folder)
-    plan = Plan(place, tags or {}, max_usd, max_calls, prices or {}, [os.fspath(log) for log in logs], how)
+    plan = RunOptions(place, tags or {}, max_usd, max_calls, prices or {}, [os.fspath(log) for log in logs], how)
     if outer := enclosing_run(plan):
         yield outer.folder
         return
@@ -76,15 +76,15 @@ def capture(
 
 def has_stopped() -> bool:
     """Whether this process is part of a replay that has met a request which it cannot answer."""
-    settings = state.settings and msgspec.json.decode(state.settings, type=Settings)
-    return isinstance(settings, Settings) and bool(settings.replay) and tape.has_stopped(Shared(settings.shared))
+    settings = state.settings and msgspec.json.decode(state.settings, type=ProcessSettings)
+    return isinstance(settings, ProcessSettings) and bool(settings.replay) and tape.has_stopped(Shared(settings.shared))
 
 
-def enclosing_run(plan: Plan) -> Settings | None:
+def enclosing_run(plan: RunOptions) -> ProcessSettings | None:
     """The replay or limited run that this process is part of, if any. No run inside one may get round it."""
     if state.settings is None or not state.is_strict():
         return None
-    outer = msgspec.json.decode(state.settings, type=Settings)
+    outer = msgspec.json.decode(state.settings, type=ProcessSettings)
     if plan.logs and not plan.replay.may_send:
         return None
     if plan.is_strict and (plan.logs or not outer.replay or outer.replay.may_send):

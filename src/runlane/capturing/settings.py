@@ -16,7 +16,7 @@ class Replay(msgspec.Struct, omit_defaults=True):
         return self.live or self.live_from is not None
 
 
-class Settings(msgspec.Struct, omit_defaults=True):
+class ProcessSettings(msgspec.Struct, omit_defaults=True):
     """`early.state` reads its JSON too, and takes a key that is there for one that is set."""
 
     #: Where the logs go, and the temporary folder that `Shared` keeps.

@@ -9,7 +9,7 @@ import msgspec
 
 from runlane.capturing import process
 from runlane.capturing.answer import Answer, Received
-from runlane.capturing.call import Call
+from runlane.capturing.call import CapturedCall
 from runlane.capturing.early import endpoints, state
 from runlane.messages.streams import may_be_last
 from runlane.model import jsontext
@@ -90,7 +90,7 @@ def _credentials(request: Any) -> list[str]:
 class _Exchange:
     """A call on its way. No fault in recording it reaches the program."""
 
-    def __init__(self, httpx: Any, captured: process.CapturedProcess, call: Call) -> None:
+    def __init__(self, httpx: Any, captured: process.CapturedProcess, call: CapturedCall) -> None:
         self._httpx, self._captured, self._call = httpx, captured, call
         self._head = Answer()
         self._encoding = ""

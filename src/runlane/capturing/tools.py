@@ -42,7 +42,7 @@ class Caller(NamedTuple):
         return self.thread == earlier.thread and (earlier.task in (None, self.task) or earlier.task.done())
 
 
-class Place(NamedTuple):
+class ThreadHome(NamedTuple):
     """Where a thread of calls stands in the run. Outside any tool call, it is in the lane of its process."""
 
     lane: str | None = None
@@ -52,7 +52,7 @@ class Place(NamedTuple):
 class Asker(msgspec.Struct, eq=False):
     """A model call, as the tool calls that it asks for know it."""
 
-    place: Place
+    place: ThreadHome
     caller: Caller
     #: The program's own step around the call, and otherwise the id of the call's parent.
     own_step: Nested | None
@@ -97,10 +97,10 @@ class OpenTools:
             self._end(each, UNANSWERED)
         return asker or next((each.asker for each in waiting), None)
 
-    def place_for(self, agent: object, caller: Caller, news: list[Message]) -> Place:
+    def place_for(self, agent: object, caller: Caller, news: list[Message]) -> ThreadHome:
         """Where a new thread stands: under the tool call that has started it, if any is open."""
         if not self._open:
-            return Place()
+            return ThreadHome()
         running = self._named_in(walk_stack(sys._getframe()))
         for each in self._open.copy():
             # The same agent has gone on to its next task. Such a call was a structured answer, and no tool ever ran.
@@ -117,9 +117,9 @@ class OpenTools:
         # The same agent beside itself is a second worker, and no part of the first one's tool.
         rivals = [each for each in self._open if each in running or each.asker.agent != agent]
         if not rivals:
-            return Place()
+            return ThreadHome()
         step = max(reversed(rivals), key=likelihood).step
-        return Place(f"{self._log.lane}/{step.name}", step)
+        return ThreadHome(f"{self._log.lane}/{step.name}", step)
 
     def yield_to(self, own: StepState) -> None:
         """Drop the open call that a step of the program's own stands for, so that the call has one row."""

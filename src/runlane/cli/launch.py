@@ -33,11 +33,13 @@ def launch(args: Namespace, command: Sequence[str], **replay: Any) -> int:
     """Run `command`, captured, and give its exit status. If a signal killed it, the same signal ends this process."""
     from runlane.capturing.child import die_of, run_child
     from runlane.capturing.early.state import PID_VARIABLE
-    from runlane.capturing.job import Job, Plan
+    from runlane.capturing.job import Job, RunOptions
     from runlane.capturing.scope import enclosing_run
     from runlane.engine.open.options import own_prices
 
-    plan = Plan(args.output, dict(args.tag), args.max_usd, args.max_calls, own_prices(args.prices) or {}, **replay)
+    plan = RunOptions(
+        args.output, dict(args.tag), args.max_usd, args.max_calls, own_prices(args.prices) or {}, **replay
+    )
     _check(command, plan.is_strict)
     if enclosing_run(plan):
         raise RunlaneError("this is already inside a replay or a run with a limit", hint="start the command directly")

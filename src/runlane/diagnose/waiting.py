@@ -41,7 +41,7 @@ class Conclusion(NamedTuple):
         return self.verdict == OK and not self.stalls
 
 
-class Wait:
+class RunWaiter:
     """Is shown the runs again and again. It waits for the newest, and for any that runs or changes meanwhile."""
 
     def __init__(self, until_done: bool, stalled_ns: int | None, now: int) -> None:

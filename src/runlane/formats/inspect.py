@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from runlane.formats.inspect_calls import ModelCalls, spent
+from runlane.formats.inspect_calls import SampleCalls, spent
 from runlane.formats.outcomes import closing, graded, missing_end, score_rows
 from runlane.formats.rows import Records, Row, known, other, row, tool_call
 from runlane.formats.spans import settle
@@ -66,7 +66,7 @@ class _Sample:
         # An eval that is tried again copies the samples that had ended, with their ids.
         self._id = string(sample.get("uuid")) or f"{about.get('run_id')}-{about.get('task_id')}-{name}"
         self._shared = known(run_id=self._id, lane=name)
-        self._model_calls = ModelCalls(sample, line)
+        self._model_calls = SampleCalls(sample, line)
         self._spans: dict[str | None, Row] = {}
         #: The ids of the spans of tools, and of the latest for each tool.
         self._tool_ids: set[str] = set()

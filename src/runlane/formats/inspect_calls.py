@@ -22,7 +22,7 @@ _COUNTS = ("input_tokens", "output_tokens", "input_tokens_cache_read", "input_to
 _ATTACHMENT = "attachment://"
 
 
-class ModelCalls:
+class SampleCalls:
     def __init__(self, sample: Record, line: int) -> None:
         self._attachments, self._line = mapping(sample, "attachments"), line
         self._pool = objects(mapping(sample, "events_data").get("messages"))

@@ -9,7 +9,7 @@ _DONE = "[DONE]"
 _LAST_WORDS = (_DONE.encode(), b'"message_stop"', b'"response.completed"', b'"finishReason"')
 
 
-class Content(NamedTuple):
+class ResponseBody(NamedTuple):
     #: The JSON value, or the list of a stream's events. `read_reply` takes either.
     value: Any
     #: The lines that are no part of that, such as comments and an event that was cut off.
@@ -24,9 +24,9 @@ def may_be_last(chunk: bytes) -> bool:
     return chunk.endswith((b"\n\n", b"\r\n\r\n")) and any(word in chunk for word in _LAST_WORDS)
 
 
-def read_body(text: str) -> Content:
+def read_body(text: str) -> ResponseBody:
     try:
-        return Content(msgspec.json.decode(text), [], is_stream=False, is_done=False)
+        return ResponseBody(msgspec.json.decode(text), [], is_stream=False, is_done=False)
     except (ValueError, RecursionError):
         lines = re.split(r"\r\n|\r|\n", text)
     rest, payloads = [], [""]
@@ -45,4 +45,4 @@ def read_body(text: str) -> Content:
             events.append(msgspec.json.decode(payload))
         except (ValueError, RecursionError):
             rest.append(payload.strip())
-    return Content(events, rest, is_stream=bool(events), is_done=_DONE in rest)
+    return ResponseBody(events, rest, is_stream=bool(events), is_done=_DONE in rest)

@@ -28,7 +28,7 @@ _PROMPTS_TRIED = 3
 _MEASURE_NAMES = {"cost": "cost_usd", "length": "wall_ms", "duration": "wall_ms", **{name: name for name in MEASURES}}
 
 
-class Entry:
+class RunEntry:
     """One whole run. `entries` fills in what has to be fetched from the logs."""
 
     def __init__(self, run: Run) -> None:
@@ -59,23 +59,23 @@ class Entry:
         return f"Entry({self.verdict}: {self.title!r})"
 
 
-def entries(table: RunTable) -> list[Entry]:
+def entries(table: RunTable) -> list[RunEntry]:
     """The runs that have a selected row, newest first. Each is whole, as a part would look like a cheap run."""
     with no_collections():
         runs = diagnose(table.without_selection()).runs
-        found = [Entry(run) for run in runs if any(table.selected_among(each.rows) for each in run.sessions)]
+        found = [RunEntry(run) for run in runs if any(table.selected_among(each.rows) for each in run.sessions)]
         _describe(table, found)
     return sorted(found, key=lambda entry: (entry.run.start_ns is None, -(entry.run.start_ns or 0)))
 
 
-def in_order(found: Sequence[Entry], name: str) -> list[Entry]:
+def in_order(found: Sequence[RunEntry], name: str) -> list[RunEntry]:
     """Entries that are newest first, by a figure, `start`, `verdict`, `title` or a label.
 
     The largest figure comes first, and before it those that are not known, as any of them may be larger.
     """
     if figure := _MEASURE_NAMES.get(name):
         return sorted(found, key=lambda entry: (not entry.measures[figure].gap, -entry.measures[figure].seen))
-    orders: dict[str, Callable[[Entry], Any]] = {
+    orders: dict[str, Callable[[RunEntry], Any]] = {
         "start": lambda entry: 0,
         "verdict": lambda entry: VERDICTS.index(entry.verdict),
         "title": lambda entry: entry.title.casefold(),
@@ -85,7 +85,7 @@ def in_order(found: Sequence[Entry], name: str) -> list[Entry]:
     return sorted(found, key=orders.get(name, lambda entry: _rank(entry.labels.get(name))))
 
 
-def label_name(found: Sequence[Entry], given: str, others: Iterable[str]) -> str:
+def label_name(found: Sequence[RunEntry], given: str, others: Iterable[str]) -> str:
     """The label that the user means by `given`. If no run has it, the error offers the labels and `others`."""
     names = list(dict.fromkeys(name for entry in found for name in entry.labels))
     for name in (given, given.removeprefix("tags."), given.removeprefix("args.")):
@@ -106,7 +106,7 @@ def _rank(value: Label | None) -> tuple[int, float, str]:
     return (1, 0, as_text(value)) if (figure := number(value)) is None else (0, figure, "")
 
 
-def _describe(table: RunTable, found: Sequence[Entry]) -> None:
+def _describe(table: RunTable, found: Sequence[RunEntry]) -> None:
     """Fetch every entry's title and labels in one pass over the blocks that hold them."""
     roots = {entry: _root_rows(entry.run) for entry in found}
     prompts = {entry: _prompt_rows(entry.run) for entry in found}

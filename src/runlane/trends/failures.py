@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from runlane.diagnose.findings import Finding
 from runlane.model.values import error_gist
-from runlane.trends.entries import Entry
+from runlane.trends.entries import RunEntry
 from runlane.trends.rises import FEWEST
 
 #: What differs from one occurrence of an error to the next, in the order in which it is taken out.
@@ -24,7 +24,7 @@ _VARYING = (
 class FailureGroup(NamedTuple):
     signature: str
     #: Oldest first.
-    runs: list[Entry]
+    runs: list[RunEntry]
     #: The newest.
     example: Finding
     #: It was first seen in the newest third of the runs.
@@ -39,7 +39,7 @@ def signature(failure: Finding) -> str:
     return text
 
 
-def failure_groups(runs: Sequence[Entry]) -> list[FailureGroup]:
+def failure_groups(runs: Sequence[RunEntry]) -> list[FailureGroup]:
     """The groups among `runs`, which are oldest first: the new ones first, and then the largest."""
     found: dict[str, FailureGroup] = {}
     for place, entry in enumerate(runs):

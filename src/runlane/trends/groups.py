@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from runlane.trends.entries import Entry, Label, label_name
+from runlane.trends.entries import Label, RunEntry, label_name
 from runlane.trends.rises import FEWEST
 
 NO_GROUPS = "none"
@@ -15,11 +15,11 @@ _BUILT_IN = ("title", "file")
 class Cohort:
     """The runs that have the values in `key`, oldest first."""
 
-    def __init__(self, key: dict[str, Label | None], runs: list[Entry]) -> None:
+    def __init__(self, key: dict[str, Label | None], runs: list[RunEntry]) -> None:
         self.key, self.runs = key, runs
 
 
-def grouping(runs: Sequence[Entry], asked: Sequence[str]) -> list[str]:
+def grouping(runs: Sequence[RunEntry], asked: Sequence[str]) -> list[str]:
     """The names to group by: those that were `asked` for or, if none were, one that tells recurring jobs apart."""
     if list(asked) == [NO_GROUPS]:
         return []
@@ -31,20 +31,20 @@ def grouping(runs: Sequence[Entry], asked: Sequence[str]) -> list[str]:
     return [best] if jobs[best] > 1 else []
 
 
-def cohorts(runs: Sequence[Entry], names: Sequence[str]) -> list[Cohort]:
+def cohorts(runs: Sequence[RunEntry], names: Sequence[str]) -> list[Cohort]:
     members = defaultdict(list)
     for entry in runs:
         members[tuple(_value(entry, name) for name in names)].append(entry)
     return [Cohort(dict(zip(names, values)), alike) for values, alike in members.items()]
 
 
-def _value(entry: Entry, name: str) -> Label | None:
+def _value(entry: RunEntry, name: str) -> Label | None:
     if name in (labels := entry.labels) or name not in _BUILT_IN:
         return labels.get(name)
     return entry.title if name == "title" else os.path.basename(entry.files[0])
 
 
-def _recurring_values(runs: Sequence[Entry], name: str) -> int:
+def _recurring_values(runs: Sequence[RunEntry], name: str) -> int:
     """How many jobs a label names, or 0 if it names none.
 
     A job's runs go on beside the others' from first to last. A version's come in one stretch, and grouping by a version

@@ -8,11 +8,11 @@ from typing import TypeVar
 from runlane.model import figures
 from runlane.model.times import MS
 from runlane.model.values import as_text
-from runlane.trends.entries import Entry
+from runlane.trends.entries import RunEntry
 from runlane.trends.failures import signature
 
 T = TypeVar("T")
-Runs = Sequence[Entry]
+Runs = Sequence[RunEntry]
 
 #: So many runs on each side of a change are looked at for a label, which may have changed at other times too.
 _NEAR = 3
@@ -80,7 +80,7 @@ def _tool_calls(before: Runs, after: Runs) -> list[str]:
 def _step_time(before: Runs, after: Runs) -> list[str]:
     """The step that gained most time on the critical path, if that is much."""
 
-    def times(entry: Entry) -> Counter[str]:
+    def times(entry: RunEntry) -> Counter[str]:
         spent: Counter[str] = Counter()
         for leg in entry.run.critical_path:
             spent[leg.step.name] += round(leg.self_ms * MS)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runlane.diagnose.measures import MEASURES
 from runlane.model.rules import OK, RUNNING, UNKNOWN
-from runlane.trends.entries import Entry
+from runlane.trends.entries import RunEntry
 from runlane.trends.failures import FailureGroup, failure_groups
 from runlane.trends.groups import Cohort, cohorts, grouping
 from runlane.trends.reasons import reasons
@@ -30,14 +30,14 @@ class Regression(NamedTuple):
     why: list[str]
 
     @property
-    def first(self) -> Entry:
+    def first(self) -> RunEntry:
         return self.cohort.runs[self.rises[0].after.start]
 
 
 class Trends:
     """Compares runs in the order in which they began. `by` names labels to group them by; see `grouping`."""
 
-    def __init__(self, runs: Sequence[Entry], by: Sequence[str]) -> None:
+    def __init__(self, runs: Sequence[RunEntry], by: Sequence[str]) -> None:
         self.runs = sorted(runs, key=lambda entry: entry.run.start_ns or 0)
         #: Those that can be put in order.
         self.timed = [entry for entry in self.runs if entry.run.start_ns is not None]
@@ -70,7 +70,7 @@ class Trends:
         return {FAILURE_RATE: sum(entry.verdict in (RUNNING, UNKNOWN) for entry in self.timed), **counts}
 
 
-def _figure(entry: Entry, metric: str) -> float | None:
+def _figure(entry: RunEntry, metric: str) -> float | None:
     """A run that failed stopped early, so its amounts would make it look cheap."""
     if metric == FAILURE_RATE:
         return None if entry.verdict in (RUNNING, UNKNOWN) else float(entry.verdict != OK)

@@ -11,7 +11,7 @@ from runlane.model import figures
 from runlane.model.rules import UNKNOWN
 from runlane.model.times import SECOND
 from runlane.model.values import as_text, error_gist
-from runlane.trends.entries import Entry
+from runlane.trends.entries import RunEntry
 from runlane.views.style import Style, cells, pad, printable, wrap
 from runlane.views.summary import parts
 from runlane.views.summary.data import finding_data
@@ -33,7 +33,7 @@ class _Column(NamedTuple):
 
 
 class RunList(View):
-    def __init__(self, runs: Sequence[Entry], zone: tzinfo | None) -> None:
+    def __init__(self, runs: Sequence[RunEntry], zone: tzinfo | None) -> None:
         self.runs, self._zone = runs, zone
 
     def lines(self, style: Style) -> Iterator[str]:
@@ -139,7 +139,7 @@ SPELLINGS: dict[str, Callable[[float], str]] = {
 }
 
 
-def _figure(entry: Entry, name: str) -> str:
+def _figure(entry: RunEntry, name: str) -> str:
     measure: Measure = entry.measures[name]
     if measure.gap and not measure.seen:
         return "?"
@@ -153,7 +153,7 @@ def _trouble(run: Run) -> str:
     return run.doubts[0].reason if run.verdict == UNKNOWN else ""
 
 
-def _entry_data(entry: Entry) -> dict[str, Any]:
+def _entry_data(entry: RunEntry) -> dict[str, Any]:
     run = entry.run
     partial = {name: measure for name, measure in entry.measures.items() if measure.gap}
     return {
