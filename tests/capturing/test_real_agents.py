@@ -36,7 +36,7 @@ def start(scripted_model, monkeypatch, tmp_path):
 
     def run(scenario, flags, program, package="openai", **variables):
         # Importing each of these here as well would double the time.
-        if not find_spec(package.partition(".")[0]) or (package == "google.genai" and not find_spec(package)):
+        if not find_spec(package.partition(".")[0]) or not find_spec(package):
             pytest.skip(f"{package} is not installed")
         under = ["runlane", *flags.split(), "--"]
         return scripted_model.run(scenario, *program.split(), under=under, **KEYS | variables)

@@ -59,7 +59,7 @@ def test_equal_runs_are_the_same_and_a_changed_word_of_the_system_prompt_is_one_
 
 
 def test_the_documented_exporter_for_openai_agents_gives_priced_calls_with_their_requests(scripted_model, tmp_path):
-    pytest.importorskip("agents")
+    pytest.importorskip("agents.tracing")
     root, log = Path(__file__).parents[2], tmp_path / "trace.jsonl"
     recipe = re.search(r"```python\n(import json\n\nfrom agents.*?)```", (root / "docs/formats.md").read_text(), re.S)[
         1

@@ -128,6 +128,7 @@ class Job:
             self.notices = [*self._notices(), *(f"{path} was removed during the run" for path in gone)]
             recorder.lost_rows += len(shared.notes("sent")) + len(gone)
             with suppress(OSError):
+                recorder.beat()  # so that the end is not written to a log that was removed since the last beat
                 is_whole = shared.get(f"lost-{self.pid}") is None
                 command_log = os.fsdecode(shared.get(f"log-{self.pid}") or b"") if is_whole else None
                 sweep.take_in_dead_writers(shared.notes("log"), not (error or status), command_log)
