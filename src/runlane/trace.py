@@ -280,6 +280,25 @@ class Trace:
         refuse_snapshots(self.query.inputs)
         return RunList(in_order(entries(self.table), sort), self.query.inputs.reading.zone)
 
+    def run(self, id: str) -> "Trace":
+        """The run that has this `id` in `runs()`, whole."""
+        from runlane.diagnose.diagnosis import diagnose
+        from runlane.diagnose.run_ids import run_ids
+        from runlane.run.table import RunTable
+
+        whole = self.table.without_selection()
+        run = next((run for run in diagnose(whole, with_warnings=False).runs if id in run_ids(run)), None)
+        if run is None:
+            raise RunlaneError(f'no run has the id "{id}"', hint="runlane list --json gives the ids")
+        rows = {row for session in run.sessions for row in session.rows}
+        logs = list(dict.fromkeys(map(whole.text.log, sorted(rows))))
+        part = Trace(_Logs([log.name for log in logs], self._logs.options, whole.inputs.only(logs)))
+        if len(table := RunTable(part.query)) > len(rows):
+            table = whole
+            table.has_selection, table.selected = True, bytearray(row in rows for row in range(len(whole)))
+        part.table = table
+        return part
+
     def trends(self, by: str | Sequence[str] = ()) -> "TrendsView":
         """What got worse, among the runs that share the labels in `by`; and the failures, in groups."""
         from runlane.trends.regressions import Trends

@@ -179,3 +179,25 @@ def test_an_agents_own_variable_moves_its_folder(home, write_log, monkeypatch, t
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
 
     assert runlane.usual_paths() == [str(tmp_path / "moved" / "projects")]
+
+
+def test_a_run_keeps_its_id_while_it_grows_and_others_come(write_log, job, tmp_path):
+    write_log("runs/1/a.jsonl", job(0, {}))
+    [before] = listed(tmp_path / "runs")
+    write_log("runs/1/a.jsonl", job(0, {}, {}))
+    write_log("runs/2/a.jsonl", job(1, {}))
+
+    other, after = listed(tmp_path / "runs")
+
+    assert before["id"] == after["id"] != other["id"]
+
+
+def test_a_run_is_found_by_its_id(write_log, job, tmp_path):
+    write_log("runs/own.jsonl", job(0, {"cost_usd": 1}))
+    write_log("runs/both.jsonl", claude_session("s1", "One") + claude_session("s2", "Two", minute=5))
+    trace = runlane.load(tmp_path / "runs")
+
+    for entry in trace.runs().data()["runs"]:
+        assert trace.run(entry["id"]).runs().data()["runs"] == [entry]
+    with pytest.raises(runlane.RunlaneError, match="no run has the id"):
+        trace.run("0")

@@ -52,6 +52,9 @@ class RowText:
             self._homes.append(_Home(log, block, found.places, found.is_verbatim, found.ids))
             self._firsts.append(self._firsts[-1] + len(found.places))
 
+    def log(self, row: int) -> Log:
+        return self._find(row)[0].log
+
     def file(self, row: int) -> str:
         return self._find(row)[0].log.name
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 from runlane.conversation.threads import MESSAGE
 from runlane.diagnose.diagnosis import VERDICTS, Run, diagnose
 from runlane.diagnose.measures import MEASURES
+from runlane.diagnose.run_ids import run_ids
 from runlane.engine.open.notices import listed, nearest
 from runlane.model import rules
 from runlane.model.calls import arguments, given_fields
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
 from runlane.model.memory import no_collections
-from runlane.model.values import as_text, number, one_line
+from runlane.model.values import as_text, error_gist, number, one_line
 from runlane.run.said import message_of, request_of
 from runlane.run.table import RunTable
 
@@ -33,6 +35,12 @@ class RunEntry:
 
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.id = run_ids(run)[0]
+        self.start_ns, self.end_ns, self.lanes = run.start_ns, run.end_ns, run.lanes
+        #: Changes whenever a row of the run is added, or its verdict changes.
+        self.version = f"{sum(len(session.rows) for session in run.sessions)}-{run.end_ns}-{run.verdict}"
+        #: How many it has of each kind.
+        self.warnings = Counter(each.kind for each in run.warnings)
         self.measures = {name: measure(run) for name, measure in MEASURES.items()}
         #: The first prompt, or else the name of the root step, or else the first lane.
         self.title = run.lanes[0]
@@ -45,6 +53,17 @@ class RunEntry:
     @property
     def verdict(self) -> str:
         return self.run.verdict
+
+    @property
+    def score(self) -> float | None:
+        return self.run.score
+
+    @property
+    def trouble(self) -> str:
+        """The cause of the run's failure, or why its outcome is not known, or nothing."""
+        if cause := self.run.cause:
+            return f"{cause.name}: {error_gist(cause.error or cause.status)}"
+        return self.run.doubts[0].reason if self.verdict == rules.UNKNOWN else ""
 
     @property
     def labels(self) -> Labels:

@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, NamedTuple
 
-from runlane.diagnose.diagnosis import Run
 from runlane.diagnose.measures import Measure
 from runlane.model import figures
-from runlane.model.rules import UNKNOWN
 from runlane.model.times import SECOND
-from runlane.model.values import as_text, error_gist
+from runlane.model.values import as_text
 from runlane.trends.entries import RunEntry
 from runlane.views.style import Style, cells, pad, printable, wrap
 from runlane.views.summary import parts
@@ -43,7 +41,7 @@ class RunList(View):
         columns = self._columns(style)
         widths = [column.width for column in columns]
         room = style.width - sum(widths) - len(_GAP) * len(widths)
-        causes = [_trouble(entry.run) for entry in self.runs]
+        causes = [entry.trouble for entry in self.runs]
 
         def line(texts: Sequence[str], look: str | None = None) -> str:
             padded = [pad(text, width, column.is_figure) for text, width, column in zip(texts, widths, columns)]
@@ -66,7 +64,7 @@ class RunList(View):
     def _columns(self, style: Style) -> list[_Column]:
         """Start, verdict, title and the figures, and then as many labels as there is room for."""
         runs = self.runs
-        starts = [minute(entry.run.start_ns, self._zone) for entry in runs]
+        starts = [minute(entry.start_ns, self._zone) for entry in runs]
         if style.width < 100 and len({start[:5] for start in starts if start}) == 1:
             starts = [start[5:] for start in starts]
         fixed = [_Column("start", starts), _Column("verdict", [entry.verdict for entry in runs])]
@@ -77,7 +75,7 @@ class RunList(View):
         wanted = _Column("title", titles).width
         room = style.width - sum(column.width + len(_GAP) for column in fixed)
         # A wide terminal keeps a run's cause on its line.
-        if room >= 2 * _LEAST_CAUSE and any(_trouble(entry.run) for entry in runs):
+        if room >= 2 * _LEAST_CAUSE and any(entry.trouble for entry in runs):
             room -= _LEAST_CAUSE + len(_GAP)
         labels = []
         for column in self._label_columns(style):
@@ -94,7 +92,7 @@ class RunList(View):
         fields = Counter(name for entry in runs for name in entry.fields)
         common = tags | dict.fromkeys(name for name, count in fields.items() if 2 * count >= len(runs))
         candidates = [(name, [as_text(each.get(name, "")) for each in labels]) for name in common]
-        for name, texts in [*candidates, ("lane", [entry.run.lanes[0] for entry in runs])]:
+        for name, texts in [*candidates, ("lane", [entry.lanes[0] for entry in runs])]:
             if len(set(texts)) > 1 and texts != [entry.title for entry in runs]:
                 yield _Column(style.cut(name, _WIDEST_LABEL), [style.cut(text, _WIDEST_LABEL) for text in texts])
 
@@ -146,17 +144,11 @@ def _figure(entry: RunEntry, name: str) -> str:
     return "~" * measure.is_estimate + SPELLINGS[name](measure.seen) + "+" * bool(measure.gap)
 
 
-def _trouble(run: Run) -> str:
-    """The cause of a run's failure, or why its outcome is not known."""
-    if cause := run.cause:
-        return f"{cause.name}: {error_gist(cause.error or cause.status)}"
-    return run.doubts[0].reason if run.verdict == UNKNOWN else ""
-
-
 def _entry_data(entry: RunEntry) -> dict[str, Any]:
     run = entry.run
     partial = {name: measure for name, measure in entry.measures.items() if measure.gap}
     return {
+        "id": entry.id,
         "verdict": run.verdict,
         "title": entry.title,
         "start": seconds(run.start_ns),
@@ -164,7 +156,7 @@ def _entry_data(entry: RunEntry) -> dict[str, Any]:
         "cost_is_estimate": entry.measures["cost_usd"].is_estimate,
         "unknown": {name: {"at_least": measure.seen, "reason": measure.gap} for name, measure in partial.items()},
         "cause": run.cause and finding_data(run.cause),
-        "warnings": dict(Counter(each.kind for each in run.warnings)),
+        "warnings": dict(entry.warnings),
         "score": run.score,
         "tags": entry.tags,
         "fields": entry.fields,
