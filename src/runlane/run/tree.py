@@ -37,13 +37,13 @@ class Node:
         return list(self.table.text.events([each.row for each in self.walk() if isinstance(each, Step)]))
 
 
-def roots(table: RunTable, kept: Container[int] | None = None) -> list[Node]:
+def roots(table: RunTable, kept: Container[int] | None = None, sessions: Iterable[Session] | None = None) -> list[Node]:
     """A node for each session that has a row with no parent, in the order in which the sessions began.
 
-    Given `kept`, only the sessions in which one of those rows has no parent.
+    Given `kept`, only the sessions in which one of those rows has no parent. Given `sessions`, only those.
     """
     began: dict[Node, tuple[int, int]] = {}
-    for session in table.sessions:
+    for session in table.sessions if sessions is None else sessions:
         tops = table.top_rows(session)
         if tops and (kept is None or any(map(kept.__contains__, tops))):
             first = min(session.rows, key=table.times.__getitem__)
@@ -56,9 +56,11 @@ def members(table: RunTable, place: int | Node) -> Sequence[int | Node]:
     return table.children.get(place, ()) if isinstance(place, int) else place.members
 
 
-def walk(table: RunTable, kept: Container[int] | None = None) -> Iterator[tuple[int | Node, int]]:
+def walk(
+    table: RunTable, kept: Container[int] | None = None, sessions: Iterable[Session] | None = None
+) -> Iterator[tuple[int | Node, int]]:
     """Each root, stand-in and row, from the top of the tree down, with its depth. Given `kept`, only those rows."""
-    waiting: list[tuple[int | Node, int]] = [(root, 0) for root in reversed(roots(table, kept))]
+    waiting: list[tuple[int | Node, int]] = [(root, 0) for root in reversed(roots(table, kept, sessions))]
     while waiting:
         yield (reached := waiting.pop())
         if below := members(table, reached[0]):

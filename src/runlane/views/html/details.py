@@ -66,10 +66,16 @@ def details(
     """The details of each chunk of steps, from their masked rows."""
     starts = range(0, len(lines), STEPS_PER_CHUNK)
     chunks = ((lines[at : at + STEPS_PER_CHUNK], rooms[at : at + STEPS_PER_CHUNK]) for at in starts)
-    return (spread if len(starts) > 1 else map)(partial(_chunk_details, reading, sharing, content), chunks)
+    return (spread if len(starts) > 1 else map)(partial(packed_details, reading, sharing, content), chunks)
 
 
-def _chunk_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Chunk) -> Details:
+def packed_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Chunk) -> Details:
+    pack, masked, cut_steps = chunk_details(reading, sharing, content, chunk)
+    return Details(packed(pack), masked, cut_steps)
+
+
+def chunk_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Chunk) -> tuple[dict[str, Any], int, int]:
+    """A chunk's pack, how many more secrets were masked for it, and how many of its steps were cut."""
     lines, rooms = chunk
     rows = list(map(jsontext.parse, lines))
     columns = Rows(ObjectFields(rows), lines, range(len(rows)), Origin("", "", False, reading))
@@ -86,7 +92,7 @@ def _chunk_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Ch
         "Reply": [_reply(columns, row, sharing) if content else None for row in range(len(rows))],
         "Id": [each and fitter.cut(each, 200) for each in columns.id],
     }
-    return Details(packed({"facts": facts, "contents": contents}), fitter.masks, cut_steps)
+    return {"facts": facts, "contents": contents}, fitter.masks, cut_steps
 
 
 def _moments(times: list[int | None], zone: tzinfo | None) -> list[str | None]:

@@ -1,0 +1,22 @@
+"""A run as a page may show it."""
+
+from functools import cached_property
+
+from runlane.diagnose.diagnosis import Diagnosis
+from runlane.run.sharing import Sharing
+from runlane.run.table import RunTable
+from runlane.views.html.listing import Listing
+from runlane.views.html.names import PageNames
+
+
+class ShownRun:
+    """What every pack of one run is made from. Only the selected rows of `diagnosis.runs` may show their content."""
+
+    def __init__(self, id: str, table: RunTable, diagnosis: Diagnosis, sharing: Sharing, content: bool) -> None:
+        self.id, self.table, self.diagnosis, self.sharing, self.content = id, table, diagnosis, sharing, content
+        self.sessions = [session for run in diagnosis.runs for session in run.sessions]
+        self.names = PageNames(sharing.name, content, {log.lane for log in table.inputs.logs})
+
+    @cached_property
+    def listing(self) -> Listing:
+        return Listing(self.table, (doubt.file for doubt in self.diagnosis.doubts), self.sessions)
