@@ -29,7 +29,7 @@ WORKER = [
 
 
 def packs(html):
-    found = re.findall(r'<script type="application/octet-stream">(.*?)</script>', html)
+    found = re.findall(r'<script type="application/octet-stream" data-name="[^"]*">(.*?)</script>', html)
     assert found
     return [json.loads(zlib.decompress(base64.b64decode(each))) for each in found]
 

@@ -199,7 +199,7 @@ def test_logged_text_stays_text(visit, write_log):
 
 
 def test_the_policy_stops_script_that_got_into_the_file(visit, run):
-    html = runlane.load(run).report().html().replace("<main>", "<main><script>window.ran = true</script>")
+    html = runlane.load(run).report().html().replace("</body>", "<script>window.ran = true</script></body>")
 
     assert visit(html).evaluate("window.ran") is None
     assert "Content Security Policy" in visit.faults.pop()

@@ -18,8 +18,6 @@ from runlane.views.text.diff_lines import summary
 if TYPE_CHECKING:
     from runlane.views.text.diff import Diff
 
-_STYLES = ("base", "values", "diff")
-_SCRIPTS = ("dom", "packs", "theme", "marks", "values", "diff-rows", "diff")
 _LONGEST_PREVIEW = 120
 _NEAREST_PARENTS = 4
 
@@ -67,7 +65,7 @@ class DiffPage:
             "rows": rows,
             "notes": self._notes(),
         }
-        return page.page("diff", f"{old} → {new}", _STYLES, _SCRIPTS, [page.packed(data)])
+        return page.offline_page(f"{old} → {new}", [("compare/old/new", page.packed(data))], "compare=old,new")
 
     def _notes(self) -> list[str]:
         notes = [f"{figures.count(self._masked_so_far(), 'secret')} masked."]

@@ -1,44 +1,38 @@
-"""Joins markup, styles, scripts and data into one file that can load nothing else."""
+"""Joins markup, styles, scripts and data into one page that can load nothing from elsewhere."""
 
-import os
-import re
 import zlib
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cache
 from hashlib import sha256
 from html import escape
+from pathlib import Path
 
 from runlane.model import jsontext
+from runlane.views.html.bundle import bundle
 
-_MODULE_SYNTAX = re.compile(r"^import [^;]+;\n|^export ", re.MULTILINE)
+_HERE = Path(__file__).parent
 
 
 def packed(value: object) -> str:
-    """A value as the page holds it. Base64 has no character that could end the element around it."""
+    """A pack as an offline page holds it. Base64 has no character that could end the element around it."""
     return b64encode(zlib.compress(jsontext.encode(value), 1)).decode()
 
 
-def page(name: str, title: str, styles: Sequence[str], scripts: Sequence[str], data: Iterable[str]) -> str:
-    """The page whose body is `name`.html. Each script is listed after those that it imports."""
-    style = "".join(_source("styles", f"{each}.css") for each in styles)
-    # Modules cannot import each other inside one file, so they become one, and share their top-level names.
-    script = "".join(_MODULE_SYNTAX.sub("", _source("scripts", f"{each}.js")) for each in scripts)
-    policy = (
-        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
-        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+def offline_page(title: str, packs: Iterable[tuple[str, str]], home: str = "") -> str:
+    """A page that holds its data: each pack's name and `packed` value.
+
+    `home` is the address that the page opens on, such as `run=ID`. With none, that is the list of runs.
+    """
+    data = (
+        f'<script type="application/octet-stream" data-name="{escape(name)}">{text}</script>' for name, text in packs
     )
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{escape(title)} · runlane</title>\n<style>{style}</style>\n</head>\n<body>",
-            "<noscript><p>This page needs JavaScript. Save it, and open it in a browser.</p></noscript>",
-            _source(f"{name}.html"),
-            *(f'<script type="application/octet-stream">{each}</script>' for each in data),
-            f'<script type="module">{script}</script>\n</body>\n</html>\n',
-        ]
-    )
+    return _page(f"{title} · runlane", f'data-home="{escape(home)}"', "'none'", data)
+
+
+def served_page() -> str:
+    """The page that asks the server it came from for its data."""
+    return _page("runlane", "data-served", "'self'", ())
 
 
 def framed(html: str, title: str) -> str:
@@ -49,9 +43,39 @@ def framed(html: str, title: str) -> str:
     )
 
 
-def _source(*path: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), *path), encoding="utf-8") as file:
-        return file.read()
+def _page(title: str, attribute: str, may_connect: str, data: Iterable[str]) -> str:
+    style, markup, script = _front_end()
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; connect-src {may_connect}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    return "\n".join(
+        [
+            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{escape(title)}</title>\n<style>{style}</style>\n</head>\n<body {attribute}>",
+            "<noscript><p>This page needs JavaScript. Save it, and open it in a browser.</p></noscript>",
+            markup,
+            *data,
+            f'<script type="module">{script}</script>\n</body>\n</html>\n',
+        ]
+    )
+
+
+@cache
+def _front_end() -> tuple[str, str, str]:
+    """The styles, the markup and the script of every view. A view's styles come after the common ones."""
+    sheets = sorted(_HERE.glob("styles/*/*.css"), key=lambda path: (path.parent.name != "common", path))
+    templates = (
+        f'<template id="{path.stem}-markup">{_read(path)}</template>' for path in sorted(_HERE.glob("markup/*.html"))
+    )
+    script = bundle("shell/main.js", lambda path: _read(_HERE / "scripts" / path))
+    return "".join(map(_read, sheets)), "\n".join(templates), script
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")
 
 
 def _hash(text: str) -> str:

@@ -23,11 +23,6 @@ from runlane.views.html.listing import Listing
 from runlane.views.html.names import PageNames
 from runlane.views.html.step_columns import steps_data
 
-_STYLES = ("base", "values", "report", "steps", "charts")
-_SCRIPTS = (
-    *("dom", "packs", "theme", "marks", "values", "run", "tree", "detail", "filters"),
-    *("bars", "axis", "painter", "timeline", "summary", "charts", "links", "keys", "report"),
-)
 _MOST_NAMED = 3
 
 
@@ -60,8 +55,11 @@ class Report:
         self.masked = masked + sum(each.masked for each in chunks)
         self.cut = sum(each.cut_steps for each in chunks)
         data["notes"] = _notes(listing, names, self.masked, self.cut)
-        packs = [page.packed(data), *(chunk.packed for chunk in chunks)]
-        self._html, self._write = page.page("report", data["title"], _STYLES, _SCRIPTS, packs), write
+        packs = [
+            ("run/all", page.packed(data)),
+            *((f"run/all/steps/{n}", each.packed) for n, each in enumerate(chunks)),
+        ]
+        self._html, self._write = page.offline_page(data["title"], packs, "run=all"), write
 
     def html(self) -> str:
         return self._html

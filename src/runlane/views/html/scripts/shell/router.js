@@ -1,0 +1,58 @@
+// Opens the view that the address names, and keeps it up to date.
+import { el } from "../common/dom.js";
+import { openDiff } from "../diff/view.js";
+import { openRun } from "../run/view.js";
+import { address, followAddress } from "./address.js";
+import { showNotice } from "./notice.js";
+
+/**
+ * @typedef {object} View
+ * @property {(address: URLSearchParams) => unknown} show Follow a change of the address.
+ * @property {() => unknown} refresh Load the packs again, and move nothing that is being read.
+ * @property {() => void} close
+ */
+
+/** @type {{ key: string, runs: string[], element: HTMLElement, view?: View } | undefined} */
+let open;
+/** Views find their elements by id, so one is not closed while it still loads. */
+let turn = Promise.resolve();
+
+export function startRouter() {
+  followAddress(() => inTurn(route));
+  inTurn(route);
+}
+
+/**
+ * Bring the open view up to date, if it shows any of the runs that changed. With no ids, any may have.
+ * @param {string[]} [changed]
+ */
+export function refreshView(changed) {
+  return inTurn(async () => {
+    if (changed && open?.runs.length && !open.runs.some((id) => changed.includes(id))) return;
+    await (open?.view ? open.view.refresh() : route());
+  });
+}
+
+/** @param {() => Promise<void>} work */
+function inTurn(work) {
+  const done = turn.then(work);
+  turn = done.catch(reportError);
+  return done;
+}
+
+async function route() {
+  const now = address();
+  const runs = now.get("compare")?.split(",") ?? now.getAll("run");
+  const opener = now.has("compare") ? openDiff : openRun;
+  const key = `${opener.name} ${runs}`;
+  if (open?.key === key && open.view) return void (await open.view.show(now));
+  open?.view?.close();
+  open?.element.remove();
+  open = { key, runs, element: el("div.view") };
+  document.body.append(open.element);
+  try {
+    open.view = await opener(open.element, now);
+  } catch (error) {
+    showNotice(open.element, error, runs);
+  }
+}

@@ -1,0 +1,43 @@
+// Where data comes from: the page itself, which holds it as compressed JSON, or the server that sent the page.
+
+export const isServed = "served" in document.body.dataset;
+
+/** There is no pack of the name that was asked for. */
+export class Missing extends Error {}
+
+const embedded = new Map(
+  Array.from(document.querySelectorAll("script[data-name]"), (pack) => [pack.getAttribute("data-name"), pack]),
+);
+
+/**
+ * The pack of a name, read afresh. Only the server takes a query.
+ * @param {string} name @param {Record<string, string>} [query]
+ * @returns {Promise<any>}
+ */
+export async function load(name, query) {
+  if (isServed) return (await ask(`data/${name.split("/").map(encodeURIComponent).join("/")}`, query)).json();
+  const pack = embedded.get(name);
+  if (!pack) throw new Missing(name);
+  const text = atob(pack.textContent ?? "");
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+/**
+ * The server's answer. A refusal is thrown, with the server's words as its message.
+ * @param {string} path @param {Record<string, string>} [query]
+ */
+export async function ask(path, query) {
+  const answer = await fetch(serverUrl(path, query));
+  if (!answer.ok) throw new (answer.status === 404 ? Missing : Error)(await answer.text());
+  return answer;
+}
+
+/**
+ * A path on the server, with the token that the page was opened with.
+ * @param {string} path @param {Record<string, string>} [query]
+ */
+export function serverUrl(path, query = {}) {
+  return `/${path}?${new URLSearchParams([...new URLSearchParams(location.search), ...Object.entries(query)])}`;
+}
