@@ -81,7 +81,7 @@ def test_awkward_values_arrive_unchanged_as_text():
 
 
 def test_a_full_page_cuts_the_longest_values_and_marks_each_cut(monkeypatch):
-    monkeypatch.setattr("runlane.views.html.report.PAGE_ROOM", 3000)
+    monkeypatch.setattr("runlane.views.html.run_packs.PAGE_ROOM", 3000)
     rows = [
         step("small", 0, 1, output="s" * 300),
         step("long", 1, 1, args="short", output="a" * 50_000),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -58,15 +58,6 @@ class Details(msgspec.Struct):
 _Chunk = tuple[Sequence[bytes], Sequence[int]]
 #: Does what `map` does, perhaps in workers.
 Spread = Callable[[Callable[[_Chunk], Details], Iterable[_Chunk]], Iterator[Details]]
-
-
-def details(
-    lines: Sequence[bytes], rooms: Sequence[int], reading: Reading, sharing: Sharing, content: bool, spread: Spread
-) -> Iterator[Details]:
-    """The details of each chunk of steps, from their masked rows."""
-    starts = range(0, len(lines), STEPS_PER_CHUNK)
-    chunks = ((lines[at : at + STEPS_PER_CHUNK], rooms[at : at + STEPS_PER_CHUNK]) for at in starts)
-    return (spread if len(starts) > 1 else map)(partial(packed_details, reading, sharing, content), chunks)
 
 
 def packed_details(reading: Reading, sharing: Sharing, content: bool, chunk: _Chunk) -> Details:

@@ -18,12 +18,12 @@ from runlane.views.html.step_columns import steps_data
 _MOST_NAMED = 3
 
 
-def outline(shown: ShownRun, title: str | None) -> dict[str, Any]:
+def outline(shown: ShownRun, title: str) -> dict[str, Any]:
     listing, names, diagnosis = shown.listing, shown.names, shown.diagnosis
     steps, parts = steps_data(listing, names), totals_by_shape(listing.table, listing.selected)
     statuses = Counter(listing.table.shapes[row].status for row in listing.step_of)
     return {
-        "title": names.name(title or listing.files.title),
+        "title": title,
         "content": names.content,
         "headline": _headline(add_up(parts.values()), len(steps["lanes"]), diagnosis),
         "span_ms": (listing.end_ns - listing.start_ns) / MS,

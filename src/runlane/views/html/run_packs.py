@@ -50,6 +50,11 @@ class RunPacks:
         self._name = f"run/{id}"
         self._views: dict[str, MorePacks] = {}
 
+    @property
+    def title(self) -> str:
+        """The title that was given, or else the run's folder or files, masked."""
+        return self.shown.names.name(self._title or self.shown.listing.files.title)
+
     def names(self) -> list[str]:
         return [self._name, *self._chunks, *self._further_names()]
 
@@ -57,7 +62,7 @@ class RunPacks:
         """The JSON value with one of `names`. Any other name is a `KeyError`."""
         with no_collections():
             if name == self._name:
-                return outline(self.shown, self._title)
+                return outline(self.shown, self.title)
             if name not in self._chunks:
                 return self._further_pack(name, _NO_LIMIT)
             shown = self.shown
