@@ -32,7 +32,7 @@ def some_rows(rng, count):
 def cache(tmp_path, monkeypatch, as_if_large):
     as_if_large(1000)
     monkeypatch.setenv("RUNLANE_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr("runlane.engine.stats.file_cache.SETTLED_NS", -(10**9))
+    monkeypatch.setattr("runlane.engine.cache.index.SETTLED_NS", -(10**9))
     return tmp_path / "cache"
 
 

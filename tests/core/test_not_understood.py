@@ -160,7 +160,7 @@ def test_every_command_says_so(write_log, cli, command):
 
 def test_totals_are_marked_incomplete_also_from_the_cache(write_log, cli, as_if_large, monkeypatch):
     as_if_large()
-    monkeypatch.setattr("runlane.engine.stats.file_cache.SETTLED_NS", -(10**9))
+    monkeypatch.setattr("runlane.engine.cache.index.SETTLED_NS", -(10**9))
     write_log("a.jsonl", [CALL, {"ts": 2, "type": "turn.failed"}])
     write_log("b.jsonl", [CALL])
 

@@ -1,89 +1,149 @@
-"""A folder of answers that took long to find. It is never needed: any fault in it is just a miss."""
+"""Where the index lies: one SQLite file in the cache folder. It is never needed, so any fault in it is just a miss."""
 
 import os
-import re
 import sys
+import threading
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
-
-import msgspec
+from typing import TYPE_CHECKING, Any
 
 import runlane
 from runlane.engine.scan.blocks import digest
-from runlane.model.columns import Reading
-from runlane.model.errors import RunlaneError
-from runlane.sources.output import write_chunks
 
-MOST_BYTES = 512 << 20
+if TYPE_CHECKING:
+    import sqlite3
 
-_DIGEST_BYTES = 16
-_OURS = re.compile(r"[0-9a-f]{32}\.runlane|\.runlane-[0-9a-f]+\.tmp")
+MOST_BYTES = 1 << 30
 
-
-def _checksum(path: str, data: bytes) -> bytes:
-    return digest(os.path.basename(path).encode() + data)
+_PAGE_BYTES = 1 << 13
+_PATIENCE_SECONDS = 2
+_SCHEMA = """
+    PRAGMA page_size = {page_bytes};
+    PRAGMA journal_mode = MEMORY;
+    PRAGMA synchronous = OFF;
+    PRAGMA max_page_count = {pages};
+    CREATE TABLE IF NOT EXISTS entries (key BLOB, number INTEGER, version BLOB, checksum BLOB, data BLOB);
+    CREATE UNIQUE INDEX IF NOT EXISTS places ON entries (key, number);
+"""
+_DROP_OLDEST = """
+    DELETE FROM entries WHERE rowid IN
+        (SELECT rowid FROM entries ORDER BY rowid LIMIT (SELECT 1 + count(*) / 4 FROM entries))
+"""
 
 
 class Cache:
-    """Values by key. `context` is part of every key, as are the code, the list prices and the local time zone."""
+    """Holds bytes by key and number, each with the version of what they were made from.
 
-    def __init__(self, reading: Reading, *context: object) -> None:
-        self._context = (reading, context)
+    A key is any value with a lasting `repr`. `context` is part of every key, as are the code, the list prices and the
+    local time zone. When the file is full, the oldest entries make room.
+    """
 
-    def get(self, key: object, value_type: Any) -> Any:
-        path = self._path(key)
-        try:
-            with open(path, "rb") as file:
-                checksum, data = file.read(_DIGEST_BYTES), file.read()
-            value = msgspec.msgpack.decode(data, type=value_type) if checksum == _checksum(path, data) else None
-        except (OSError, ValueError):
-            return None
-        with suppress(OSError):
-            os.utime(path)
-        return value
+    def __init__(self, *context: object) -> None:
+        self._context = context
+        self._is_broken = False
+        self._lock = threading.Lock()
 
-    def put(self, key: object, value: object) -> None:
-        with suppress(OSError, RunlaneError, ValueError, OverflowError):
-            path, data = self._path(key), msgspec.msgpack.encode(value)
-            if len(data) < MOST_BYTES // 4:
-                os.makedirs(self._folder, mode=0o700, exist_ok=True)
-                write_chunks(path, [_checksum(path, data), data])
+    def versions(self, key: object) -> dict[int, bytes]:
+        """The version of each entry under `key`, by number."""
+        return dict(self._run("SELECT number, version FROM entries WHERE key = ?", self._name(key)))
 
-    def trim(self) -> None:
-        """Delete the least recently used entries past `MOST_BYTES`."""
-        with suppress(OSError):
-            entries = [(each.stat(), each.path) for each in os.scandir(self._folder) if _OURS.fullmatch(each.name)]
-            size = 0
-            for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
-                size += max(status.st_size, 4096)
-                if size > MOST_BYTES:
-                    os.unlink(path)
+    def get(self, key: object, version: bytes, number: int = 0) -> bytes | None:
+        place = self._name(key), number, version
+        found = self._run("SELECT checksum, data FROM entries WHERE key = ? AND number = ? AND version = ?", *place)
+        return next((data for check, data in found if type(data) is bytes and check == _checksum(place, data)), None)
 
-    def _path(self, key: object) -> str:
-        return os.path.join(self._folder, f"{digest(ascii((self._salt, key)).encode()).hex()}.runlane")
+    def put(self, key: object, version: bytes, data: bytes, number: int = 0) -> None:
+        place = self._name(key), number, version
+        if len(data) < MOST_BYTES // 8:
+            self._run("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", *place, _checksum(place, data), data)
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        """The rows of a statement. After a fault there are none, for this or any later one."""
+        import sqlite3
+
+        with self._lock:
+            try:
+                return [] if self._is_broken else self._run_with_room(statement, values)
+            except (OSError, ValueError, MemoryError, sqlite3.Error) as error:
+                self._is_broken = True
+                # A file that is only busy is another process's to finish. Any other is begun afresh next time.
+                if "locked" not in str(error):
+                    with suppress(OSError):
+                        os.unlink(self._path)
+                return []
+
+    def _run_with_room(self, statement: str, values: tuple[object, ...]) -> list[Any]:
+        import sqlite3
+
+        while True:
+            try:
+                return self._database.execute(statement, values).fetchall()
+            except sqlite3.OperationalError as error:
+                if "full" not in str(error) or not self._database.execute(_DROP_OLDEST).rowcount:
+                    raise
 
     @cached_property
-    def _folder(self) -> str:
-        if folder := os.environ.get("RUNLANE_CACHE_DIR"):
-            return os.path.abspath(folder)
-        from platformdirs import user_cache_dir
+    def _database(self) -> "sqlite3.Connection":
+        import sqlite3
+        import weakref
 
-        return user_cache_dir("runlane")
+        os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
+        with suppress(FileExistsError):
+            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+        database = sqlite3.connect(self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, database.close)
+        database.executescript(_SCHEMA.format(page_bytes=_PAGE_BYTES, pages=MOST_BYTES // _PAGE_BYTES))
+        return database
 
     @cached_property
-    def _salt(self) -> str:
+    def _path(self) -> str:
+        if not (folder := os.environ.get("RUNLANE_CACHE_DIR")):
+            from platformdirs import user_cache_dir
+
+            folder = user_cache_dir("runlane")
+        return os.path.abspath(os.path.join(folder, "index.runlane"))
+
+    def _name(self, key: object) -> bytes:
+        return digest(self._salt + ascii(key).encode())
+
+    @cached_property
+    def _salt(self) -> bytes:
         from importlib.util import find_spec
 
         # File times stand for versions, since a clone or an edit changes the code and not its number.
-        folders = [
-            os.path.join(runlane.__path__[0], name) for name in ("model", "messages", "sources", "formats", "engine")
-        ]
-        listings = [listing for folder in folders for listing in os.walk(folder)]
-        files = [os.path.join(path, name) for path, _, names in listings for name in names if name.endswith(".py")]
+        files = []
+        for folder, folders, names in os.walk(runlane.__path__[0]):
+            folders[:] = set(folders) - {"__pycache__", "capturing", "cli", "demo", "exports", "integrations"}
+            files += [f"{folder}/{name}" for name in names if name.endswith(".py")]
         if (prices := find_spec("genai_prices")) and prices.origin:
             files.append(prices.origin)
         code = sorted(os.stat(file).st_mtime_ns for file in files)
         zone = os.environ.get("TZ"), os.path.realpath("/etc/localtime"), time.tzname, time.timezone
-        return ascii((runlane.__version__, sys.byteorder, code, zone, self._context))
+        return digest(ascii((runlane.__version__, sys.version, sys.byteorder, code, zone, self._context)).encode())
+
+
+class Memory:
+    """Stands in for the cache during a watch. Holds only the keys that were asked for since `before` was."""
+
+    def __init__(self, before: "Memory | None" = None) -> None:
+        self._old: dict[str, dict[int, tuple[bytes, bytes]]] = before._new if before else {}
+        self._new: dict[str, dict[int, tuple[bytes, bytes]]] = {}
+
+    def versions(self, key: object) -> dict[int, bytes]:
+        return {number: version for number, (version, _) in self._entries(key).items()}
+
+    def get(self, key: object, version: bytes, number: int = 0) -> bytes | None:
+        held, data = self._entries(key).get(number, (None, None))
+        return data if held == version else None
+
+    def put(self, key: object, version: bytes, data: bytes, number: int = 0) -> None:
+        self._entries(key)[number] = version, data
+
+    def _entries(self, key: object) -> dict[int, tuple[bytes, bytes]]:
+        name = ascii(key)
+        return self._new.setdefault(name, self._old.get(name, {}))
+
+
+def _checksum(place: object, data: bytes) -> bytes:
+    return digest(ascii(place).encode() + digest(data))

@@ -6,7 +6,8 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from runlane.engine.cache.by_block import Memory
+from runlane.engine.cache.index import Index
+from runlane.engine.cache.store import Memory
 from runlane.engine.follow.follow import OPEN_STEPS_SECONDS, Followed, Follower
 from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
@@ -31,6 +32,7 @@ class _Kept:
 
     def add(self, pieces: Iterable[Piece]) -> None:
         content = self.content
+        content.digests = None
         with os_errors(str(content.store), "write"), open(content.store, "ab") as file:
             for piece in pieces:
                 content.size += file.write(piece.data)
@@ -50,6 +52,7 @@ def frames(paths: Sequence[str], options: Options, is_waiting: bool = False) -> 
     kept: dict[Followed, _Kept] = {}
     unfinished: dict[Followed, bytes] = {}
     frame: Inputs | None = None
+    memory: Memory | None = None
     looked_at = 0.0
     while True:
         changed = frame is None
@@ -63,9 +66,9 @@ def frames(paths: Sequence[str], options: Options, is_waiting: bool = False) -> 
             before, unfinished = unfinished, {file: jsontext.encode_lines(file.open_steps()) for file in follower.logs}
             looked_at = time.monotonic()
             if changed or unfinished != before:
-                memory = Memory(frame.memory if frame else None)
                 frame = Inputs(options, notices=follower.inputs.notices)
-                frame.memory = memory
+                frame.memory = Memory(memory)
+                frame.index, memory = Index(frame.memory), frame.memory
                 for file, rows in unfinished.items():
                     content = kept[file].content if file in kept else file.content or Content(b"", 0)
                     log = follower.log(file, content)

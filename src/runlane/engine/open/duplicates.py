@@ -160,7 +160,7 @@ def _edit(inputs: Inputs, log: Log, edits: Edits) -> None:
             lines, numbers = [], []
             for line in io.BytesIO(block.read()[1]):
                 change = edits.get(position, {})
-                if change is not None and block.store is log.open_rows:
+                if change is not None and log.is_open(block):
                     open_rows.append(line)
                 elif change is not None:
                     lines.append(jsontext.encode(jsontext.parse(line) | change) + b"\n" if change else line)
@@ -170,4 +170,5 @@ def _edit(inputs: Inputs, log: Log, edits: Edits) -> None:
 
     content = spooled(pieces(), Spool(inputs.scratch, on_disk=inputs.is_large))
     log.open_rows = b"".join(open_rows)
-    log.replace(replace(log.content, store=content.store, size=content.size, source_lines=content.source_lines))
+    edited = replace(log.content, store=content.store, size=content.size, source_lines=content.source_lines)
+    log.replace(replace(edited, digests=None))

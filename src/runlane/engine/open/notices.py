@@ -20,8 +20,6 @@ class Notices:
         self.said: list[str] = []
         #: For each damaged file: how many lines, the first of them, and what is wrong with it.
         self.damaged: dict[str, tuple[int, int | None, str]] = {}
-        #: Whether some notice holds text from a row.
-        self.quotes_rows = False
         #: The files in a folder that seem to hold an agent's run, and that could not be read as logs.
         self.skipped_runs: list[NotUnderstood] = []
         self._topics: set[object] = set()
@@ -84,7 +82,6 @@ class Notices:
                 message = f"{log.name}:{line}: {first.what} is not a usable {concept}, so {rows} as having none"
                 if concept == "status":
                     message = f"{log.name}:{line}: {first.what} is not a known status, so {rows} as unknown"
-                self.quotes_rows = True
                 self.say(message, (concept, log.name))
         if self._zoneless and self._zoned and assumed_zone is None:
             files = listed(list(self._zoneless))

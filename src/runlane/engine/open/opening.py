@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
+from runlane.engine.cache.index import Index
+from runlane.engine.cache.store import Cache
 from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.notices import Notices, listed
@@ -28,6 +30,8 @@ WHAT_A_LOG_IS = "a log has one JSON object on each line; `runlane demo` writes s
 
 #: A look at a plain log is all that it needs, so this many are not worth starting workers for.
 _FEW_FILES = 64
+#: Opening a file takes as long as reading this much of it.
+_OPENING_BYTES = 1 << 14
 
 
 def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
@@ -40,6 +44,9 @@ def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
     if any(source.named for source in outputs):
         raise overwrites(outputs[0].name)
     sources = _measured([source for source in found if source.identity != target], inputs.notices)
+    if options.cache and sum((source.size or 0) + _OPENING_BYTES for source in sources) >= blocks.LARGE_BYTES / 4:
+        context = inputs.reading, options.format, options.strict, options.run_key, blocks.BLOCK_BYTES
+        inputs.index = Index(Cache(*context))
     inputs.defer(sources, partial(_prepare_logs, sources, inputs.only([])))
     if options.output:
         protect_log(inputs, options.output, was_input=bool(outputs))

@@ -30,8 +30,6 @@ class Block(msgspec.Struct):
     file: str
     lane: str
     renamed: bool
-    #: The digest of the bytes that the cache holds a result for.
-    cached: bytes | None = None
 
     @property
     def is_last(self) -> bool:
@@ -78,6 +76,8 @@ class Content(msgspec.Struct):
     unread: tuple[int, str] | None = None
     #: False if runlane chose every row's keys, so that none can be unknown to it.
     has_foreign_fields: bool = True
+    #: Of each block, once the index has asked.
+    digests: list[bytes] | None = None
 
     def with_keys(self) -> "Content":
         rows = jsontext.salvage(read_range(self.store, 0, min(self.size, BLOCK_BYTES)).partition(b"\n")[0])[0]
@@ -91,6 +91,8 @@ class Log:
         self.source, self.name, self.lane, self.renamed = source, source.name, lane, renamed
         #: Rows for the steps that have not ended. They follow the log's own, as they will once they are moved into it.
         self.open_rows = source.open_rows
+        #: Whether a scan for the index has met a call with no time, which was estimated at today's prices.
+        self.is_priced_today = False
         self.replace(content)
 
     def replace(self, content: Content) -> None:
@@ -114,6 +116,10 @@ class Log:
             for start in range(0, size, step):
                 yield Block(store, start, min(size, start + step), size, number, self.name, self.lane, self.renamed)
                 number += 1
+
+    def is_open(self, block: Block) -> bool:
+        """Whether a block holds the rows of open steps, and none of the content."""
+        return block.store is self.open_rows
 
     def note_lines(self, block: int, count: int) -> None:
         self._line_counts[block] = count

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from runlane.engine.scan.blocks import Block, digest
+from runlane.engine.scan.blocks import Block
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
 from runlane.engine.select.conditions import Condition
@@ -41,8 +41,10 @@ class BlockNotes(msgspec.Struct):
     met_zoned: bool = False
     #: Why the job cannot go on. Its `line` is a place in the block.
     refusal: RunlaneError | None = None
-    #: Of the block's bytes, if the scan is cached. If it is the block's `cached`, the job did not run.
-    digest: bytes | None = None
+
+
+#: A job's result for one block, and what the scan noticed there.
+Scanned = tuple[Any, BlockNotes]
 
 
 class BlockRows(Rows):
@@ -63,23 +65,18 @@ class Scan(msgspec.Struct):
     thorough: bool
     #: Tells one scan from another, so that a worker can keep what it has learned.
     token: bytes
-    cached: bool = False
     #: Keep the rows that hold nothing but a writer's mark, which are no steps and which nothing counts.
     every_row: bool = False
 
-    def __call__(self, blocks: Sequence[Block]) -> list[tuple[Any, BlockNotes]]:
+    def __call__(self, blocks: Sequence[Block]) -> list[Scanned]:
         if getattr(_thread, "token", None) != self.token:
             _thread.token, _thread.plan = self.token, Plan()
         return [self.one(block, _thread.plan) for block in blocks]
 
-    def one(self, block: Block, plan: Plan) -> tuple[Any, BlockNotes]:
+    def one(self, block: Block, plan: Plan) -> Scanned:
         notes = BlockNotes()
         try:
             offset, data = block.read()
-            if self.cached:
-                notes.digest = digest(data)
-                if notes.digest == block.cached:
-                    return None, notes
             whole = self._decode(block, offset, data, plan, notes)
             rows = self._selected(whole)
             result = self.job(rows)

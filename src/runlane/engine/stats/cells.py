@@ -33,8 +33,6 @@ class Cell(msgspec.Struct, array_like=True, gc=False):
     estimated_usd: float = 0.0
     unpriced_calls: int = 0
     tokens: tuple[int, ...] = ()
-    #: Some call with no time was estimated at today's prices.
-    priced_today: bool = False
     #: For rows that state their sessions' totals, the sum of those.
     reported: Reported | None = None
 
@@ -60,7 +58,6 @@ def cells_of(names: Sequence[str], rows: Rows) -> list[Cell]:
         if has_tokens:
             cell.tokens = tuple([total(column, members) for column in tokens])
             cell.estimated_usd = total(rows.estimated_usd, members)
-            cell.priced_today = bool(cell.estimated_usd) and not all(pick(rows.time_ns, members))
         cells.append(cell)
         if key[1] in rules.REPORTING:
             stating.append((cell, members))

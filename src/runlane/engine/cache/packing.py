@@ -1,0 +1,80 @@
+"""Values as the bytes that the index keeps, and the test that keeps secrets and sentences out of it."""
+
+import re
+from array import array
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+# For the fields of a kept value. msgspec has no such types, and gives an `Any` field whatever was put in it.
+if TYPE_CHECKING:
+    Ints = array[int]
+    Numbers = array[Any]
+    #: A range or a list.
+    Places = Sequence[int]
+else:
+    Ints = Numbers = Places = Any
+
+_RANGE = 0
+#: No name has a line break, a quoted value or four words. A log message or an SQL statement in its place may.
+_SENTENCE = re.compile(r"""[\n"]|[ =(]'| \S+ +\S+ +\S""")
+
+
+def pack(value: object) -> bytes | None:
+    """`value` as bytes, or None if it holds a number too large for them or text that is not Unicode."""
+    try:
+        return msgspec.msgpack.encode(value, enc_hook=_extension)
+    except (OverflowError, ValueError):
+        return None
+
+
+def unpack(data: bytes, value_type: Any) -> Any:
+    return _decoder(value_type).decode(data)
+
+
+def texts_in(data: bytes) -> set[str]:
+    """Every string in a packed value."""
+    found: set[str] = set()
+    level = [msgspec.msgpack.decode(data)]
+    while level:
+        below: list[Any] = []
+        for value in level:
+            if (kind := type(value)) is str:
+                found.add(value)
+            elif kind is dict:
+                below += (*value, *value.values())
+            elif kind is list or kind is tuple:
+                below += value
+        level = below
+    return found
+
+
+def has_secret(texts: Collection[str]) -> bool:
+    from runlane.secrets.masker import Masker
+
+    return bool(texts) and not Masker().is_clean("\n".join(texts))
+
+
+def has_sentence(texts: Collection[str]) -> bool:
+    return any(_SENTENCE.search(text) for text in texts if " " in text or "\n" in text or '"' in text)
+
+
+@cache
+def _decoder(value_type: Any) -> "msgspec.msgpack.Decoder[Any]":
+    return msgspec.msgpack.Decoder(value_type, ext_hook=_from_extension)
+
+
+def _extension(value: object) -> msgspec.msgpack.Ext:
+    if isinstance(value, range):
+        return msgspec.msgpack.Ext(_RANGE, array("q", (value.start, value.stop, value.step)).tobytes())
+    if isinstance(value, array):
+        return msgspec.msgpack.Ext(ord(value.typecode), value.tobytes())
+    raise TypeError(f"the index cannot keep a {type(value).__name__}")
+
+
+def _from_extension(code: int, data: memoryview) -> object:
+    numbers = array("q" if code == _RANGE else chr(code))
+    numbers.frombytes(data)
+    return range(*numbers) if code == _RANGE else numbers
