@@ -1,7 +1,7 @@
 """Which model calls continue which. This needs only the table's digests, and reads no text."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import compress, pairwise
 from typing import NamedTuple
@@ -60,6 +60,18 @@ class Threads:
 
     def first_row(self, thread: Thread) -> int:
         return thread.session.rows[0] if thread.session else thread.calls[0]
+
+    def within(self, sessions: Iterable[Session]) -> list[Thread]:
+        """The threads that have a row in some sessions, in order."""
+        return [self.all[at] for at in sorted({at for each in sessions for at in self._by_session.get(each, ())})]
+
+    @cached_property
+    def _by_session(self) -> dict[Session, set[int]]:
+        found = defaultdict(set)
+        for at, thread in enumerate(self.all):
+            for row in (self.first_row(thread), *thread.calls):
+                found[self.table.session_of[row]].add(at)
+        return found
 
     def transcript_rows(self, thread: Thread) -> list[int]:
         """The messages, replies and tool calls of a thread that has a `session`, as they stand in its log."""

@@ -1,19 +1,20 @@
 """Threads as a person reads them: each message once, and each tool call with its result and its subagents."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import msgspec
 
 from runlane.conversation.changes import Change, news
 from runlane.conversation.threads import COMPACTION, MESSAGE, Thread, Threads
 from runlane.messages.message import Message, Reply, ToolCall, ToolResult
-from runlane.messages.turns import paired
+from runlane.messages.turns import last_reply, paired
 from runlane.model import rules
 from runlane.model.calls import arguments
 from runlane.model.event import Event
 from runlane.model.values import as_text
 from runlane.run.said import answer_of, message_of, request_of
+from runlane.run.sessions import Session
 from runlane.run.step import Step
 
 
@@ -70,7 +71,20 @@ class Dialogue(msgspec.Struct):
 
 def dialogues(threads: Threads) -> list[Dialogue]:
     """The threads that have a selected row, in order, with each subagent's under the call that started it."""
-    return _Reader(threads).read()
+    return _Reader(threads, threads.all).read()
+
+
+def shared_dialogues(threads: Threads, sessions: Collection[Session]) -> list[Dialogue]:
+    """The `dialogues` of some sessions, for passing on: they hold nothing that an unselected row said."""
+    return _Reader(threads, threads.within(sessions), set(sessions)).read()
+
+
+def own_messages(messages: Sequence[Message]) -> list[Message]:
+    """A request's messages, less all that may be another step's: the replies, what led to them, and tool results."""
+    end = last_reply(messages)[1]
+    kept = (each for at, each in enumerate(messages) if at >= end or (each.role == "system" and not at))
+    bare = (msgspec.structs.replace(each, tool_results=[]) for each in kept if each.role != "tool")
+    return [each for each in bare if each.text or each.attachments]
 
 
 def tool_use(event: Event, step: Step) -> ToolUse:
@@ -83,10 +97,12 @@ def tool_use(event: Event, step: Step) -> ToolUse:
 
 
 class _Reader:
-    def __init__(self, threads: Threads) -> None:
-        self._threads, self._table = threads, threads.table
+    def __init__(self, threads: Threads, among: Sequence[Thread], shared: Collection[Session] | None = None) -> None:
+        self._threads, self._table, self._among, self._shared = threads, threads.table, among, shared
+        self._is_strict = shared is not None and self._table.has_selection
         self._tool_rows = threads.tool_rows
-        self._claimed = {row for rows in self._tool_rows.values() for row in rows if row is not None}
+        asked = (self._tool_rows.get(call, ()) for thread in among for call in thread.calls)
+        self._claimed = {row for rows in asked for row in rows if row is not None}
         self._news: dict[int, list[Change]] = {}
         #: What was fetched: the messages that are new in each request, each reply, tool call and message row.
         self._given: dict[int, list[tuple[Change, Message]]] = {}
@@ -95,23 +111,23 @@ class _Reader:
         self._said: dict[int, Said] = {}
 
     def read(self) -> list[Dialogue]:
-        threads, selected = self._threads, self._table.selected
-        rows = {thread: self._rows(thread) for thread in threads.all}
+        among, selected = self._among, self._table.selected
+        rows = {thread: self._rows(thread) for thread in among}
         tools = {row: thread for thread, own in rows.items() for row in own if self._is_tool(row)}
-        callers = {thread: self._caller(thread, tools) for thread in threads.all}
+        callers = {thread: self._caller(thread, tools) for thread in among}
         wanted = {thread for thread, own in rows.items() if any(selected[row] for row in own)}
         for thread in list(wanted):
             while (caller := callers[thread]) is not None and (thread := tools[caller]) not in wanted:
                 wanted.add(thread)
         self._fetch([row for thread in wanted for row in rows[thread]])
 
-        made = {each: self._dialogue(each, rows[each]) for each in threads.all if each in wanted}
+        made = {each: self._dialogue(each, rows[each]) for each in among if each in wanted}
         tops: list[Dialogue] = []
         for thread, dialogue in made.items():
             caller = callers[thread]
             (tops if caller is None else self._uses[caller].subagents).append(dialogue)
         # A subagent begins after its caller, so going backwards narrows each before the one that holds it.
-        for dialogue in reversed(made.values()) if self._table.has_selection else ():
+        for dialogue in reversed(made.values()) if self._table.has_selection or self._shared else ():
             dialogue.entries = [each for each in dialogue.entries if self._narrowed(each)]
         return [each for each in tops if any(map(_says_something, each.entries))]
 
@@ -195,7 +211,11 @@ class _Reader:
                 pair for pair in self._given.get(row, ()) if not (pair[0].new and (before, pair[0].new.digest) in told)
             ]
             told.update((before, change.new.digest) for change, _ in fresh if change.new)
-            yield from self._new_messages(step, fresh, turns.get(before), self._has_reply(row, before))
+            if self._table.selected[row] or not self._is_strict:
+                said = list(self._new_messages(step, fresh, turns.get(before), self._has_reply(row, before)))
+                if self._is_strict:
+                    said = [Said(step, each, each.role) for each in own_messages(list(map(_message, said)))]
+                yield from said
             turns[row] = self._turn(row)
             yield turns[row]
 
@@ -208,7 +228,7 @@ class _Reader:
 
     def _new_messages(
         self, step: Step, given: list[tuple[Change, Message]], last: Turn | None, repeats_reply: bool
-    ) -> Iterator[Entry]:
+    ) -> Iterator[Said | Turn]:
         messages = [message for change, message in given if change.how == "added" or message.role == "system"]
         if repeats_reply:
             end = max((at + 1 for at, each in enumerate(messages) if each.role == "assistant"), default=0)
@@ -226,7 +246,7 @@ class _Reader:
     def _narrowed(self, entry: Entry) -> bool:
         """Whether a selection shows an entry. A turn loses the tool calls that the selection leaves out."""
         selected = self._table.selected
-        is_selected = entry.step is not None and bool(selected[entry.step.row])
+        is_selected = self._is_selected(entry.step)
         if not isinstance(entry, Turn):
             return is_selected
         for use in entry.uses:
@@ -234,7 +254,23 @@ class _Reader:
         entry.uses = [
             use for use in entry.uses if use.subagents or (selected[use.step.row] if use.step else is_selected)
         ]
+        if self._is_strict:
+            for use in entry.uses:
+                if use.step and not selected[use.step.row]:  # it only leads to a subagent
+                    use.call, use.result = ToolCall(use.step.name), None
+            if not is_selected:
+                entry.step, entry.number, entry.reply = None, None, Reply(Message("assistant"))
         return is_selected or bool(entry.uses)
+
+    def _is_selected(self, step: Step | None) -> bool:
+        if step is None:  # a reply that only a history holds
+            return not self._table.has_selection
+        is_within = self._shared is None or self._table.session_of[step.row] in self._shared
+        return is_within and bool(self._table.selected[step.row])
+
+
+def _message(entry: Said | Turn) -> Message:
+    return entry.message if isinstance(entry, Said) else entry.reply.message
 
 
 def _answer(uses: Sequence[ToolUse], results: Sequence[ToolResult]) -> list[ToolResult]:

@@ -104,6 +104,24 @@ def call_notes(step: Step) -> list[str]:
     return notes + ([figures.duration(step.duration_ms)] if step.duration_ms else [])
 
 
+def thread_facts(thread: Dialogue) -> list[str]:
+    """A thread's calls and money, and where it branches off."""
+    step = thread.step
+    added = totals(step.table, thread.spending_rows)
+    calls = len(thread.thread.calls)
+    side_calls = sum(step.table.shapes[row].logged_name == rules.SIDE_CALL for row in thread.spending_rows)
+    facts = [figures.count(calls, "model call") if calls else "model calls not logged"]
+    facts += [figures.count(side_calls, "side call")] if side_calls else []
+    facts += figures.spending(added)
+    facts += [f"branches off after #{thread.branches_from}"] if thread.branches_from else []
+    return facts
+
+
+def edit_note(edited: Edited) -> str:
+    counts = {"changed": edited.changed, "dropped": edited.dropped}
+    return ", ".join(f"{figures.count(number, 'earlier message')} {how}" for how, number in counts.items() if number)
+
+
 class _ChatDrawing:
     def __init__(self, style: Style, full: bool, warnings: Mapping[int, list[WarningFinding]]) -> None:
         self._style, self._warnings = style, warnings
@@ -111,14 +129,7 @@ class _ChatDrawing:
 
     def thread(self, thread: Dialogue, width: int, outer_file: str | None) -> Iterator[str]:
         style, step, file = self._style, thread.step, thread.step.file
-        added = totals(step.table, thread.spending_rows)
-        calls = len(thread.thread.calls)
-        side_calls = sum(step.table.shapes[row].logged_name == rules.SIDE_CALL for row in thread.spending_rows)
-        facts = [figures.count(calls, "model call") if calls else "model calls not logged"]
-        facts += [figures.count(side_calls, "side call")] if side_calls else []
-        facts += figures.spending(added)
-        facts += [f"branches off after #{thread.branches_from}"] if thread.branches_from else []
-        told = ", ".join(facts)
+        told = ", ".join(thread_facts(thread))
         lane = style.cut(step.lane, max(16, width - len(told) - 2))
         yield f"{style.paint(lane, 'bold')}  {style.paint(style.cut(told, width - cells(lane) - 2), 'dim')}"
         if file != outer_file:
@@ -134,11 +145,7 @@ class _ChatDrawing:
             elif isinstance(entry, Said):
                 yield from self._said(entry, width, file)
             else:
-                counts = {"changed": entry.changed, "dropped": entry.dropped}
-                told = ", ".join(
-                    f"{figures.count(number, 'earlier message')} {how}" for how, number in counts.items() if number
-                )
-                yield from self._heading("history", "bold yellow", [told], entry.step, width, file)
+                yield from self._heading("history", "bold yellow", [edit_note(entry)], entry.step, width, file)
 
     def _said(self, said: Said, width: int, file: str) -> Iterator[str]:
         look = "bold yellow" if said.speaker == COMPACTION else SPEAKER_LOOKS.get(said.speaker, "bold dim")

@@ -69,7 +69,7 @@ class MessageDrawing:
     def result(self, result: ToolResult, width: int) -> Iterator[str]:
         look = "red" if result.is_error else "dim"
         lines = self.text(
-            _unquoted(result.text).rstrip() or "(empty)", "error" if result.is_error else "tool", width - 4, look
+            unquoted(result.text).rstrip() or "(empty)", "error" if result.is_error else "tool", width - 4, look
         )
         for at, line in enumerate(lines):
             sign = " " if at else self._style.sign("✗", "!") if result.is_error else self._style.sign("←", "<")
@@ -95,7 +95,7 @@ def gist(message: Message) -> str:
     parts = [
         one_line(message.text, _LONGEST_GIST),
         *(f"{call.name}({_spelled(call.arguments, False)})" for call in message.tool_calls),
-        *(one_line(_unquoted(result.text), _LONGEST_GIST) for result in message.tool_results),
+        *(one_line(unquoted(result.text), _LONGEST_GIST) for result in message.tool_results),
         *(f"[{each.kind}]" for each in message.attachments),
     ]
     return " ".join(filter(None, parts)) or ("(thinking)" if message.thinking else "")
@@ -129,7 +129,7 @@ def _short(value: Any) -> Any:
     return f"...{value[3 - _LONGEST_PATH :]}" if is_long_path else value
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     """Programs pass a tool's text through `json.dumps`, which hides its line breaks."""
     inner = arguments(f"[{text}]") if text.startswith('"') and text.endswith('"') else None
     return inner[0] if isinstance(inner, list) and len(inner) == 1 else text
