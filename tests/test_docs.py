@@ -17,7 +17,7 @@ BLOCK = re.compile(r"^(<!-- not run: .* -->\n)?```(\w*)\n((?s:.*?))^```$", re.MU
 
 
 def blocks(page):
-    return [(language, text) for skip, language, text in BLOCK.findall(page.read_text()) if not skip]
+    return [(language, text) for skip, language, text in BLOCK.findall(page.read_text("utf-8")) if not skip]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a POSIX shell")
@@ -58,17 +58,17 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text()))
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
 
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text("utf-8")] == []
 
 
 def test_the_reference_has_every_command_and_flag():
-    reference = (ROOT / "docs" / "commands.md").read_text()
+    reference = (ROOT / "docs" / "commands.md").read_text("utf-8")
     parsers = whole_parser()._subparsers._group_actions[0].choices
     flags = {flag for name in COMMANDS for action in parsers[name]._actions for flag in action.option_strings[-1:]}
 

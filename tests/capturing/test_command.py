@@ -14,7 +14,8 @@ import pytest
 from capturing.logs import on_disk, rows, summary
 from capturing.provider import completion
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="signals and terminals are POSIX's")
+if sys.platform == "win32":
+    pytest.skip("signals and terminals are POSIX's", allow_module_level=True)
 
 COUNTS_SIGNALS = """
 import signal, sys, time
