@@ -21,7 +21,8 @@ from runlane.engine.query import Query
 from runlane.engine.scan import scan
 from runlane.sources.follow import find_now
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="renames open files and sends POSIX signals")
+#: Windows cannot send Ctrl-C to one process, so there a follower is ended by force.
+STOP, STOPPED = (signal.SIGTERM, 1) if sys.platform == "win32" else (signal.SIGINT, 130)
 
 
 def append(path, *numbers, mode="a"):
@@ -44,10 +45,10 @@ def follow(tmp_path):
 
     yield start
     for process, reader, lines in started:
-        process.send_signal(signal.SIGINT)
+        process.send_signal(STOP)
         with process:
             reader.join()
-            assert (process.wait(30), process.stderr.read(), list(lines.queue)) == (130, b"", [])
+            assert (process.wait(30), process.stderr.read(), list(lines.queue)) == (STOPPED, b"", [])
 
 
 def numbers(rows):

@@ -1,11 +1,11 @@
 """Tells a person why a replay stopped."""
 
 import re
-import shlex
 from collections.abc import Iterator
 
 from runlane.capturing.player import Stop
 from runlane.compare.words import FieldChange, Words
+from runlane.model.shell import command_line
 from runlane.views.style import printable
 
 _MOST_CHANGES = 5
@@ -31,7 +31,7 @@ def stop_text(stop: Stop) -> str:
     if len(stop.changes) > _MOST_CHANGES:
         lines.append(f"  and {len(stop.changes) - _MOST_CHANGES:,} more")
     if patterns := _fleeting(stop.changes):
-        flags = " ".join(f"--ignore {shlex.quote(pattern)}" for pattern in patterns)
+        flags = " ".join(command_line(["--ignore", pattern]) for pattern in patterns)
         lines.append(f"hint: only a time or an id differs; add {flags}")
     else:
         lines.append("hint: --live sends the requests that the recording cannot answer")

@@ -15,7 +15,7 @@ import msgspec
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
-from runlane.sources.storage import os_errors
+from runlane.sources.storage import STDOUT, os_errors
 from runlane.views.style import Style, printable, printable_json
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class _Stdout(io.RawIOBase):
         if self._is_terminal and self._is_json:
             data = printable_json(bytes(data))
         try:
-            with os_errors("stdout", "write"):
+            with os_errors(STDOUT, "write"):
                 # Under `python -u` a write is raw, and may take only a part.
                 rest = memoryview(data)
                 while rest:

@@ -29,9 +29,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    import shlex
-
     from runlane.demo import LOGS, run_demo
+    from runlane.model.shell import command_line
     from runlane.views.summary import parts
 
     print("Running a supervisor and three workers. Their model and its costs are scripted.", file=sys.stderr)
@@ -46,7 +45,7 @@ def run(args: Namespace) -> None:
         console.emit(summary, args)
         return
     style = console.style(args)
-    commands = [printable(f"runlane {name} {shlex.join(paths)}{flags}") for name, flags, _ in _TOUR]
+    commands = [printable(f"runlane {name} {command_line(paths)}{flags}") for name, flags, _ in _TOUR]
     width = max(map(len, commands))
     tour = (f"  {command:{width}}  {style.paint(f'# {what}', 'dim')}" for command, (*_, what) in zip(commands, _TOUR))
     height = rows_in_sight(args)

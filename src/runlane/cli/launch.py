@@ -95,9 +95,8 @@ def _end(job: "Job", ended: "Ended") -> None:
 
 
 def _summarise(job: "Job", command: Sequence[str], prices: str | None) -> None:
-    import shlex
-
     from runlane.diagnose.next_steps import ANY_COMMAND
+    from runlane.model.shell import command_line, is_quotable
     from runlane.secrets.masker import Masker
     from runlane.trace import load
 
@@ -108,7 +107,7 @@ def _summarise(job: "Job", command: Sequence[str], prices: str | None) -> None:
         notices.append(f"cannot explain the run in {job.folder}: {error}")
     else:
         # These are the words that were just typed, and not a log's.
-        typed = shlex.join(Masker().mask(list(command)))
+        typed = command_line(Masker().mask(list(command))) if all(map(is_quotable, command)) else ANY_COMMAND
         summary.next_commands = [each.replace(ANY_COMMAND, typed) for each in summary.next_commands]
         print("", *summary.lines(Style.of(sys.stderr)), sep="\n", file=sys.stderr, flush=True)
     _tell(notices)

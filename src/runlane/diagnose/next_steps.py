@@ -1,7 +1,6 @@
 """The commands that a summary suggests."""
 
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from operator import countOf
 
@@ -9,6 +8,7 @@ from runlane.diagnose.diagnosis import Run
 from runlane.engine.open.inputs import Inputs
 from runlane.model.aliases import WIRE
 from runlane.model.rules import INTERRUPTED, OK
+from runlane.model.shell import command_line
 from runlane.run.step import Step
 from runlane.sources.urls import is_url
 
@@ -24,7 +24,7 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
     run, flags = runs[0], _reading_flags(inputs)
 
     def command(name: str, about: Run | None, *words: str) -> str:
-        return shlex.join(["runlane", *name.split(), *_places(about, inputs, paths), *words, *flags])
+        return command_line(["runlane", *name.split(), *_places(about, inputs, paths), *words, *flags])
 
     def show(step: Step, about: Run) -> str:
         places, file = _places(about, inputs, paths), step.file
@@ -33,7 +33,7 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
         if is_translated and step.id and step.id[0].isalnum() and countOf(step.table.text.ids(), step.id) == 1:
             return command("show", about, step.id)
         if places == [_plain(file)] and not is_url(file):
-            return shlex.join(["runlane", "show", f"{_plain(file)}:{step.line}", *flags])
+            return command_line(["runlane", "show", f"{_plain(file)}:{step.line}", *flags])
         name = os.path.basename(file)
         if not is_url(file) and sum(os.path.basename(log.name) == name for log in inputs.logs) == 1:
             file = name
@@ -49,7 +49,7 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
         yield command("chat", run, *(_only(run) if len(runs) > 1 else ()))
     if not run.running and (folder := _captured_folder(run)):
         live = ["--live"] if run.verdict == INTERRUPTED else []
-        yield shlex.join(["runlane", "replay", folder, *live, "--", ANY_COMMAND])
+        yield command_line(["runlane", "replay", folder, *live, "--", ANY_COMMAND])
     if (bad := next((each for each in runs[1:] if each.verdict != OK), None)) is not None:
         yield command("", bad, *_only(bad))
 

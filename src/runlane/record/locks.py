@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from contextlib import suppress
 
 # Without this, Windows rewrites line ends.
 BINARY: int = getattr(os, "O_BINARY", 0)
@@ -63,4 +64,6 @@ def lock_patiently(fd: int) -> bool:
 def sync(fd: int) -> None:
     os.fsync(fd)
     if sys.platform == "darwin":
-        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # there, fsync leaves the data in the drive's cache
+        # There, fsync leaves the data in the drive's cache. A network share refuses to do more.
+        with suppress(OSError):
+            fcntl.fcntl(fd, fcntl.F_FULLFSYNC)

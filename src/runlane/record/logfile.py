@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from runlane.record import locks
+from runlane.record.movable import open_movable
 
 _TAIL_BYTES = 4096
 
@@ -23,11 +24,12 @@ class LogFile:
 
     def open(self) -> None:
         folder = os.path.dirname(self.path)
-        os.makedirs(folder, exist_ok=True)
         self.created = not os.path.exists(self.path)
+        if self.created:  # a device of Windows's has no folder
+            os.makedirs(folder, exist_ok=True)
         self.regular = self.created or stat.S_ISREG(os.stat(self.path).st_mode)
         access = os.O_RDWR if self.regular else os.O_WRONLY
-        self.fd = os.open(self.path, access | os.O_APPEND | os.O_CREAT | locks.BINARY, 0o600)
+        self.fd = open_movable(self.path, access | os.O_APPEND | os.O_CREAT, 0o600)
         self._own_end = 0
         self._was_emptied = False
         self.size_at_open = self.size() if self.regular else 0

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
+from runlane.record.movable import open_movable
 from runlane.sources.find import Source, find
 from runlane.sources.pieces import Piece
 from runlane.sources.storage import STDIN, os_errors
@@ -48,7 +49,7 @@ class Tail:
     def read(self, on_emptied: Callable[[], None]) -> Iterator[Piece]:
         """The lines that have been completed since the last read. The file stays open, to be followed if renamed."""
         with os_errors(self.source.name):
-            file = self._file = self._file or io.FileIO(self.source.path)
+            file = self._file = self._file or io.FileIO(self.source.path, opener=open_movable)
             if not _holds(file, self._offset + len(self._unended), (self._mark + self._unended)[-_MARK_BYTES:]):
                 if not _holds(file, self._offset, self._mark):
                     on_emptied()

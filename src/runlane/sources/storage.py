@@ -1,5 +1,6 @@
 """Bytes, wherever they are kept: in memory, in a file or behind a URL."""
 
+import errno
 import io
 import sys
 from collections.abc import Iterable, Iterator
@@ -7,9 +8,10 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from runlane.model.errors import RunlaneError
+from runlane.record.movable import open_movable
 from runlane.sources.urls import is_url
 
-STDIN = "-"
+STDIN, STDOUT = "-", "stdout"
 #: The content itself, or its path or URL.
 Store = bytes | str
 
@@ -28,6 +30,8 @@ def os_errors(name: str, doing: str = "read") -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        if sys.platform == "win32" and name == STDOUT and error.errno == errno.EINVAL:  # its word for a closed pipe
+            raise BrokenPipeError from error
         hint = _NEXT_STEP.get(type(error), "check the disk and its free space, or use another place")
         raise RunlaneError(f"cannot {doing}: {error.strerror or error}", name, hint=hint) from error
 
@@ -42,7 +46,7 @@ def open_stream(path: str) -> Iterator[BinaryIO]:
         with open_url(path) as stream:
             yield stream
     else:
-        with open(path, "rb") as stream:
+        with open(path, "rb", opener=open_movable) as stream:
             yield stream
 
 
@@ -54,7 +58,7 @@ def read_range(store: Store, start: int, end: int) -> bytes:
         from runlane.sources.remote import read_url_range
 
         return read_url_range(store, start, end)
-    with os_errors(store), io.FileIO(store) as file:
+    with os_errors(store), io.FileIO(store, opener=open_movable) as file:
         file.seek(start)
         data = file.read(end - start)
     if len(data) < end - start:
@@ -72,7 +76,7 @@ def read_into(store: Store, spans: Iterable[tuple[int, memoryview]]) -> None:
 
 
 def _open_local(store: Store) -> io.BytesIO | io.FileIO:
-    return io.BytesIO(store) if isinstance(store, bytes) else io.FileIO(store)
+    return io.BytesIO(store) if isinstance(store, bytes) else io.FileIO(store, opener=open_movable)
 
 
 def _shrank(path: str) -> RunlaneError:

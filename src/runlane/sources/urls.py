@@ -1,6 +1,7 @@
 """Telling a URL from a path, and showing one without its secrets."""
 
 import re
+import sys
 
 PRIVATE_PARTS = r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|\?\S*=\S*|\?[\w%-]{8,}(?!\S)"
 
@@ -13,7 +14,8 @@ def is_url(store: bytes | str) -> bool:
 
 def without_file_scheme(path: str) -> str:
     """A `file://` URL is a local path, and must be known for the same file as that path."""
-    return re.sub(r"^(?:file|local)://", "", path)
+    before_drive = "(?:/(?=[A-Za-z]:))?" if sys.platform == "win32" else ""
+    return re.sub(f"^(?:file|local)://{before_drive}", "", path)
 
 
 def public_name(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -34,7 +35,7 @@ class Style(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, stream: IO[Any] | None = None, ascii: bool = False) -> "Style":
         """What suits `stream`, or else a file."""
-        terminal = stream is not None and stream.isatty()
+        terminal = stream is not None and _obeys_escapes(stream)
         columns = os.environ.get("COLUMNS", "")
         if columns.isdecimal() and int(columns):
             width = int(columns)
@@ -68,6 +69,19 @@ class Style(msgspec.Struct, frozen=True):
         from rich.cells import set_cell_size
 
         return set_cell_size(text, room).rstrip() + mark
+
+
+def _obeys_escapes(stream: IO[Any]) -> bool:
+    """Whether `stream` is a terminal. A console of Windows's has to be asked to act as one, and NUL only claims to."""
+    if sys.platform == "win32" and stream.isatty():
+        import ctypes
+        import msvcrt
+
+        console, mode = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno())), ctypes.c_ulong()
+        kernel, virtual_terminal = ctypes.WinDLL("kernel32"), 4
+        is_console = kernel.GetConsoleMode(console, ctypes.byref(mode))
+        return bool(is_console and kernel.SetConsoleMode(console, mode.value | virtual_terminal))
+    return stream.isatty()
 
 
 def printable(text: str) -> str:

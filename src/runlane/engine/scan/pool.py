@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
@@ -102,8 +103,7 @@ def _worker_killed() -> RunlaneError:
 
 def _start_worker(parent: int) -> None:
     def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        _await_end(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -112,6 +112,17 @@ def _start_worker(parent: int) -> None:
     gc.freeze()
     gc.set_threshold(100_000)
     keep_freed_memory()
+
+
+def _await_end(parent: int) -> None:
+    if sys.platform == "win32":  # there, an orphan keeps its parent's id
+        import _winapi
+
+        with suppress(OSError):
+            _winapi.WaitForSingleObject(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(0.2)
 
 
 def keep_freed_memory() -> None:
