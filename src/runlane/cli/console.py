@@ -16,7 +16,7 @@ from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.sources.output import write_chunks
 from runlane.sources.storage import STDOUT, os_errors
-from runlane.views.style import Style, printable, printable_json
+from runlane.views.style import Style, is_terminal, printable, printable_json
 
 if TYPE_CHECKING:
     from runlane.views.view import View
@@ -66,7 +66,7 @@ PROGRESS = Progress()
 
 class _Stdout(io.RawIOBase):
     def __init__(self, is_json: bool) -> None:
-        self._is_terminal, self._is_json = sys.stdout.isatty(), is_json
+        self._is_terminal, self._is_json = is_terminal(sys.stdout), is_json
         # What reads a pipe, such as a pager, is likely to draw on the terminal too.
         self._is_seen = not sys.stdout.seekable() or self._is_terminal
 

@@ -7,6 +7,7 @@ from runlane.cli import arguments, console
 from runlane.exports.targets import TARGETS
 from runlane.model import figures, jsontext
 from runlane.model.errors import RunlaneError
+from runlane.views.style import is_terminal
 
 EXAMPLES = (
     "runlane export runs/ --to perfetto -o trace.json",
@@ -32,7 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     send = args.send or args.endpoint is not None
     to, to_stdout = args.to or ("otlp" if send else _implied(args)), not args.output and not send
-    if to_stdout and to == "parquet" and sys.stdout.isatty():
+    if to_stdout and to == "parquet" and is_terminal(sys.stdout):
         raise RunlaneError("Parquet is not text", hint="write it to a file with -o steps.parquet")
     target = console.target(args, is_json=True) if args.output or to_stdout else None
     trace = arguments.open_trace(args)

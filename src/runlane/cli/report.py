@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from runlane.cli import arguments, console
 from runlane.model.errors import RunlaneError
 from runlane.sources.urls import is_url
+from runlane.views.style import is_terminal
 
 EXAMPLES = (
     "runlane report runs/ -o run.html --open",
@@ -27,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from runlane.model.figures import count
 
-    if not args.output and (args.open or sys.stdout.isatty()):
+    if not args.output and (args.open or is_terminal(sys.stdout)):
         raise RunlaneError("the page needs a file", hint="add -o run.html")
     if args.open and is_url(args.output):
         raise RunlaneError("--open needs a file on this machine", hint="give -o a path")

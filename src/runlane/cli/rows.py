@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
+from runlane.views.style import is_terminal
 
 
 def add_row_flags(parser: ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def write_rows(args: Namespace, merge: bool) -> None:
     trace = arguments.open_trace(args)
     if args.follow or (args.paths == ["-"] and not merge):
         console.PROGRESS.stop()
-    if args.text or (not args.json and not args.output and sys.stdout.isatty()):
+    if args.text or (not args.json and not args.output and is_terminal(sys.stdout)):
         trace.write_text(console.target(args), merge, args.follow, args.full, console.style(args))
     else:
         trace.write_jsonl(console.target(args, is_json=True), merge, args.follow)

@@ -5,6 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
+from runlane.views.style import is_terminal
 
 EXAMPLES = ("runlane runs/", "runlane runs/ --json", "runlane runs/ --session 5f0c2a")
 
@@ -26,7 +27,7 @@ def run(args: Namespace) -> None:
 
 def rows_in_sight(args: Namespace) -> int | None:
     """The terminal's rows above the next prompt, if the result goes to one that tells its size."""
-    if args.output or not sys.stdout.isatty():
+    if args.output or not is_terminal(sys.stdout):
         return None
     rows = os.get_terminal_size(sys.stdout.fileno()).lines
     return rows - 1 if rows else None

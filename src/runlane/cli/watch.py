@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from runlane.cli import arguments, console
 from runlane.model import jsontext
 from runlane.sources.output import write_chunks
+from runlane.views.style import is_terminal
 
 if TYPE_CHECKING:
     from runlane.views.summary.summary import Summary
@@ -36,7 +37,7 @@ def run(args: Namespace) -> int:
     from runlane.cli.diff import keeping_status
     from runlane.views.summary.concluded import Concluded
 
-    on_screen = sys.stdout.isatty() and not args.json
+    on_screen = is_terminal(sys.stdout) and not args.json
     notices: list[str] = []
     trace = arguments.open_trace(args, notify=notices.append if on_screen else console.notify)
     summaries = trace.watch(args.until_done, args.stalled)

@@ -35,7 +35,7 @@ class Style(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, stream: IO[Any] | None = None, ascii: bool = False) -> "Style":
         """What suits `stream`, or else a file."""
-        terminal = stream is not None and _obeys_escapes(stream)
+        terminal = stream is not None and is_terminal(stream)
         columns = os.environ.get("COLUMNS", "")
         if columns.isdecimal() and int(columns):
             width = int(columns)
@@ -71,7 +71,7 @@ class Style(msgspec.Struct, frozen=True):
         return set_cell_size(text, room).rstrip() + mark
 
 
-def _obeys_escapes(stream: IO[Any]) -> bool:
+def is_terminal(stream: IO[Any]) -> bool:
     """Whether `stream` is a terminal. A console of Windows's has to be asked to act as one, and NUL only claims to."""
     if sys.platform == "win32" and stream.isatty():
         import ctypes
