@@ -226,7 +226,7 @@ def test_each_help_has_an_example(cli, command):
 
     assert done.returncode == 0
     assert "runlane " in done.stdout.partition("examples:\n")[2]
-    assert f"\n    {command} " in cli("--help").stdout
+    assert f"\n  {command} " in cli("--help").stdout
 
 
 @posix

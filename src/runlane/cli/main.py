@@ -15,28 +15,40 @@ from runlane.cli import console
 from runlane.model.errors import RunlaneError
 from runlane.views.style import Style
 
-#: Each is a module here, with `EXAMPLES`, `configure(parser)` and `run(args)`, which may return an exit status.
-COMMANDS = {
-    "run": "record any command's model calls, with no change to it",
-    "replay": "run it again, with the recorded replies",
-    "summary": "what happened: the verdict, the cause, the time and the money",
-    "list": "a line for each run",
-    "trends": "what got worse over many runs, and since when",
-    "merge": "every row in time order, with its lane",
-    "filter": "the matching rows, in input order",
-    "tree": "sessions and nested steps",
-    "show": "one step in full, with its parents",
-    "chat": "the conversations, as a transcript",
-    "gantt": "who was busy when",
-    "stats": "totals, by any concept or field",
-    "diff": "what changed between two runs",
-    "snapshot": "a stable baseline to keep in git",
-    "check": "a gate for CI",
-    "report": "one offline HTML page",
-    "watch": "the summary, live",
-    "export": "for Perfetto, OpenTelemetry, Parquet or a spreadsheet",
-    "demo": "run a small multi-agent job that goes wrong, and explain it",
+#: The commands, by what a user wants to do.
+_GROUPS = {
+    "record an agent": {
+        "run": "record any command's model calls, with no change to it",
+        "replay": "run it again, with the recorded replies",
+        "demo": "run a small multi-agent job that goes wrong, and explain it",
+    },
+    "find out what happened": {
+        "summary": "the verdict, the cause, the time and the money",
+        "watch": "the summary, live",
+        "chat": "the conversations, as a transcript",
+        "tree": "sessions and nested steps",
+        "show": "one step in full, with its parents",
+        "gantt": "who was busy when",
+    },
+    "look over many runs": {
+        "list": "a line for each run",
+        "trends": "what got worse, and since when",
+        "stats": "totals, by any concept or field",
+    },
+    "compare and gate": {
+        "diff": "what changed between two runs",
+        "snapshot": "a stable baseline to keep in git",
+        "check": "a gate for CI",
+    },
+    "share, or take the rows elsewhere": {
+        "report": "one offline HTML page",
+        "export": "for Perfetto, OpenTelemetry, Parquet or a spreadsheet",
+        "merge": "every row in time order, with its lane",
+        "filter": "the matching rows, in input order",
+    },
 }
+#: Each is a module here, with `EXAMPLES`, `configure(parser)` and `run(args)`, which may return an exit status.
+COMMANDS = {name: purpose for group in _GROUPS.values() for name, purpose in group.items()}
 _DEFAULT_COMMAND = "summary"
 #: These are followed by another program's command line.
 _LAUNCHING = ("run", "replay")
@@ -72,6 +84,10 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         # argparse would import shutil to ask for the width, each time that a flag is declared.
         super().__init__(prog, max_help_position=26, width=min(100, Style.of(sys.stdout).width))
+
+    def add_argument(self, action: argparse.Action) -> None:
+        if action.nargs != argparse.PARSER:  # the commands are listed in groups instead
+            super().add_argument(action)
 
 
 def run() -> NoReturn:
@@ -141,8 +157,8 @@ def whole_parser() -> Parser:
     parser = Parser(
         "runlane",
         usage="runlane [COMMAND] PATH... [options]",
-        description="See what your AI agents did. With no command, `runlane PATH...` explains the run.",
-        epilog="examples:\n  runlane demo\n  runlane runs/\n  runlane tree runs/ --errors\n\n"
+        description="See what your AI agents did. With no command, `runlane PATH...` explains the run." + _overview(),
+        epilog="examples:\n  runlane demo\n  runlane run python agent.py\n  runlane runs/\n  runlane tree --help\n\n"
         "Exit status: 0 done, 1 diff, check or watch found something, 2 could not do the job.",
     )
     parser.add_argument("--version", action="version", version=f"runlane {runlane.__version__}")
@@ -151,6 +167,13 @@ def whole_parser() -> Parser:
     for name, purpose in COMMANDS.items():
         _configure(name, commands.add_parser(name, help=purpose))
     return parser
+
+
+def _overview() -> str:
+    return "".join(
+        f"\n\n{wish}:" + "".join(f"\n  {name:10}{purpose}" for name, purpose in group.items())
+        for wish, group in _GROUPS.items()
+    )
 
 
 def _configure(name: str, parser: argparse.ArgumentParser) -> None:
