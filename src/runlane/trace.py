@@ -405,6 +405,7 @@ class Trace:
         from runlane.diagnose.diagnosis import diagnose
         from runlane.engine.scan.pool import run_tasks
         from runlane.model.memory import no_collections
+        from runlane.trends.entries import entries
         from runlane.views.html.limits import is_huge, refuse_too_many
         from runlane.views.html.report import Report
 
@@ -415,7 +416,8 @@ class Trace:
         spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
         with no_collections():
             sharing = self._sharing()
-            return Report(self.table, diagnose(self.table), sharing, spread, self._write_page, **options)
+            listed = partial(entries, self.table)
+            return Report(self.table, diagnose(self.table), listed, sharing, spread, self._write_page, **options)
 
     def _sharing(self) -> "Sharing":
         """What masks these rows. If the table is still to be built, one pass serves both."""

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import zlib
+from html import unescape
 
 START = 1779638601
 
@@ -28,10 +29,14 @@ WORKER = [
 ]
 
 
-def packs(html):
-    found = re.findall(r'<script type="application/octet-stream" data-name="[^"]*">(.*?)</script>', html)
+def named_packs(html):
+    found = re.findall(r'<script type="application/octet-stream" data-name="([^"]*)">(.*?)</script>', html)
     assert found
-    return [json.loads(zlib.decompress(base64.b64decode(each))) for each in found]
+    return {unescape(name): json.loads(zlib.decompress(base64.b64decode(each))) for name, each in found}
+
+
+def packs(html):
+    return list(named_packs(html).values())
 
 
 def everything_in(html):
@@ -39,8 +44,18 @@ def everything_in(html):
 
 
 def steps_in(html):
-    """Each step as a dict of its columns and content."""
-    data, *chunks = packs(html)
+    """Each step as a dict of its columns and content. Steps and lanes are numbered on from one run to the next."""
+    held, steps, lanes = named_packs(html), [], 0
+    for name in filter(re.compile(r"run/\w+").fullmatch, held):
+        own = _steps_of(held[name], [pack for each, pack in held.items() if each.startswith(f"{name}/steps/")])
+        for each in own:
+            each["lane"] += lanes
+            each["parent"] += len(steps) * (each["parent"] >= 0)
+        steps, lanes = steps + own, lanes + len(held[name]["lanes"])
+    return steps
+
+
+def _steps_of(data, chunks):
     numbers = ("parent", "lane", "track", "start", "end", "line")
     columns = {
         name: column if name in numbers else [data["words"][at] for at in column]

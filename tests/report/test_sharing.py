@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from report.pages import START, everything_in, packs, step, steps_in
+from report.pages import START, everything_in, named_packs, packs, step, steps_in
 
 import runlane
 
@@ -82,7 +82,7 @@ def test_no_folder_of_this_machine_is_added(cli, write_log, tmp_path):
 
     assert tmp_path.name not in everything_in(report) + everything_in(diff)
     assert {each["file"] for each in steps_in(report)} == {"", "a/w.jsonl", "b/w.jsonl"}
-    assert "Damaged lines were skipped in 2 files: a/w.jsonl, b/w.jsonl." in packs(report)[0]["notes"]
+    assert "Damaged lines were skipped in 2 files: a/w.jsonl, b/w.jsonl." in named_packs(report)["runs"]["notes"]
 
 
 def test_the_command_says_how_many_secrets_it_masked(cli, write_log):

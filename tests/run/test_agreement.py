@@ -12,7 +12,7 @@ import re
 
 import pytest
 from conversation.talks import Agent, user
-from report.pages import packs, steps_in
+from report.pages import named_packs, steps_in
 from run.varied import plant
 
 import runlane
@@ -178,6 +178,13 @@ def test_a_command_tells_the_truth_of_each_step(cli, tmp_path, as_if_large, read
     assert compared
 
 
+def report_total(html):
+    """The cost at the top of the page that a report opens on."""
+    held = named_packs(html)
+    cost = dict(held.get("runs", next(iter(held.values())))["headline"])["Cost"]
+    return float((cost or "0").removeprefix("at least ").split()[0])
+
+
 def test_every_command_gives_the_same_total(cli, tmp_path):
     for seed in SEEDS:
         steps = plant(seed, folder := tmp_path / str(seed))
@@ -188,7 +195,7 @@ def test_every_command_gives_the_same_total(cli, tmp_path):
             "stats": cli("stats", folder, "--json").json["total"]["cost_usd"],
             "summary": sum(run["cost_usd"] for run in cli(folder, "--json").json["runs"]),
             "tree": sum(session["cost_usd"] for session in cli("tree", folder, "--json").json["sessions"]),
-            "report": float((dict(packs(cli("report", folder).stdout)[0]["headline"])["Cost"] or "0").split()[0]),
+            "report": report_total(cli("report", folder).stdout),
             "check": gate["max-cost"]["actual"] or 0,
             "diff": cli("diff", folder, folder, "--json").json["new"]["cost_usd"] or 0,
         }

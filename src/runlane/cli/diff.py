@@ -87,5 +87,6 @@ def _write_page(diff: "Diff", args: Namespace) -> None:
 
     page = DiffPage(diff, content=args.content)
     write_chunks(console.target(args), [page.html().encode()])
-    if page.masked:
-        console.notify(f"masked {count(page.masked, 'secret')}")
+    told = [f"masked {count(page.masked, 'secret')}"] * bool(page.masked)
+    if told := told + [f"cut long content in {count(page.cut, 'step')}"] * bool(page.cut):
+        console.notify("; ".join(told))

@@ -47,7 +47,7 @@ class RunTable:
 
     def __init__(self, query: Query, side_job: SideJob | None = None, with_calls: bool = True) -> None:
         self.inputs, self.text = query.inputs, RowText(query.inputs)
-        self.has_selection = query.condition is not None
+        self.has_selection, self.selections = query.condition is not None, query.selections
 
         # Each of these has a value for every row.
         self.shapes: list[Shape] = []

@@ -33,7 +33,11 @@ class FailureGroup(NamedTuple):
 
 def signature(failure: Finding) -> str:
     """The step that failed, and its error less ids and numbers."""
-    text = f"{failure.name}: {error_gist(failure.error or failure.status)}"
+    return generalised(f"{failure.name}: {error_gist(failure.error or failure.status)}")
+
+
+def generalised(text: str) -> str:
+    """A text with stand-ins for its ids and numbers."""
     for pattern, stand_in in _VARYING:
         text = re.sub(pattern, stand_in, text)
     return text

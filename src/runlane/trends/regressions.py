@@ -51,7 +51,7 @@ class Trends:
         #: For each metric, the cohorts in which too few runs show it.
         self.too_few: dict[str, list[Cohort]] = {metric: [] for metric in METRICS}
         for cohort in self.cohorts:
-            series: dict[str, Series] = {name: [_figure(entry, name) for entry in cohort.runs] for name in METRICS}
+            series = series_of(cohort)
             self.regressions += _regressions(cohort, series)
             for metric in METRICS:
                 self.too_few[metric] += [cohort] if len(known(series[metric])) < FEWEST else []
@@ -68,6 +68,11 @@ class Trends:
         ok = [entry for entry in self.timed if entry.verdict == OK]
         counts = {name: sum(entry.measures[name].whole is None for entry in ok) for name in MEASURES}
         return {FAILURE_RATE: sum(entry.verdict in (RUNNING, UNKNOWN) for entry in self.timed), **counts}
+
+
+def series_of(cohort: Cohort) -> dict[str, Series]:
+    """For each metric, the figure of each run."""
+    return {name: [_figure(entry, name) for entry in cohort.runs] for name in METRICS}
 
 
 def _figure(entry: RunEntry, metric: str) -> float | None:

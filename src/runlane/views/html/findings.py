@@ -12,7 +12,7 @@ from runlane.diagnose.warnings import WarningFinding
 from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.views.html.listing import Listing
-from runlane.views.html.names import PageNames
+from runlane.views.html.names import Files, PageNames
 from runlane.views.html.step_columns import cost_text
 from runlane.views.html.tracks import Bar
 
@@ -33,7 +33,7 @@ def findings_data(diagnosis: Diagnosis, listing: Listing, names: PageNames) -> d
     return {
         "verdict": diagnosis.verdict,
         "cause": cause,
-        "doubts": [_doubt(doubt, listing, names) for doubt in diagnosis.doubts[:_MOST_FINDINGS]],
+        "doubts": [doubt_data(doubt, listing.files, names) for doubt in diagnosis.doubts[:_MOST_FINDINGS]],
         "more_doubts": f"and {more_doubts:,} more; runlane summary --json lists them all" if more_doubts > 0 else None,
         "findings": listed,
         "more_findings": f"and {more:,} more; the status filters show their steps" if more > 0 else None,
@@ -62,13 +62,13 @@ def _told(finding: Finding, listing: Listing, names: PageNames) -> dict[str, Any
     }
 
 
-def _doubt(doubt: Doubt, listing: Listing, names: PageNames) -> dict[str, str]:
+def doubt_data(doubt: Doubt, files: Files, names: PageNames) -> dict[str, str]:
     # This reason quotes a row's keys, which can be content.
     is_hidden = doubt.kind == "not_understood" and not names.content
     return {
         "reason": "runlane did not understand its rows" if is_hidden else names.name(doubt.reason),
         "hint": names.name(doubt.hint),
-        "place": figures.place(names.name(listing.files.relative[doubt.file]), doubt.line),
+        "place": figures.place(names.name(files.relative[doubt.file]), doubt.line),
     }
 
 

@@ -8,10 +8,12 @@ from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.model.totals import Totals, add_up
 from runlane.run import timing
+from runlane.run.table import RunTable
 from runlane.run.totals import totals_by_shape
 from runlane.views.html.charts import charts_data
 from runlane.views.html.details import STEPS_PER_CHUNK
 from runlane.views.html.findings import critical_data, findings_data
+from runlane.views.html.names import Files, PageNames
 from runlane.views.html.shown_run import ShownRun
 from runlane.views.html.step_columns import steps_data
 
@@ -39,18 +41,21 @@ def outline(shown: ShownRun, title: str) -> dict[str, Any]:
 
 def _notes(shown: ShownRun) -> list[str]:
     table, listing, names = shown.table, shown.listing, shown.names
-    notes, files = [], listing.files.relative
+    notes = []
     if len(listing.selected) < (rows := sum(len(session.rows) for session in shown.sessions)):
         notes.append(f"A selection: {len(listing.selected):,} of {rows:,} steps, with their ancestors.")
     if not names.content:
         notes.append("Prompts, arguments, outputs, messages and errors are left out.")
     if untimed := sum(not table.shapes[row].has_time for row in listing.selected):
         notes.append(f"Not on the timeline: {figures.count(untimed, 'step')} with no time.")
+    return notes + damage_notes(table, listing.files, names)
+
+
+def damage_notes(table: RunTable, files: Files, names: PageNames) -> list[str]:
     # The reader's own notices can quote rows and name folders, so they are not copied.
-    if damaged := [names.name(files[file]) for file in table.inputs.notices.damaged if file in files]:
-        listed = f": {', '.join(damaged)}" if len(damaged) <= _MOST_NAMED else ""
-        notes.append(f"Damaged lines were skipped in {figures.count(len(damaged), 'file')}{listed}.")
-    return notes
+    damaged = [names.name(files.relative[file]) for file in table.inputs.notices.damaged if file in files.relative]
+    listed = f": {', '.join(damaged)}" if len(damaged) <= _MOST_NAMED else ""
+    return [f"Damaged lines were skipped in {figures.count(len(damaged), 'file')}{listed}."] if damaged else []
 
 
 def _headline(total: Totals, lanes: int, diagnosis: Diagnosis) -> list[tuple[str, str | None]]:

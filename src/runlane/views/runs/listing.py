@@ -15,6 +15,9 @@ from runlane.views.summary import parts
 from runlane.views.summary.data import finding_data
 from runlane.views.view import View
 
+#: What the marks on a figure mean.
+MARKS = {"~": "estimated from tokens", "+": "at least: the log does not show it all", "?": "unknown"}
+
 _GAP = "  "
 #: In cells. A title gives up its room down to the first, and a cause shares the line only if it gets the second.
 _LEAST_TITLE, _LEAST_CAUSE, _WIDEST_LABEL = 17, 30, 24
@@ -70,7 +73,7 @@ class RunList(View):
         fixed = [_Column("start", starts), _Column("verdict", [entry.verdict for entry in runs])]
         for name, heading in (("wall_ms", "length"), ("calls", "calls"), ("tokens", "tokens"), ("cost_usd", "USD")):
             if any(entry.measures[name].seen for entry in runs) or name != "tokens":
-                fixed.append(_Column(heading, [_figure(entry, name) for entry in runs], is_figure=True))
+                fixed.append(_Column(heading, [spelled_measure(entry, name) for entry in runs], is_figure=True))
         titles = [printable(entry.title) for entry in runs]
         wanted = _Column("title", titles).width
         room = style.width - sum(column.width + len(_GAP) for column in fixed)
@@ -103,10 +106,9 @@ class RunList(View):
         if shared := [tag for tag in runs[0].tags.items() if all(tag in entry.tags.items() for entry in runs)]:
             said += "; all tagged " + printable(" ".join(f"{name}={value}" for name, value in shared))
         yield from wrap(said, style.width)
-        marks = "".join(_figure(entry, name) for entry in runs for name in ("wall_ms", "calls", "cost_usd"))
-        marks += "".join(_figure(entry, "tokens") for entry in runs if entry.measures["tokens"].seen)
-        meanings = {"~": "estimated from tokens", "+": "at least: the log does not show it all", "?": "unknown"}
-        if legend := "   ".join(f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in marks):
+        marks = "".join(spelled_measure(entry, name) for entry in runs for name in ("wall_ms", "calls", "cost_usd"))
+        marks += "".join(spelled_measure(entry, "tokens") for entry in runs if entry.measures["tokens"].seen)
+        if legend := "   ".join(f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in marks):
             yield from (style.paint(line, "dim") for line in wrap(legend, style.width))
 
     def data(self) -> dict[str, Any]:
@@ -137,7 +139,7 @@ SPELLINGS: dict[str, Callable[[float], str]] = {
 }
 
 
-def _figure(entry: RunEntry, name: str) -> str:
+def spelled_measure(entry: RunEntry, name: str) -> str:
     measure: Measure = entry.measures[name]
     if measure.gap and not measure.seen:
         return "?"

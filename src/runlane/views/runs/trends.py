@@ -7,8 +7,9 @@ from typing import Any
 
 import msgspec
 
+from runlane.diagnose.findings import FAILED
 from runlane.model import figures
-from runlane.model.rules import OK
+from runlane.model.rules import OK, UNKNOWN
 from runlane.model.values import as_text
 from runlane.trends.failures import FailureGroup
 from runlane.trends.groups import Cohort
@@ -20,7 +21,7 @@ from runlane.views.summary import parts
 from runlane.views.summary.data import finding_data
 from runlane.views.view import View
 
-_WORDS = {FAILURE_RATE: "failures", "cost_usd": "cost", "tokens": "tokens", "calls": "calls", "wall_ms": "time"}
+METRIC_WORDS = {FAILURE_RATE: "failures", "cost_usd": "cost", "tokens": "tokens", "calls": "calls", "wall_ms": "time"}
 _MOST_FAILURES = 10
 _FIGURES_WIDTH = 33
 
@@ -44,34 +45,42 @@ class TrendsView(View):
             yield from self._failure_lines(group, style)
         if (more := len(self.failures) - _MOST_FAILURES) > 0:
             yield style.paint(f"  and {figures.count(more, 'more group')}; --json has them all", "dim")
-        if notes := list(self._notes()):
+        if notes := list(self.notes()):
             yield from ("", style.paint("Not compared", "bold"))
             yield from (f"  {line}" for note in notes for line in wrap(printable(note), style.width - 2))
 
-    def _headline(self, style: Style) -> Iterator[str]:
-        trends = self._trends
+    def outcome(self) -> tuple[str, str]:
+        """What was found, in words, and the verdict whose colour goes with that."""
         if self.regressions:
-            word, look = figures.count(len(self.regressions), "regression").upper(), "bold red"
-        elif len(trends.unjudged) == len(trends.cohorts):
-            word, look = "TOO FEW RUNS", "bold yellow"
-        else:
-            word, look = "NO REGRESSION FOUND", "bold green"
+            return figures.count(len(self.regressions), "regression"), FAILED
+        if len(self._trends.unjudged) == len(self._trends.cohorts):
+            return "too few runs", UNKNOWN
+        return "no regression found", OK
+
+    def scope(self) -> str:
+        """How many runs were looked at, in which groups, and from when."""
+        trends = self._trends
         facts = figures.count(len(trends.runs), "run")
         if trends.by:
             facts += f" in {figures.count(len(trends.cohorts), 'group')} by {', '.join(trends.by)}"
         if trends.timed:
             days = (minute(trends.timed[at].run.start_ns, self._zone)[:10] for at in (0, -1))
             facts += f", {' to '.join(dict.fromkeys(days))}"
-        yield f"{style.paint(word, look)}  {style.cut(facts, style.width - len(word) - 2)}"
+        return facts
+
+    def _headline(self, style: Style) -> Iterator[str]:
+        word, verdict = self.outcome()
+        painted = style.paint(word.upper(), f"bold {parts.COLOURS[verdict]}")
+        yield f"{painted}  {style.cut(self.scope(), style.width - len(word) - 2)}"
 
     def _regression_lines(self, regression: Regression, style: Style) -> Iterator[str]:
         since = f"since {minute(regression.first.run.start_ns, self._zone)}"
         since += f", {figures.count(len(regression.cohort.runs) - regression.rises[0].after.start, 'run')}"
-        yield f"{style.paint(style.cut(_named(regression.cohort), style.width - len(since) - 2), 'bold')}  {since}"
+        yield f"{style.paint(style.cut(cohort_name(regression.cohort), style.width - len(since) - 2), 'bold')}  {since}"
         for rise in regression.rises:
-            said = _change(regression, rise).ljust(_FIGURES_WIDTH)
+            said = spelled_rise(regression, rise).ljust(_FIGURES_WIDTH)
             chart = _chart(regression.series[rise.name], rise, parts.room_beside_label(style) - len(said) - 1, style)
-            yield parts.beside(_WORDS[rise.name], f"{said} {chart}".rstrip(), style)
+            yield parts.beside(METRIC_WORDS[rise.name], f"{said} {chart}".rstrip(), style)
         for at, reason in enumerate(regression.why or ["nothing else that the logs show"]):
             yield from parts.labelled("with it" * (at == 0), printable(reason), style, most=2)
         yield parts.beside("first in", style.paint(printable(regression.first.files[0]), "dim"), style)
@@ -82,7 +91,7 @@ class TrendsView(View):
         when = " to ".join(dict.fromkeys([*starts[:1], *starts[-1:]]))
         yield from parts.cited("NEW" * group.is_new, when, group.example, style, "bold yellow")
 
-    def _notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
         trends = self._trends
         if untimed := len(trends.runs) - len(trends.timed):
             yield f"{figures.count(untimed, 'run')} with no time."
@@ -92,7 +101,7 @@ class TrendsView(View):
         named = set(unjudged)
         for metric in METRICS:
             lacking = [cohort for cohort in trends.too_few[metric] if cohort not in named]
-            word, unknown = "the outcome" if metric == FAILURE_RATE else _WORDS[metric], trends.unknown[metric]
+            word, unknown = "the outcome" if metric == FAILURE_RATE else METRIC_WORDS[metric], trends.unknown[metric]
             said = [f"unknown in {figures.count(unknown, 'run')}"] if unknown else []
             if metric != FAILURE_RATE and unknown and unknown == sum(each.verdict == OK for each in trends.timed):
                 said = ["no ok run shows it in full"]
@@ -121,17 +130,17 @@ class TrendsView(View):
         }
 
 
-def _named(cohort: Cohort) -> str:
+def cohort_name(cohort: Cohort) -> str:
     named = (f"no {name}" if value is None else f"{name}={as_text(value)}" for name, value in cohort.key.items())
     return ", ".join(named) or "all runs"
 
 
 def _some(cohorts: Sequence[Cohort]) -> str:
     more = f" and {len(cohorts) - 3:,} more" if len(cohorts) > 3 else ""
-    return "; ".join(_named(cohort)[:60] for cohort in cohorts[:3]) + more
+    return "; ".join(cohort_name(cohort)[:60] for cohort in cohorts[:3]) + more
 
 
-def _change(regression: Regression, rise: Rise) -> str:
+def spelled_rise(regression: Regression, rise: Rise) -> str:
     if rise.name == FAILURE_RATE:
         return f"{rise.was:.0%} -> {rise.now:.0%} of runs"
     runs = regression.cohort.runs

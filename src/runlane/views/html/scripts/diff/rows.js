@@ -1,50 +1,83 @@
-// @ts-nocheck
 // One aligned step: the old run's side, and the new run's.
 import { el, withAttributes } from "../common/dom.js";
 import { badge } from "../common/marks.js";
-import { drawValue, marked } from "../common/values.js";
+import { drawValue } from "../common/values.js";
+import { link } from "../shell/frame.js";
+import { drawWords } from "./words.js";
+
+/**
+ * @typedef {"old" | "new"} Which
+ * @typedef {{ status?: string, figures?: string, place?: string }} Side
+ * @typedef {{ name: string, words?: import("./words.js").Words, old?: any, new?: any }} Field
+ *
+ * @typedef {object} DiffRow
+ * @property {"equal" | "added" | "removed" | "changed" | "moved"} op
+ * @property {number} depth
+ * @property {string} lane
+ * @property {string} name
+ * @property {Side | null} old
+ * @property {Side | null} new
+ * @property {string[]} [notes]
+ * @property {Field[]} [fields]
+ * @property {any} [facts] All of a step that only one run has.
+ * @property {string} [preview]
+ *
+ * @typedef {Record<Which, string> | null} RunIds The runs that can be opened from here, if any.
+ */
 
 const OP_SIGNS = { equal: "", added: "+", removed: "−", changed: "~", moved: "↕" };
 const DEEPEST_INDENT = 10;
+/** @type {Which[]} */
+export const SIDES = ["old", "new"];
 
-export function drawPair(row, withLane, isFirst) {
-  const pair = el(`div.pair.op-${row.op}`, drawSide(row, "old", withLane), drawSide(row, "new", withLane));
-  if (isFirst) pair.prepend(el("div.divergence", "First divergence"));
-  pair.style.setProperty("--depth", Math.min(row.depth, DEEPEST_INDENT));
+/** @param {DiffRow} row @param {boolean} withLane @param {boolean} isFirst @param {RunIds} runs */
+export function drawPair(row, withLane, isFirst, runs) {
+  const fields = (row.fields ?? []).map(drawField);
+  const sides = SIDES.map((which) => {
+    const side = row[which];
+    if (!side) return el("div.side.absent");
+    const own = fields.map((field) => field[which]);
+    const body = [
+      own.length > 0 && el("dl.members", own),
+      row.facts && Object.keys(row.facts).length > 0 && drawValue(row.facts),
+      row.op !== "equal" && side.place && drawPlace(side.place, runs?.[which]),
+    ];
+    return el(`div.side.${which}`, drawHead(row, side, which, withLane), body.some(Boolean) && el("div.body", body));
+  });
+  const pair = el(`div.pair.op-${row.op}`, isFirst && el("div.divergence", "First divergence"), sides);
+  pair.style.setProperty("--depth", String(Math.min(row.depth, DEEPEST_INDENT)));
   return withAttributes(pair, { tabindex: -1 });
 }
 
-function drawSide(row, which, withLane) {
-  const side = row[which];
-  if (!side) return el("div.side.absent");
+/** @param {DiffRow} row @param {Side} side @param {Which} which @param {boolean} withLane */
+function drawHead(row, side, which, withLane) {
   const isLast = which === "new" || !row.new;
-  const head = el(
+  return el(
     "div.step",
     el("span.op", OP_SIGNS[row.op]),
+    row.op !== "equal" && el("span.which", which),
     el("span.name", row.name),
     withLane && el("span.tag", row.lane),
     side.status && side.status !== "ok" && badge(side.status),
-    isLast && row.op !== "equal" && el("span.what", [row.op, ...row.notes].join(", ")),
-    el("span.preview", row.preview),
+    isLast && row.op !== "equal" && el("span.what", [row.op, ...(row.notes ?? [])].join(", ")),
+    withAttributes(el("span.preview", row.preview), { title: row.preview ?? "" }),
     el("span.figure", side.figures),
   );
-  const body = [
-    row.fields?.length > 0 &&
-      el(
-        "dl.members",
-        row.fields.map((field) => drawField(field, which)),
-      ),
-    row.facts && Object.keys(row.facts).length > 0 && drawValue(row.facts),
-    row.op !== "equal" && side.place && el("code.muted", side.place),
-  ];
-  return el(`div.side.${which}`, head, body.some(Boolean) && el("div.body", body));
 }
 
-function drawField([name, words], which) {
-  const [own, tag] = which === "old" ? ["removed", "del"] : ["added", "ins"];
-  const parts = words
-    .filter(([op]) => op === "equal" || op === own)
-    .map(([op, text]) => el(op === own ? tag : "span", marked(text)));
-  const told = parts.length ? el("div.text", parts) : el("span.muted", words.length ? "(none)" : "differs");
-  return el("div", el("dt", name), el("dd", told));
+/** @param {string} place @param {string | undefined} run */
+function drawPlace(place, run) {
+  return el("code.muted", run ? link("place", { run, step: place }, place) : place);
+}
+
+/** @param {Field} field */
+function drawField(field) {
+  const words = field.words && drawWords(field.words);
+  const isTold = words || "old" in field || "new" in field;
+  /** @param {Which} which */
+  const side = (which) => {
+    const value = words?.[which] ?? (which in field && el(`div.only-${which}`, drawValue(field[which])));
+    return el("div", el("dt", field.name), el("dd", value || el("span.muted", isTold ? "(none)" : "differs")));
+  };
+  return { old: side("old"), new: side("new") };
 }

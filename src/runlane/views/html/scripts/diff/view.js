@@ -1,124 +1,119 @@
-// @ts-nocheck
-// Puts the comparison together. Equal steps are folded, and a long listing is drawn a part at a time.
-
+// Two runs compared step by step. The address names the change that is being read, as `change=N`.
 import { button, byId, el, fill, isShortcut } from "../common/dom.js";
 import { sign } from "../common/marks.js";
-import { mount } from "../shell/frame.js";
+import { amend, go, hasList } from "../shell/address.js";
+import { link, mount, setTitle, showNotes } from "../shell/frame.js";
 import { load } from "../shell/source.js";
-import { drawPair } from "./rows.js";
+import { DiffLines } from "./lines.js";
+import { SIDES } from "./rows.js";
 
-const AT_ONCE = 300;
-const SHORTEST_FOLD = 4;
+/**
+ * @typedef {object} DiffPack
+ * @property {string} old
+ * @property {string} new
+ * @property {boolean} same
+ * @property {boolean} can_tell
+ * @property {string | null} selection
+ * @property {string} headline
+ * @property {number | null} first The row of the first divergence.
+ * @property {string[][]} figures
+ * @property {boolean} with_lanes
+ * @property {import("./rows.js").DiffRow[]} rows
+ * @property {string[]} notes
+ */
 
-class DiffLines {
-  #drawn = new Map();
-  #folds = new Set();
-  #current = -1;
+/** @type {import("../shell/router.js").Opener} */
+export async function openDiff(element, address) {
+  const ids = (address.get("compare") ?? "").split(",");
+  const name = `compare/${ids.join("/")}`;
+  const runs = hasList ? { old: ids[0], new: ids[1] } : null;
+  /** @type {DiffPack} */
+  let pack = await load(name);
+  /** @type {DiffLines} */
+  let lines;
 
-  constructor({ rows, first, with_lanes }) {
-    Object.assign(this, { rows, first, withLanes: with_lanes });
-    this.wanted = wantedRows(rows);
-    fill(byId("rows"), this.#stretch(0, rows.length, false));
+  function draw() {
+    mount(element, "diff");
+    showTop(pack, runs);
+    lines = new DiffLines(byId("rows"), pack, runs, () => amend({ change: showPosition(lines) || null }));
+    showPosition(lines);
+    byId("jumps").hidden = !lines.changes.length;
+    byId("first").addEventListener("click", () => go({ change: lines.changes.indexOf(pack.first ?? -1) + 1 }));
+    byId("previous").addEventListener("click", () => lines.goToChange(-1));
+    byId("next").addEventListener("click", () => lines.goToChange(1));
   }
 
-  /** Elements for some rows, and folds for those that are left out. */
-  #stretch(from, to, unfolded) {
-    const parts = [];
-    while (from < to) {
-      let end = from;
-      while (!unfolded && end < to && !this.wanted[end]) end++;
-      if (parts.length >= AT_ONCE) end = to;
-      const folds = end - from >= SHORTEST_FOLD;
-      parts.push(folds ? this.#fold(from, end) : this.#pair(from));
-      from = folds ? end : from + 1;
-    }
-    return parts;
+  /** @param {URLSearchParams} address */
+  function show(address) {
+    const asked = address.get("change");
+    const at = lines.changes[Number(asked) - 1];
+    fill(byId("astray"), asked !== null && at === undefined && `There is no change ${asked} in this comparison.`);
+    if (at !== undefined) return lines.goTo(at);
+    lines.current = -1;
+    showPosition(lines);
+    scrollTo(0, 0);
   }
 
-  #pair(at) {
-    const opensLane = this.withLanes && this.rows[at].lane !== this.rows[at - 1]?.lane;
-    const withLane = opensLane || (this.withLanes && this.rows[at].op !== "equal");
-    this.#drawn.set(at, drawPair(this.rows[at], withLane, at === this.first));
-    return this.#drawn.get(at);
-  }
-
-  #fold(from, to) {
-    const allEqual = this.rows.slice(from, to).every((row) => row.op === "equal");
-    const open = (at = from) => {
-      this.#folds.delete(fold);
-      element.replaceWith(...(at > from ? [this.#fold(from, at)] : []), ...this.#stretch(at, to, allEqual));
-      this.#drawn.get(at)?.focus({ preventScroll: true });
+  // Rows cannot be aligned anew without moving them, so the reader says when.
+  async function refresh() {
+    if (byId("stale").firstChild || JSON.stringify(await load(name)) === JSON.stringify(pack)) return;
+    const again = async () => {
+      pack = await load(name);
+      draw();
+      amend({ change: null });
     };
-    const element = button(
-      "fold",
-      () => open(),
-      `Show ${(to - from).toLocaleString("en")} ${allEqual ? "equal" : "more"} steps`,
-    );
-    const fold = { from, to, open };
-    this.#folds.add(fold);
-    return element;
+    fill(byId("stale"), button("tool", again, "The runs have changed. Compare again"));
   }
 
-  goTo(at) {
-    [...this.#folds].find(({ from, to }) => from <= at && at < to)?.open(at);
-    this.#current = at;
-    this.#drawn.get(at).focus({ preventScroll: true });
-    this.#drawn.get(at).scrollIntoView({ block: "center" });
+  /** @param {KeyboardEvent} event */
+  function onKey(event) {
+    const key = isShortcut(event) && event.key.toLowerCase();
+    if (key === "j" || key === "k") lines.goToChange(key === "j" ? 1 : -1);
   }
 
-  goToChange(direction) {
-    let at = this.#current + direction;
-    while (this.rows[at]?.op === "equal") at += direction;
-    if (this.rows[at]) this.goTo(at);
-  }
+  draw();
+  show(address);
+  addEventListener("keydown", onKey);
+  return { show, refresh, close: () => removeEventListener("keydown", onKey) };
 }
 
-/** A flag for each change, its neighbours, and the steps that it lies under. */
-function wantedRows(rows) {
-  const changed = (at) => at in rows && rows[at].op !== "equal";
-  const wanted = rows.map((_, at) => changed(at - 1) || changed(at) || changed(at + 1));
-  let depth = 0;
-  for (let at = rows.length - 1; at >= 0; at--) {
-    if (changed(at) || rows[at].depth < depth) {
-      wanted[at] = true;
-      depth = rows[at].depth;
-    }
-  }
-  return wanted;
+/**
+ * Says which change the reader is at, and gives its number, or 0 for none.
+ * @param {DiffLines} lines
+ */
+function showPosition({ changes, current }) {
+  const number = changes.indexOf(current) + 1;
+  const all = changes.length.toLocaleString("en");
+  const count = `${all} ${changes.length === 1 ? "change" : "changes"}`;
+  fill(byId("position"), number ? `change ${number.toLocaleString("en")} of ${all}` : count);
+  return number;
 }
 
+/** @param {DiffPack} pack @param {import("./rows.js").RunIds} runs */
+function showTop(pack, runs) {
+  setTitle(`${pack.old} → ${pack.new}`);
+  fill(byId("title"), pack.old, el("span.muted", " → "), pack.new);
+  fill(byId("verdict"), verdict(pack));
+  fill(byId("selection"), pack.selection);
+  fill(byId("headline"), pack.headline);
+  fill(byId("figures"), pack.figures.map(figureCard));
+  for (const which of SIDES) {
+    const name = runs ? link("link", { run: runs[which] }, pack[which]) : pack[which];
+    fill(byId(which), el("span.muted", `${which} `), name);
+  }
+  fill(byId("swap"), runs && link("link", { compare: `${runs.new},${runs.old}` }, "Swap old and new"));
+  showNotes(pack.notes);
+}
+
+/** @param {DiffPack} pack */
+function verdict({ same, can_tell, selection }) {
+  if (!can_tell) return el("span.badge.is-unknown", sign("unknown"), "cannot tell");
+  if (!same) return el("span.badge.is-denied", "≠ different");
+  return el("span.badge.is-ok", sign("ok"), selection ? "same in the selection" : "same");
+}
+
+/** @param {string[]} figure */
 function figureCard([label, before, after, change, steps]) {
   const values = el("strong", before === after ? after : [before, el("span.muted", " → "), after]);
   return el("div.panel", el("dt", label, el("span", change)), el("dd", values, el("div.preview", steps)));
-}
-
-export async function openDiff(element, address) {
-  const data = await load(`compare/${address.get("compare").replace(",", "/")}`);
-  const closing = new AbortController();
-  mount(element, "diff");
-  const verdict = data.same ? el("span.badge.is-ok", sign("ok"), "same") : el("span.badge.is-denied", "≠ different");
-  fill(byId("title"), data.old, el("span.muted", " → "), data.new);
-  fill(byId("verdict"), verdict);
-  fill(byId("headline"), data.headline);
-  fill(byId("figures"), data.figures.map(figureCard));
-  for (const which of ["old", "new"]) fill(byId(which), el("span.muted", `${which} `), data[which]);
-  fill(
-    byId("notes"),
-    data.notes.map((note) => el("p", note)),
-  );
-
-  const listing = new DiffLines(data);
-  byId("jumps").hidden = data.same;
-  byId("first").addEventListener("click", () => listing.goTo(data.first));
-  byId("previous").addEventListener("click", () => listing.goToChange(-1));
-  byId("next").addEventListener("click", () => listing.goToChange(1));
-  addEventListener(
-    "keydown",
-    (event) => {
-      const direction = isShortcut(event) && { j: 1, k: -1 }[event.key];
-      if (direction) listing.goToChange(direction);
-    },
-    { signal: closing.signal },
-  );
-  return { show() {}, refresh() {}, close: () => closing.abort() };
 }

@@ -1,15 +1,21 @@
 // Opens the view that the address names, and keeps it up to date.
 import { el } from "../common/dom.js";
 import { openDiff } from "../diff/view.js";
+import { openSideBySide } from "../list/side-by-side.js";
+import { openList } from "../list/view.js";
 import { openRun } from "../run/view.js";
-import { address, followAddress } from "./address.js";
+import { address, followAddress, hasList } from "./address.js";
 import { showNotice } from "./notice.js";
+import { isServed, Missing } from "./source.js";
+import { addRunOfStep } from "./step-links.js";
 
 /**
  * @typedef {object} View
  * @property {(address: URLSearchParams) => unknown} show Follow a change of the address.
  * @property {() => unknown} refresh Load the packs again, and move nothing that is being read.
  * @property {() => void} close
+ *
+ * @typedef {(element: HTMLElement, address: URLSearchParams) => Promise<View>} Opener
  */
 
 /** @type {{ key: string, runs: string[], element: HTMLElement, view?: View } | undefined} */
@@ -41,18 +47,26 @@ function inTurn(work) {
 }
 
 async function route() {
-  const now = address();
-  const runs = now.get("compare")?.split(",") ?? now.getAll("run");
-  const opener = now.has("compare") ? openDiff : openRun;
+  await addRunOfStep();
+  const asked = address();
+  const runs = asked.get("compare")?.split(",") ?? asked.getAll("run");
+  const opener = openerOf(asked);
   const key = `${opener.name} ${runs}`;
-  if (open?.key === key && open.view) return void (await open.view.show(now));
+  if (open?.key === key && open.view) return void (await open.view.show(asked));
   open?.view?.close();
   open?.element.remove();
   open = { key, runs, element: el("div.view") };
   document.body.append(open.element);
   try {
-    open.view = await opener(open.element, now);
+    open.view = await opener(open.element, asked);
   } catch (error) {
-    showNotice(open.element, error, runs);
+    showNotice(open.element, error, asked);
   }
+}
+
+/** @param {URLSearchParams} address @returns {Opener} */
+function openerOf(address) {
+  if (address.has("compare")) return hasList && !isServed ? openSideBySide : openDiff;
+  if (address.has("run")) return openRun;
+  return address.has("step") ? () => Promise.reject(new Missing()) : openList;
 }

@@ -10,13 +10,14 @@ const embedded = new Map(
 );
 
 /**
- * The pack of a name, read afresh. Only the server takes a query.
+ * The pack of a name, read afresh. In a page, a query is part of the name, as in `trends?by=task`.
  * @param {string} name @param {Record<string, string>} [query]
  * @returns {Promise<any>}
  */
 export async function load(name, query) {
   if (isServed) return (await ask(`data/${name.split("/").map(encodeURIComponent).join("/")}`, query)).json();
-  const pack = embedded.get(name);
+  const asked = Object.entries(query ?? {}).map(([key, value]) => `?${key}=${value}`);
+  const pack = embedded.get(name + asked.join(""));
   if (!pack) throw new Missing(name);
   const text = atob(pack.textContent ?? "");
   const bytes = new Uint8Array(text.length);
@@ -29,7 +30,9 @@ export async function load(name, query) {
  * @param {string} path @param {Record<string, string>} [query]
  */
 export async function ask(path, query) {
-  const answer = await fetch(serverUrl(path, query));
+  const answer = await fetch(serverUrl(path, query)).catch(() => {
+    throw new Error("The server does not answer. Is runlane serve still running?");
+  });
   if (!answer.ok) throw new (answer.status === 404 ? Missing : Error)(await answer.text());
   return answer;
 }
@@ -40,4 +43,12 @@ export async function ask(path, query) {
  */
 export function serverUrl(path, query = {}) {
   return `/${path}?${new URLSearchParams([...new URLSearchParams(location.search), ...Object.entries(query)])}`;
+}
+
+/**
+ * What to tell the reader of a request that failed.
+ * @param {unknown} error
+ */
+export function wordsOf(error) {
+  return error instanceof Error ? error.message : String(error);
 }

@@ -1,0 +1,1 @@
+"""The list of runs and their trends, as packs."""

@@ -1,0 +1,75 @@
+"""What a page may show of each run in a list."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from copy import copy
+from functools import cache, lru_cache
+
+from runlane.model.values import as_text
+from runlane.run.sharing import Sharing
+from runlane.trends.entries import Label, Labels, RunEntry
+from runlane.views.html.names import Files
+from runlane.views.style import printable
+
+_LONGEST = 200
+_LAST_WORD = re.compile(r"[!-~]{1,100}\Z")
+
+
+class ShownEntries:
+    """Runs with their secrets masked. `withheld` has the ids of those whose prompts, labels and errors may not show."""
+
+    def __init__(self, entries: Sequence[RunEntry], sharing: Sharing, withheld: Collection[str]) -> None:
+        self._sharing, self.withheld = sharing, withheld
+        self._relative = Files(file for entry in entries for file in entry.files).relative
+        self.masked = cache(sharing.value)
+        #: A sentence that was taken from a log, masked, on one line and not too long.
+        self.sentence = cache(self._sentence)
+        self._label = lru_cache(maxsize=None, typed=True)(self._masked_label)
+        self._numbers: dict[tuple[str, Label | None], str] = {}
+        self._counts: Counter[str] = Counter()
+        #: Copies with a title and labels that can be shown. Those of a withheld run are numbers that still group it.
+        self.entries = list(map(self._copy, entries))
+
+    def files(self, entry: RunEntry) -> list[str]:
+        return [printable(self._sharing.name(self._relative[file])) for file in entry.files]
+
+    def title(self, entry: RunEntry) -> str:
+        return self.files(entry)[0] if entry.id in self.withheld else entry.title
+
+    def cause(self, entry: RunEntry) -> str:
+        return "" if entry.id in self.withheld else self.sentence(entry.trouble)
+
+    def _copy(self, entry: RunEntry) -> RunEntry:
+        shown = copy(entry)
+        if entry.id in self.withheld:
+            shown.title, shown.mixed = self._numbered("title", entry.title), set()
+            shown.tags, shown.fields = {}, dict(self._numbered_label(*label) for label in entry.labels.items())
+        else:
+            shown.title, shown.mixed = self.sentence(entry.title), set(map(self._sharing.name, entry.mixed))
+            shown.tags, shown.fields = self._labels(entry.tags), self._labels(entry.fields)
+        return shown
+
+    def _sentence(self, text: str) -> str:
+        masked = printable(self.masked(text))
+        if max(len(text), len(masked)) < _LONGEST:
+            return masked
+        # A title is cut before it is masked, so its last word may be the start of a secret that no rule knows.
+        return f"{_LAST_WORD.sub('', masked[:_LONGEST]).rstrip()}…"
+
+    def _labels(self, labels: Labels) -> Labels:
+        return dict(self._label(name, value) for name, value in labels.items())
+
+    def _masked_label(self, name: str, value: Label) -> tuple[str, Label]:
+        """The name counts, as in `password`."""
+        [(name, masked)] = self._sharing.value({name: value}).items()
+        return printable(name), self.sentence(masked) if isinstance(masked, str) else masked
+
+    def _numbered_label(self, name: str, value: Label) -> tuple[str, Label]:
+        return f"label {self._numbered('', name)}", self._numbered(f"label {name}", as_text(value))
+
+    def _numbered(self, kind: str, value: str) -> str:
+        if (kind, value) not in self._numbers:
+            self._counts[kind] += 1
+            self._numbers[kind, value] = f"#{self._counts[kind]}"
+        return self._numbers[kind, value]
