@@ -26,7 +26,7 @@ def costing(job):
     return lambda costs: [job(day, {"cost_usd": cost}) for day, cost in enumerate(costs)]
 
 
-@pytest.mark.parametrize("case", [(15, 5, "lognormal", 0.1), (20, 10, "gamma", 0.15)])
+@pytest.mark.parametrize("case", [(15, 5, "lognormal", 0.1), (15, 5, "lognormal", 0.15), (20, 10, "gamma", 0.15)])
 def test_noise_is_seldom_flagged_and_a_rise_of_a_half_is_found(case):
     flagged, planted = RATES("test", 200, *case)
 
@@ -54,6 +54,7 @@ def test_the_same_holds_from_the_rows_on(job):
     [
         ([1] * 5 + [2] * 3, [(1, 2, 5)]),
         ([1] * 200 + [6] * 3, [(1, 6, 200)]),
+        ([4] * 10 + [5] * 5, [(4, 5, 10)]),
         ([0] * 10 + [2] * 5, [(0, 2, 10)]),
         ([1] * 4 + [50] + [1] * 10 + [2] * 5, [(1, 2, 15)]),
         ([10] * 20 + [2] * 20 + [3] * 6, [(2, 3, 40)]),
