@@ -1,5 +1,8 @@
 """What runlane does not know, it says, and nothing passes on it."""
 
+import os
+from collections import defaultdict
+
 import pytest
 from summary.planted import T0, audit, step, summary_of, told
 
@@ -146,6 +149,22 @@ def test_an_empty_log_beside_the_others_may_be_a_worker_that_died_at_once(write_
     folder = write_log("runs/w1.jsonl", [FIRST, end(2)]).parent
 
     assert runlane.load(folder, quiet=True).summary().verdict == "unknown"
+
+
+@pytest.mark.parametrize("file_of", [lambda day: f"{day}.jsonl", lambda day: "all.jsonl"])
+@pytest.mark.parametrize(("written", "doubted"), [(86400 + 5, {1}), (2 * 86400 - 20, {2}), (9 * 86400, {3})])
+def test_an_empty_log_casts_doubt_only_on_the_runs_of_its_time(write_log, tmp_path, file_of, written, doubted):
+    start, logs = 1_780_000_000, defaultdict(list)
+    for day in range(4):
+        logs[file_of(day)] += [{"ts": start + day * 86400 + at, "session_id": day + 1, "tool": "a"} for at in (0, 600)]
+    for name, rows in [*logs.items(), ("empty.jsonl", [])]:
+        time = rows[-1]["ts"] if rows else start + written
+        os.utime(write_log(name, rows), (time, time))
+
+    runs = runlane.load(tmp_path, quiet=True).runs().runs[::-1]
+
+    in_nearest_log = {3} if len(logs) == 1 else set()
+    assert {day for day, run in enumerate(runs) if run.verdict == "unknown"} == doubted | in_nearest_log
 
 
 @pytest.mark.parametrize("limit", [{"max_cost": 9}, {"max_calls": 9}, {"max_duration": 9}, {"forbid_tool": "pay"}])

@@ -1,16 +1,15 @@
 """What keeps runlane from knowing how a run went. A run with a doubt is never `ok`."""
 
-import os
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
 import msgspec
 
-from runlane import formats
+from runlane.diagnose.rowless import Rowless
 from runlane.engine.open.unread import unread_logs
 from runlane.model import figures, rules
 from runlane.run.sessions import Session
@@ -45,6 +44,7 @@ class Doubts:
 
     def __init__(self, table: RunTable, superseded: Collection[Session]) -> None:
         self._table, self._superseded = table, superseded
+        self._rowless = Rowless(table)
 
     def __iter__(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         """Each doubt, with the sessions that it bears on."""
@@ -134,23 +134,14 @@ class Doubts:
             yield doubt, [table.session_of[row]]
 
     def _sessions_of(self, file: str) -> Collection[Session]:
-        """The sessions in a file. One that gave no row could belong to any run in its folder, or else to any at all."""
+        """The sessions in a file or, if it gave no row, those that it may belong to."""
         if file in self._files:
             return {self._table.session_of[row] for row in self._files[file]}
-        near, format = self._by_folder.get(os.path.dirname(file), self._table.sessions), self._table.text.format
-        # An agent's empty transcript is a session that never began, and takes nothing from the others.
-        return [each for each in near if format(each.rows[0]) not in formats.OWN_FILES or (each.id and each.id in file)]
+        return self._rowless.suspects(file)
 
     @cached_property
     def _files(self) -> dict[str, range]:
         return self._table.text.files()
-
-    @cached_property
-    def _by_folder(self) -> dict[str, list[Session]]:
-        found = defaultdict(list)
-        for session in self._table.sessions:
-            found[os.path.dirname(self._table.text.file(session.rows[0]))].append(session)
-        return found
 
 
 def _unended(table: RunTable, rows: Sequence[int], starting: set[Shape], ended_kinds: set[str]) -> list[int]:
