@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from runlane.conversation.threads import MESSAGE
 from runlane.diagnose.diagnosis import VERDICTS, Run
 from runlane.model import figures
-from runlane.model.rules import END_MISSING, OK, RUNNING, UNKNOWN
+from runlane.model.rules import CANCELLED, END_MISSING, OK, RUNNING, UNKNOWN
 from runlane.model.times import MS, SECOND
 from runlane.run.sessions import Session
 from runlane.run.step import Step
@@ -158,12 +159,24 @@ def _open_sessions(run: Run) -> list[Session]:
     table = run.table
     unended = {doubt.file for doubt in run.doubts if doubt.kind == "end_missing"}
     unclosed = {table.session_of[step.row] for step in run.unclosed}
+
+    def is_expecting(session: Session) -> bool:
+        return table.text.file(session.rows[-1]) in unended or _awaits_reply(table, session)
+
     return [
         session
         for session in run.sessions
         if session not in table.marked_sessions
-        and (session in unclosed or (session.ending is None and table.text.file(session.rows[-1]) in unended))
+        and (session in unclosed or (session.ending is None and is_expecting(session)))
     ]
+
+
+def _awaits_reply(table: RunTable, session: Session) -> bool:
+    """Whether a transcript stops at a tool's result, so that its model may still be thinking."""
+    last = table.shapes[session.rows[-1]]
+    is_answer = last.tool == "StructuredOutput"  # Claude Code gives a structured answer as a call
+    is_main = session.has_kind(MESSAGE) and session not in table.first_called_rows
+    return is_main and last.kind == "tool_call" and last.status != CANCELLED and not is_answer
 
 
 def _states_its_end(run: Run) -> bool:

@@ -18,6 +18,7 @@ from runlane.formats.claude_records import (
     ToolUseResult,
 )
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
+from runlane.formats.outcomes import finished
 from runlane.formats.rows import Row, known, other, reported_total, tokens
 from runlane.formats.transcript import Transcript, add_thought, attach, extend
 from runlane.formats.values import Record, count, error_message, instant, mapping, non_negative, string, text_of
@@ -318,7 +319,7 @@ def translate(records: Iterable[tuple[int, ClaudeEntry | Record]], path: str) ->
         elif entry.attachment is not None and entry.attachment.type == "queued_command":
             agent.read_queued(entry, entry.attachment, line)
     for agent in (file.main, *file.subagents):
-        yield from file.linked(agent.finish())
+        yield from file.linked(finished(agent))
     for totals in file.totals.values():
         yield from totals
 

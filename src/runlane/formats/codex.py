@@ -7,6 +7,7 @@ from zlib import crc32
 
 from runlane.formats.codex_forks import Fork
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
+from runlane.formats.outcomes import finished
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
 from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
 from runlane.formats.values import Record, error_message, first, instant, mapping, parsed, string, text_of
@@ -264,4 +265,4 @@ def translate(records: Records, path: str) -> Iterator[Row]:
         elif "record_type" not in record and not rollout.read(kind or "", item, line, time):
             rollout.keep(record, line, time)
         yield from rollout.settled()
-    yield from rollout.finish()
+    yield from finished(rollout)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from runlane.formats.lanes import lane_name, spawn_id
+from runlane.formats.outcomes import finished
 from runlane.formats.rows import Records, Row, exit_error, known, other
 from runlane.formats.transcript import Time, Transcript, attach
 from runlane.formats.values import Record, count, error_message, instant, mapping, objects, string, text_of
@@ -124,7 +125,7 @@ def _session(header: Record, messages: Messages) -> list[Row]:
             speaker = "context" if text and text.startswith("<session_context>") else "user"
             row = transcript.say(speaker, text, line, time, key)
             attach(row, gemini.message("user", objects(message.get("content"))).attachments)
-    return transcript.finish()
+    return finished(transcript)
 
 
 def _tokens(used: Record) -> Row:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from runlane.formats.hermes_results import judge
 from runlane.formats.lanes import lane_name
 from runlane.formats.openai_chat import read_message
+from runlane.formats.outcomes import finished
 from runlane.formats.rows import Row, known, tokens
 from runlane.formats.transcript import Transcript, priced_in_total
 from runlane.formats.values import Record, elapsed_ms, mapping, non_negative, objects, parsed, string, text_of
@@ -53,7 +54,7 @@ def translate_sessions(sessions: Iterable[Session]) -> Iterator[Row]:
                     known(kind="span", name="total", msg=name, model=string(usage.get("model")), **spend), line, time
                 )
 
-        rows = priced_in_total(transcript.finish())
+        rows = priced_in_total(finished(transcript))
         for row in rows:
             if row.get("tool") == "delegate_task":
                 # Some providers number their calls anew in every session.

@@ -6,7 +6,7 @@ from typing import Any
 
 from runlane.formats.rows import Row, known, row
 from runlane.formats.stated_totals import StatedTotals
-from runlane.formats.transcript import Time
+from runlane.formats.transcript import Time, Transcript
 from runlane.model import aliases, rules
 
 _GRADES = {"true": 1, "yes": 1, "pass": 1, "correct": 1, "false": 0, "no": 0, "fail": 0, "incorrect": 0}
@@ -38,6 +38,8 @@ class Ending:
 
     def close(self, rows: list[Row], last_line: int, shared: Row) -> list[Row]:
         """A session's `rows` and then its end, or the row that says it has none. `shared` has its id and lane."""
+        # The promised record, or its lack, says more than a call with no result.
+        rows = [each for each in rows if (each["kind"], each.get("msg")) != (rules.END_MISSING, rules.UNANSWERED)]
         spans, stated = self.totals.square(rows)
         added = [each | shared for each in (*self._earlier, *spans)]
         last = (
@@ -75,6 +77,15 @@ def closing(line: int, time: Time, **fields: Any) -> Row:
 def missing_end(reason: str, line: int, **fields: Any) -> Row:
     """The row that keeps a run from being called ok."""
     return row(rules.END_MISSING, None, line, msg=reason, **fields)
+
+
+def finished(transcript: Transcript) -> list[Row]:
+    """The last rows of a session that logs each call's result, and a missing end if it stops before one."""
+    is_cut, rows = transcript.stops_in_a_call(), transcript.finish()
+    if is_cut:
+        line = max(each["source_line"] for each in rows)
+        rows.append(missing_end(rules.UNANSWERED, line, started_at=last_time(rows), **transcript.shared))
+    return rows
 
 
 def last_time(rows: list[Row]) -> Time:

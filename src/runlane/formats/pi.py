@@ -5,6 +5,7 @@ from functools import partial
 from itertools import chain, islice
 
 from runlane.formats.lanes import session_lane
+from runlane.formats.outcomes import finished
 from runlane.formats.pi_print import translate_events
 from runlane.formats.rows import Records, Row, known, tokens, tool_call
 from runlane.formats.transcript import Time, Transcript, attach
@@ -58,7 +59,7 @@ def _session(records: Records, path: str) -> Iterator[Row]:
         elif kind not in _SETTINGS:
             transcript.keep(record, line, time)
         yield from transcript.settled()
-    yield from transcript.finish()
+    yield from finished(transcript)
 
 
 def _read_response(transcript: Transcript, message: Record, line: int, time: Time, key: str | None) -> None:

@@ -115,7 +115,7 @@ class _Chat(Transcript):
             if rows[-1].get("status") == rules.CANCELLED:
                 rows.append(closing(line, time, status=rules.INTERRUPTED, **self.shared))
             elif is_cut and rows[-1]["kind"] == "tool_call":
-                rows.append(missing_end("its last call was never answered", line, started_at=time, **self.shared))
+                rows.append(missing_end(rules.UNANSWERED, line, started_at=time, **self.shared))
         return rows + [row for request in self._requests for row in self._side_rows(*request)]
 
     def _side_rows(self, line: int, record: Record, event: Record) -> list[Row]:

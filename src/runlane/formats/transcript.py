@@ -1,5 +1,6 @@
 """Builds the rows of a conversation: messages, model responses, and tool calls joined with their results."""
 
+from itertools import takewhile
 from typing import Any
 
 from runlane.formats.rows import Row, known, other
@@ -142,11 +143,20 @@ class Transcript:
         self._rows[:-_KEPT_BACK] = [row for row in old if id(row) in waiting]
         return _own([row for row in old if id(row) not in waiting])
 
+    def stops_in_a_call(self) -> bool:
+        """Whether a call is waiting for its result, and the conversation has not gone on without that."""
+        last_turn = takewhile(_leaves_turn_open, reversed(self._rows))
+        return not set(map(id, self.waiting())).isdisjoint(map(id, last_turn))
+
     def finish(self) -> list[Row]:
         for row in self.waiting():
             row["msg"] = _NO_RESULT
         rows, self._rows, self._waiting = self._rows, [], {}
         return _own(rows)
+
+
+def _leaves_turn_open(row: Row) -> bool:
+    return (row["kind"] != "model_call" or row.get("name") == SIDE_CALL) and row.get("name") != "user"
 
 
 def _own(rows: list[Row]) -> list[Row]:

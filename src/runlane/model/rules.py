@@ -14,6 +14,8 @@ FAILED = frozenset({ERROR, DENIED, INTERRUPTED})
 OPENING, CLOSING = "session_open", "session_close"
 #: The kinds of a translator's row for a score that a log states, and for a last record that a log lacks.
 SCORE, END_MISSING = "score", "end_missing"
+#: What such a row says of a session that stops in a tool call.
+UNANSWERED = "its last call was never answered"
 #: What a session and its subagents have spent, by the log's own count. Unlike a close, it says nothing of an end.
 TOTAL = "session_total"
 REPORTING = frozenset({CLOSING, TOTAL})
