@@ -61,5 +61,5 @@ def _steps_of(data, chunks):
         name: column if name in numbers else [data["words"][at] for at in column]
         for name, column in data["steps"].items()
     }
-    contents = iter([content for chunk in chunks for content in chunk["contents"]])
+    contents = iter([content for chunk in chunks for content in chunk.get("contents", ())])
     return [dict(zip(columns, values), content=next(contents, None)) for values in zip(*columns.values())]

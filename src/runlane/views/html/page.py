@@ -53,6 +53,8 @@ def _page(title: str, attribute: str, may_connect: str, data: Iterable[str]) -> 
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            # A browser may look up the host of a link before it is clicked, and logged text chooses that host.
+            '<meta http-equiv="x-dns-prefetch-control" content="off">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
             f"<title>{escape(title)}</title>\n<style>{style}</style>\n</head>\n<body {attribute}>",
             "<noscript><p>This page needs JavaScript. Save it, and open it in a browser.</p></noscript>",

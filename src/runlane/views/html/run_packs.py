@@ -11,6 +11,7 @@ from runlane.model.memory import no_collections
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
 from runlane.views.html import page
+from runlane.views.html.chat.packs import ChatPacks
 from runlane.views.html.details import STEPS_PER_CHUNK, Spread, chunk_details, packed_details
 from runlane.views.html.fitting import fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM
@@ -28,7 +29,7 @@ class MorePacks(Protocol):
 
 
 #: Each further view, by the word that follows `run/ID/` in the names of its packs.
-_VIEWS: dict[str, Callable[[ShownRun], MorePacks]] = {}
+_VIEWS: dict[str, Callable[[ShownRun], MorePacks]] = {"chat": ChatPacks}
 
 
 class RunPacks:

@@ -37,7 +37,7 @@ class Items:
         self.headings: dict[int, str] = {}
         self._shown, self._taken = shown, Counter[str]()
         self._ordinals = _ordinals(shown)
-        waiting: list[tuple[Sequence[Dialogue], str | None]] = [(tops, None)] if tops else []
+        waiting: list[tuple[Sequence[Dialogue], str | None]] = [(tops, None)]
         while waiting:
             dialogues, caller = waiting.pop()
             start = len(self.all)

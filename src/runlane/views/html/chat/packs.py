@@ -11,7 +11,6 @@ import msgspec
 from runlane.conversation.threads import COMPACTION, Threads
 from runlane.conversation.transcript import Dialogue, Edited, Said, ToolUse, Turn, shared_dialogues
 from runlane.diagnose.warnings import WarningFinding
-from runlane.messages.message import Message
 from runlane.model import figures, rules
 from runlane.model.prices import context_window
 from runlane.run.step import Step
@@ -58,7 +57,7 @@ class ChatPacks:
 
     def sizes(self) -> list[int]:
         """The length of each text that `pack` gives room to."""
-        return [size for item in self._items.all for size in sizes(_whole(item))] if self.exists else []
+        return [size for item in self._items.all for size in _sizes(item)] if self.exists else []
 
     def pack(self, name: str, room: int) -> Data:
         """The JSON value with one of `names`. Any other name is a `KeyError`."""
@@ -107,6 +106,7 @@ class ChatPacks:
     def _outline(self, room: int) -> Data:
         items, parts = self._items, MessageParts(self._shown.sharing, STEP_ROOM)
         notes = ["Only what the selected steps said is here."] if self._shown.table.has_selection else []
+        notes += [] if items.all else ["Nothing that was said is in these steps."]
         if any(size > room for size in self.sizes()):
             notes.append(f"Texts are cut after {room:,} characters to fit the page; runlane chat --full has the rest.")
         return {
@@ -169,8 +169,13 @@ class ChatPacks:
         }
 
     def _model_call(self, step: Step, number: int | None, dialogue: Dialogue, parts: MessageParts) -> Data:
-        names, model = self._shown.names, step.shape.model
-        named = [names.lane(step.lane)] * (step.lane != dialogue.step.lane) + ([names.name(model)] if model else [])
+        names, before = self._shown.names, self._threads.before.get(step.row)
+        # The agent and its model are named only where they change.
+        lane, model = dialogue.step.lane, None
+        if before is not None and step.row != dialogue.thread.calls[0] and step.table.selected[before]:
+            lane, model = step.table.shapes[before].lane, step.table.shapes[before].model
+        named = [names.lane(step.lane)] if step.lane != lane else []
+        named += [names.name(step.shape.model)] if step.shape.model and step.shape.model != model else []
         notes = [*named, *call_notes(step)]
         return present(number=number, notes=notes, context=self._context(step)) | self._outcome(step, parts)
 
@@ -193,7 +198,7 @@ class ChatPacks:
     def _use(self, use: ToolUse, parts: MessageParts) -> Data:
         step, cuts = use.step, parts.fitter.cuts
         data = parts.call(use.call) | present(
-            result=use.result and parts.result(use.result),
+            result=use.result and parts.result(use.result, is_markdown=bool(use.subagents)),
             subagents=[self._heading(each) for each in use.subagents],
         )
         if step is None:
@@ -218,10 +223,11 @@ class ChatPacks:
         return [{"kind": each.kind, "reason": visible(mask(each.reason))} for each in self._warnings.get(step.row, ())]
 
 
-def _whole(item: Item) -> Message:
-    """All that an item holds, as one message."""
+def _sizes(item: Item) -> list[int]:
     entry = item.entry
     if not isinstance(entry, Turn):
-        return entry.message if isinstance(entry, Said) else Message("system")
-    calls, results = [use.call for use in entry.uses], [use.result for use in entry.uses if use.result]
-    return msgspec.structs.replace(entry.reply.message, tool_calls=calls, tool_results=results)
+        return list(sizes(entry.message)) if isinstance(entry, Said) else []
+    # A subagent's answer is parsed too.
+    results = [use.result for use in entry.uses if use.result for _ in range(1 + bool(use.subagents))]
+    calls = [use.call for use in entry.uses]
+    return list(sizes(msgspec.structs.replace(entry.reply.message, tool_calls=calls, tool_results=results)))

@@ -8,6 +8,7 @@ from typing import Any
 from runlane.messages.message import Message, ToolCall, ToolResult
 from runlane.model import figures
 from runlane.model.calls import arguments
+from runlane.model.loose import first, mapping, string
 from runlane.model.values import as_text, one_line, spelled_arguments
 from runlane.run.sharing import Sharing
 from runlane.views.html.chat.edits import GAP, DiffLine, FileEdit, changed_span, file_edits
@@ -22,6 +23,8 @@ _LONGEST_GIST = 200
 _NOT_BREAKS = re.compile(r"[^\n\t]+")
 #: The arguments that say best what a call does, the most telling first.
 _TELLING = ("command", "cmd", "pattern", "query", "file_path", "absolute_path", "path", "url", "description")
+_TASK_TEXT = ("content", "step", "description")
+_MOST_TASKS = 50
 
 
 def visible(text: str) -> str:
@@ -48,7 +51,7 @@ class MessageParts:
         self._sharing, self._room, self.fitter = sharing, room, Fitter(sharing.value)
 
     def message(self, message: Message, is_markdown: bool = True) -> Data:
-        text = self._text(self._masked_words(message.text)) if message.text.strip() else ""
+        text = self._text(self._masked_words(message.text.lstrip("\n").rstrip()))
         return present(
             text=text,
             tree=is_markdown and markdown_tree(text, visible),
@@ -61,22 +64,27 @@ class MessageParts:
     def call(self, call: ToolCall) -> Data:
         given = self._sharing.value(call.arguments)
         edits, rest = file_edits(call.name, given)
+        tasks = _tasks(rest)
+        done = f"{sum(status == 'completed' for status, _ in tasks):,} of {len(tasks):,} done" if tasks else ""
         rooms = fair_share([sum(len(line.text) + 1 for line in each.lines) for each in edits], self._room)
         return present(
             name=self.line(self._sharing.name(call.name)),
-            gist=self.line(", ".join(each.path for each in edits) or _gist(given)),
+            gist=self.line(", ".join(each.path for each in edits) or done or _gist(given)),
             arguments=rest not in (None, {}, "") and [self.value(rest)],
             edits=[self._edit(each, rooms) for each in edits],
+            tasks=[[self.line(status), self.line(text)] for status, text in tasks],
             is_malformed=call.is_malformed,
         )
 
-    def result(self, result: ToolResult) -> Data:
+    def result(self, result: ToolResult, is_markdown: bool = False) -> Data:
         text = unquoted(result.text)
         # In JSON, a secret may be known only by its key, or be hidden behind escapes.
         if (value := arguments(text)) is not text and (masked := self._sharing.value(value)) != value:
             text = as_text(masked)
         name = result.name and self.line(self._sharing.name(result.name))
-        return {"text": self.text(text.rstrip())} | present(name=name, is_error=result.is_error)
+        text = self._text(self._masked_words(text.rstrip())) if is_markdown else self.text(text.rstrip())
+        tree = is_markdown and markdown_tree(text, visible)
+        return {"text": text} | present(tree=tree, name=name, is_error=result.is_error)
 
     def text(self, text: str) -> str:
         return text and self._text(self._sharing.value(text))
@@ -142,6 +150,16 @@ def _gist(given: Any) -> str:
     if isinstance(telling, list) and all(isinstance(word, str) for word in telling):
         return " ".join(telling)
     return telling if isinstance(telling, str) else spelled_arguments(given)
+
+
+def _tasks(given: Any) -> list[tuple[str, str]]:
+    """The status and text of each entry, if a call sets a to-do list."""
+    listed = given.get("todos") or given.get("plan") if isinstance(given, dict) else None
+    if not isinstance(listed, list) or len(listed) > _MOST_TASKS:
+        return []
+    found = [(string(each.get("status")), string(first(each, *_TASK_TEXT))) for each in map(mapping, listed)]
+    tasks = [(status, text) for status, text in found if status and text]
+    return tasks if len(tasks) == len(listed) else []
 
 
 def _all_visible(value: Any) -> Any:
