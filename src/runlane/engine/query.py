@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+from runlane.engine.cache.parts import SPAN
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.opening import open_inputs
 from runlane.engine.open.options import Options
@@ -84,7 +85,7 @@ class Query:
             yield log, block, BlockRows(DecodedLines(lines, places, plan, block.file), origin)
 
     def _run_start(self) -> int:
-        return min((start for _, _, start in self.inputs.scan(earliest) if start is not None), default=0)
+        return min((span.start for _, _, span in self.inputs.kept(SPAN) if span.start is not None), default=0)
 
 
 def _lines(rows: Rows) -> tuple[list[bytes], list[int]]:

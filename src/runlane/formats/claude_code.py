@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from runlane.formats import claude_notices
+from runlane.formats.beside import NOTES_SUFFIX, own_notes, subagents_notes
 from runlane.formats.claude_records import (
     NULL,
     ClaudeEntry,
@@ -249,7 +250,7 @@ class _File:
         prompt = _text(entry.message) if entry.message else None
         own_id = entry.agent_id or entry.uuid or str(len(self.subagents))
         parent = spawn_id(workflow_of(self.path) or own_id) if entry.agent_id else None
-        about = string(_sidecar(self.path.removesuffix(".jsonl") + ".meta.json").get("description"))
+        about = string(_sidecar(own_notes(self.path)).get("description"))
         for call in self.main.waiting():
             if prompt and "agent" not in call and (arguments := _arguments(call)).get("prompt") == prompt:
                 call["agent"], parent, about = own_id, call.get("span_id"), string(arguments.get("description"))
@@ -274,13 +275,11 @@ class _File:
     def linked(self, rows: list[Row]) -> list[Row]:
         """A call that was interrupted, or is still running, has no result to name its agent. The sidecars do."""
         spawns = {row.get("span_id"): row for row in rows if row.get("tool") in _SPAWNING_TOOLS and "agent" not in row}
-        folder = os.path.join(self.path.removesuffix(".jsonl"), "subagents")
-        if spawns and os.access(folder, os.R_OK) and os.path.isdir(folder):
-            for name in os.listdir(folder):
-                if name.endswith(".meta.json"):
-                    call_id = string(_sidecar(os.path.join(folder, name)).get("toolUseId"))
-                    if call_id and call_id in spawns:
-                        spawns[call_id]["span_id"] = spawn_id(name.removeprefix("agent-").removesuffix(".meta.json"))
+        for path in subagents_notes(self.path) if spawns else ():
+            call_id = string(_sidecar(path).get("toolUseId"))
+            if call_id and call_id in spawns:
+                agent = os.path.basename(path).removeprefix("agent-").removesuffix(NOTES_SUFFIX)
+                spawns[call_id]["span_id"] = spawn_id(agent)
         return rows
 
 

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from runlane.formats.beside import trial_result
 from runlane.formats.outcomes import closing, last_time, rewarded
 from runlane.formats.rows import Row
 from runlane.formats.values import mapping, string
@@ -9,15 +10,11 @@ from runlane.formats.values import mapping, string
 
 def harbor_outcome(path: str, line: int, rows: list[Row], shared: Row) -> list[Row]:
     """The rows that follow those of the trajectory at `path`: its rewards and its end, if it is a trial's."""
-    if not path.endswith("trajectory.json"):
-        return []
-    from pathlib import Path
-
-    file = Path(path).absolute()
-    if file.parts[-2:] != ("agent", "trajectory.json"):
+    if (beside := trial_result(path)) is None:
         return []
     try:
-        result = mapping(msgspec.json.decode((file.parents[1] / "result.json").read_bytes()))
+        with open(beside, "rb") as file:
+            result = mapping(msgspec.json.decode(file.read()))
     except (OSError, ValueError, RecursionError):
         return []
     rewards, raised = mapping(result, "verifier_result", "rewards"), mapping(result, "exception_info")

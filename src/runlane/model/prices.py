@@ -41,6 +41,18 @@ class Service(NamedTuple):
     service_tier: str | None = None
 
 
+class Listed(NamedTuple):
+    """What genai-prices says of a model under one service."""
+
+    context_window: int | None
+    #: Each slot from which new prices hold, with those prices. None if they change with the time of day.
+    schedule: tuple[tuple[float, Tiers], ...] | None
+
+
+#: What has been looked up so far. The index fills it beforehand, as importing genai-prices takes a fifth of a second.
+LOOKED_UP: dict[tuple[str, Service], Listed] = {}
+
+
 class Prices:
     """A price list. `own` maps model names to USD per million tokens by kind, and outranks the listed prices."""
 
@@ -88,8 +100,7 @@ class Prices:
 
 def context_window(model: str) -> int | None:
     """How many tokens a model can be given, if it is listed."""
-    listing = _listing(model)
-    return listing.context_window if listing else None
+    return _listed(model, Service()).context_window
 
 
 def _rates(prices: Mapping[str, float], per_call: float = 0.0) -> Rates:
@@ -113,9 +124,42 @@ def _own_tiers(model: str, prices: object) -> Tiers:
 
 @lru_cache(maxsize=1 << 16)
 def _listed_tiers(model: str, slot: int, service: Service | None) -> Tiers:
+    service = service or Service()
+    if (schedule := _listed(model, service).schedule) is None:
+        return _tiers_at(model, slot, service)
+    return next(tiers for first, tiers in reversed(schedule) if slot >= first)
+
+
+def _listed(model: str, service: Service) -> Listed:
+    if (model, service) not in LOOKED_UP:
+        listing = _listing(model, service.provider and service.provider.lower())
+        changes = _price_changes(listing) if listing else []
+        schedule = None
+        if changes is not None:
+            later = ((slot, _tiers_at(model, slot, service)) for slot in changes)
+            schedule = (-math.inf, _tiers_at(model, 0, service)), *later
+        LOOKED_UP[model, service] = Listed(listing.context_window if listing else None, schedule)
+    return LOOKED_UP[model, service]
+
+
+def _price_changes(listing: "ModelInfo") -> list[int] | None:
+    """The slots in which a model's prices change for good, in order. None if they also change in some other way."""
+    from calendar import timegm
+
+    from genai_prices.types import StartDateConstraint
+
+    conditional = listing.prices if isinstance(listing.prices, list) else []
+    constraints = [each.constraint for each in conditional] + [each.constraint for each in listing.price_variants or ()]
+    days = [each.start_date for each in constraints if isinstance(each, StartDateConstraint)]
+    if len(days) + constraints.count(None) < len(constraints):
+        return None
+    return sorted({timegm(day.timetuple()) // _SLOT_SECONDS for day in days})
+
+
+def _tiers_at(model: str, slot: int, service: Service) -> Tiers:
     from datetime import datetime, timedelta, timezone
 
-    provider, speed, service_tier = service or Service()
+    provider, speed, service_tier = service
     listing = _listing(model, provider and provider.lower())
     if listing is None:
         return ()

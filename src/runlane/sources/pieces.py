@@ -26,11 +26,11 @@ class Piece(NamedTuple):
 
 
 class PieceReader:
-    """Reads a stream once. Each piece comes as soon as its last line is whole."""
+    """Reads a stream once. Each piece comes as soon as its last line is whole. At most `size` bytes are read."""
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
+    def __init__(self, stream: BinaryIO, name: str, size: int | None = None) -> None:
         self._name = name
-        self._stream: Any = io.BufferedReader(_Nameless(stream))
+        self._stream: Any = io.BufferedReader(_Nameless(stream, size))
         self.magic: bytes = self._stream.peek(len(SQLITE))
         #: False once the pieces differ from the bytes on disk.
         self.verbatim = True
@@ -82,14 +82,18 @@ class PieceReader:
 class _Nameless(io.RawIOBase):
     """A stream without its name, whose suffix xopen would trust over its content. Its opener closes it."""
 
-    def __init__(self, stream: Any) -> None:
-        self._read = getattr(stream, "readinto1", stream.readinto)
+    def __init__(self, stream: Any, size: int | None) -> None:
+        self._read, self._left = getattr(stream, "readinto1", stream.readinto), size
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return int(self._read(buffer))
+        if self._left is None:
+            return int(self._read(buffer))
+        count = int(self._read(memoryview(buffer)[: self._left]))
+        self._left -= count
+        return count
 
 
 def _reads(stream: Any) -> Iterator[bytes]:

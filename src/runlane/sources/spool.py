@@ -28,7 +28,7 @@ class Scratch:
         return isinstance(store, str) and os.path.dirname(store) == self._folder
 
     def discard(self, store: Store) -> None:
-        if self.holds(store):
+        if isinstance(store, str) and self.holds(store):
             os.unlink(store)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:

@@ -3,7 +3,7 @@
 import errno
 import io
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
@@ -12,8 +12,23 @@ from runlane.record.movable import open_movable
 from runlane.sources.urls import is_url
 
 STDIN, STDOUT = "-", "stdout"
-#: The content itself, or its path or URL.
-Store = bytes | str
+
+
+class Deferred:
+    """Bytes that take work to come by, which is put off until they are read."""
+
+    def __init__(self, make: "Callable[[], Store]") -> None:
+        self._make = make
+        self.made: bytes | str | None = None
+
+    def get(self) -> bytes | str:
+        if self.made is None:
+            self.made = at_hand(self._make())
+        return self.made
+
+
+#: The content itself, its path or URL, or the way to make it.
+Store = bytes | str | Deferred
 
 _NEXT_STEP = {
     PermissionError: "check its permissions",
@@ -50,8 +65,13 @@ def open_stream(path: str) -> Iterator[BinaryIO]:
             yield stream
 
 
+def at_hand(store: Store) -> bytes | str:
+    return store.get() if isinstance(store, Deferred) else store
+
+
 def read_range(store: Store, start: int, end: int) -> bytes:
     """Exactly the bytes from `start` to `end`."""
+    store = at_hand(store)
     if isinstance(store, bytes):
         return store[start:end]
     if is_url(store):
@@ -68,6 +88,7 @@ def read_range(store: Store, start: int, end: int) -> bytes:
 
 def read_into(store: Store, spans: Iterable[tuple[int, memoryview]]) -> None:
     """Fill each buffer from its offset in a store that is not behind a URL."""
+    store = at_hand(store)
     with os_errors(store if isinstance(store, str) else ""), _open_local(store) as file:
         for offset, buffer in spans:
             file.seek(offset)
@@ -75,7 +96,7 @@ def read_into(store: Store, spans: Iterable[tuple[int, memoryview]]) -> None:
                 raise _shrank(str(store))
 
 
-def _open_local(store: Store) -> io.BytesIO | io.FileIO:
+def _open_local(store: bytes | str) -> io.BytesIO | io.FileIO:
     return io.BytesIO(store) if isinstance(store, bytes) else io.FileIO(store, opener=open_movable)
 
 

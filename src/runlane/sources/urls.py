@@ -8,7 +8,7 @@ PRIVATE_PARTS = r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|\?\S*=\S*|\?[\w%-]{8
 _URL = re.compile(r"[A-Za-z][\w+.:-]+://")
 
 
-def is_url(store: bytes | str) -> bool:
+def is_url(store: object) -> bool:
     return isinstance(store, str) and _URL.match(store) is not None
 
 

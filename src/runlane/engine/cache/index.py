@@ -5,106 +5,91 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from runlane.engine.cache.packing import has_secret, pack, texts_in, unpack
-from runlane.engine.cache.parts import Made, Part
+from runlane.engine.cache.packing import has_secret, has_sentence, pack, texts_in, unpack
 from runlane.engine.cache.store import Cache, Memory
-from runlane.engine.scan.blocks import Block, Log, digest
-from runlane.engine.scan.scan import BlockNotes, Scanned
-from runlane.model.errors import RunlaneError
-from runlane.sources.find import Source
-from runlane.sources.urls import is_url
+from runlane.engine.scan.blocks import Log, digest
+from runlane.model.prices import LOOKED_UP, Listed, Service
 
 R = TypeVar("R")
 
 #: A file that changed this recently could change again within one tick of a coarse file system's clock.
 SETTLED_NS = 2 * 10**9
 
-_Entry = tuple[BlockNotes, bytes]
+_Prices = dict[tuple[str, Service], Listed]
 
 
 class Index:
-    """Keeps each block's results under the digest of its bytes, and those digests under the state of their file."""
+    """Values that hold no logged text, by key and version. Both are any values with a lasting `repr`.
+
+    A key holds one version at a time. Of both only digests are kept, so they may hold text.
+    """
 
     def __init__(self, store: Cache | Memory) -> None:
         self.store = store
         self._settled_before = time.time_ns() - SETTLED_NS
+        self._prices: _Prices = self.recall("prices", _Prices) or {}
+        LOOKED_UP.update(self._prices)
 
-    def state(self, source: Source) -> bytes | None:
-        """Changes whenever a file does. None if that cannot be told without reading the file.
+    def recall(self, key: object, value_type: Any, version: object = None) -> Any:
+        """The value that was remembered for a key and a version, or None."""
+        data = self.store.get(("value", key), digest(ascii(version).encode()))
+        return None if data is None else unpack(data, value_type)
 
-        It rests on the file's change time, which no program can set, except on Windows.
+    def remember(self, key: object, value: object, version: object = None) -> None:
+        """Keep a value in place of any other under its key, unless it holds a secret."""
+        if (data := pack(value)) is not None and not has_secret(texts_in(data)):
+            self.store.put(("value", key), digest(ascii(version).encode()), data)
+
+    def remembered(self, key: object, value_type: Any, compute: Callable[[], R], version: object = None) -> R:
+        found: tuple[R] | None = self.recall(key, tuple[value_type], version)
+        if found is None:
+            self.remember(key, found := (compute(),), version)
+        return found[0]
+
+    def facts(
+        self,
+        logs: Sequence[Log],
+        name: object,
+        value_type: Any,
+        look: Callable[[Sequence[Log]], list[R]],
+        extra: object,
+    ) -> list[R]:
+        """For each log, what `look` gives, which is called only with those that changed, or if `extra` did.
+
+        Nothing is remembered of a log whose version it would take a whole read to know.
         """
-        if source.stamp is None or source.stamp[1] > self._settled_before or os.name != "posix":
-            return None
-        return ascii((source.identity, source.size, source.stamp)).encode()
+        versions = {log: (own, log.open_rows, extra) for log in logs if (own := log.content.version())}
+        found = {log: self.recall((name, log.source.path), tuple[value_type], each) for log, each in versions.items()}
+        new = [log for log in logs if found.get(log) is None]
+        for log, value in zip(new, look(new) if new else ()):
+            found[log] = (value,)
+            if log in versions:
+                self.remember((name, log.source.path), (value,), versions[log])
+        return [found[log][0] for log in logs]
+
+    def is_settled(self, stamp: tuple[int, int] | None) -> bool:
+        """Whether any later change of a file would show in its times. Only on Windows can a program set both."""
+        return stamp is not None and stamp[1] <= self._settled_before and os.name == "posix"
 
     def digests(self, log: Log) -> Sequence[bytes]:
-        """The digest of each block of a log's content."""
-        if log.content.digests is None:
-            state = self._content_state(log)
-            if state and (data := self.store.get(_digests_key(log), state)):
-                log.content.digests = unpack(data, list[bytes])
-            else:
-                self.note_digests(log, [_digest_of(block) for block in log.blocks() if not log.is_open(block)])
-        return log.content.digests or ()
+        """The digest of each block of a log's content. A file that has changed is hashed from its start."""
+        content = log.content
+        if content.digests is None and content.state:
+            content.digests = self.recall(("digests", log.source.path), list[bytes], content.state)
+        if content.digests is None:
+            self.note_digests(log, content.block_digests())
+        return content.digests or ()
 
     def note_digests(self, log: Log, digests: list[bytes]) -> None:
         log.content.digests = digests
-        if (state := self._content_state(log)) and (data := pack(digests)):
-            self.store.put(_digests_key(log), state, data)
+        if log.content.state:
+            self.remember(("digests", log.source.path), digests, log.content.state)
 
-    def holds_some(self, part: Part[Any], log: Log) -> bool:
-        return bool(self.store.versions(_part_key(part, log)))
-
-    def held_blocks(self, part: Part[Any], log: Log) -> set[int]:
-        """The numbers of the blocks that are as they were when `part` was kept for them."""
-        if not (versions := self.store.versions(_part_key(part, log))):
-            return set()
-        return {number for number, now in enumerate(self.digests(log)) if versions.get(number) == now}
-
-    def fetch(self, part: Part[Any], log: Log, number: int) -> Scanned | None:
-        """What is kept for one of the `held_blocks`, unless that has been lost since."""
-        data = self.store.get(_part_key(part, log), self.digests(log)[number], number)
-        if data is None:
-            return None
-        notes, result = unpack(data, _Entry)
-        return part.unpacked(result), notes
-
-    def keep(self, parts: Sequence[Part[Any]], log: Log, block: Block, made: Made, notes: BlockNotes) -> None:
-        # A note of an unusable value quotes it.
-        quotes_row = notes.flaws.keys() - {"damage"} and isinstance(self.store, Cache)
-        if log.is_open(block) or is_url(block.store) or quotes_row:
-            return
-        for part, result in zip(parts, made.packed):
-            if result is not None and (data := pack((notes, result))):
-                self.store.put(_part_key(part, log), made.digest, data, block.number)
-
-    def remembered(self, key: object, value_type: Any, compute: Callable[[], R], version: object = None) -> R:
-        """What `compute` gives, or gave for the same key and version. A key holds one version at a time."""
-        place = ("remembered", key), digest(ascii(version).encode())
-        if (data := self.store.get(*place)) is not None:
-            kept: R = unpack(data, value_type)
-            return kept
-        value = compute()
-        if (data := pack(value)) is not None and not has_secret(texts_in(data)):
-            self.store.put(*place, data)
-        return value
-
-    def _content_state(self, log: Log) -> bytes | None:
-        is_the_file = log.content.store == log.source.path and log.content.size == log.source.size
-        return self.state(log.source) if is_the_file else None
+    def note_prices(self, listed: _Prices) -> None:
+        if new := [key for key in listed.keys() - self._prices.keys() if _are_names([key[0], *filter(None, key[1])])]:
+            self._prices |= {key: listed[key] for key in new}
+            self.remember("prices", self._prices)
 
 
-def _digests_key(log: Log) -> object:
-    return "digests", log.source.path
-
-
-def _part_key(part: Part[Any], log: Log) -> object:
-    return "part", part.name, log.source.path, log.lane, log.renamed
-
-
-def _digest_of(block: Block) -> bytes:
-    try:
-        return digest(block.read()[1])
-    except RunlaneError:
-        return os.urandom(16)  # the scan says what is wrong, and where
+def _are_names(texts: list[str]) -> bool:
+    return not (has_sentence(texts) or has_secret(texts))

@@ -7,9 +7,11 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from runlane.engine.cache.outlines import Names, Span, names_in, span_of
 from runlane.engine.cache.packing import has_secret, has_sentence, pack, texts_in, unpack
 from runlane.engine.scan.blocks import digest
 from runlane.model.event import Rows
+from runlane.model.prices import LOOKED_UP, Listed, Service
 
 R = TypeVar("R")
 
@@ -22,6 +24,8 @@ class Part(msgspec.Struct, Generic[R], frozen=True):
     job: Callable[[Any], R]
     #: What msgspec decodes a result as. None for a result that is pickled, which only a watch's memory may hold.
     result_type: Any
+    #: Give the job the rows that hold nothing but a writer's mark too. Such a part is not filled with others.
+    every_row: bool = False
 
     def packed(self, result: R, rows: Rows) -> bytes | None:
         """The result for `rows` as bytes, or None if it must not be kept."""
@@ -36,10 +40,18 @@ class Part(msgspec.Struct, Generic[R], frozen=True):
         return None if has_sentence(texts - {rows.origin.lane}) or has_secret(texts) else data
 
     def unpacked(self, data: bytes) -> R:
-        import pickle
+        result: R
+        if self.result_type is None:
+            import pickle
 
-        result: R = pickle.loads(data) if self.result_type is None else unpack(data, self.result_type)
+            result = pickle.loads(data)
+        else:
+            result = unpack(data, self.result_type)
         return result
+
+
+NAMES = Part("names", names_in, Names)
+SPAN = Part("span", span_of, Span)
 
 
 class Made(msgspec.Struct):
@@ -47,19 +59,27 @@ class Made(msgspec.Struct):
 
     #: Of the bytes that were read, which are not the ones that were expected if the log was rewritten meanwhile.
     digest: bytes
-    #: For each part, its result as bytes, or None if that must not be kept.
-    packed: list[bytes | None]
+    #: Each part's name, and its result as bytes, or None if that must not be kept.
+    packed: list[tuple[object, bytes | None]]
     #: The first part's result, if that is not among `packed`.
     unpacked: Any
     #: Some call with no time was estimated at today's prices.
     is_priced_today: bool
+    #: The list prices that the worker knows by now.
+    listed: dict[tuple[str, Service], Listed]
 
 
-def make(parts: Sequence[Part[Any]], rows: Rows) -> Made:
+def make(parts: Sequence[Part[Any]], with_outlines: bool, rows: Rows) -> Made:
     results = [part.job(rows) for part in parts]
     is_priced_today = _is_priced_today(rows)
-    packed = [None if is_priced_today else part.packed(result, rows) for part, result in zip(parts, results)]
-    return Made(digest(rows.origin.data), packed, results[0] if packed[0] is None else None, is_priced_today)
+    packed = [(part.name, None if is_priced_today else part.packed(each, rows)) for part, each in zip(parts, results)]
+    # Outlines cost little while the rows are at hand, but for parsing times that no other job needed.
+    outlines: list[Part[Any]] = [NAMES, SPAN] if "time_ns" in vars(rows) else [NAMES]
+    packed += [
+        (part.name, part.packed(part.job(rows), rows)) for part in outlines if with_outlines and part not in parts
+    ]
+    unpacked = results[0] if packed[0][1] is None else None
+    return Made(digest(rows.origin.data), packed, unpacked, is_priced_today, LOOKED_UP.copy())
 
 
 def _is_priced_today(rows: Rows) -> bool:

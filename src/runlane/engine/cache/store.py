@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 1 << 30
 
+Entries = Mapping[int, tuple[bytes, bytes | None]]
+
 _PAGE_BYTES = 1 << 13
 _PATIENCE_SECONDS = 2
 _SCHEMA = """
@@ -26,6 +29,8 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS entries (key BLOB, number INTEGER, version BLOB, checksum BLOB, data BLOB);
     CREATE UNIQUE INDEX IF NOT EXISTS places ON entries (key, number);
 """
+# Many small entries are read more quickly at once, and large ones must wait until they are needed.
+_ENTRIES = "SELECT number, version, checksum, CASE WHEN length(data) < 8000 THEN data END FROM entries WHERE key = ?"
 _DROP_OLDEST = """
     DELETE FROM entries WHERE rowid IN
         (SELECT rowid FROM entries ORDER BY rowid LIMIT (SELECT 1 + count(*) / 4 FROM entries))
@@ -44,14 +49,18 @@ class Cache:
         self._is_broken = False
         self._lock = threading.Lock()
 
-    def versions(self, key: object) -> dict[int, bytes]:
-        """The version of each entry under `key`, by number."""
-        return dict(self._run("SELECT number, version FROM entries WHERE key = ?", self._name(key)))
+    def entries(self, key: object) -> Entries:
+        """The version of each entry under `key`, by number, with its bytes if they are few and sound."""
+        name = self._name(key)
+        return {
+            number: (version, _checked((name, number, version), checksum, data))
+            for number, version, checksum, data in self._run(_ENTRIES, name)
+        }
 
     def get(self, key: object, version: bytes, number: int = 0) -> bytes | None:
         place = self._name(key), number, version
         found = self._run("SELECT checksum, data FROM entries WHERE key = ? AND number = ? AND version = ?", *place)
-        return next((data for check, data in found if type(data) is bytes and check == _checksum(place, data)), None)
+        return _checked(place, *found[0]) if found else None
 
     def put(self, key: object, version: bytes, data: bytes, number: int = 0) -> None:
         place = self._name(key), number, version
@@ -130,8 +139,8 @@ class Memory:
         self._old: dict[str, dict[int, tuple[bytes, bytes]]] = before._new if before else {}
         self._new: dict[str, dict[int, tuple[bytes, bytes]]] = {}
 
-    def versions(self, key: object) -> dict[int, bytes]:
-        return {number: version for number, (version, _) in self._entries(key).items()}
+    def entries(self, key: object) -> Entries:
+        return self._entries(key)
 
     def get(self, key: object, version: bytes, number: int = 0) -> bytes | None:
         held, data = self._entries(key).get(number, (None, None))
@@ -143,6 +152,10 @@ class Memory:
     def _entries(self, key: object) -> dict[int, tuple[bytes, bytes]]:
         name = ascii(key)
         return self._new.setdefault(name, self._old.get(name, {}))
+
+
+def _checked(place: object, checksum: object, data: object) -> bytes | None:
+    return data if isinstance(data, bytes) and checksum == _checksum(place, data) else None
 
 
 def _checksum(place: object, data: bytes) -> bytes:

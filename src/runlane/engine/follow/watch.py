@@ -33,7 +33,7 @@ class _Kept:
     def add(self, pieces: Iterable[Piece]) -> None:
         content = self.content
         content.digests = None
-        with os_errors(str(content.store), "write"), open(content.store, "ab") as file:
+        with os_errors(str(content.store), "write"), open(str(content.store), "ab") as file:
             for piece in pieces:
                 content.size += file.write(piece.data)
                 content.source_lines.extend(piece.source_lines or ())  # type: ignore[union-attr]

@@ -90,7 +90,7 @@ def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
     parts = [Part(scan, low, high, []) for low, high in pairwise([*bounds, (NEVER + 1, 0)])]
     for place, ((_, block, _), each) in enumerate(zip(found, times)):
         if each:
-            [shipped] = inputs.shipped([block])
+            [shipped] = inputs.runner.shipped([block])
             for part in parts[bisect_right(bounds, (min(each), place)) - 1 : bisect_right(bounds, (max(each), place))]:
                 part.blocks.append((shipped, place, starts[place]))
     return parts

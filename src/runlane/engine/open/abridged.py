@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
 from runlane.formats.stated_totals import FIGURES, Spending, added
@@ -47,9 +48,24 @@ class _Telling(NamedTuple):
     rows: list[_Row]
 
 
+def _sessions(rows: Rows) -> set[str]:
+    return set(filter(None, rows.session))
+
+
+_SESSIONS = Part("sessions", _sessions, set[str])
+
+
+def logs_of_sessions(inputs: Inputs, sessions: set[str]) -> list[Log]:
+    """The logs that have a row of one of `sessions`."""
+    found = inputs.kept(_SESSIONS) if sessions else ()
+    return list(dict.fromkeys(log for log, _, own in found if not sessions.isdisjoint(own)))
+
+
 def retold_rows(inputs: Inputs, abridged: Collection[Log]) -> Iterator[Edit]:
     """The edits that make the sessions of the `abridged` logs count once. Of two for one row, the later stands."""
     logs = [log for log in inputs.logs if log in abridged or log.content.format in _FULLER]
+    own = inputs.only([log for log in logs if log in abridged]).kept(_SESSIONS) if len(logs) > 1 else ()
+    logs = logs_of_sessions(inputs.only(logs), {session for _, _, sessions in own for session in sessions})
     found: dict[str, dict[Log, list[_Row]]] = defaultdict(lambda: defaultdict(list))
     for log, block, rows in inputs.only(logs).scan(_rows) if len(logs) > 1 else ():
         for row in rows:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.overlap import may_be_result
 from runlane.engine.scan.blocks import Log
@@ -16,6 +17,7 @@ from runlane.sources.output import is_stamped
 #: A shorter span id may be a counter, which every worker of a run begins at 1.
 _UNIQUE_ID_LENGTH = 12
 _RUNNING, _INTERRUPTED, _ENDED = range(3)
+_Described = list[tuple[int, int, int | None, int, str, int | None]]
 
 
 class _RowIdentity(NamedTuple):
@@ -66,7 +68,7 @@ def _is_merged(log: Log) -> bool:
 
 def _read(inputs: Inputs, wanted: set[int | None] | None = None) -> dict[Log, list[_RowIdentity]]:
     found: dict[Log, list[_RowIdentity]] = {log: [] for log in inputs.logs}
-    for log, block, rows in inputs.scan(_describe, every_row=True) if found else ():
+    for log, block, rows in inputs.kept(Part("identities", _describe, _Described, every_row=True)) if found else ():
         first = log.position(block.number, 0)
         if wanted is not None:
             rows = [row for row in rows if row[1] in wanted or (row[2] and row[2] in wanted)]
@@ -74,7 +76,7 @@ def _read(inputs: Inputs, wanted: set[int | None] | None = None) -> dict[Log, li
     return found
 
 
-def _describe(rows: Rows) -> list[tuple[int, int, int | None, int, str, int | None]]:
+def _describe(rows: Rows) -> _Described:
     """The fields of a `_RowIdentity` for each of a block's rows, with its place in the block for its position."""
     from xxhash import xxh3_64_intdigest as digest
 

@@ -54,14 +54,17 @@ class Notices:
         if rest := [log.file for log in logs[_MOST_PLACES_NAMED:]]:
             self.say(f"not understood either: {listed(rest)}")
 
-    def take(self, log: Log, block: int, notes: BlockNotes) -> None:
-        """Take what a scan noticed in one block. Flaws are told at `flush`, when their number is known."""
+    def take(self, log: Log, block: int, notes: BlockNotes, is_partial: bool = False) -> None:
+        """Take what a scan noticed in one block. Flaws are told at `flush`, when their number is known.
+
+        If `is_partial`, the scan was free to skip lines.
+        """
         if (error := notes.refusal) is not None:
             line = error.line if error.file or error.line is None else log.line(block, error.line)
             raise RunlaneError(error.cause, error.file or log.name, line, error.hint)
-        if notes.line_count is None:
+        if is_partial:
             self._partly_read.add(log)
-        else:
+        if notes.line_count is not None:
             log.note_lines(block, notes.line_count)
         for concept, flaw in notes.flaws.items():
             self._flaws.setdefault((log, concept), {})[block] = flaw

@@ -8,6 +8,7 @@ from runlane.engine.cache.index import Index
 from runlane.engine.cache.store import Cache
 from runlane.engine.open.duplicates import drop_repeats
 from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.kept_files import KeptFiles
 from runlane.engine.open.notices import Notices, listed
 from runlane.engine.open.options import Options
 from runlane.engine.open.output_guard import overwrites, protect_log
@@ -22,7 +23,6 @@ from runlane.record.open_steps import open_rows
 from runlane.sources.find import Source, find, identity
 from runlane.sources.lanes import lane_names
 from runlane.sources.pieces import compressed_lines
-from runlane.sources.spool import Scratch
 from runlane.sources.storage import os_errors
 from runlane.sources.urls import is_url, public_name
 
@@ -44,7 +44,8 @@ def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
     if any(source.named for source in outputs):
         raise overwrites(outputs[0].name)
     sources = _measured([source for source in found if source.identity != target], inputs.notices)
-    if options.cache and sum((source.size or 0) + _OPENING_BYTES for source in sources) >= blocks.LARGE_BYTES / 4:
+    inputs.is_slow = sum((source.size or 0) + _OPENING_BYTES for source in sources) >= blocks.LARGE_BYTES / 4
+    if inputs.is_slow and options.cache:
         context = inputs.reading, options.format, options.strict, options.run_key, blocks.BLOCK_BYTES
         inputs.index = Index(Cache(*context))
     inputs.defer(sources, partial(_prepare_logs, sources, inputs.only([])))
@@ -56,7 +57,7 @@ def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
 
 
 def _prepare_logs(sources: list[Source], reader: Inputs) -> list[Log]:
-    logs, calls = _open_logs(sources, reader.options, reader.notices, reader.scratch)
+    logs, calls = _open_logs(sources, reader)
     size = sum(log.size for log in logs)
     logs = drop_repeats(reader.only(logs), calls)
     left = [log for log in logs if log.size]
@@ -79,12 +80,10 @@ def _measured(found: list[Source], notices: Notices) -> list[Source]:
     return list(kept.values())
 
 
-def _open_logs(
-    sources: list[Source], options: Options, notices: Notices, scratch: Scratch
-) -> tuple[list[Log], dict[str, Calls]]:
+def _open_logs(sources: list[Source], reader: Inputs) -> tuple[list[Log], dict[str, Calls]]:
     """The sources that are logs, with their lanes, and by path the calls that another file may repeat."""
     logs, skipped, calls = [], [], {}
-    prepared = _prepared(sources, options, options.preparer(scratch))
+    options, notices, prepared = reader.options, reader.notices, _prepared(sources, reader)
     has_originals = any(each.content and not each.is_result for each in prepared)
     for source, each in zip(sources, prepared):
         if each.is_result and has_originals and not source.named:
@@ -134,17 +133,32 @@ def _measure(source: Source, notices: Notices) -> None:
     source.open_rows = jsontext.encode_lines(rows)
 
 
-def _prepared(sources: list[Source], options: Options, preparer: Preparer) -> list[Prepared]:
-    sizes = [source.size or 0 for source in sources]
-    if len(sources) < 2 or sum(sizes) < blocks.LARGE_BYTES // 2 or any(each.size is None for each in sources):
+def _prepared(sources: list[Source], reader: Inputs) -> list[Prepared]:
+    """What each file turns out to be. Only those that the index does not know are opened."""
+    preparer = reader.options.preparer(reader.scratch)
+    is_much = sum(source.size or 0 for source in sources) >= blocks.LARGE_BYTES // 2
+    preparer.on_disk = is_much and len(sources) > 1 and all(source.size is not None for source in sources)
+    if reader.index is None:
+        return _prepare(sources, reader.options, preparer)
+    preparer.with_digests = True
+    kept = KeptFiles(reader.index, preparer, sources)
+    prepared = {source.path: found for source in sources if (found := kept.get(source))}
+    new = [source for source in sources if source.path not in prepared]
+    for source, found in zip(new, _prepare(new, reader.options, preparer)):
+        kept.keep(source, found)
+        prepared[source.path] = found
+    return [prepared[source.path] for source in sources]
+
+
+def _prepare(sources: list[Source], options: Options, preparer: Preparer) -> list[Prepared]:
+    if not preparer.on_disk:
         return [preparer.prepare(source, options.tick) for source in sources]
-    prepared: list[Prepared] = []
+    sizes, prepared = [source.size or 0 for source in sources], []
     for source in sources if len(sources) <= _FEW_FILES else ():
         if (looked := preparer.look(source)) is None:
             break
         prepared.append(looked)
     if tasks := batches(sources[len(prepared) :], sizes[len(prepared) :]):
-        preparer.on_disk = True
         preparer.scratch.folder()
         for results in run_tasks(preparer, tasks, parallel=len(tasks) > 1, executor=None):
             prepared += results

@@ -10,12 +10,12 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import msgspec
 
-from runlane.engine.scan.blocks import Block, Log
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.scan.blocks import Block, Log, digest
 from runlane.model import aliases, jsontext
 from runlane.model.loose import first, non_negative
 from runlane.model.times import MS, Clock
@@ -31,10 +31,15 @@ _ID_KEYS = frozenset({"run_id", "span_id"})
 _START, _END = 0, 1
 
 
-class _ProbedRow(msgspec.Struct):
-    #: The row's span id, or else its whole line, as `_marks` finds them.
+class _ProbedRow(msgspec.Struct, array_like=True):
+    """A row, with digests in place of all that it says."""
+
+    #: Of the row's span id, or else of its whole line, as `_marks` finds them.
     mark: bytes
-    fields: dict[str, Any]
+    has_span_id: bool
+    line: bytes
+    run: bytes | None
+    lane: bytes
     #: Its start and its end, if it has a time.
     times: tuple[int, int] | None
 
@@ -42,8 +47,20 @@ class _ProbedRow(msgspec.Struct):
 class EndRows:
     """The first and the last row of logs, each read once."""
 
-    def __init__(self) -> None:
-        self.first, self.last = cache(_row_at), cache(_last_row)
+    def __init__(self, inputs: Inputs) -> None:
+        def read(log: Log) -> tuple[_ProbedRow | None, _ProbedRow | None]:
+            return inputs.fact(log, "end rows", _Ends, lambda: (_row_at(log), _last_row(log)))
+
+        self._ends = cache(read)
+
+    def first(self, log: Log) -> _ProbedRow | None:
+        return self._ends(log)[0]
+
+    def last(self, log: Log) -> _ProbedRow | None:
+        return self._ends(log)[1]
+
+
+_Ends = tuple[_ProbedRow | None, _ProbedRow | None]
 
 
 def unlabelled(line: bytes) -> bytes:
@@ -56,45 +73,46 @@ def may_be_result(log: Log) -> bool:
     return "lane" in log.content.keys or is_stamped(log.source)
 
 
-def backups(logs: Sequence[Log]) -> dict[Log, Log]:
+def backups(logs: Sequence[Log], ends: EndRows) -> dict[Log, Log]:
     """Each log that is named after another, as `a.jsonl.gz` and `a.jsonl.bak` are, and begins with its first row."""
     by_path = {log.source.path: log for log in logs}
     found = {}
     for path, log in by_path.items():
         original = by_path.get(path[:-1] if path.endswith("~") else os.path.splitext(path)[0], log)
-        row = None if original is log else _row_at(log, 0)
+        row = None if original is log else ends.first(log)
         # Each part of a rotated log, such as `a.jsonl.1`, may begin with the same untimed header.
         may_be_rotated = re.fullmatch(r"\.[\d_-]+", os.path.splitext(path)[1])
-        if row and (row.times or not may_be_rotated) and row == _row_at(original, 0):
+        if row and (row.times or not may_be_rotated) and row == ends.first(original):
             found[log] = original
     return found
 
 
-def sharing_rows(logs: Sequence[Log], ends: EndRows, is_large: bool) -> set[Log]:
+def sharing_rows(inputs: Inputs, ends: EndRows) -> set[Log]:
     """The logs that were seen to have a row, or a span id, in common with another."""
+    logs = inputs.logs
     results = set(filter(may_be_result, logs))
     traced = {log for log in logs if log.open_rows or _ID_KEYS.issubset(log.content.keys)}
     translated = {log for log in logs if log.content.format}
-    if not is_large:
-        return results | _sharing_ids(traced | translated) if traced else results
+    if not inputs.is_large:
+        return results | _sharing_ids(inputs, traced | translated) if traced else results
     if not (results or traced):
         return set()
     firsts = {log: row for log in (logs if results else traced) if (row := ends.first(log))}
-    unlabelled_lanes = {log.lane for log in logs if log not in results}
-    found = {log for log in results & firsts.keys() if str(firsts[log].fields.get("lane")) in unlabelled_lanes}
+    unlabelled_lanes = {_name(log.lane) for log in logs if log not in results}
+    found = {log for log in results & firsts.keys() if firsts[log].lane in unlabelled_lanes}
     any_row = _Search(firsts)
     # Two agents can write the very same row, so without ids only a result can be a copy.
     copied_row = _Search({log: row for log, row in firsts.items() if log in results or log in traced})
     for log in logs if results else traced | translated:
-        if others := (any_row if log in results else copied_row).found_in(log, ends):
+        if others := (any_row if log in results else copied_row).found_in(inputs, log, ends):
             found |= others | {log}
     return found
 
 
-def at_same_time(logs: Sequence[Log], ends: EndRows, wanted: set[Log]) -> list[Log]:
-    """The logs that were written while another was, where one of them is a recorder's and one is `wanted`."""
+def at_same_time(logs: Sequence[Log], ends: EndRows) -> list[list[Log]]:
+    """The groups of logs that were written while another was, where one of them is a recorder's."""
     recorded = {log for log in logs if log.is_recorded}
-    if not (recorded and wanted):
+    if not recorded:
         return []
     spans = []
     for log in logs:
@@ -109,19 +127,21 @@ def at_same_time(logs: Sequence[Log], ends: EndRows, wanted: set[Log]) -> list[L
             groups.append([])
         groups[-1].append(log)
         reached = max(reached, end)
-
-    shared = (group for group in groups if len(group) > 1 and not recorded.isdisjoint(group))
-    return [log for group in shared if not wanted.isdisjoint(group) for log in group]
+    return [group for group in groups if len(group) > 1 and not recorded.isdisjoint(group)]
 
 
-def _sharing_ids(logs: set[Log]) -> set[Log]:
+def _sharing_ids(inputs: Inputs, logs: set[Log]) -> set[Log]:
     holders: dict[bytes, Log] = {}
     found: set[Log] = set()
     for log in logs if len(logs) > 1 else ():
-        ids = set(_SPAN_ID.findall(read_range(log.content.store, 0, log.content.size) + log.open_rows))
+        ids = inputs.fact(log, "span ids", set[bytes], partial(_span_ids, log))
         found.update(other for each in ids & holders.keys() for other in (log, holders[each]))
         holders.update(dict.fromkeys(ids, log))
     return found
+
+
+def _span_ids(log: Log) -> set[bytes]:
+    return set(map(digest, _SPAN_ID.findall(read_range(log.content.store, 0, log.content.size) + log.open_rows)))
 
 
 class _Search:
@@ -129,22 +149,28 @@ class _Search:
 
     def __init__(self, firsts: dict[Log, _ProbedRow]) -> None:
         self._logs: dict[bytes, set[Log]] = defaultdict(set)
-        self._logs_of_run: dict[str, set[Log]] = defaultdict(set)
+        self._logs_of_run: dict[bytes | None, set[Log]] = defaultdict(set)
         for log, row in firsts.items():
             self._logs[row.mark].add(log)
-            self._logs_of_run[str(row.fields.get("run_id"))].add(log)
-        self._has_lines = any(mark.startswith(b"{") for mark in self._logs)
+            self._logs_of_run[row.run].add(log)
+        self._has_lines = not all(row.has_span_id for row in firsts.values())
+        self._version = digest(ascii(sorted((log.name, row.line) for log, row in firsts.items())).encode())
         timed = [(row.times, log) for log, row in firsts.items() if row.times]
         self._by_time = [sorted(((times[at], log) for times, log in timed), key=_time) for at in (_START, _END)]
 
-    def found_in(self, log: Log, ends: EndRows) -> set[Log]:
+    def found_in(self, inputs: Inputs, log: Log, ends: EndRows) -> set[Log]:
         """The other logs whose first row was found in `log`."""
-        size = log.content.size
         first_row, last_row = ends.first(log), ends.last(log)
-        run = first_row and first_row.fields.get("run_id")
-        is_one_run = run and last_row and last_row.fields.get("run_id") == run and not may_be_result(log)
-        if is_one_run and self._logs_of_run[str(run)] <= {log}:
+        run = first_row.run if first_row else None
+        is_one_run = run and last_row and last_row.run == run and not may_be_result(log)
+        if is_one_run and self._logs_of_run[run] <= {log}:
             return set()
+        look = partial(self._marks_in, log, first_row)
+        marks = inputs.fact(log, "first rows of others", set[bytes], look, self._version, may_be_result(log))
+        return {other for mark in marks for other in self._logs[mark]} - {log}
+
+    def _marks_in(self, log: Log, first_row: _ProbedRow | None) -> set[bytes]:
+        size = log.content.size
         starts = {0, max(0, size - WINDOW_BYTES)}
         if first_row and first_row.times and not is_url(log.content.store):
             for order in (_START, _END) if may_be_result(log) else (_END,):  # a merge is in the order of starts
@@ -154,7 +180,7 @@ class _Search:
         marks = self._marks(log.open_rows)
         for start in starts:
             marks |= self._marks(_window(log, max(0, start - WINDOW_BYTES // 2), start + 3 * WINDOW_BYTES // 2))
-        return {other for mark in marks & self._logs.keys() for other in self._logs[mark]} - {log}
+        return marks & self._logs.keys()
 
     def _places(self, log: Log, order: int, wanted: range, low: int, high: int) -> Iterator[int]:
         """The offsets from `low` to `high` near which the rows with the `wanted` ranks in time would lie."""
@@ -173,7 +199,7 @@ class _Search:
 
     def _marks(self, data: bytes) -> set[bytes]:
         lines = map(unlabelled, data.splitlines()) if self._has_lines else ()
-        return {*_SPAN_ID.findall(data), *lines}
+        return set(map(digest, (*_SPAN_ID.findall(data), *lines)))
 
 
 def _time(entry: tuple[int, Log]) -> int:
@@ -210,4 +236,15 @@ def _parsed(line: bytes) -> _ProbedRow | None:
     span = _SPAN_ID.search(line) if fields.keys() >= _ID_KEYS else None
     [start] = Clock().read([first(fields, "started_at", *aliases.TIME)])
     took = round((non_negative(fields.get("duration_ms")) or 0) * MS) if "started_at" in fields else 0
-    return _ProbedRow(span[1] if span else unlabelled(line), fields, None if start is None else (start, start + took))
+    return _ProbedRow(
+        mark=digest(span[1] if span else unlabelled(line)),
+        has_span_id=span is not None,
+        line=digest(line.strip()),
+        run=_name(fields["run_id"]) if fields.get("run_id") else None,
+        lane=_name(fields.get("lane")),
+        times=None if start is None else (start, start + took),
+    )
+
+
+def _name(value: object) -> bytes:
+    return digest(ascii(str(value)).encode())

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from runlane import formats
+from runlane.engine.cache.packing import Ints
 from runlane.engine.open.understanding import WHOLE_BYTES, WINDOW_BYTES, lost_in_translation
 from runlane.engine.scan.blocks import Content
 from runlane.formats.clues import clues_in, looks_like_a_run
@@ -30,6 +31,7 @@ JSON_NAME = re.compile(r"\.(jsonl|ndjson|json)(?:\.(?:gz|zst|zstd|bz2|xz))?$", r
 
 #: A line without this holds no row, and is not worth salvaging. JSON in a CSV cell has its quotes doubled.
 _OBJECT_START = re.compile(rb'\{(?!""\w)')
+_WORDS_OF_JSON = re.compile(b"(?:true|false|null)+")
 _SAMPLE_RECORDS = 20
 _PIECE_ROWS = 128
 #: How far into a file found in a folder its first row may lie.
@@ -39,16 +41,29 @@ _SEARCH_BYTES = 1 << 20
 Damage = tuple[int | None, str, int]
 
 
-class Calls(msgspec.Struct):
-    """The translated rows that another file may repeat, as columns, which are small and quick to pickle."""
+class Calls(msgspec.Struct, array_like=True, gc=False):
+    """The translated rows that another file may repeat."""
 
-    keys: "array[int]" = msgspec.field(default_factory=lambda: array("Q"))
-    positions: "array[int]" = msgspec.field(default_factory=lambda: array("q"))
-    #: Output tokens for a response; for a tool call, whether it has its result; -1 for what a fork inherited.
-    fullness: list[Any] = []
-    times: list[Any] = []
+    #: A digest of what each has in common with its copies.
+    keys: Ints = msgspec.field(default_factory=lambda: array("Q"))
+    #: The rest of `rows`, as JSON columns. It is seldom needed, and then quick to pickle and to keep.
+    details: bytes = b"[[],[],[]]"
+    #: Whether some key is there twice.
+    has_repeats: bool = False
     #: Whether another file may tell one of its sessions more fully.
     is_abridged: bool = False
+
+    def rows(self) -> Iterator[tuple[int, int, Any, Any]]:
+        """Each one's key, position, fullness and time.
+
+        Fullness is the output tokens of a response, whether a tool call has its result, or -1 if a fork inherited it.
+        """
+        return zip(self.keys, *jsontext.parse(self.details))
+
+    @property
+    def has_text(self) -> bool:
+        """Whether a log had words in place of some time or count."""
+        return bool(_WORDS_OF_JSON.sub(b"", self.details.translate(None, b'0123456789TZ:+-., []"')))
 
 
 class Prepared(msgspec.Struct):
@@ -174,6 +189,10 @@ class Preparer(msgspec.Struct):
     ts_key: str | None
     #: Spool to disk from the first byte, as a worker must.
     on_disk: bool = False
+    #: Give what is spooled the digests of its blocks, for the index.
+    with_digests: bool = False
+    #: Leave out what was written after the file was measured.
+    stops_at_size: bool = False
 
     def __call__(self, sources: Iterable[Source]) -> list[Prepared]:
         return [self.prepare(source) for source in sources]
@@ -181,6 +200,8 @@ class Preparer(msgspec.Struct):
     def prepare(self, source: Source, tick: Callable[[int], None] | None = None) -> Prepared:
         prepared = self._prepare(source, tick, may_spool=True)
         assert prepared is not None
+        if self.with_digests and prepared.content and prepared.content.store != source.path:
+            prepared.content.digests = prepared.content.block_digests()
         return prepared
 
     def look(self, source: Source) -> Prepared | None:
@@ -189,9 +210,9 @@ class Preparer(msgspec.Struct):
 
     def _prepare(self, source: Source, tick: Callable[[int], None] | None, may_spool: bool) -> Prepared | None:
         with os_errors(source.name), open_stream(source.path) as stream:
-            reader = PieceReader(stream, source.name)
+            reader = PieceReader(stream, source.name, source.size if self.stops_at_size else None)
             if reader.magic.startswith((SQLITE, ZIP)):
-                return self._container(source, stream, reader)
+                return self._container(source, stream, reader) if may_spool else None
             if not source.named and b"\0\0\0\0" in reader.magic[:512] and b'{"' not in reader.magic:
                 return Prepared(unfit="not a log")
             opened = Opened(reader, source, self.format)
@@ -271,18 +292,23 @@ def encoded(
     from xxhash import xxh3_64_intdigest
 
     rest, first = iter(rows), 0
+    positions, fullnesses, times = [], [], []
     while batch := list(islice(rest, 1 if eager else _PIECE_ROWS)):
         numbers, translated = zip(*batch)
         for position, row in enumerate(translated, first):
             if (key := row.get("call_key")) and isinstance(key, str):
                 calls.keys.append(xxh3_64_intdigest(key.encode("utf-8", "replace")))
-                calls.positions.append(position)
+                positions.append(position)
                 fullness = row.get("output_tokens") or "output" in row or "error" in row
-                calls.fullness.append(-1 if "inherited" in row else fullness)
-                calls.times.append(row.get("started_at"))
+                fullnesses.append(-1 if "inherited" in row else fullness)
+                times.append(row.get("started_at"))
         first += len(batch)
         keys.update(*translated)
         yield Piece(jsontext.encode_lines(translated), numbers)
+    calls.details, calls.has_repeats = (
+        jsontext.encode([positions, fullnesses, times]),
+        len(set(calls.keys)) < len(times),
+    )
     calls.is_abridged = aliases.ABRIDGED in keys
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
+from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
 from runlane.messages.rows import is_unique_id, without_call
@@ -34,14 +35,17 @@ class _Payments(NamedTuple):
 
     paid_for: list[str]
     counted_for: list[str]
-    calls: list[tuple[str, str, int]]
+    calls: list[tuple[str | None, str, int]]
+
+
+_Replays = tuple[list[str | None], list[tuple[int, list[str]]]]
 
 
 def repeated_responses(inputs: Inputs) -> dict[Log, dict[int, bool]]:
     """The positions of the rows whose tokens a row of another log holds too, and whether each pays for that row."""
     calls = [
         (log, call._replace(place=log.position(block.number, call.place)))
-        for log, block, found in inputs.scan(_calls)
+        for log, block, found in inputs.kept(Part("responses", _calls, list[_Response]))
         for call in found
     ]
     by_span = {call.span_id: (log, call) for log, call in calls if call.span_id}
@@ -69,7 +73,7 @@ def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
 
     A call that is paid for gets no estimate, in any log that holds its response.
     """
-    blocks = list(inputs.scan(_payments))
+    blocks = list(inputs.kept(Part("payments", _payments, _Payments)))
     counted = {span_id for _, _, found in blocks for span_id in found.counted_for}
     span_ids = {span_id for _, _, found in blocks for span_id in found.paid_for}
     calls = [(log, block, call) for log, block, found in blocks for call in found.calls]
@@ -85,7 +89,7 @@ def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
 
 def payers_of_replayed(inputs: Inputs) -> dict[Log, list[int]]:
     """The positions of the rows that state the cost of calls which were all replayed, and so cost nothing."""
-    blocks = list(inputs.scan(_replays))
+    blocks = list(inputs.kept(Part("replays", _replays, _Replays)))
     replayed = {span_id for _, _, (span_ids, _) in blocks for span_id in span_ids}
     payers = defaultdict(list)
     for log, block, (_, found) in blocks:
@@ -95,7 +99,7 @@ def payers_of_replayed(inputs: Inputs) -> dict[Log, list[int]]:
     return payers
 
 
-def _replays(rows: Rows) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _replays(rows: Rows) -> _Replays:
     """The ids of a block's replayed calls and of the steps around them, and each paying row's place and calls."""
     paying = zip(rows.places, rows.field(PAYS_FOR))
     payers = [(place, list(map(str, ids))) for place, ids in paying if ids and type(ids) is list]

@@ -1,40 +1,49 @@
 """Which logs have a key that ties one row's spending to another's. Most have none, and need no closer look."""
 
-import re
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Log
 from runlane.engine.scan.pool import batches, run_tasks
 from runlane.model.aliases import COUNTS_FOR, PAYS_FOR
-from runlane.sources.storage import Store, read_range
+from runlane.sources.storage import at_hand, read_range
 from runlane.sources.urls import is_url
 
-#: The ends of the keys, as they are found. `PAYING` ends both `PAYS_FOR` and `COUNTS_FOR`.
-PAYING, RESPONSE = b'_for"', b'_id"'
+PAYING = f'{PAYS_FOR}"'.encode(), f'{COUNTS_FOR}"'.encode()
+RESPONSE = (b'"response_id"',)
 
-# Both begin with an underscore, so that one quick pass finds either.
-_KEYS = re.compile(f'_for"(?:(?<={PAYS_FOR}")|(?<={COUNTS_FOR}"))|_id"(?<="response_id")'.encode())
+_Keys = tuple[bytes, ...]
 _PIECE_BYTES = 1 << 18
 _LONGEST_KEY = 16
 
 
-def logs_by_key(logs: Sequence[Log], is_large: bool) -> dict[bytes, set[Log]]:
-    """The logs that hold `PAYING`, and those that hold `RESPONSE`. Of a log behind a URL, only the start is fetched."""
+def logs_holding(keys: _Keys, inputs: Inputs, logs: Sequence[Log]) -> set[Log]:
+    """Those of `logs` that hold one of `keys`. Of a log behind a URL, only the start is fetched."""
+    look = partial(_keys_by_log, inputs)
+    found = inputs.index.facts(logs, "spend keys", set[bytes], look, None) if inputs.index else look(logs)
+    return {log for log, held in zip(logs, found) if not held.isdisjoint(keys)}
+
+
+def _keys_by_log(inputs: Inputs, logs: Sequence[Log]) -> list[set[bytes]]:
+    inputs.runner.translate([block for log in logs for block in log.blocks()])
     owners, pieces = [], []
     for log in logs:
-        store, size = log.content.store, log.content.size
+        store, size = at_hand(log.content.store), log.content.size
         for start in range(0, min(size, 1) if is_url(store) else size, _PIECE_BYTES):
             owners.append(log)
             pieces.append((store, start, min(size, start + _PIECE_BYTES + _LONGEST_KEY)))
-    tasks = batches(pieces, [end - start for _, start, end in pieces])
-    results = [keys for task in run_tasks(_keys_in, tasks, is_large and len(tasks) > 1, None) for keys in task]
-    found = defaultdict(set)
-    for log, keys in zip(owners, results):
-        for key in keys:
-            found[key].add(log)
-    return found
+    sizes = [end - start for _, start, end in pieces]
+    results = run_tasks(_keys_in, batches(pieces, sizes), sum(sizes) >= 8 * blocks.LARGE_BYTES, None)
+    found: dict[Log, set[bytes]] = {log: set() for log in logs}
+    for log, keys in zip(owners, (keys for task in results for keys in task)):
+        found[log] |= keys
+    return list(found.values())
 
 
-def _keys_in(pieces: list[tuple[Store, int, int]]) -> list[set[bytes]]:
-    return [set(_KEYS.findall(read_range(*piece))) for piece in pieces]
+def _keys_in(pieces: list[tuple[bytes | str, int, int]]) -> list[set[bytes]]:
+    # Every byte of every recording comes by here, and this search is ten times as quick as Python's own.
+    from stringzilla import contains
+
+    return [set(filter(partial(contains, read_range(*piece)), (*PAYING, *RESPONSE))) for piece in pieces]

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from runlane.engine.cache.parts import NAMES
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.notices import Notices, listed, nearest
 from runlane.engine.scan.blocks import Log
@@ -36,10 +37,19 @@ class TypoCheck:
     def look(self, inputs: Inputs) -> "TypoCheck":
         """Read until every name has been met, which is seldom further than the first row."""
         lanes = {log.lane for log in inputs.logs if log.renamed or "lane" not in log.content.keys}
-        if not self._meet({key for log in inputs.logs for key in log.content.keys}, lanes):
-            found = inputs.scan(partial(_occurring, sorted(self._fields)))
-            if not any(self._meet(*names) for _, _, names in found) and self._fields:
-                self._known_fields = self._known_fields or sample_keys(inputs.logs)
+        if self._meet({key for log in inputs.logs for key in log.content.keys}, lanes):
+            return self
+        todo = [(log, block) for log in inputs.logs for block in log.blocks()]
+        if not self._fields and (kept := inputs.kept_blocks):
+            outlined = {
+                at: names["lane"] for at, (names, _) in kept.held(NAMES, inputs.logs).items() if "lane" in names
+            }
+            if self._meet(set(), {lane for each in outlined.values() for lane in each}):
+                return self
+            todo = [(log, block) for log, block in todo if (log, block.number) not in outlined]
+        found = inputs.scan(partial(_occurring, sorted(self._fields)), blocks=todo)
+        if not any(self._meet(*names) for _, _, names in found) and self._fields:
+            self._known_fields = self._known_fields or sample_keys(inputs.logs)
         return self
 
     def tell(self, notices: Notices) -> None:

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
@@ -69,8 +69,8 @@ class NotUnderstood(msgspec.Struct, frozen=True):
         return f"{place}: not understood: {self.reason}; {self.hint}"
 
 
-def not_understood(logs: Sequence[Log], reading: Reading) -> list[NotUnderstood]:
-    """One for each of `logs` that is not understood, in their order."""
+def not_understood(logs: Sequence[Log], judge: Callable[[Log], NotUnderstood | None]) -> list[NotUnderstood]:
+    """One for each of `logs` that is not understood, in their order. `judge` is as `problem_in`."""
     found: dict[Log, NotUnderstood] = {}
     understood, judged_bytes = set(), 0
     for log in sorted(logs, key=lambda log: log.size):
@@ -79,9 +79,8 @@ def not_understood(logs: Sequence[Log], reading: Reading) -> list[NotUnderstood]
         if content.unread:
             found[log] = NotUnderstood(log.name, *content.unread)
         elif content.has_foreign_fields and not (judged_bytes > MOST_BYTES and shape in understood):
-            windows = _windows(log)
-            judged_bytes += sum(window.end - window.start for window in windows)
-            if problem := _judge(log, windows, reading):
+            judged_bytes += sum(window.end - window.start for window in _windows(log))
+            if problem := judge(log):
                 found[log] = problem
             else:
                 understood.add(shape)
@@ -122,7 +121,9 @@ def _windows(log: Log) -> list[Block]:
     return [Block(store, start, start + length, size, 0, log.name, log.lane, False) for start in starts if size]
 
 
-def _judge(log: Log, windows: list[Block], reading: Reading) -> NotUnderstood | None:
+def problem_in(log: Log, reading: Reading) -> NotUnderstood | None:
+    """Why a log is not understood, if a look at its rows shows that."""
+    windows = _windows(log)
     records: list[Record] = []
     lines: list[bytes] = []
     places: list[tuple[int, int]] = []

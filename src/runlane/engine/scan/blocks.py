@@ -1,5 +1,6 @@
 """Logs, cut into blocks that can each be read alone."""
 
+import os
 from array import array
 from collections.abc import Iterator
 from itertools import accumulate
@@ -7,6 +8,7 @@ from itertools import accumulate
 import msgspec
 
 from runlane.model import jsontext
+from runlane.model.errors import RunlaneError
 from runlane.sources.find import Source
 from runlane.sources.storage import Store, read_range
 from runlane.sources.urls import is_url
@@ -78,6 +80,16 @@ class Content(msgspec.Struct):
     has_foreign_fields: bool = True
     #: Of each block, once the index has asked.
     digests: list[bytes] | None = None
+    #: Changes whenever the rows do, and is known without reading them. None if there is no such thing.
+    state: bytes | None = None
+
+    def version(self) -> bytes | None:
+        """Changes whenever the rows do. None if it would take reading them to tell."""
+        return self.state or (None if self.digests is None else digest(b"".join(self.digests)))
+
+    def block_digests(self) -> list[bytes]:
+        starts, size = range(0, self.size, BLOCK_BYTES), self.size
+        return [_digest_of(Block(self.store, at, min(size, at + BLOCK_BYTES), size, 0, "", "", False)) for at in starts]
 
     def with_keys(self) -> "Content":
         rows = jsontext.salvage(read_range(self.store, 0, min(self.size, BLOCK_BYTES)).partition(b"\n")[0])[0]
@@ -93,6 +105,7 @@ class Log:
         self.open_rows = source.open_rows
         #: Whether a scan for the index has met a call with no time, which was estimated at today's prices.
         self.is_priced_today = False
+        self.times_edited = 0
         self.replace(content)
 
     def replace(self, content: Content) -> None:
@@ -144,6 +157,10 @@ class Log:
         return lines[position] if position < len(lines) else lines[-1] + position - len(lines) + 1
 
 
+def rewritten(file: str) -> RunlaneError:
+    return RunlaneError("this log was rewritten while it was being read", file, hint="read it again")
+
+
 def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
 
@@ -152,3 +169,10 @@ def digest(data: bytes) -> bytes:
     from xxhash import xxh3_128_digest
 
     return xxh3_128_digest(data)
+
+
+def _digest_of(block: Block) -> bytes:
+    try:
+        return digest(block.read()[1])
+    except RunlaneError:
+        return os.urandom(16)  # the scan says what is wrong, and where

@@ -11,7 +11,7 @@ import msgspec
 from runlane.engine.scan.blocks import Block
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
-from runlane.engine.select.conditions import Condition
+from runlane.engine.select.conditions import Condition, Needles
 from runlane.engine.select.prefilter import candidate_lines
 from runlane.model import jsontext
 from runlane.model.columns import Reading
@@ -86,6 +86,10 @@ class Scan(msgspec.Struct):
         _note(rows, notes)
         return result, notes
 
+    def needles(self) -> Needles:
+        """What a line must hold to be decoded at all, if the scan skips lines."""
+        return self.condition.needles() if self.condition and not self.thorough else None
+
     def _selected(self, whole: Rows) -> Rows:
         chosen = None if self.condition is None else matching(self.condition, whole)
         if not self.every_row and (marks := whole.mark) is not whole.nothing:
@@ -98,7 +102,7 @@ class Scan(msgspec.Struct):
 
     def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, notes: BlockNotes) -> BlockRows:
         # A crash tears the end of a file, so the last block is always read whole.
-        needles = self.condition.needles() if self.condition and not (self.thorough or block.is_last) else None
+        needles = None if block.is_last else self.needles()
         places: Sequence[int]
         if needles and (candidates := candidate_lines(data, needles)):
             lines, places = candidates

@@ -3,7 +3,7 @@
 import json
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
 from itertools import repeat
 from typing import Any
@@ -21,6 +21,7 @@ from runlane.model.values import Column, as_text, number
 Needles = tuple[bytes, ...] | None
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_GLOB_MARKS = frozenset("*?[")
 #: Values that are worked out, and so need not stand in the line.
 _DERIVED = frozenset({"lane", "status", "day", *MEASURES})
 
@@ -111,6 +112,9 @@ class Like(OnName, frozen=True):
 
     def fits(self, value: str | None) -> bool:
         return value is not None and (value == self.pattern or fnmatchcase(value, self.pattern))
+
+    def fits_any(self, values: Collection[str]) -> bool:
+        return self.pattern in values or (not _GLOB_MARKS.isdisjoint(self.pattern) and any(map(self.fits, values)))
 
     def needles(self) -> Needles:
         return self._needles_for(max(re.split(r"[*?]", self.pattern.partition("[")[0]), key=len))

@@ -6,8 +6,9 @@ from itertools import compress
 from types import SimpleNamespace
 from typing import Any
 
+from runlane.engine.cache.kept_blocks import Known
 from runlane.engine.cache.parts import Part
-from runlane.engine.open.inputs import Inputs, Known
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.select.conditions import Condition, Failed, Like
 from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, cells_of
 from runlane.model.rules import FAILED
@@ -22,14 +23,14 @@ def cells_part(names: Sequence[str]) -> Part[list[Cell]]:
 def derived_cells(inputs: Inputs, names: Sequence[str], condition: Condition | None) -> Known:
     """The cells by `names` that meet `condition`, for the blocks whose kept cells show what those are."""
     tests = list(condition.parts()) if condition else []
-    if inputs.index is None or not all(isinstance(test, (Failed, Like)) for test in tests):
+    if (kept := inputs.kept_blocks) is None or not all(isinstance(test, (Failed, Like)) for test in tests):
         return {}
     needed = {*names, *(test.name for test in tests if isinstance(test, Like))}
     fitting = (key for key in _KEYS if needed <= set(key))
-    key = next((key for key in fitting if inputs.index.holds_some(cells_part(key), inputs.logs[0])), None)
+    key = next((key for key in fitting if kept.holds_some(cells_part(key), inputs.logs[0])), None)
     if key is None or (key == names and condition is None):
         return {}
-    held = inputs.held(cells_part(key), reads_all_lines=not (condition and condition.needles()))
+    held = kept.held(cells_part(key), inputs.logs)
     return {place: (_derived(cells, key, names, condition), notes) for place, (cells, notes) in held.items()}
 
 
