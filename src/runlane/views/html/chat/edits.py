@@ -22,6 +22,8 @@ _PATCH_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.*)")
 _BEGIN, _END = "*** Begin Patch\n", "\n*** End Patch"
 _SEARCH, _DIVIDER, _REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
 GAP = "@"
+#: Stands for a patch within a longer command.
+THE_PATCH = "[the patch]"
 
 
 class DiffLine(NamedTuple):
@@ -66,7 +68,6 @@ def _changed_lines(tool: str, arguments: dict[str, Any]) -> tuple[str, list[Diff
     if keys := _pair_keys(arguments):
         return "edit", _compared(*(arguments[key] for key in keys)), keys
     several = arguments.get("edits")
-    # Each is shown only by its two texts, so one that says more, such as "replace every match", says so above them.
     if isinstance(several, list) and several and all(map(_pair_keys, several)):
         return "edit", [line for at, each in enumerate(several) for line in _one_of_several(at, each)], ("edits",)
     for key, value in arguments.items():
@@ -83,6 +84,7 @@ def _pair_keys(edit: Any) -> tuple[str, ...]:
 
 
 def _one_of_several(at: int, edit: dict[str, Any]) -> list[DiffLine]:
+    """Whatever else an edit says, such as to replace every match, stands above its lines."""
     keys = _pair_keys(edit)
     options = ", ".join(f"{key}: {value}" for key, value in edit.items() if key not in keys and value)
     return [DiffLine(GAP, options)] * bool(at or options) + _compared(*(edit[key] for key in keys))
@@ -136,4 +138,4 @@ def _patches(value: Any) -> tuple[list[FileEdit], Any]:
             edits[-1].lines.append(DiffLine(line[:1] or " ", line[1:]))
         elif line != "@@" or edits[-1].lines:
             edits[-1].lines.append(DiffLine(GAP, line.removeprefix("@@").removeprefix("***").strip()))
-    return edits, f"{before}[the patch]{after}" if (before + after).strip() else None
+    return edits, f"{before}{THE_PATCH}{after}" if (before + after).strip() else None

@@ -17,6 +17,7 @@ from runlane.run.said import answer_of, request_of
 from runlane.run.sharing import Sharing
 from runlane.views.html.chat.parts import Data, MessageParts, present, sizes
 from runlane.views.html.fitting import fair_share
+from runlane.views.text.messages import gist
 
 _MOST_MESSAGES = 50
 
@@ -34,6 +35,7 @@ def exchange_data(threads: Threads, row: int, event: Event, sharing: Sharing, ro
     parts = MessageParts(sharing, fair_share([*lengths, len(str(tools)), len(str(settings))], room))
     earlier = _history_length(threads, row, request) - len(given) if request else 0
     data = present(
+        gist=parts.line(_gist(reply, sharing)),
         earlier=earlier > 0 and figures.count(earlier, "other message"),
         given=[{"speaker": message.role} | parts.message(message) for message in given],
         reply=(said := parts.message(reply)) and {"speaker": reply.role} | said,
@@ -42,6 +44,12 @@ def exchange_data(threads: Threads, row: int, event: Event, sharing: Sharing, ro
         settings=settings and [parts.value(sharing.value(settings))],
     )
     return data, parts.fitter.cuts > 0
+
+
+def _gist(reply: Message, sharing: Sharing) -> str:
+    """A reply on one line, for the list of steps. Its parts are masked whole, before they are shortened."""
+    calls = [msgspec.structs.replace(call, arguments=sharing.value(call.arguments)) for call in reply.tool_calls]
+    return gist(msgspec.structs.replace(reply, text=sharing.value(reply.text), tool_calls=calls))
 
 
 def _new_messages(threads: Threads, row: int, request: Request) -> list[Message]:

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 #: A text, or `[tag, detail, *children]`. The detail is a link's target, a list's start, a language or an alignment.
 MarkdownNode = str | list[Any]
 
-#: Parsing is slow, and on some texts slower than linear. A longer text is shown as it is.
-_LONGEST = 50_000
+#: Parsing is slow, and on some texts slower than linear. A text past these is shown as it is.
+_LONGEST, _MOST_BRACKETS = 50_000, 1000
 _DEEPEST = 24
 _MARKUP = re.compile(r"[`*~|]|\]\(|<https?:|(?<!\w)_|^[ \t]*(?:[-+>#]|\d+[.)] )", re.MULTILINE)
 _WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
@@ -22,7 +22,7 @@ _SCHEME = re.compile(r"[^/.]*:")
 
 def markdown_tree(text: str, shown: Callable[[str], str]) -> list[MarkdownNode] | None:
     """None if `text` is better shown as it is. Pieces go through `shown`, as an entity can spell any character."""
-    if len(text) > _LONGEST or not _MARKUP.search(text):
+    if len(text) > _LONGEST or text.count("[") > _MOST_BRACKETS or not _MARKUP.search(text):
         return None
     root: list[Any] = []
     open_nodes = [root]

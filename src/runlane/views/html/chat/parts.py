@@ -11,7 +11,7 @@ from runlane.model.calls import arguments
 from runlane.model.loose import first, mapping, string
 from runlane.model.values import as_text, one_line, spelled_arguments
 from runlane.run.sharing import Sharing
-from runlane.views.html.chat.edits import GAP, DiffLine, FileEdit, changed_span, file_edits
+from runlane.views.html.chat.edits import GAP, THE_PATCH, DiffLine, FileEdit, changed_span, file_edits
 from runlane.views.html.chat.markdown import markdown_tree
 from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.style import printable
@@ -69,7 +69,7 @@ class MessageParts:
         rooms = fair_share([sum(len(line.text) + 1 for line in each.lines) for each in edits], self._room)
         return present(
             name=self.line(self._sharing.name(call.name)),
-            gist=self.line(", ".join(each.path for each in edits) or done or _gist(given)),
+            gist=self.line(done or _gist(rest, edits)),
             arguments=rest not in (None, {}, "") and [self.value(rest)],
             edits=[self._edit(each, rooms) for each in edits],
             tasks=[[self.line(status), self.line(text)] for status, text in tasks],
@@ -143,7 +143,13 @@ def _with_changes(lines: Sequence[DiffLine]) -> Iterator[Sequence[str]]:
             yield [sign, text[:start], text[start:stop], text[stop:]] if is_alike else [sign, text]
 
 
-def _gist(given: Any) -> str:
+def _gist(given: Any, edits: Sequence[FileEdit]) -> str:
+    """The files that a call edits, within any command that stands around them; or else its most telling argument."""
+    told, paths = _telling(given), ", ".join(each.path for each in edits)
+    return told.replace(THE_PATCH, paths) if edits and THE_PATCH in told else paths or told
+
+
+def _telling(given: Any) -> str:
     if not isinstance(given, dict):
         return "" if given is None else as_text(given)
     telling = next((given[key] for key in _TELLING if given.get(key)), None)

@@ -24,6 +24,7 @@ import { textWithTools } from "./markdown.js";
  * @property {import("./call.js").Warning[]} [warnings]
  *
  * @typedef {object} Exchange One model call.
+ * @property {string} [gist] The reply on one line.
  * @property {string} [earlier] How many messages of its request are not in `given`.
  * @property {Message[]} [given]
  * @property {Message} [reply]
