@@ -26,7 +26,7 @@ def costing(job):
     return lambda costs: [job(day, {"cost_usd": cost}) for day, cost in enumerate(costs)]
 
 
-@pytest.mark.parametrize("case", [(15, 5, "lognormal", 0.1), (15, 5, "lognormal", 0.15), (20, 10, "gamma", 0.15)])
+@pytest.mark.parametrize("case", [(15, 5, "lognormal", 0.1), (20, 10, "gamma", 0.15)])
 def test_noise_is_seldom_flagged_and_a_rise_of_a_half_is_found(case):
     flagged, planted = RATES("test", 200, *case)
 

@@ -20,11 +20,11 @@ FEWEST_BEFORE, FEWEST_AFTER = 5, 3
 FEWEST = FEWEST_BEFORE + FEWEST_AFTER
 
 #: The chance that noise alone passes for a rise, in any of the amounts and in a rate.
-_AMOUNTS_CHANCE, _RATE_CHANCE = 0.03, 0.01
+_AMOUNTS_CHANCE, _RATE_CHANCE = 0.035, 0.01
 #: A smaller rise in an amount is not worth reporting, however sure.
 _LEAST_FACTOR = 1.2
 #: The logarithm of the factor from which a rise needs no more proof than a larger one.
-_LARGE_STEP = log(1.35)
+_LARGE_STEP = log(1.4)
 _SHUFFLES, _CELLS_AT_ONCE = 2000, 2000
 #: In standard errors: how far the last figures must have come down for a rise to be over.
 _RECOVERY = 3
