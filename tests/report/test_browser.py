@@ -65,8 +65,8 @@ def test_the_page_opens_on_the_cause_and_a_finding_leads_to_its_step(page):
 def test_prompts_and_replies_read_as_text(page):
     page.click(".row:has-text('plan')")
 
-    expect(page.locator(".turn .role")).to_have_text("user")
-    assert page.locator(".turn .text").inner_text() == 'Line one\nsay "hello"'
+    expect(page.locator(".detail .chat-speaker")).to_have_text("user")
+    assert page.locator(".detail .chat-text").inner_text() == 'Line one\nsay "hello"'
     output = page.locator(".part:has(h3:text('Output')) .value").inner_text()
     assert output.split() == ["next", "search", "id", "9007199254740993"]
     expect(page.locator(".facts")).to_contain_text("1,200 in, 30 out")

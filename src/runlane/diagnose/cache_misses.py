@@ -28,7 +28,7 @@ def cache_misses(threads: Threads) -> Iterator[WarningFinding]:
                 continue
             row = next(iter(lost))
             found = WarningFinding(threads.table, row, CACHE_MISS, partial(_detail, threads, before, lost), spent=())
-            found.repeats, found.extra_usd = list(lost), _extra_usd(threads.table, lost)
+            found.repeats, found.evidence, found.extra_usd = list(lost), [before], _extra_usd(threads.table, lost)
             yield found
 
 

@@ -19,7 +19,8 @@ def full_contexts(threads: Threads) -> Iterator[WarningFinding]:
     table = threads.table
 
     def found(row: int, what: str, filled: int | None, spent: list[int] | None = None) -> WarningFinding:
-        return WarningFinding(table, row, CONTEXT, partial(_detail, threads, what, filled), spent)
+        reason = partial(_detail, threads, what, filled)
+        return WarningFinding(table, row, CONTEXT, reason, spent, evidence=() if filled is None else [filled])
 
     overflows = {row for row in table.conversations.overflows if row in threads.thread_of}
     for thread in threads.all:

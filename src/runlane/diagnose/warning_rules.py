@@ -79,7 +79,7 @@ def _suspect_results(threads: Threads) -> Iterator[WarningFinding]:
                     or "a tool"
                 )
                 reason, quote = f"the result of {names} reads as an error", partial(_told_result, table, row)
-                yield WarningFinding(table, before, SUSPECT_RESULT, reason, quote=quote)
+                yield WarningFinding(table, before, SUSPECT_RESULT, reason, quote=quote, evidence=[row])
 
 
 def _result(table: RunTable, row: int) -> Any:

@@ -14,7 +14,7 @@ WARNINGS = (CUT, BAD_CALL, SUSPECT_RESULT, CACHE_MISS, CONTEXT, LOOP)
 class WarningFinding(Finding):
     """Whatever needs text from the log is given as a function, and is fetched only if it is shown."""
 
-    __slots__ = ("_quote", "_reason", "extra_usd", "spent")
+    __slots__ = ("_quote", "_reason", "evidence", "extra_usd", "spent")
 
     def __init__(
         self,
@@ -24,11 +24,14 @@ class WarningFinding(Finding):
         reason: str | Callable[[], str],
         spent: Sequence[int] | None = None,
         quote: Callable[[], Any] | None = None,
+        evidence: Sequence[int] = (),
     ) -> None:
         super().__init__(table, row, kind)
         self._reason, self._quote = reason, quote
         #: The rows whose time and money it took.
         self.spent = [row] if spent is None else spent
+        #: The other rows that show it, besides those in `spent` and `repeats`.
+        self.evidence = evidence
         #: An estimate of what it added to the price of calls that were needed anyway. None if that has no price.
         self.extra_usd: float | None = 0.0
 

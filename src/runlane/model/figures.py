@@ -65,10 +65,14 @@ def row_money(logged: float | None, spend: str, estimate: float | None, is_reuse
     return ["reused"] if is_reused else []
 
 
+def tokens_read(counted: Event | Totals) -> int:
+    """All that a model read, cached or not."""
+    return (counted.input_tokens or 0) + (counted.cache_read_tokens or 0) + (counted.cache_write_tokens or 0)
+
+
 def tokens(counted: Event | Totals) -> list[str]:
     """All that a model read, how much of that came from the cache, and what it wrote, as phrases."""
-    cached = counted.cache_read_tokens or 0
-    read = (counted.input_tokens or 0) + cached + (counted.cache_write_tokens or 0)
+    cached, read = counted.cache_read_tokens or 0, tokens_read(counted)
     # Some logs give only one of the two for a call, and 0 would be a claim.
     given = [f"{read:,} in" + (f" ({cached:,} cached)" if cached else "")] if read else []
     return given + ([f"{counted.output_tokens:,} out"] if counted.output_tokens else [])

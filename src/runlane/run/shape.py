@@ -48,6 +48,10 @@ class Shape(msgspec.Struct, eq=False, dict=True):
     def is_call(self) -> bool:
         return rules.is_call(*self.outcome)
 
+    @cached_property
+    def has_money(self) -> bool:
+        return bool(self.has_cost or self.has_tokens or self.unpriced)
+
     @property
     def is_ending(self) -> bool:
         return self.kind in ENDINGS

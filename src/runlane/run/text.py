@@ -66,6 +66,13 @@ class RowText:
         home, index = self._find(row)
         return home.log.line(home.block.number, home.places[index])
 
+    def lines(self, rows: Sequence[int]) -> Iterable[int]:
+        """The `line` of each of some rows that lie in one block."""
+        (log, block, places, *_), index = self._find(rows[0])
+        wanted = pick(places, list(map((index - rows[0]).__add__, rows)))
+        line = partial(log.line, block.number)
+        return map(line if log.content.source_lines else line(0).__add__, wanted)
+
     def id(self, row: int) -> str | None:
         home, index = self._find(row)
         return (home.ids and home.ids[index]) or None

@@ -1,7 +1,6 @@
 """A table as trees: each session is a root, and a parent that is in no log gets a stand-in."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import repeat
 
 from runlane.model.event import Event
 from runlane.model.totals import Totals, add_up
@@ -60,11 +59,17 @@ def walk(
     table: RunTable, kept: Container[int] | None = None, sessions: Iterable[Session] | None = None
 ) -> Iterator[tuple[int | Node, int]]:
     """Each root, stand-in and row, from the top of the tree down, with its depth. Given `kept`, only those rows."""
-    waiting: list[tuple[int | Node, int]] = [(root, 0) for root in reversed(roots(table, kept, sessions))]
+    children = table.children
+    waiting: list[Iterator[int | Node]] = [iter(roots(table, kept, sessions))]
     while waiting:
-        yield (reached := waiting.pop())
-        if below := members(table, reached[0]):
-            waiting += zip(reversed(among(below, kept)), repeat(reached[1] + 1))
+        depth = len(waiting) - 1
+        for place in waiting[-1]:
+            yield place, depth
+            if place in children or isinstance(place, Node):
+                waiting.append(iter(among(members(table, place), kept)))
+                break
+        else:
+            waiting.pop()
 
 
 def rows_in(table: RunTable, places: Iterable[int | Node]) -> list[int]:
@@ -83,13 +88,13 @@ def spent_below(table: RunTable, places: Sequence[int | Node]) -> dict[int | Nod
 
     Parents must come before their children, and then no row is added up twice.
     """
-    with_money = {shape for shape in set(table.shapes) if shape.has_cost or shape.has_tokens or shape.unpriced}
+    shapes = table.shapes
     found: dict[int | Node, Totals] = {}
     for place in reversed(places):
         if below := members(table, place):
             rest = rows_in(table, [each for each in below if each not in found])
             rest += [place] if isinstance(place, int) else []
-            parts = totals_by_shape(table, [row for row in rest if table.shapes[row] in with_money])
+            parts = totals_by_shape(table, [row for row in rest if shapes[row].has_money])
             found[place] = add_up([*parts.values(), *(found[each] for each in below if each in found)])
     return found
 

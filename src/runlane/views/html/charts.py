@@ -2,13 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import accumulate
-from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from runlane.model import figures, rules
-from runlane.model.totals import Totals, money
+from runlane.model.totals import Totals, add_up, money
 from runlane.run import timing
 from runlane.run.shape import Shape
 from runlane.run.totals import regrouped
@@ -18,19 +17,28 @@ from runlane.views.html.names import PageNames
 _POINTS = 500
 _MOST_ROWS = 12
 _SERIES = (("amount_usd", "tool", "{} logged"), ("estimated_usd", "model", "~{} estimated from tokens"))
+#: The key of the rows that name no tool, or no model.
+_NONE = ""
+
+
+class _Line(NamedTuple):
+    label: str
+    totals: Totals
+    ms: float
 
 
 def charts_data(listing: Listing, parts: Mapping[Shape, Totals], names: PageNames) -> dict[str, Any]:
     """The spend over time, and the tables by tool, model and lane. `parts` are the totals of the selected rows."""
     table = listing.table
     own_ms: dict[Shape, float] = defaultdict(float)
-    for row in listing.selected:
-        if table.shapes[row].is_call:
+    timed_calls = {shape for shape in parts if shape.is_call and (shape.has_duration or table.children)}
+    for row in listing.selected if timed_calls else ():
+        if table.shapes[row] in timed_calls:
             own_ms[table.shapes[row]] += timing.self_ms(table, row) or 0
     tables = [_table("tool", parts, own_ms, names.name), _table("model", parts, own_ms, names.name)]
     if len({shape.lane for shape in parts}) > 1:
         tables.append(_table("lane", parts, own_ms, names.lane))
-    return {"spend": _spend(listing, parts), "tables": [each for each in tables if each["rows"]]}
+    return {"spend": _spend(listing, parts), "tables": [each for each in tables if each]}
 
 
 def _spend(listing: Listing, parts: Mapping[Shape, Totals]) -> dict[str, Any]:
@@ -72,30 +80,53 @@ def _round_step(least: float) -> float:
 
 def _table(
     subject: str, parts: Mapping[Shape, Totals], own_ms: Mapping[Shape, float], spell: Callable[[str], str]
-) -> dict[str, Any]:
-    groups: dict[str, Totals] = regrouped(parts, attrgetter(subject))
-    times = dict.fromkeys(groups, 0.0)
+) -> dict[str, Any] | None:
+    """Every selected row counts in exactly one line, so the lines add up to the total. None if no row has a name."""
+    totals: dict[str, Totals] = regrouped(parts, lambda shape: getattr(shape, subject) or _NONE)
+    times = dict.fromkeys(totals, 0.0)
     for shape, ms in own_ms.items():
-        if (name := getattr(shape, subject)) is not None:
-            times[name] += ms
-    costs = {name: max(0, totals.cost_usd + totals.estimated_usd) for name, totals in groups.items()}
-    dearest, longest = max(costs.values(), default=0) or 1, max(times.values(), default=0) or 1
-    ranked = sorted(groups, key=lambda name: (-costs[name] / dearest - times[name] / longest, name))
-    rows = []
-    for name in ranked[:_MOST_ROWS]:
-        totals, ms = groups[name], times[name]
-        rows.append(
-            {
-                "name": spell(name),
-                "calls": f"{totals.calls:,}",
-                "errors": f"{totals.errors:,}" if totals.errors else "–",
-                "time": figures.duration(ms) if ms else "–",
-                "time_share": ms / longest,
-                "cost": " + ".join(figures.spending(totals)) or "–",
-                "cost_share": costs[name] / dearest,
-            }
-        )
-    hidden = len(ranked) - len(rows)
-    note = f"{hidden:,} more are left out; runlane stats --by {subject} lists them all." if hidden else None
-    role = "other" if subject == "lane" else subject
-    return {"title": f"By {subject}", "subject": subject.title(), "role": role, "rows": rows, "note": note}
+        times[getattr(shape, subject) or _NONE] += ms
+    if not (named := [name for name in totals if name != _NONE]):
+        return None
+
+    def line(label: str, names: Collection[str]) -> _Line:
+        return _Line(label, add_up(totals[name] for name in names), math.fsum(times[name] for name in names))
+
+    dearest, longest = max(_cost(totals[name]) for name in named) or 1, max(times[name] for name in named) or 1
+    named.sort(key=lambda name: (-_cost(totals[name]) / dearest - times[name] / longest, name))
+    listed, rest = (named, []) if len(named) <= _MOST_ROWS + 1 else (named[:_MOST_ROWS], named[_MOST_ROWS:])
+    lines = [line(spell(name), [name]) for name in listed]
+    lines += [line(f"({len(rest):,} others)", rest)] if rest else []
+    if (nameless := totals.get(_NONE)) and (nameless.has_money or nameless.calls or nameless.errors):
+        lines.append(line("(none)", [_NONE]))
+    dearest, longest = max(_cost(each.totals) for each in lines) or 1, max(each.ms for each in lines) or 1
+    return {
+        "title": f"By {subject}",
+        "subject": subject.title(),
+        "role": "other" if subject == "lane" else subject,
+        "rows": [
+            _cells(each) | {"time_share": each.ms / longest, "cost_share": _cost(each.totals) / dearest}
+            for each in lines
+        ],
+        "total": _cells(line("Total", totals)),
+        "note": f"runlane stats --by {subject} lists the others." if rest else None,
+    }
+
+
+def _cost(totals: Totals) -> float:
+    return max(0, totals.cost_usd + totals.estimated_usd)
+
+
+def _cells(line: _Line) -> dict[str, Any]:
+    totals = line.totals
+    # Totals count a denial among the errors too.
+    errors = totals.errors - totals.denied
+    attempted = f", {figures.usd(totals.attempted_usd)} attempted" if totals.attempted_usd else ""
+    return {
+        "name": line.label,
+        "calls": f"{totals.calls:,}",
+        "errors": f"{errors:,}" if errors else "–",
+        "denied": f"{totals.denied:,} denied{attempted}" if totals.denied else None,
+        "time": figures.duration(line.ms) if line.ms else "–",
+        "cost": " + ".join(figures.spending(totals)) or "–",
+    }

@@ -17,6 +17,7 @@ from runlane.views.html.step_columns import cost_text
 from runlane.views.html.tracks import Bar
 
 _MOST_FINDINGS = 100
+_MOST_EVIDENCE = 50
 _LONGEST_PATH = 4
 _LEAST_PAUSE = 0.01
 
@@ -36,6 +37,7 @@ def findings_data(diagnosis: Diagnosis, listing: Listing, names: PageNames) -> d
         "doubts": [doubt_data(doubt, listing.files, names) for doubt in diagnosis.doubts[:_MOST_FINDINGS]],
         "more_doubts": f"and {more_doubts:,} more; runlane summary --json lists them all" if more_doubts > 0 else None,
         "findings": listed,
+        "finding_count": len(held) - bool(cause and "step" in cause),
         "more_findings": f"and {more:,} more; the status filters show their steps" if more > 0 else None,
     }
 
@@ -47,13 +49,15 @@ def _told(finding: Finding, listing: Listing, names: PageNames) -> dict[str, Any
     lasted = None if finding.duration_ms is None else figures.duration(finding.duration_ms)
     cost = cost_text(finding.table, finding.row)
     notes = [figures.count(len(finding.repeats), "time")] if finding.repeats else [lasted, cost]
-    said = None
+    said, evidence = None, [] if finding.retry is None else [finding.retry]
     if isinstance(finding, WarningFinding):
         ns, totals = took(finding.table, [finding])
         notes = [*notes[: bool(finding.repeats)], figures.duration(ns / MS) if ns else None, *figures.spending(totals)]
-        said = names.name(finding.reason)
+        said, evidence = names.sentence(finding.reason), [*finding.evidence, *finding.repeats, *finding.spent]
+    others = sorted(listing.step_of[row] for row in set(evidence) - {finding.row} if row in listing.step_of)
     return {
         **({"detail": said} if said else {}),
+        **({"evidence": others[:_MOST_EVIDENCE], "evidence_count": len(others)} if others else {}),
         "step": listing.step_of[finding.row],
         "kind": finding.kind,
         "path": f"{names.lane(finding.lane)}: {' › '.join(reversed(path))}",
@@ -66,8 +70,8 @@ def doubt_data(doubt: Doubt, files: Files, names: PageNames) -> dict[str, str]:
     # This reason quotes a row's keys, which can be content.
     is_hidden = doubt.kind == "not_understood" and not names.content
     return {
-        "reason": "runlane did not understand its rows" if is_hidden else names.name(doubt.reason),
-        "hint": names.name(doubt.hint),
+        "reason": "runlane did not understand its rows" if is_hidden else names.sentence(doubt.reason),
+        "hint": names.sentence(doubt.hint),
         "place": figures.place(names.name(files.relative[doubt.file]), doubt.line),
     }
 
@@ -101,11 +105,10 @@ def _stretches(path: CriticalPath, listing: Listing) -> Iterator[tuple[int, floa
             yield step, bar[0] - ns / MS, bar[0]
     legs: dict[int, list[Bar]] = {}
     holders: list[list[Bar]] = []
-    for leg in path:
-        step = listing.step_of.get(leg.step.row, -1)
-        del holders[leg.depth :]
+    for row, depth in zip(path.rows, path.depths):
+        del holders[depth:]
         below: list[Bar] = []
-        if leg.step.row in listing.step_of and (bar := listing.bars[step]):
+        if (step := listing.step_of.get(row)) is not None and (bar := listing.bars[step]):
             legs[step] = below
             if holders:
                 holders[-1].append(bar)

@@ -1,5 +1,6 @@
 """Cutting logged values to the room that a page has. Mask them first, or half a secret could be left."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -13,8 +14,10 @@ _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LEAST_SHARE = 60
 _DEEPEST_OUTLINE = 12
 _LARGEST_EXACT = 2**53
-_SHAPE = bytes.maketrans(b"[123456789", b"{000000000")
+_SHAPE = bytes.maketrans(b"[]}123456789", b"{,,000000000")
 _LONG_NUMBER = b"0" * len(str(_LARGEST_EXACT))
+_JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
+_NUMBER_KEY = re.compile(r" *[0-9]+")
 
 
 def fair_share(sizes: Sequence[int], room: int) -> int:
@@ -30,8 +33,32 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
 def _is_plain(data: bytes) -> bool:
     """Whether JSON surely holds nothing for a `Fitter` to change but its size. NaN is encoded as null."""
     shape = data.translate(_SHAPE)
-    needs_care = b'"{' in shape or _LONG_NUMBER in shape or b"null" in shape or rb"\u001b" in data
-    return shape.count(b"{") < _DEEPEST_OUTLINE and not needs_care
+    if b'"{' in shape or b"null" in shape or rb"\u001b" in data:
+        return False
+    has_odd_number = _LONG_NUMBER in shape or b"0.0," in shape or b'0":' in shape
+    return shape.count(b"{") < _DEEPEST_OUTLINE and not has_odd_number
+
+
+def _says_the_same(text: bytes, value: Any) -> bool:
+    """Whether `value` has every key of the JSON `text` that it was parsed from, and spells each number as that does."""
+    logged, parsed = (
+        _JSON_STRING.sub(b'"', each).translate(None, b" \t\r\n") for each in (text, jsontext.encode(value))
+    )
+    return logged == parsed
+
+
+def _every_member(text: str) -> Any:
+    """The value of a JSON text, with numbers as they are spelled. An object that repeats a key becomes a list."""
+
+    def whole(pairs: list[tuple[str, Any]]) -> Any:
+        return found if len(found := dict(pairs)) == len(pairs) else [{key: value} for key, value in pairs]
+
+    return json.loads(text, object_pairs_hook=whole, parse_int=str, parse_float=str, parse_constant=str)
+
+
+def _kept_in_order(key: str) -> str:
+    """A browser moves the keys that are numbers to the front. Behind a space, which it does not draw, they stay."""
+    return f" {key}" if _NUMBER_KEY.fullmatch(key) else key
 
 
 class Fitter:
@@ -42,16 +69,17 @@ class Fitter:
         self.cuts = self.masks = 0
 
     def fit(self, value: Any, room: int, depth: int = 0) -> Any:
-        """`value` in about `room` characters, with JSON that was logged as text opened up."""
+        """`value` in about `room` characters, with JSON that was logged as text opened up where that loses nothing."""
         if isinstance(value, str):
-            opened = self._opened(value) if value[:1] in ("{", "[") and depth < _DEEPEST_OUTLINE else None
+            opened = self._opened(value, depth) if value[:1] in ("{", "[") and depth < _DEEPEST_OUTLINE else None
             return self.fit(opened, room, depth + 1) if opened else self.cut(value, room)
         if isinstance(value, (dict, list)):
             return self._members(value, room, depth) if depth < _DEEPEST_OUTLINE else self.cut(as_text(value), room)
         # A browser would round these, or could not read them.
         if isinstance(value, (int, float)) and not (abs(value) < _LARGEST_EXACT and math.isfinite(value)):
             return self.cut(as_text(value), room)
-        return value
+        # It would also drop the fraction of 1.0.
+        return as_text(value) if isinstance(value, float) and value.is_integer() else value
 
     def cut(self, text: str, room: int) -> str:
         """`text` in about `room` characters, without a terminal's colour codes."""
@@ -62,6 +90,8 @@ class Fitter:
         return text[:room] + self._mark(len(text) - room, "characters")
 
     def _members(self, value: dict[str, Any] | list[Any], room: int, depth: int) -> Any:
+        if len(whole := jsontext.encode(value)) <= room and _is_plain(whole):
+            return value
         members = list(value.values()) if isinstance(value, dict) else value
         share, kept = room, len(members)
         sizes = [len(each if isinstance(each, str) else jsontext.encode(each)) + 1 for each in members]
@@ -70,23 +100,27 @@ class Fitter:
             if share < _LEAST_SHARE:
                 share = _LEAST_SHARE
                 kept = max(8, kept * room // sum(min(size, share) for size in sizes))
-        elif _is_plain(jsontext.encode(value)):
-            return value
         fitted = [self.fit(member, share, depth + 1) for member in members[:kept]]
         rest = [self._mark(len(members) - kept, "items")] if kept < len(members) else []
         if isinstance(value, list):
             return fitted + rest
-        keys = [key if len(key) <= room else self.cut(key, room) for key in list(value)[:kept]]
+        keys = [_kept_in_order(key) if len(key) <= room else self.cut(key, room) for key in list(value)[:kept]]
         return dict(zip([*keys, "…"], fitted + rest))
 
-    def _opened(self, text: str) -> Any:
+    def _opened(self, text: str, depth: int) -> Any:
         data = text.encode(errors="replace")
         if text.rstrip()[-1] not in "}]" or jsontext.is_too_deep(data):
             return None
         try:
-            return self._masked_again(jsontext.parse(data))
+            value = jsontext.parse(data)
         except ValueError:
             return None
+        if _says_the_same(data, value):
+            return self._masked_again(value)
+        # The text is shown as it is, unless it hides a secret: even in a member that a later one of its name replaced.
+        masks = self.masks
+        members = self.fit(self._masked_again(_every_member(text)), 8 * len(text), depth + 1)
+        return members if self.masks != masks else None
 
     def _masked_again(self, value: Any) -> Any:
         """Escapes or colour codes may have hidden a secret from the search through the text as it was logged."""

@@ -12,7 +12,7 @@ from runlane.run.shape import Shape
 from runlane.views.html.fitting import Fitter
 from runlane.views.style import printable
 
-_LONGEST_NAME = 200
+_LONGEST_NAME, _LONGEST_SENTENCE = 200, 2000
 _ONE_WORD = re.compile(r"[A-Za-z_][\w.:-]{0,63}", re.ASCII)
 
 
@@ -29,6 +29,10 @@ class PageNames:
         if text not in self._shown:
             self._shown[text] = printable(self._fitter.cut(self._mask(text), _LONGEST_NAME))
         return self._shown[text]
+
+    def sentence(self, text: str) -> str:
+        """One of runlane's own, which may hold names."""
+        return printable(self._fitter.cut(self._mask(text), _LONGEST_SENTENCE))
 
     def lane(self, lane: str) -> str:
         """A lane that is not named for its file may be named for the first words of a subagent's task."""

@@ -1,6 +1,6 @@
 """The pack that opens a run: its headline, findings, lanes, steps and charts, with none of the steps' content."""
 
-from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from runlane.diagnose.diagnosis import Diagnosis
@@ -8,45 +8,62 @@ from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.model.totals import Totals, add_up
 from runlane.run import timing
+from runlane.run.shape import Shape
 from runlane.run.table import RunTable
 from runlane.run.totals import totals_by_shape
 from runlane.views.html.charts import charts_data
-from runlane.views.html.details import STEPS_PER_CHUNK
+from runlane.views.html.chunks import STEPS_PER_CHUNK
 from runlane.views.html.findings import critical_data, findings_data
+from runlane.views.html.idle import idle_data
 from runlane.views.html.names import Files, PageNames
+from runlane.views.html.selection import selection_flags
 from runlane.views.html.shown_run import ShownRun
 from runlane.views.html.step_columns import steps_data
 
 _MOST_NAMED = 3
 
 
-def outline(shown: ShownRun, title: str) -> dict[str, Any]:
-    listing, names, diagnosis = shown.listing, shown.names, shown.diagnosis
+def outline(shown: ShownRun, title: str, has_chat: bool) -> dict[str, Any]:
+    listing, names, diagnosis, selected = shown.listing, shown.names, shown.diagnosis, shown.table.selected
     steps, parts = steps_data(listing, names), totals_by_shape(listing.table, listing.selected)
-    statuses = Counter(listing.table.shapes[row].status for row in listing.step_of)
+    span_ms, statuses = (listing.end_ns - listing.start_ns) / MS, {shape.status for shape in parts}
+    is_narrowed = len(listing.selected) < len(listing.step_of)
     return {
         "title": title,
         "content": names.content,
+        "has_chat": has_chat,
         "headline": _headline(add_up(parts.values()), len(steps["lanes"]), diagnosis),
-        "span_ms": (listing.end_ns - listing.start_ns) / MS,
+        "selection": _selection(shown),
+        "start_ms": listing.start_ns / MS,
+        "span_ms": span_ms,
+        "idle": idle_data(listing, span_ms),
         **steps,
+        "outside": [step for row, step in listing.step_of.items() if not selected[row]] if is_narrowed else [],
+        "open": [listing.step_of[each.row] for each in diagnosis.running if each.row in listing.step_of],
         "steps_per_chunk": STEPS_PER_CHUNK,
-        "statuses": [(status, f"{statuses[status]:,}") for status in rules.STATUSES if statuses[status]],
+        "statuses": [status for status in rules.STATUSES if status in statuses],
         "charts": charts_data(listing, parts, names),
         **findings_data(diagnosis, listing, names),
         **critical_data(diagnosis, listing),
-        "notes": _notes(shown),
+        "notes": _notes(shown, parts),
     }
 
 
-def _notes(shown: ShownRun) -> list[str]:
+def _selection(shown: ShownRun) -> str | None:
+    selected, rows = len(shown.listing.selected), sum(len(session.rows) for session in shown.sessions)
+    if not shown.table.has_selection:
+        return None
+    counted = f"{selection_flags(shown.table, shown.names)} gives {selected:,} of {figures.count(rows, 'step')}."
+    rest = " Their ancestors are in outline. The verdict and each parent's cost are those of the whole run."
+    return counted + rest * (selected < rows)
+
+
+def _notes(shown: ShownRun, parts: Mapping[Shape, Totals]) -> list[str]:
     table, listing, names = shown.table, shown.listing, shown.names
     notes = []
-    if len(listing.selected) < (rows := sum(len(session.rows) for session in shown.sessions)):
-        notes.append(f"A selection: {len(listing.selected):,} of {rows:,} steps, with their ancestors.")
     if not names.content:
         notes.append("Prompts, arguments, outputs, messages and errors are left out.")
-    if untimed := sum(not table.shapes[row].has_time for row in listing.selected):
+    if untimed := sum(totals.events for shape, totals in parts.items() if not shape.has_time):
         notes.append(f"Not on the timeline: {figures.count(untimed, 'step')} with no time.")
     return notes + damage_notes(table, listing.files, names)
 

@@ -1,35 +1,32 @@
 """The packs of a run: one at a time for the app, or all at once for an offline page."""
 
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from runlane.diagnose.diagnosis import Diagnosis
 from runlane.model import figures
 from runlane.model.memory import no_collections
+from runlane.model.values import pick
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
 from runlane.views.html import page
 from runlane.views.html.chat.packs import ChatPacks
-from runlane.views.html.details import STEPS_PER_CHUNK, Spread, chunk_details, packed_details
+from runlane.views.html.chunks import NO_LIMIT, STEPS_PER_CHUNK, Chunks
+from runlane.views.html.details import Spread, packed_details
 from runlane.views.html.fitting import fair_share
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM
 from runlane.views.html.outline import outline
+from runlane.views.html.search import matching_steps
 from runlane.views.html.shown_run import ShownRun
 
-_NO_LIMIT = sys.maxsize // 4
 
-
-class MorePacks(Protocol):
-    """The packs of a further view of a run. `room` is how many characters one step's content may take."""
-
-    def names(self) -> Iterable[str]: ...
-    def pack(self, name: str, room: int) -> Any: ...
-
-
-#: Each further view, by the word that follows `run/ID/` in the names of its packs.
-_VIEWS: dict[str, Callable[[ShownRun], MorePacks]] = {"chat": ChatPacks}
+class Embedded(NamedTuple):
+    #: Each pack by its name, as `page.packed` gives it.
+    packs: dict[str, str]
+    #: How many secrets were masked, and how many steps had content cut for size.
+    masked: int
+    cut: int
 
 
 class RunPacks:
@@ -49,7 +46,8 @@ class RunPacks:
     ) -> None:
         self.shown, self._title = ShownRun(id, table, diagnosis, sharing, content), title
         self._name = f"run/{id}"
-        self._views: dict[str, MorePacks] = {}
+        self._chat = ChatPacks(self.shown)
+        self._chunks = Chunks(self.shown, self._chat)
 
     @property
     def title(self) -> str:
@@ -57,79 +55,61 @@ class RunPacks:
         return self.shown.names.name(self._title or self.shown.listing.files.title)
 
     def names(self) -> list[str]:
-        return [self._name, *self._chunks, *self._further_names()]
+        return [self._name, *self._steps, *self._chat.names()]
 
     def pack(self, name: str) -> Any:
         """The JSON value with one of `names`. Any other name is a `KeyError`."""
         with no_collections():
             if name == self._name:
-                return outline(self.shown, self.title)
-            if name not in self._chunks:
-                return self._further_pack(name, _NO_LIMIT)
-            shown = self.shown
-            lines, _ = _masked_rows(shown, shown.listing.places[self._chunks[name]])
-            chunk = lines, [_NO_LIMIT] * len(lines)
-            return chunk_details(shown.table.inputs.reading, shown.sharing, shown.content, chunk)[0]
+                return outline(self.shown, self.title, self._chat.exists)
+            if name not in self._steps:
+                return self._chat.pack(name, NO_LIMIT)
+            chunks, steps = self._chunks, self._steps[name]
+            # A live run may have changed since its outline was loaded. By `places`, the page can tell.
+            return chunks.whole(steps, chunks.masked_rows(steps)[0]) | {"places": chunks.places(steps)}
+
+    def search(self, query: str) -> dict[str, Any]:
+        """The steps that hold every word of `query`, with their places, and how many steps the run has."""
+        with no_collections():
+            steps = matching_steps(self._chunks, query)
+            return {"steps": steps, "places": self._chunks.places(steps), "count": len(self._every_step)}
+
+    @property
+    def _every_step(self) -> range:
+        return range(len(self.shown.listing.places))
 
     @cached_property
-    def _chunks(self) -> dict[str, slice]:
-        starts = enumerate(range(0, len(self.shown.listing.places), STEPS_PER_CHUNK))
-        return {f"{self._name}/steps/{number}": slice(at, at + STEPS_PER_CHUNK) for number, at in starts}
+    def _steps(self) -> dict[str, range]:
+        """Those of each chunk, by its name."""
+        starts = enumerate(self._every_step[::STEPS_PER_CHUNK])
+        return {f"{self._name}/steps/{number}": self._every_step[at : at + STEPS_PER_CHUNK] for number, at in starts}
 
-    def _further_names(self) -> list[str]:
-        return [name for word in _VIEWS for name in self._view(word).names()]
-
-    def _further_pack(self, name: str, room: int) -> Any:
-        word = name.removeprefix(f"{self._name}/").partition("/")[0]
-        return self._view(word).pack(name, room)
-
-    def _view(self, word: str) -> MorePacks:
-        if word not in self._views:
-            self._views[word] = _VIEWS[word](self.shown)
-        return self._views[word]
-
-
-class Embedded(NamedTuple):
-    #: Each pack by its name, as `page.packed` gives it.
-    packs: dict[str, str]
-    #: How many secrets were masked, and how many steps had content cut for size.
-    masked: int
-    cut: int
-
-
-def embedded(runs: Sequence[RunPacks], spread: Spread) -> Embedded:
-    """Every pack of some runs of one table, with the longest content cut so that all fit in one page."""
-    rows = [_masked_rows(run.shown, run.shown.listing.places) for run in runs]
-    room = min(STEP_ROOM, fair_share([len(line) for lines, _ in rows for line in lines], PAGE_ROOM))
-    packs: dict[str, str] = {}
-    all_masked = all_cut = 0
-    for run, (lines, masked) in zip(runs, rows):
-        shown, data, rooms = run.shown, run.pack(run._name), [room] * len(lines)
+    def _embedded(self, lines: Sequence[bytes], masked: int, room: int, spread: Spread) -> Embedded:
+        """All packs, from the steps' masked rows, with `room` characters for each step that no finding names."""
+        shown, data, rooms = self.shown, self.pack(self._name), [room] * len(lines)
         for finding in (data["cause"], *data["findings"]):
             if finding and "step" in finding:
                 rooms[finding["step"]] = STEP_ROOM
         job = partial(packed_details, shown.table.inputs.reading, shown.sharing, shown.content)
-        tasks = [(lines[steps], rooms[steps]) for steps in run._chunks.values()]
+        tasks = [self._chunks.chunk(steps, pick(lines, steps), pick(rooms, steps)) for steps in self._steps.values()]
         chunks = list(spread(job, tasks) if len(tasks) > 1 else map(job, tasks))
-        masked, cut = masked + sum(each.masked for each in chunks), sum(each.cut_steps for each in chunks)
+        packs = dict(zip(self._steps, (each.pack for each in chunks)))
+        packs.update((name, page.packed(self._chat.pack(name, room))) for name in self._chat.names())
+
+        masked += sum(each.masked for each in chunks)
+        cut = {shown.listing.places[steps[at]] for steps, each in zip(self._steps.values(), chunks) for at in each.cut}
         data["notes"].insert(0, f"{figures.count(masked, 'secret')} masked.")
-        if cut:
-            data["notes"].append(
-                f"Long content is cut in {figures.count(cut, 'step')}, and search does not find what was cut."
-            )
-        packs[run._name] = page.packed(data)
-        packs.update(zip(run._chunks, (each.packed for each in chunks)))
-        packs.update((name, page.packed(run._further_pack(name, room))) for name in run._further_names())
-        all_masked, all_cut = all_masked + masked, all_cut + cut
-    return Embedded(packs, all_masked, all_cut)
+        if cut := cut | self._chat.cut:
+            count = figures.count(len(cut), "step")
+            data["notes"].append(f"Long content is cut in {count}, and search does not find what was cut.")
+        return Embedded({self._name: page.packed(data)} | packs, masked, len(cut))
 
 
-def _masked_rows(shown: ShownRun, places: Sequence[Any]) -> tuple[list[bytes], int]:
-    """Each step's row without its secrets, and how many those were. A session or an unselected row is empty."""
-    table, masked = shown.table, 0
-    found: dict[int, bytes] = {}
-    for rows, block in table.text.blocks(row for row in places if isinstance(row, int) and table.selected[row]):
-        safe, secrets = shown.sharing.rows(block)
-        masked += secrets
-        found.update(zip(rows, safe.lines))
-    return [found.get(place, b"{}") for place in places], masked
+def embedded(runs: Sequence[RunPacks], spread: Spread) -> Embedded:
+    """Every pack of some runs, with the longest content cut so that all fit in one page."""
+    rows = [run._chunks.masked_rows(run._every_step) for run in runs]
+    sizes = [*(len(line) for lines, _ in rows for line in lines), *(size for run in runs for size in run._chat.sizes())]
+    room = min(STEP_ROOM, fair_share(sizes, PAGE_ROOM))
+    parts = [run._embedded(lines, masked, room, spread) for run, (lines, masked) in zip(runs, rows)]
+    packs = {name: pack for part in parts for name, pack in part.packs.items()}
+    return Embedded(packs, sum(part.masked for part in parts), sum(part.cut for part in parts))

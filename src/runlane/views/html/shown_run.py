@@ -1,5 +1,6 @@
 """A run as a page may show it."""
 
+from collections import defaultdict
 from functools import cached_property
 
 from runlane.diagnose.diagnosis import Diagnosis
@@ -20,3 +21,18 @@ class ShownRun:
     @cached_property
     def listing(self) -> Listing:
         return Listing(self.table, (doubt.file for doubt in self.diagnosis.doubts), self.sessions)
+
+    @cached_property
+    def asked(self) -> dict[int, list[int]]:
+        """The selected tool calls of each model call in a transcript, where they are the rows that follow it."""
+        table, found = self.table, defaultdict(list)
+        for session in self.sessions:
+            if session.has_kind("message") and session.has_kind("model_call"):
+                call = None
+                for row in sorted(session.rows, key=table.text.line):
+                    shape = table.shapes[row]
+                    if shape.kind == "model_call" or (shape.kind, shape.logged_name) == ("message", "user"):
+                        call = row
+                    elif shape.kind == "tool_call" and call is not None and table.selected[row]:
+                        found[call].append(row)
+        return {row: tools for row, tools in found.items() if table.shapes[row].kind == "model_call"}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from heapq import heappop, heappush
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from runlane.model.times import MS, ROUNDING_NS
 
@@ -21,13 +21,13 @@ def tracks(parents: Sequence[int], lanes: Sequence[int], bars: Sequence[Bar | No
 
     extents, heights, rows = list(bars), [int(bar is not None) for bar in bars], [0] * len(bars)
     for holder in sorted(children, reverse=True):
-        timed = sorted((extent, step) for step in children[holder] if (extent := extents[step]))
+        timed = sorted([(extent, step) for step in children[holder] if (extent := extents[step])])
         if not timed:
             continue
         own = bars[holder] if holder >= 0 else None
         height = _shelve(timed, heights, rows, first_row=int(own is not None))
         if holder >= 0:
-            start, end = timed[0][0][0], max(extent[1] for extent, _ in timed)
+            start, end = timed[0][0][0], max([extent[1] for extent, _ in timed])
             extents[holder] = (min(start, own[0]), max(end, own[1])) if own else (start, end)
             heights[holder] = height
     for step, holder in enumerate(holders):
@@ -38,6 +38,10 @@ def tracks(parents: Sequence[int], lanes: Sequence[int], bars: Sequence[Bar | No
 
 def _shelve(siblings: list[tuple[Bar, int]], heights: list[int], rows: list[int], first_row: int) -> int:
     """Put each sibling on the first shelf that is free when it starts. Returns the row below the last shelf."""
+    if all(before[1] <= after[0] for (before, _), (after, _) in pairwise(siblings)):  # as most are: one after another
+        for _, step in siblings:
+            rows[step] = first_row
+        return first_row + max([heights[step] for _, step in siblings])
     busy: list[tuple[float, int]] = []
     free: list[int] = []
     shelf_heights: list[int] = []

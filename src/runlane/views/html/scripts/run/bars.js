@@ -1,10 +1,21 @@
-// @ts-nocheck
 // Where the timeline's bars lie, indexed so that a frame costs as much as its pixels, however many steps there are.
 
 export const TRACK = 23;
 export const LANE_GAP = 6;
 
-/** The first index from `low` on at which `test` holds, given that it holds at all later ones. */
+/** @typedef {{ start: number, end: number }} Stretch Between two spots of the axis. */
+/** @typedef {Stretch & { step: number, track: Track }} Bar */
+/**
+ * A row of a lane. Its lists are in time order. `dimmed` are shown only as the ancestors of others.
+ * @typedef {{ top: number, lit: Bar[], dimmed: Bar[], troubled: Bar[], critical: Stretch[] }} Track
+ */
+/** @typedef {{ name: string, top: number, height: number }} Lane */
+
+/**
+ * The first index from `low` on at which `test` holds, given that it holds at all later ones.
+ * @template T
+ * @param {T[]} items @param {(item: T) => boolean} test
+ */
 export function firstWhere(items, test, low = 0) {
   let high = items.length;
   while (low < high) {
@@ -15,60 +26,72 @@ export function firstWhere(items, test, low = 0) {
   return low;
 }
 
+/** The bars of the steps that the tree shows. */
 export class Bars {
-  /** Top to bottom. Each has lists of bars in time order: `lit`, `dimmed` by a filter, `troubled` and `critical`. */
+  /** @type {Track[]} Top to bottom. */
   tracks = [];
+  /** @type {Lane[]} */
   lanes = [];
   height = 0;
-  #byStep = [];
+  /** @type {(Bar | undefined)[]} */
+  #byStep;
 
-  constructor(run) {
-    const { steps, matches, onlyLane } = run;
-    const firstTracks = run.data.lanes.map((lane, number) =>
-      onlyLane < 0 || onlyLane === number ? this.#addLane(lane) : -1,
-    );
-    for (let step = 0; step < run.count; step++) {
-      const first = firstTracks[steps.lane[step]];
-      if (steps.start[step] === null || first < 0) continue;
-      const track = this.tracks[first + steps.track[step]];
-      const bar = { step, start: steps.start[step], end: steps.end[step], track };
+  /** @param {import("./state.js").RunState} state @param {import("./scale.js").Scale} scale */
+  constructor(state, scale) {
+    const { steps, count, data } = state.run;
+    const ok = data.words.indexOf("ok");
+    /** @type {Track[][]} With a hole for each track that has no bar. */
+    const byLane = data.lanes.map(() => []);
+    this.#byStep = new Array(count);
+    for (let step = 0; step < count; step++) {
+      const [start, end] = [steps.start[step], steps.end[step]];
+      if (start === null || end === null || !state.shows(step)) continue;
+      const tracks = byLane[steps.lane[step]];
+      tracks[steps.track[step]] ??= { top: 0, lit: [], dimmed: [], troubled: [], critical: [] };
+      const bar = { step, start: scale.spot(start), end: scale.spot(end), track: tracks[steps.track[step]] };
       this.#byStep[step] = bar;
-      if (matches && !matches[step]) track.dimmed.push(bar);
-      else track[run.word("status", step) === "ok" ? "lit" : "troubled"].push(bar);
+      if (!state.matches(step)) bar.track.dimmed.push(bar);
+      else (steps.status[step] === ok ? bar.track.lit : bar.track.troubled).push(bar);
     }
-    for (const [step, start, end] of run.data.critical) this.#byStep[step]?.track.critical.push({ start, end });
-    for (const track of this.tracks) {
+    for (const [step, start, end] of data.critical) {
+      this.of(step)?.track.critical.push({ start: scale.spot(start), end: scale.spot(end) });
+    }
+    for (const [lane, tracks] of byLane.entries()) this.#addLane(data.lanes[lane], tracks.filter(Boolean));
+  }
+
+  /** @param {string} name @param {Track[]} tracks */
+  #addLane(name, tracks) {
+    if (!tracks.length) return;
+    for (const [row, track] of tracks.entries()) {
+      track.top = this.height + LANE_GAP + row * TRACK;
       for (const bars of [track.lit, track.dimmed, track.troubled, track.critical])
         bars.sort((a, b) => a.start - b.start || a.end - b.end);
+      this.tracks.push(track);
     }
-  }
-
-  #addLane(lane) {
-    const first = this.tracks.length;
-    if (!lane.tracks) return first;
-    for (let row = 0; row < lane.tracks; row++) {
-      this.tracks.push({ top: this.height + LANE_GAP + row * TRACK, lit: [], dimmed: [], troubled: [], critical: [] });
-    }
-    const height = lane.tracks * TRACK + 2 * LANE_GAP;
-    this.lanes.push({ name: lane.name, top: this.height, height });
+    const height = tracks.length * TRACK + 2 * LANE_GAP;
+    this.lanes.push({ name, top: this.height, height });
     this.height += height;
-    return first;
   }
 
+  /** @param {number} step */
   of(step) {
     return this.#byStep[step];
   }
 
-  /** The bar at a time and a height, or the nearest within `slack` milliseconds. A speck beats a bar, being harder to hit. */
-  at(time, y, slack) {
+  /**
+   * The bar at a spot and a height, or the nearest within `slack`. A speck beats a bar, being harder to hit.
+   * @param {number} spot @param {number} y @param {number} slack
+   * @returns {Bar | undefined}
+   */
+  at(spot, y, slack) {
     const track = this.tracks[firstWhere(this.tracks, (each) => each.top + TRACK > y)];
-    if (!track || track.top > y) return null;
-    const distance = (bar) => Math.max(0, bar.start - time, time - bar.end);
+    if (!track || track.top > y) return undefined;
+    const distance = (/** @type {Bar} */ bar) => Math.max(0, bar.start - spot, spot - bar.end);
     const near = [track.troubled, track.lit, track.dimmed].flatMap((bars) => {
-      const next = firstWhere(bars, (bar) => bar.start > time);
+      const next = firstWhere(bars, (bar) => bar.start > spot);
       return bars.slice(Math.max(0, next - 2), next + 1);
     });
-    const cost = (bar) => distance(bar) + Math.min(slack, bar.end - bar.start);
-    return near.filter((bar) => distance(bar) <= slack).sort((a, b) => cost(a) - cost(b))[0] ?? null;
+    const cost = (/** @type {Bar} */ bar) => distance(bar) + Math.min(slack, bar.end - bar.start);
+    return near.filter((bar) => distance(bar) <= slack).sort((a, b) => cost(a) - cost(b))[0];
   }
 }

@@ -1,86 +1,197 @@
-// @ts-nocheck
 // Search, and the filters by lane and status.
-import { button, byId, el, fill } from "../common/dom.js";
+import { button, byId, el, fill, withAttributes } from "../common/dom.js";
 import { sign } from "../common/marks.js";
-import { flatText } from "../common/values.js";
+import { amend } from "../shell/address.js";
+import { isServed, wordsOf } from "../shell/source.js";
+import { firstWhere } from "./bars.js";
+import { redraw } from "./redraw.js";
+import { Search, termsOf } from "./search.js";
+import { ANCESTOR, MATCH } from "./state.js";
+
+/** @typedef {import("./outline.js").Outline} Outline */
+
+/** The changes to an address that take every filter off. */
+export const NO_FILTERS = { q: null, lane: null, status: null };
+const TYPING_MS = 120;
 
 export class Filters {
-  #search = byId("search");
-  #lane = byId("lane");
+  #state;
+  #box = byId("search", HTMLInputElement);
+  #lanes = byId("lane", HTMLSelectElement);
+  #lane = "";
+  /** @type {Set<string>} */
   #statuses = new Set();
-  #texts = [];
+  #search = new Search();
+  /** @type {WeakMap<Outline, { query: string, flags: Uint8Array }>} The latest search of each outline. */
+  #found = new WeakMap();
+  /** @type {Map<string, number>} How many steps of each status pass the other filters. */
+  #counts = new Map();
   #applying = Promise.resolve();
+  /** Why there is no count to show. */
+  #trouble = "";
 
-  constructor(run) {
-    this.run = run;
-    for (const [number, lane] of run.data.lanes.entries()) this.#lane.add(new Option(lane.name, number));
-    this.#lane.hidden = run.data.lanes.length < 2;
-    fill(byId("statuses"), run.data.statuses.length > 1 && run.data.statuses.map((each) => this.#chip(each)));
-    this.#lane.addEventListener("change", () => this.#apply());
-    this.#search.addEventListener("input", () => this.#apply());
-    this.#search.addEventListener("keydown", async (event) => {
-      if (event.key === "Escape") byId("tree").focus();
-      if (event.key !== "Enter") return;
-      await this.#applying;
-      run.selectNext((step) => run.matches?.[step], event.shiftKey ? -1 : 1);
+  /** @param {import("./state.js").RunState} state */
+  constructor(state) {
+    this.#state = state;
+    this.#box.addEventListener("input", () => this.#changed(isServed ? TYPING_MS : 0));
+    this.#box.addEventListener("keydown", (event) => this.#press(event));
+    this.#lanes.addEventListener("change", () => {
+      this.#lane = this.#lanes.value;
+      this.#changed();
     });
-    // A finding or a link can lead to a step that the filters hide.
-    run.addEventListener("select", ({ detail }) => {
-      if (detail.zoom && run.matches && !run.matches[run.selected]) this.#clear();
+    byId("clear-filters").addEventListener("click", async () => {
+      this.#set(new URLSearchParams());
+      await this.#changed();
+      byId("tree").focus();
     });
+    for (const listeners of [state.onSelect, state.onFilter, state.onRenew]) listeners.add(() => this.#draw());
+    this.filterOf(state.run);
+    this.#draw();
   }
 
-  #chip([status, count]) {
+  /** Filter as an address says. @param {URLSearchParams} address */
+  async show(address) {
+    const before = JSON.stringify(this.#keys());
+    this.#set(address);
+    if (JSON.stringify(this.#keys()) !== before) await this.#apply();
+  }
+
+  /** Do the search that `filterOf` needs. False if it is no longer wanted. @param {Outline} run */
+  async prepare(run) {
+    const query = this.#query();
+    const isWanted = () => query === this.#query();
+    if (!query || this.#found.get(run)?.query === query) return true;
+    const flags = await this.#search.flags(run, termsOf(query), isWanted);
+    if (flags && isWanted()) this.#found.set(run, { query, flags });
+    return isWanted();
+  }
+
+  /**
+   * @param {Outline} run
+   * @returns {import("./state.js").Filter | null}
+   */
+  filterOf(run) {
+    const terms = termsOf(this.#query());
+    const flags = terms.length ? this.#found.get(run)?.flags : undefined;
+    const lane = this.#lane ? run.data.lanes.indexOf(this.#lane) : null;
+    const wanted = this.#statuses.size ? [...this.#statuses].map((each) => run.data.words.indexOf(each)) : null;
+    const [counts, kept] = [new Int32Array(run.data.words.length), new Uint8Array(run.count)];
+    const { parent, status } = run.steps;
+    const matches = [];
+    for (let step = 0; step < run.count; step++) {
+      if ((flags && !flags[step]) || (lane !== null && run.steps.lane[step] !== lane)) continue;
+      if (run.isWhole(step)) counts[status[step]]++;
+      else if (!flags || wanted) continue; // a session is found only by its name
+      if (wanted && !wanted.includes(status[step])) continue;
+      matches.push(step);
+      kept[step] = MATCH;
+      for (let up = parent[step]; up >= 0 && !kept[up]; up = parent[up]) kept[up] = ANCESTOR;
+    }
+    this.#counts = new Map(run.data.statuses.map((each) => [each, counts[run.data.words.indexOf(each)]]));
+    return flags || lane !== null || wanted ? { matches, kept, terms } : null;
+  }
+
+  #query() {
+    return termsOf(this.#box.value).join(" ");
+  }
+
+  #keys() {
+    return { q: this.#box.value, lane: this.#lane, status: [...this.#statuses].join(",") };
+  }
+
+  /** @param {URLSearchParams} address */
+  #set(address) {
+    if (this.#box.value !== (address.get("q") ?? "")) this.#box.value = address.get("q") ?? "";
+    this.#lane = address.get("lane") ?? "";
+    this.#statuses = new Set(address.get("status")?.split(","));
+  }
+
+  /** The reader changed a filter. The chosen step becomes one that passes, so that the pane agrees with the tree. */
+  #changed(waitMs = 0) {
+    amend(this.#keys());
+    const query = this.#query();
+    const work = async () => {
+      if (waitMs && query) await new Promise((resolve) => setTimeout(resolve, waitMs));
+      if (query !== this.#query() || !(await this.#apply())) return;
+      const state = this.#state;
+      if (state.filter && !state.matches(state.selected)) state.select(state.filter.matches[0] ?? -1, "jump");
+    };
+    this.#applying = work();
+    return this.#applying;
+  }
+
+  async #apply() {
+    const state = this.#state;
+    this.#say(this.#query() && "Searching…");
+    try {
+      let run;
+      do {
+        run = state.run;
+        if (!(await this.prepare(run))) return false;
+      } while (run !== state.run);
+    } catch (error) {
+      this.#say(`The search failed: ${wordsOf(error)}`);
+      return false;
+    }
+    this.#trouble = "";
+    state.narrow(this.filterOf(state.run));
+    return true;
+  }
+
+  /** @param {KeyboardEvent} event */
+  async #press(event) {
+    if (event.key === "Escape") {
+      this.#box.value = "";
+      await this.#changed();
+      byId("tree").focus({ preventScroll: true });
+    } else if (event.key === "Enter") {
+      const before = this.#state.selected;
+      await this.#applying;
+      // The search that was still going may itself have led to its first match.
+      if (this.#state.filter && this.#state.selected === before) this.#state.selectNext(event.shiftKey ? -1 : 1);
+    }
+  }
+
+  /** @param {string} trouble */
+  #say(trouble) {
+    this.#trouble = trouble;
+    this.#draw();
+  }
+
+  #draw() {
+    const { lanes, statuses } = this.#state.run.data;
+    const names = [...new Set([...lanes, this.#lane])].filter(Boolean);
+    redraw(this.#lanes, names, () => [new Option("All lanes", ""), names.map((name) => new Option(name, name))]);
+    this.#lanes.value = this.#lane;
+    this.#lanes.hidden = names.length < 2 && !this.#lane;
+    // A chip that is pressed stays, although its last step has ended.
+    const chips = [...new Set([...(statuses.length > 1 ? statuses : []), ...this.#statuses])];
+    const drawn = chips.map((each) => [each, this.#counts.get(each), this.#statuses.has(each)]);
+    redraw(byId("statuses"), drawn, () => chips.map((each) => this.#chip(each)));
+    const said = this.#trouble || this.#position();
+    if (byId("matches").textContent !== said) fill(byId("matches"), said);
+  }
+
+  #position() {
+    const { filter, selected } = this.#state;
+    if (!filter) return "";
+    const all = filter.matches.length.toLocaleString("en");
+    const at = firstWhere(filter.matches, (step) => step >= selected);
+    if (filter.matches.length > 1 && filter.matches[at] === selected)
+      return `${(at + 1).toLocaleString("en")} of ${all}`;
+    return `${all} ${filter.matches.length === 1 ? "match" : "matches"}`;
+  }
+
+  /** @param {string} status */
+  #chip(status) {
     const toggle = () => {
       if (!this.#statuses.delete(status)) this.#statuses.add(status);
-      chip.ariaPressed = this.#statuses.has(status);
-      this.#apply();
+      this.#changed();
     };
-    const chip = button("chip", toggle, sign(status), status, el("span.muted", count));
-    chip.ariaPressed = false;
-    return chip;
-  }
-
-  #clear() {
-    this.#search.value = this.#lane.value = "";
-    this.#statuses.clear();
-    for (const chip of byId("statuses").children) chip.ariaPressed = false;
-    this.#apply();
-  }
-
-  #apply() {
-    this.#applying = this.#match();
-  }
-
-  async #match() {
-    const { run } = this;
-    const typed = this.#search.value;
-    const terms = typed.toLowerCase().split(/\s+/).filter(Boolean);
-    while (terms.length && this.#texts.length < run.count) {
-      byId("matches").value = "Searching…";
-      await this.#readMore();
-      if (typed !== this.#search.value) return;
-    }
-    const lane = this.#lane.value ? Number(this.#lane.value) : -1;
-    const passes = (_, step) =>
-      (lane < 0 || run.steps.lane[step] === lane) &&
-      (!this.#statuses.size || (run.steps.line[step] > 0 && this.#statuses.has(run.word("status", step)))) &&
-      terms.every((term) => this.#texts[step].includes(term));
-    const matches = terms.length || lane >= 0 || this.#statuses.size ? Uint8Array.from(run.steps.line, passes) : null;
-    const found = matches?.reduce((sum, flag, step) => sum + (flag && run.steps.line[step] > 0), 0);
-    byId("matches").value = matches ? `${found.toLocaleString("en")} ${found === 1 ? "match" : "matches"}` : "";
-    run.filter(matches, lane);
-  }
-
-  async #readMore() {
-    const { run } = this;
-    await run.load(this.#texts.length);
-    for (let step = this.#texts.length; step < run.count; step++) {
-      const details = run.details(step);
-      if (!details) break;
-      const names = ["name", "kind", "model"].map((column) => run.word(column, step));
-      const parts = [...names, run.laneName(step), details.facts.Id ?? "", ...Object.values(details.content)];
-      this.#texts.push(flatText(parts).toLowerCase());
-    }
+    const count = el("span.muted", (this.#counts.get(status) ?? 0).toLocaleString("en"));
+    return withAttributes(button("chip", toggle, sign(status), status, count), {
+      "aria-pressed": this.#statuses.has(status),
+      "data-key": status,
+    });
   }
 }

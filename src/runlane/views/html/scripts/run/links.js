@@ -1,23 +1,29 @@
-// @ts-nocheck
-// The address names the chosen step as FILE:LINE, so that it can be passed on.
-import { amend } from "../shell/address.js";
+// The address names a step as FILE:LINE, or a session by its name. Where several share that, `n` tells them apart.
 
-export function keepAddress(run) {
-  run.addEventListener("select", () => amend(addressOf(run, run.selected)));
-}
+/** @typedef {import("./outline.js").Outline} Outline */
 
-/** A line of another tool's log can hold several steps, and a session has no line. `n` tells those apart. */
-function stepsAt(run, place) {
-  const line = Number(place.split(":").at(-1));
-  return [...run.steps.line.keys()].filter((step) => run.steps.line[step] === line && run.place(step) === place);
-}
-
+/** -1 if the run has no such step. @param {Outline} run @param {URLSearchParams} address */
 export function stepAt(run, address) {
-  if (!address.has("step")) return -1;
-  return stepsAt(run, address.get("step"))[(address.get("n") ?? 1) - 1] ?? -1;
+  return stepsCalled(run, address.get("step") ?? "")[Number(address.get("n") ?? 1) - 1] ?? -1;
 }
 
-function addressOf(run, step) {
-  const number = stepsAt(run, run.place(step)).indexOf(step) + 1;
-  return { step: run.place(step), n: number > 1 ? number : null };
+/** @param {Outline} run @param {number} step */
+export function addressOf(run, step) {
+  if (step < 0) return { step: null, n: null };
+  const name = run.place(step) || run.word("name", step);
+  const number = stepsCalled(run, name).indexOf(step) + 1;
+  return { step: name, n: number > 1 ? number : null };
+}
+
+/** @param {Outline} run @param {string} name */
+function stepsCalled(run, name) {
+  const nodes = run.atLine(0).filter((step) => !name || run.word("name", step) === name);
+  const line = Number(name.match(/:(\d+)$/)?.[1]);
+  if (nodes.length || !line) return nodes;
+  const steps = run.atLine(line);
+  const exact = steps.filter((step) => run.place(step) === name);
+  if (exact.length) return exact;
+  // Files are named from the folder that they share, and that moves up as a live run gains more of them.
+  const deeper = steps.filter((step) => run.place(step).endsWith(`/${name}`));
+  return new Set(deeper.map((step) => run.place(step))).size === 1 ? deeper : [];
 }

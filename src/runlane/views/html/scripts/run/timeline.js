@@ -1,97 +1,195 @@
-// @ts-nocheck
-// The swimlanes: which stretch of time is in view, and what the pointer does there.
-
-import { byId, el, fill, oncePerFrame } from "../common/dom.js";
-import { badge } from "../common/marks.js";
-import { Bars, TRACK } from "./bars.js";
+// The swimlanes: which stretch of time, and which lanes, are in view.
+import { byId, fill, oncePerFrame } from "../common/dom.js";
+import { Bars, LANE_GAP, TRACK } from "./bars.js";
 import { AXIS, Painter } from "./painter.js";
+import { Scale } from "./scale.js";
+
+/** @typedef {import("./bars.js").Bar} Bar */
 
 const SHORTEST_VIEW_MS = 0.05;
 const MARGIN = 14;
 const SLACK = 6;
+/** A bar that is less than this share of the view is zoomed to, until it is the second. */
+const TOO_SMALL = 1 / 300;
+const ZOOMED = 1 / 30;
 
+/** `from` and `to` are the spots of the axis at the edges of the view. */
 export class Timeline {
+  from = 0;
+  to = 1;
+  #state;
   #box = byId("lanes");
-  #canvas = byId("canvas");
-  #tooltip = byId("tooltip");
-  #drag = null;
+  #canvas = byId("canvas", HTMLCanvasElement);
+  #painter = new Painter(this.#canvas);
+  /** @type {{ scale: Scale, bars: Bars, whole: number, zero: number, longestName: number }} */
+  #layout;
+  #isFolded = true;
+  /** Whether the reader set the zoom. One that the page set follows the chosen step, out as well as in. */
+  #isByHand = false;
   #redraw = oncePerFrame(() => this.#draw());
 
-  constructor(run) {
-    this.run = run;
-    this.whole = Math.max(run.data.span_ms, 1);
-    this.painter = new Painter(this.#canvas, run);
-    this.longestName = Math.max(0, ...run.data.lanes.slice(0, 1000).map((lane) => lane.name.length));
-    this.#arrange();
-    byId("timeline").hidden = !this.bars.tracks.length;
+  /** @param {import("./state.js").RunState} state */
+  constructor(state) {
+    this.#state = state;
+    this.#layout = this.#arrange();
     this.showAll();
-    run.addEventListener("filter", () => this.#arrange());
-    run.addEventListener("select", ({ detail }) => this.#reveal(detail.zoom));
-    this.#listen();
+    state.onFilter.add(() => {
+      this.#rearrange();
+      this.#scrollToSelected();
+    });
+    state.onRenew.add(() => this.#rearrange());
+    state.onSelect.add((way) => this.#reveal(way !== "pointer" && way !== "key" && way !== "page"));
+    new ResizeObserver(this.#redraw).observe(this.#box);
+    this.#box.addEventListener("scroll", this.#redraw);
+    byId("zoom-in").addEventListener("click", () => this.zoom(2));
+    byId("zoom-out").addEventListener("click", () => this.zoom(1 / 2));
+    byId("zoom-all").addEventListener("click", () => this.showAll());
+    byId("more-lanes").addEventListener("click", () => (this.#box.scrollTop += this.#box.clientHeight - AXIS - TRACK));
+    byId("fold-idle").addEventListener("click", () => {
+      this.#isFolded = !this.#isFolded;
+      this.#rearrange();
+    });
   }
 
   recolour() {
-    this.painter.forgetColours();
+    this.#painter.forgetColours();
     this.#redraw();
   }
 
   showAll() {
-    this.#show(0, this.whole);
+    this.#isByHand = false;
+    this.#show(0, this.#layout.whole);
   }
 
-  /** Zoom in by a factor, keeping a time in its place: by default the chosen step's, if that is in view. */
+  /**
+   * Zoom in by a factor, keeping a spot in its place: by default the chosen step's, if that is in view.
+   * @param {number} factor
+   */
   zoom(factor, around = this.#focus()) {
     const length = Math.max(SHORTEST_VIEW_MS, (this.to - this.from) / factor);
+    this.#isByHand = true;
     this.#show(around - ((around - this.from) * length) / (this.to - this.from), length);
   }
 
+  /** @param {number} views */
   pan(views) {
-    this.#show(this.from + views * (this.to - this.from), this.to - this.from);
+    this.panTo(this.from + views * (this.to - this.from));
+  }
+
+  /** @param {number} from */
+  panTo(from) {
+    this.#show(from, this.to - this.from);
   }
 
   zoomToSelected() {
-    const bar = this.bars.of(this.run.selected);
+    const bar = this.#selectedBar();
+    this.#isByHand = true;
     if (bar) this.#centre(bar, (bar.end - bar.start) * 1.25 || (this.to - this.from) / 4);
   }
 
+  perPixel() {
+    const { left, right } = this.#view();
+    return (this.to - this.from) / (right - left);
+  }
+
+  /** @param {MouseEvent} event */
+  spotAt(event) {
+    return this.from + (event.offsetX - this.#view().left) * this.perPixel();
+  }
+
+  /** @param {MouseEvent} event */
+  barAt(event) {
+    if (event.offsetY < AXIS || event.offsetX < this.#view().gutter) return undefined;
+    return this.#layout.bars.at(
+      this.spotAt(event),
+      event.offsetY - AXIS + this.#box.scrollTop,
+      SLACK * this.perPixel(),
+    );
+  }
+
+  /** @param {MouseEvent} event */
+  foldAt(event) {
+    const spot = this.spotAt(event);
+    return event.offsetX < this.#view().gutter ? undefined : this.#layout.scale.foldsBetween(spot, spot).at(0);
+  }
+
+  #selectedBar() {
+    return this.#layout.bars.of(this.#state.selected);
+  }
+
   #focus() {
-    const bar = this.bars.of(this.run.selected);
-    const middle = bar && (bar.start + bar.end) / 2;
+    const bar = this.#selectedBar();
+    const middle = bar ? (bar.start + bar.end) / 2 : -1;
     return middle >= this.from && middle <= this.to ? middle : (this.from + this.to) / 2;
   }
 
+  /** @param {Bar} bar @param {number} length */
   #centre(bar, length) {
     this.#show((bar.start + bar.end - length) / 2, length);
   }
 
+  /** @param {number} from @param {number} length */
   #show(from, length) {
-    length = Math.max(SHORTEST_VIEW_MS, Math.min(this.whole, length));
-    this.from = Math.max(0, Math.min(this.whole - length, from));
-    this.to = this.from + length;
+    const { whole } = this.#layout;
+    const shown = Math.max(SHORTEST_VIEW_MS, Math.min(whole, length));
+    this.from = Math.max(0, Math.min(whole - shown, from));
+    this.to = this.from + shown;
     this.#redraw();
   }
 
   #arrange() {
-    this.bars = new Bars(this.run);
-    byId("lanes-extent").style.height = `${AXIS + this.bars.height}px`;
-    this.#redraw();
+    const { idle, span_ms, start_ms, lanes, steps } = this.#state.run.data;
+    const scale = new Scale(idle, this.#isFolded);
+    const bars = new Bars(this.#state, scale);
+    byId("lanes-extent").style.height = `${AXIS + bars.height}px`;
+    byId("timeline").hidden = steps.start.every((start) => start === null);
+    const toggle = fill(byId("fold-idle"), `Fold ${idle.label}`);
+    toggle.hidden = !idle.stretches.length;
+    toggle.ariaPressed = String(this.#isFolded);
+    const longestName = Math.max(0, ...lanes.slice(0, 1000).map((lane) => lane.length));
+    return { scale, bars, whole: Math.max(scale.spot(span_ms), 1), zero: start_ms, longestName };
   }
 
+  /** The same times and the same lane stay in view. A view of the whole run grows with it. */
+  #rearrange() {
+    const old = this.#layout;
+    const lane = old.bars.lanes.findLast((each) => each.top <= this.#box.scrollTop);
+    const below = this.#box.scrollTop - (lane?.top ?? 0);
+    this.#layout = this.#arrange();
+    const { scale, bars, whole, zero } = this.#layout;
+    const [from, to] = [this.from, this.to].map((spot) => scale.spot(old.scale.time(spot) + (old.zero - zero)));
+    if (this.to - this.from >= old.whole) this.#show(0, whole);
+    else this.#show(from, to - from);
+    const same = bars.lanes.find((each) => each.name === lane?.name);
+    if (same && same.top !== lane?.top) this.#box.scrollTop = same.top + below;
+  }
+
+  /** @param {boolean} mayZoom */
   #reveal(mayZoom) {
-    const bar = this.bars.of(this.run.selected);
+    const bar = this.#selectedBar();
     this.#redraw();
     if (!bar) return;
+    const { whole } = this.#layout;
     const [took, length] = [bar.end - bar.start, this.to - this.from];
-    if (mayZoom && took && took < length / 300) this.#centre(bar, took * 30);
-    else if (bar.end < this.from || bar.start > this.to) this.#centre(bar, length);
-    const room = this.#box.clientHeight - AXIS;
-    const { top } = bar.track;
-    if (top < this.#box.scrollTop || top + TRACK > this.#box.scrollTop + room) this.#box.scrollTop = top - room / 2;
+    const [isTooSmall, isTooLarge] = [took > 0 && took < length * TOO_SMALL, took > length];
+    if (this.#isByHand ? mayZoom && (isTooSmall || isTooLarge) : mayZoom || isTooLarge) {
+      this.#isByHand = false;
+      this.#centre(bar, took > 0 && took < whole * TOO_SMALL ? took / ZOOMED : whole);
+    } else if (bar.end < this.from || bar.start > this.to) this.#centre(bar, length);
+    this.#scrollToSelected();
   }
 
+  #scrollToSelected() {
+    const top = this.#selectedBar()?.track.top;
+    const room = this.#box.clientHeight - AXIS;
+    if (top !== undefined && (top < this.#box.scrollTop || top + TRACK > this.#box.scrollTop + room))
+      this.#box.scrollTop = top - room / 2;
+  }
+
+  /** @returns {import("./painter.js").View} */
   #view() {
     const { clientWidth: width, clientHeight: height, scrollTop: scroll } = this.#box;
-    const gutter = Math.round(Math.min(width / 4, 200, 28 + 7.5 * this.longestName));
+    const gutter = Math.round(Math.min(width / 4, 200, 28 + 7.5 * this.#layout.longestName));
     return {
       from: this.from,
       to: this.to,
@@ -107,84 +205,21 @@ export class Timeline {
   #draw() {
     const view = this.#view();
     if (!view.width) return;
+    const { scale, bars } = this.#layout;
+    const [from, to] = [this.from, this.to].map((spot) => scale.time(spot).toFixed(1));
     Object.assign(this.#canvas.style, { width: `${view.width}px`, height: `${view.height}px` });
-    this.#canvas.ariaLabel = `Timeline from ${this.from.toFixed(1)} to ${this.to.toFixed(1)} ms. The tree lists the same steps.`;
-    this.painter.paint(this.bars, view);
+    this.#canvas.ariaLabel = `Timeline from ${from} to ${to} ms. The tree lists the same steps.`;
+    this.#painter.paint(this.#state, bars, scale, view);
+    this.#countHidden(view.scroll + view.height - AXIS);
   }
 
-  #perPixel() {
-    const { left, right } = this.#view();
-    return (this.to - this.from) / (right - left);
-  }
-
-  #timeAt(event) {
-    return this.from + (event.offsetX - this.#view().left) * this.#perPixel();
-  }
-
-  #barAt(event) {
-    if (event.offsetY < AXIS || event.offsetX < this.#view().gutter) return null;
-    return this.bars.at(this.#timeAt(event), event.offsetY - AXIS + this.#box.scrollTop, SLACK * this.#perPixel());
-  }
-
-  #listen() {
-    const on = (type, listener) => this.#canvas.addEventListener(type, listener, { passive: false });
-    new ResizeObserver(this.#redraw).observe(this.#box);
-    this.#box.addEventListener("scroll", this.#redraw);
-    byId("zoom-in").addEventListener("click", () => this.zoom(2));
-    byId("zoom-out").addEventListener("click", () => this.zoom(1 / 2));
-    byId("zoom-all").addEventListener("click", () => this.showAll());
-    on("wheel", (event) => this.#wheel(event));
-    on("pointerdown", (event) => {
-      this.#drag = { x: event.clientX, y: event.clientY, from: this.from, scroll: this.#box.scrollTop, moved: false };
-      this.#canvas.setPointerCapture(event.pointerId);
-    });
-    on("pointermove", (event) => (this.#drag ? this.#dragTo(event) : this.#hover(event)));
-    on("pointerup", (event) => {
-      const bar = this.#drag && !this.#drag.moved && this.#barAt(event);
-      if (bar) this.run.select(bar.step);
-    });
-    on("lostpointercapture", () => (this.#drag = null));
-    on("pointerleave", () => (this.#tooltip.hidden = true));
-    on("dblclick", (event) => (this.#barAt(event) ? this.zoomToSelected() : this.zoom(2, this.#timeAt(event))));
-  }
-
-  #wheel(event) {
-    this.#tooltip.hidden = true;
-    const sideways = event.shiftKey
-      ? event.deltaX || event.deltaY
-      : Math.abs(event.deltaX) > Math.abs(event.deltaY) && event.deltaX;
-    // A pinch on a touchpad arrives as Ctrl and the wheel, in smaller steps.
-    if (event.ctrlKey || event.metaKey)
-      this.zoom(Math.exp(-Math.max(-40, Math.min(40, event.deltaY)) / 100), this.#timeAt(event));
-    else if (sideways) this.#show(this.from + sideways * this.#perPixel(), this.to - this.from);
-    else return;
-    event.preventDefault();
-  }
-
-  #dragTo(event) {
-    const drag = this.#drag;
-    const [across, down] = [event.clientX - drag.x, event.clientY - drag.y];
-    drag.moved ||= Math.hypot(across, down) > 4;
-    if (!drag.moved) return;
-    this.#tooltip.hidden = true;
-    this.#box.scrollTop = drag.scroll - down;
-    this.#show(drag.from - across * this.#perPixel(), this.to - this.from);
-  }
-
-  #hover(event) {
-    const bar = this.#barAt(event);
-    this.#canvas.classList.toggle("over-bar", Boolean(bar));
-    this.#tooltip.hidden = !bar;
-    if (!bar) return;
-    const word = (column) => this.run.word(column, bar.step);
-    const figures = [word("took"), word("total") || word("cost")].filter(Boolean).join(" · ");
-    fill(
-      this.#tooltip,
-      el("strong", word("name")),
-      word("status") !== "ok" && badge(word("status")),
-      figures && el("span.muted", figures),
-    );
-    const left = Math.min(event.clientX + 12, innerWidth - this.#tooltip.offsetWidth - 8);
-    this.#tooltip.style.translate = `${left}px ${event.clientY + 16}px`;
+  /** @param {number} bottom */
+  #countHidden(bottom) {
+    const { lanes, tracks } = this.#layout.bars;
+    const hiddenLanes = lanes.filter((lane) => lane.top + LANE_GAP + TRACK / 2 > bottom).length;
+    const hidden = hiddenLanes || tracks.filter((track) => track.top + TRACK / 2 > bottom).length;
+    const more = byId("more-lanes");
+    more.hidden = !hidden;
+    fill(more, `${hidden.toLocaleString("en")} more ${hiddenLanes ? "lane" : "row"}${hidden === 1 ? "" : "s"} ↓`);
   }
 }

@@ -1,150 +1,179 @@
-// @ts-nocheck
 // The tree. Only the rows in view exist as elements.
-import { byId, el, fill, oncePerFrame, withAttributes } from "../common/dom.js";
-import { sign } from "../common/marks.js";
-import { gist } from "../common/values.js";
+import { byId, el, oncePerFrame } from "../common/dom.js";
+import { firstWhere } from "./bars.js";
+import { drawRow } from "./row.js";
 
 const TREE_ROW = 28;
 const SPARE_ROWS = 6;
-const DEEPEST_INDENT = 14;
+/** Browsers cap an element's height. Past this, a pixel of the scroll bar stands for several of the list. */
+const TALLEST = 8e6;
 
 export class Tree {
+  #state;
   #box = byId("tree");
   #extent = el("div.tree-extent");
+  /** @type {Set<number>} */
   #folded = new Set();
+  /** @type {number[]} The steps that have a row. */
   #shown = [];
+  /** @type {Map<number, HTMLElement>} */
   #rows = new Map();
+  /** How far down the list the view begins, and the scroll position that stands for it. */
+  #top = 0;
+  #scrolled = 0;
   #redraw = oncePerFrame(() => this.#draw());
 
-  constructor(run) {
-    this.run = run;
+  /** @param {import("./state.js").RunState} state */
+  constructor(state) {
+    this.#state = state;
     this.#box.append(this.#extent);
     this.#box.addEventListener("scroll", this.#redraw);
     this.#box.addEventListener("click", (event) => this.#click(event));
     new ResizeObserver(this.#redraw).observe(this.#box);
-    run.addEventListener("select", () => this.#reveal());
-    run.addEventListener("filter", () => {
+    state.onSelect.add(() => this.#reveal());
+    state.onFilter.add(() => {
       this.#folded.clear();
-      this.#box.scrollTop = 0;
       this.#list();
-      this.#scrollToSelected();
+      this.#scrollTo(0);
+      this.#reveal();
     });
+    state.onRenew.add((moved) => this.#renew(moved));
     this.#list();
   }
 
-  move(rows) {
-    const at = this.#shown.indexOf(this.run.selected);
-    const step = this.#shown[at < 0 ? 0 : Math.max(0, Math.min(this.#shown.length - 1, at + rows))];
-    if (step !== undefined) this.run.select(step);
+  /** The steps whose rows exist now. */
+  get inView() {
+    return [...this.#rows.keys()];
   }
 
+  /** @param {number} rows */
+  move(rows) {
+    const at = this.#indexOf(this.#state.selected);
+    const to = at < 0 && rows < Infinity ? 0 : Math.max(0, Math.min(this.#shown.length - 1, at + rows));
+    if (this.#shown.length) this.#state.select(this.#shown[to], "key");
+  }
+
+  /** @param {number} pages */
   movePages(pages) {
     this.move(pages * Math.floor(this.#box.clientHeight / TREE_ROW));
   }
 
   fold() {
-    const { selected, steps } = this.run;
-    if (this.#hasChildren(selected) && !this.#folded.has(selected)) this.#toggle(selected);
-    else if (steps.parent[selected] >= 0) this.run.select(steps.parent[selected]);
+    const { selected, run } = this.#state;
+    if (run.hasChildren(selected) && !this.#folded.has(selected)) this.#toggle(selected);
+    else if (run.steps.parent[selected] >= 0) this.#state.select(run.steps.parent[selected], "key");
   }
 
   unfold() {
-    const { selected } = this.run;
+    const { selected, run } = this.#state;
     if (this.#folded.has(selected)) this.#toggle(selected);
-    else if (this.#hasChildren(selected)) this.move(1);
+    else if (run.hasChildren(selected)) this.move(1);
   }
 
-  #hasChildren(step) {
-    return this.run.after[step] > step + 1;
-  }
-
+  /** @param {number} step */
   #toggle(step) {
+    const top = this.#readTop();
     if (!this.#folded.delete(step)) this.#folded.add(step);
     this.#list();
+    this.#scrollTo(top);
   }
 
+  /** @param {MouseEvent} event */
   #click({ target }) {
-    const row = target.closest(".row");
+    const row = target instanceof Element && target.closest(".row");
     if (!row) return;
-    const step = Number(row.dataset.step);
-    if (target.matches(".twisty") && this.#hasChildren(step)) this.#toggle(step);
-    else this.run.select(step);
+    const step = Number(row.getAttribute("data-step"));
+    if (target.matches(".twisty") && this.#state.run.hasChildren(step)) this.#toggle(step);
+    else this.#state.select(step, "pointer");
   }
 
-  /** Work out which steps have a row: those that match, with their ancestors, unless folded away. */
+  /** @param {number} step */
+  #indexOf(step) {
+    const at = firstWhere(this.#shown, (each) => each >= step);
+    return this.#shown[at] === step ? at : -1;
+  }
+
+  /** Work out which steps have a row: those that pass the filters, with their ancestors, unless folded away. */
   #list() {
-    const { count, matches, after, steps } = this.run;
-    const kept = matches?.slice();
-    for (let step = count - 1; kept && step >= 0; step--) {
-      if (kept[step] && steps.parent[step] >= 0) kept[steps.parent[step]] = 1;
-    }
+    const { count, after } = this.#state.run;
     this.#shown = [];
     for (let step = 0; step < count; step = this.#folded.has(step) ? after[step] : step + 1) {
-      if (!kept || kept[step]) this.#shown.push(step);
+      if (this.#state.shows(step)) this.#shown.push(step);
     }
-    this.#extent.style.height = `${this.#shown.length * TREE_ROW}px`;
+    this.#extent.style.height = `${Math.min(TALLEST, this.#shown.length * TREE_ROW)}px`;
+    this.#extent.style.paddingTop = "0";
     this.#box.hidden = !this.#shown.length;
     byId("no-steps").hidden = !this.#box.hidden;
-    this.#rows.clear();
-    this.#draw();
+  }
+
+  /** The row that is being read keeps its place on the screen, whatever arrives above it.
+   * @param {import("./state.js").Moved} moved
+   */
+  #renew(moved) {
+    const top = this.#readTop();
+    const first = Math.floor(top / TREE_ROW);
+    const visible = this.#shown.slice(first, Math.ceil((top + this.#box.clientHeight) / TREE_ROW)).map(moved);
+    this.#folded = new Set([...this.#folded].map(moved));
+    this.#rows = new Map([...this.#rows].map(([step, row]) => [moved(step), row]));
+    this.#list();
+    const anchor = visible.findIndex((step) => this.#indexOf(step) >= 0);
+    this.#scrollTo(anchor < 0 ? top : top + (this.#indexOf(visible[anchor]) - first - anchor) * TREE_ROW);
   }
 
   #reveal() {
-    if (this.run.ancestors(this.run.selected).filter((up) => this.#folded.delete(up)).length) this.#list();
-    this.#scrollToSelected();
+    const { run, selected } = this.#state;
+    const top = this.#readTop();
+    if (run.ancestors(selected).filter((up) => this.#folded.delete(up)).length) this.#list();
+    const [at, height] = [this.#indexOf(selected) * TREE_ROW, this.#box.clientHeight];
+    const beyond = at < 0 ? 0 : Math.min(0, at - top) + Math.max(0, at + TREE_ROW - top - height);
+    this.#scrollTo(Math.abs(beyond) > TREE_ROW ? at - TREE_ROW * Math.floor(height / 2 / TREE_ROW) : top + beyond);
   }
 
-  #scrollToSelected() {
-    const top = this.#shown.indexOf(this.run.selected) * TREE_ROW;
-    const { scrollTop, clientHeight } = this.#box;
-    const beyond = Math.min(0, top - scrollTop) + Math.max(0, top + TREE_ROW - scrollTop - clientHeight);
-    if (top >= 0)
-      this.#box.scrollTop =
-        Math.abs(beyond) > TREE_ROW ? top - TREE_ROW * Math.floor(clientHeight / 2 / TREE_ROW) : scrollTop + beyond;
+  /** How many pixels of the list one of the scroll bar stands for. */
+  #ratio() {
+    const [whole, height] = [this.#shown.length * TREE_ROW, this.#box.clientHeight];
+    return whole > TALLEST ? (whole - height) / (TALLEST - height) : 1;
+  }
+
+  #readTop() {
+    if (this.#box.scrollTop !== this.#scrolled) {
+      this.#scrolled = this.#box.scrollTop;
+      this.#top = this.#scrolled * this.#ratio();
+    }
+    return this.#top;
+  }
+
+  /** @param {number} top */
+  #scrollTo(top) {
+    this.#top = Math.max(0, Math.min(top, this.#shown.length * TREE_ROW - this.#box.clientHeight));
+    // Setting it, even to what it is, would stop a scroll that is under way.
+    if (Math.abs(this.#box.scrollTop - this.#top / this.#ratio()) >= 0.5)
+      this.#box.scrollTop = this.#top / this.#ratio();
+    this.#scrolled = this.#box.scrollTop;
     this.#draw();
   }
 
   #draw() {
-    const first = Math.max(0, Math.floor(this.#box.scrollTop / TREE_ROW) - SPARE_ROWS);
-    const inView = this.#shown.slice(first, first + Math.ceil(this.#box.clientHeight / TREE_ROW) + 2 * SPARE_ROWS);
-    this.#rows = new Map(inView.map((step) => [step, this.#rows.get(step) ?? this.#row(step)]));
-    const rows = [...this.#rows.values()];
-    // A row that left the page between a press and its release would lose the click.
-    if (rows.length !== this.#extent.children.length || rows.some((row) => !row.isConnected)) fill(this.#extent, rows);
-    this.#extent.style.paddingTop = `${first * TREE_ROW}px`;
-    for (const [step, row] of this.#rows) row.ariaSelected = step === this.run.selected;
-    const active = this.#rows.get(this.run.selected);
-    if (active) this.#box.setAttribute("aria-activedescendant", active.id);
+    const { run, selected } = this.#state;
+    const top = this.#readTop();
+    const first = Math.max(0, Math.floor(top / TREE_ROW) - SPARE_ROWS);
+    const steps = this.#shown.slice(first, first + Math.ceil(this.#box.clientHeight / TREE_ROW) + 2 * SPARE_ROWS);
+    this.#rows = new Map(steps.map((step) => [step, this.#rows.get(step) ?? el("div")]));
+    for (const [step, row] of this.#rows) drawRow(row, this.#state, step, this.#folded.has(step));
+    this.#place([...this.#rows.values()]);
+    const offset = this.#scrolled - top + first * TREE_ROW;
+    this.#extent.style.paddingTop = `${Math.max(0, offset)}px`;
+    this.#extent.style.setProperty("--lift", `${Math.min(0, offset)}px`);
+    if (this.#rows.has(selected)) this.#box.setAttribute("aria-activedescendant", `step-${selected}`);
     else this.#box.removeAttribute("aria-activedescendant");
+    run.details.want(steps, this.#redraw);
   }
 
-  #row(step) {
-    const { run } = this;
-    const status = run.word("status", step);
-    const opensLane = run.data.lanes.length > 1 && run.openers.has(step);
-    const preview = el("span.preview");
-    const row = el(
-      `div.row.is-${status}`,
-      el("span.twisty"),
-      status === "ok" ? el(`span.dot.role-${run.word("role", step)}`) : sign(status),
-      el("span.name", run.word("name", step)),
-      opensLane && el("span.tag", run.laneName(step)),
-      status !== "ok" && el("span.status", status),
-      preview,
-      el("span.figure.cost", run.word("total", step) || run.word("cost", step)),
-      el("span.figure.took", run.word("took", step)),
-    );
-    withAttributes(row, { id: `step-${step}`, role: "treeitem", "aria-level": run.depth[step] + 1, "data-step": step });
-    if (this.#hasChildren(step)) row.ariaExpanded = !this.#folded.has(step);
-    row.classList.toggle("context", Boolean(run.matches) && !run.matches[step]);
-    row.style.setProperty("--depth", Math.min(run.depth[step], DEEPEST_INDENT));
-    run.load(step).then(() => (preview.textContent = previewOf(run.details(step), run.word("role", step))));
-    return row;
+  /** A row that left the page between a press and its release would lose the click. @param {Element[]} rows */
+  #place(rows) {
+    for (const row of [...this.#extent.children]) if (!rows.includes(row)) row.remove();
+    for (const [at, row] of rows.entries()) {
+      if (this.#extent.children[at] !== row) this.#extent.insertBefore(row, this.#extent.children[at] ?? null);
+    }
   }
-}
-
-function previewOf({ facts, content }, role) {
-  const reply = facts.Reply ?? (role === "model" ? content.Output : null);
-  const told = content.Error ?? content.Text ?? reply ?? content.Arguments ?? content.Fields ?? content.Output ?? "";
-  return gist(told);
 }

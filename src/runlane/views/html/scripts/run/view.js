@@ -1,55 +1,158 @@
-// @ts-nocheck
-// Puts the report together.
-
-import { byId } from "../common/dom.js";
-import { mount, setTitle } from "../shell/frame.js";
+// Puts a run's page together, and keeps it in step with the address and with the logs.
+import { byId, fill } from "../common/dom.js";
+import { address, amend, go, onAmend } from "../shell/address.js";
+import { mount } from "../shell/frame.js";
 import { load } from "../shell/source.js";
 import { onThemeChange } from "../shell/theme.js";
 import { showCharts } from "./charts.js";
-import { showDetails } from "./detail.js";
-import { Filters } from "./filters.js";
+import { keepTicking } from "./clock.js";
+import { Filters, NO_FILTERS } from "./filters.js";
+import { Findings } from "./findings.js";
 import { listenToKeys } from "./keys.js";
-import { keepAddress, stepAt } from "./links.js";
-import { Run } from "./run.js";
-import { showSummary } from "./summary.js";
+import { addressOf, stepAt } from "./links.js";
+import { showMasthead } from "./masthead.js";
+import { movesBetween } from "./moves.js";
+import { Outline } from "./outline.js";
+import { Pane } from "./pane.js";
+import { listenToPointer } from "./pointer.js";
+import { RunState } from "./state.js";
+import { Tabs } from "./tabs.js";
 import { Timeline } from "./timeline.js";
 import { Tree } from "./tree.js";
 
-function showTab(name) {
-  for (const each of ["steps", "charts"]) {
-    byId(each).hidden = each !== name;
-    byId(`show-${each}`).ariaPressed = each === name;
-  }
-  byId("filters").hidden = name !== "steps";
+/**
+ * @param {HTMLElement} element @param {URLSearchParams} first
+ * @returns {Promise<import("../shell/router.js").View>}
+ */
+export async function openRun(element, first) {
+  const run = await outlineOf(first.get("run") ?? "");
+  mount(element, "run");
+  const view = new RunView(element, run);
+  await view.show(first);
+  return view;
 }
 
-export async function openRun(element, address) {
-  const id = address.get("run");
-  const run = new Run(id, await load(`run/${id}`));
-  const closing = new AbortController();
-  mount(element, "run");
-  setTitle(run.data.title);
-  showSummary(run, (step) => {
-    run.select(step, true);
-    byId("tree").focus();
-  });
-  showCharts(run.data.charts, run.data.span_ms);
-  for (const name of ["steps", "charts"]) byId(`show-${name}`).addEventListener("click", () => showTab(name));
-  // These hear of a selection in this order: the steps must be in view, and unfiltered, before they are scrolled to.
-  run.addEventListener("select", () => showTab("steps"));
-  new Filters(run);
-  const timeline = new Timeline(run);
-  const tree = new Tree(run);
-  showDetails(run);
-  timeline.recolour();
-  onThemeChange(() => timeline.recolour(), closing.signal);
-  listenToKeys(run, tree, timeline, closing.signal);
-  const show = (address) => {
-    const step = stepAt(run, address);
-    if (step >= 0) run.select(step, true);
-    else run.select(run.data.cause?.step ?? run.steps.line.findIndex(Boolean));
-  };
-  show(address);
-  keepAddress(run);
-  return { show, refresh() {}, close: () => closing.abort() };
+/** @param {string} id */
+async function outlineOf(id) {
+  return new Outline(id, await load(`run/${id}`));
+}
+
+class RunView {
+  #state;
+  #tabs;
+  #filters;
+  #tree;
+  #pane;
+  #closing = new AbortController();
+  /** The address of a step that was clicked, which is on screen before the router tells of it. */
+  #clicked = "";
+
+  /** @param {HTMLElement} element @param {Outline} run */
+  constructor(element, run) {
+    const [state, { signal }] = [new RunState(run), this.#closing];
+    const goTo = (/** @type {number} */ step) => this.#goTo(step);
+    this.#state = state;
+    this.#showFigures();
+    new Findings(state, (step) => {
+      goTo(step);
+      byId("tree").focus({ preventScroll: true });
+    });
+    this.#tabs = new Tabs(state);
+    this.#filters = new Filters(state);
+    const timeline = new Timeline(state);
+    this.#tree = new Tree(state);
+    this.#pane = new Pane(state, goTo);
+    state.onSelect.add((way) => this.#selected(way));
+    onAmend(() => this.#followChat(), signal);
+    onThemeChange(() => timeline.recolour(), signal);
+    listenToPointer(timeline, state);
+    listenToKeys(state, this.#tree, timeline, signal);
+    keepTicking(element, state, signal);
+  }
+
+  /** @param {URLSearchParams} now */
+  async show(now) {
+    const isOnScreen = String(now) === this.#clicked;
+    this.#clicked = "";
+    await this.#tabs.show(now);
+    if (isOnScreen) return;
+    // Beside the conversation, which has a search of its own, the lanes show every step.
+    await this.#filters.show(this.#tabs.isChat ? new URLSearchParams() : now);
+    const state = this.#state;
+    if (!now.has("step")) return state.select(this.#tabs.isChat ? -1 : this.#firstToShow(), "page");
+    const step = stepAt(state.run, now);
+    if (step >= 0 && !state.shows(step)) {
+      amend(NO_FILTERS);
+      await this.#filters.show(address());
+    }
+    state.select(step, "link");
+  }
+
+  async refresh() {
+    const state = this.#state;
+    const run = await outlineOf(state.run.id);
+    const moved = movesBetween(state.run, run);
+    // What is on screen is loaded first, and then all changes in one go.
+    const onScreen = [state.selected, ...this.#tree.inView].map(moved).filter((step) => step >= 0);
+    await Promise.all(onScreen.map((step) => run.details.chunk(step).catch(() => {})));
+    while (!(await this.#filters.prepare(run)));
+    const wasChosen = state.selected >= 0;
+    state.renew(run, this.#filters.filterOf(run), moved);
+    this.#showFigures();
+    if (address().has("step") && wasChosen) amend(addressOf(run, state.selected));
+    else if (address().has("step") && stepAt(run, address()) >= 0) state.select(stepAt(run, address()), "link");
+    await this.#tabs.refresh();
+  }
+
+  close() {
+    this.#closing.abort();
+    this.#tabs.close();
+  }
+
+  #showFigures() {
+    const { run } = this.#state;
+    showMasthead(run);
+    showCharts(run.data.charts, run.data.span_ms);
+  }
+
+  #firstToShow() {
+    const { run, filter } = this.#state;
+    if (filter) return filter.matches[0] ?? -1;
+    const cause = run.data.cause?.step;
+    return cause !== undefined && run.isWhole(cause) ? cause : run.steps.line.findIndex((_, step) => run.isWhole(step));
+  }
+
+  /** Follow a link within the page. @param {number} step */
+  #goTo(step) {
+    const state = this.#state;
+    go({
+      ...addressOf(state.run, step),
+      message: null,
+      ...(state.shows(step) ? {} : NO_FILTERS),
+      ...this.#tabs.toSteps(),
+    });
+  }
+
+  /** @param {import("./state.js").Way} way */
+  #selected(way) {
+    const { run, selected } = this.#state;
+    const isMissing = way === "link" && selected < 0;
+    const wanted = `${address().get("step")}${address().has("n") ? ` (number ${address().get("n")} there)` : ""}`;
+    const why = run.data.selection ? "The selection may have left it out." : "The link may be to another run.";
+    fill(byId("missing-step"), isMissing && `The address names the step ${wanted}, which is not in this page. ${why}`);
+    if (way === "pointer") {
+      go({ ...addressOf(run, selected), message: null });
+      this.#clicked = String(address());
+    } else if (way === "key" || way === "jump") {
+      amend({ ...addressOf(run, selected), message: null });
+      this.#tabs.follow(address());
+    }
+    if (selected >= 0 && !this.#tabs.isChat && (way === "pointer" || way === "link")) this.#pane.bringIntoView();
+  }
+
+  /** The reader may have picked a message. */
+  #followChat() {
+    const step = this.#tabs.isChat && address().has("step") ? stepAt(this.#state.run, address()) : -1;
+    if (step >= 0 && step !== this.#state.selected) this.#state.select(step, "page");
+  }
 }

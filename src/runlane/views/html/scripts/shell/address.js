@@ -11,6 +11,7 @@ const AMEND_EVERY_MS = 150;
 
 export const hasList = home.size === 0;
 
+const amendments = new EventTarget();
 let current = new URLSearchParams(location.hash.slice(1));
 /** @type {number | undefined} */
 let amending;
@@ -45,6 +46,12 @@ export function leaveFor(keys) {
 export function amend(changes) {
   current = changed(current, changes);
   amending ??= setTimeout(writeAmended, AMEND_EVERY_MS);
+  amendments.dispatchEvent(new Event("amend"));
+}
+
+/** For a view that holds another, which notes what it shows. @param {() => void} listener @param {AbortSignal} signal */
+export function onAmend(listener, signal) {
+  amendments.addEventListener("amend", listener, { signal });
 }
 
 /**

@@ -1,0 +1,43 @@
+"""The stretches of a timeline in which no step is at work, and how long each is drawn when it is folded."""
+
+from collections.abc import Iterator
+from statistics import median_low
+from typing import Any
+
+from runlane.model import figures
+from runlane.views.html.listing import Listing
+from runlane.views.html.tracks import Bar
+
+_SHORTEST_MS = 10_000
+#: As shares of the time that stays unfolded: the most that one fold is drawn with, and that all of them are.
+_ONE_FOLD, _ALL_FOLDS = 0.05, 0.25
+
+
+def idle_data(listing: Listing, span_ms: float) -> dict[str, Any]:
+    """`stretches` have their start, end and length in words. Each is drawn as if it took `folded_ms`."""
+    pauses = list(_pauses(listing))
+    lengths = [end - start for start, end in pauses]
+    if not lengths:
+        return {"stretches": [], "folded_ms": 0, "label": ""}
+    busy = span_ms - sum(lengths)
+    # Where the rows are only moments, all time lies between them, and only a pause that stands out is idle.
+    folded = busy * min(_ONE_FOLD, _ALL_FOLDS / len(pauses)) if busy >= 1 else median_low(lengths)
+    idle = [(start, end) for start, end in pauses if end - start > 3 * folded]
+    return {
+        "stretches": [(start, end, figures.duration(end - start)) for start, end in idle],
+        "folded_ms": folded,
+        "label": f"{figures.duration(sum(end - start for start, end in idle))} idle",
+    }
+
+
+def _pauses(listing: Listing) -> Iterator[Bar]:
+    """A session's own bar does not count as work, as it only spans its steps."""
+    bars = listing.bars.copy()
+    for step in listing.nodes:
+        bars[step] = None
+    reached = 0.0
+    for start, end in sorted(filter(None, bars)):
+        if start - reached >= _SHORTEST_MS:
+            yield reached, start
+        if end > reached:
+            reached = end
