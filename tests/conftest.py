@@ -1,6 +1,7 @@
 import json
 import os
 import runpy
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A shell starts a background job with SIGINT ignored. Every process that a test starts would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if method := os.environ.get("RUNLANE_TEST_START_METHOD"):
     import multiprocessing
