@@ -62,6 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         response = self.server.answer(body)
         self.close_connection = True
+        if isinstance(response, threading.Event):
+            response.wait(30)
+            return
         if response is DROP:
             return
         self.send_response(response.status)
@@ -78,7 +81,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Provider(ThreadingHTTPServer):
-    """With nothing in `next`, it asks for the tool `refund` if the last message says "refund", and else answers."""
+    """With nothing in `next`, it asks for the tool `refund` if the last message says "refund", and else answers.
+
+    In place of a response, DROP hangs up, and an Event says nothing until it is set.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

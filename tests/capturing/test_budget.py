@@ -1,11 +1,14 @@
 import subprocess
 import sys
+import threading
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from capturing import chat
 from capturing.logs import rows, summary, totals
-from capturing.provider import USD, events, refusal, stream
+from capturing.provider import DROP, USD, events, refusal, stream
 
 import runlane
 
@@ -145,3 +148,108 @@ def test_a_tools_own_fee_counts_beside_the_model_call_inside_it(provider):
 
     spent = [(totals(folder)["cost_usd"], totals(folder)["estimated_usd"]) for folder in "ab"]
     assert spent == [(0.5, pytest.approx(3 * USD)), (0.5, 0)]
+
+
+@pytest.mark.parametrize(
+    "program", [stated_on_its_step, stated_beside_the_tokens, stated_around_the_reply, stated_further_out]
+)
+def test_a_stated_cost_counts_for_the_call_that_is_sent_beside_one_that_is_replayed(provider, program):
+    with runlane.capture("a"):
+        chat.ask("Hi")
+    with runlane.capture("b", replay="a", live=True), runlane.StepLogger("own.jsonl") as log:
+        program(log), program(log)
+
+    assert (totals("b")["cost_usd"], totals("b")["estimated_usd"]) == (0.03, 0)
+
+
+@pytest.mark.parametrize(
+    "inner", ["nothing", "a step", "a reply", "a reply further out", "counts", "counts further out", "tokens"]
+)
+def test_a_cost_that_is_stated_for_calls_of_which_some_are_replayed_gives_way_to_the_others_price(provider, inner):
+    def ask(log, text):
+        with ExitStack() as stack:
+            by_hand = {"model": "gpt-4o", "input_tokens": 10_000, "output_tokens": 200} if "counts" in inner else {}
+            step = stack.enter_context(log.step("ask", **by_hand)) if inner not in ("nothing", "tokens") else None
+            if "further" in inner:
+                stack.enter_context(log.step("send"))
+            reply = chat.post(text).json()
+            if "reply" in inner:
+                step.output = reply
+
+    tokens = {"model": "gpt-4o", "input_tokens": 30_000, "output_tokens": 600} if inner == "tokens" else {}
+    for folder, how in (("a", {}), ("b", {"replay": "a", "live_from": 3})):
+        with (
+            runlane.capture(folder, **how),
+            runlane.StepLogger(f"own-{folder}.jsonl") as log,
+            log.step("turn", cost_usd=0.09, **tokens),
+        ):
+            [ask(log, text) for text in "xyz"]
+
+    spent = [tuple(map(totals(folder).get, ("cost_usd", "estimated_usd", "output_tokens"))) for folder in "ab"]
+    assert spent == [(0.09, 0, 600), (0, pytest.approx(USD), 600)]
+
+
+def test_a_replayed_refusal_does_not_make_its_retry_free(provider):
+    provider.next = [refusal()]
+    for folder, how in (("a", {}), ("b", {"replay": "a", "live_from": 2})):
+        with (
+            runlane.capture(folder, **how),
+            runlane.StepLogger(f"own-{folder}.jsonl") as log,
+            log.step("ask", cost_usd=0.03),
+        ):
+            chat.post("Hi"), chat.post("Hi")
+
+    assert (totals("b")["cost_usd"], totals("b")["estimated_usd"]) == (0.03, 0)
+
+
+@pytest.mark.parametrize("way", ["timeout", "dropped", "cut", "gateway"])
+def test_a_request_that_gets_no_whole_reply_is_charged_at_the_most_it_could_cost(provider, way):
+    over = threading.Event()
+    ways = {"timeout": over, "dropped": DROP, "cut": stream([events("Half")[0], DROP]), "gateway": refusal(504)}
+    provider.next = [ways[way]] * 5
+
+    with runlane.capture("a", max_usd=0.05), chat.client(timeout=0.2 if way == "timeout" else 30) as http:
+        for _ in range(5):
+            with suppress(httpx.TransportError):
+                http.post(provider.url, json=chat.body("Hi", max_tokens=2000))  # 0.02 USD of output
+    over.set()
+
+    assert len(rows("a", "model_call")) == 3
+    assert "is spent, with 0.060" in rows("a", "budget_denied")[0]["error"]
+
+
+def test_a_request_that_never_left_is_not_charged(provider):
+    def unreachable(request):
+        raise httpx.ConnectError("refused")
+
+    with runlane.capture("a", max_usd=0.01):
+        with pytest.raises(httpx.ConnectError):
+            chat.client(transport=httpx.MockTransport(unreachable)).post(provider.url, json=chat.body("Hi"))
+        assert chat.post("Hi").is_success
+
+
+def test_a_request_is_charged_if_its_process_dies_but_not_while_it_waits(provider):
+    provider.next = [stream([b": wait\n\n", over := threading.Event()])]
+    source = """import chat, os
+with chat.client().stream("POST", os.environ["URL"], json=chat.body("Hi", max_tokens=9000)):
+    input("sent\\n")"""
+
+    with runlane.capture("a", max_usd=0.1):
+        with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+            child.stdout.readline()
+            before = [chat.post("Hi").status_code for _ in range(2)]
+            child.kill()
+        after = chat.post("Hi")
+    over.set()
+
+    assert (before, after.status_code, "with 0.090" in after.text) == ([200, 200], 400, True)
+
+
+@pytest.mark.parametrize("model", [{"model": "gpt-4o"}, {}])
+def test_a_step_that_adds_up_the_tokens_of_its_calls_counts_only_where_they_are_absent(provider, model):
+    tokens = {"input_tokens": 20_000, "output_tokens": 400}
+    with runlane.capture("a"), runlane.StepLogger("own.jsonl") as log, log.step("turn", **model, **tokens):
+        chat.ask("Hi"), chat.ask("More")
+
+    assert (totals("a")["output_tokens"], totals("own.jsonl")["output_tokens"]) == (400, 400)
+    assert totals("a")["estimated_usd"] == pytest.approx(2 * USD)

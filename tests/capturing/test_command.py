@@ -17,6 +17,7 @@ from capturing.provider import completion
 if sys.platform == "win32":
     pytest.skip("signals and terminals are POSIX's", allow_module_level=True)
 
+FILLS_DISK = "resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
 COUNTS_SIGNALS = """
 import signal, sys, time
 seen = []
@@ -225,10 +226,75 @@ def test_a_python_without_runlane_is_told_of_and_under_a_limit_its_requests_are_
         ("chat.ask('Please refund it.'); os._exit(0)", {"ok"}),
         ("os._exit(3)", {"failed", "interrupted"}),
         ("shutil.rmtree('a')", {"unknown"}),
-        ("resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1)); chat.ask('Again')", {"unknown", "interrupted"}),
+        (f"{FILLS_DISK}; chat.ask('Again')", {"unknown"}),
+        (f"{FILLS_DISK}; chat.ask('Please refund it.'); os._exit(0)", {"unknown"}),
     ],
 )
 def test_a_command_that_exits_well_is_ok_however_it_does_unless_rows_were_lost(launch, end, verdicts):
     launch("run -o a", f"import chat, os, resource, shutil\nchat.ask('Hi')\n{end}")
 
     assert summary("a").verdict in verdicts
+
+
+@pytest.mark.parametrize(
+    ("end", "verdict"),
+    [
+        ("os._exit(0)", "ok"),
+        ("chat.ask('Please refund it.'); os.execlp('true', 'true')", "ok"),
+        ("os.execv(sys.executable, [sys.executable, '-c', 'import chat, os; chat.ask([]); os._exit(0)'])", "ok"),
+        ("log = runlane.StepLogger('a/own.jsonl'); log.event('done'); os._exit(0)", "ok"),
+        ("runlane.StepLogger('a/own.jsonl').begin('pay', kind='tool_call'); os._exit(0)", "interrupted"),
+        ("os.kill(os.getpid(), 9)", "interrupted"),
+        ("with suppress(OSError): os.execlp('no-such-thing', 'x')\nos.kill(os.getpid(), 9)", "interrupted"),
+        ("chat.ask('refund it'); signal.signal(15, lambda *_: os._exit(0)); signal.raise_signal(15)", "interrupted"),
+    ],
+)
+def test_a_python_under_a_shell_is_ok_if_it_left_of_its_own_accord(provider, end, verdict):
+    source = f"import chat, os, runlane, signal, sys\nfrom contextlib import suppress\nchat.ask('Hi')\n{end}"
+    command = ["runlane", "run", "-o", "a", "sh", "-c", '"$0" -c "$1"; true', sys.executable, source]
+
+    assert (subprocess.run(command, capture_output=True).returncode, summary("a").verdict) == (0, verdict)
+
+
+def test_the_functions_that_leave_a_program_are_as_they_were(launch):
+    source = """
+        import os, pickle
+        print(os._exit, os.execv.__name__, os.execve in os.supports_fd)
+        print(pickle.loads(pickle.dumps(os._exit)) is os._exit)
+    """
+    captured = launch("run", source)
+
+    assert captured.stdout == subprocess.check_output([sys.executable, "agent.py"], text=True)
+
+
+@pytest.mark.parametrize("end", ["", "os._exit(0)"])
+def test_a_full_disk_is_told_by_the_run_and_not_to_the_program(launch, end):
+    source = f"""
+        import chat, os, resource, sys, warnings
+        warnings.showwarning = lambda message, *_: print(message, flush=True)
+        chat.ask('Hi'); {FILLS_DISK}; chat.ask('Again')
+        {end}
+    """
+    done = launch("run -o a", source)
+
+    assert (done.returncode, done.stdout, done.stderr.split()[0]) == (0, "", "UNKNOWN")
+    assert "is its disk full?" in done.stderr
+
+
+@pytest.mark.parametrize("end", ["", "os._exit(0)"])
+def test_a_disk_that_is_full_for_runlane_too_gives_no_death(provider, end):
+    """A limit on the size of files stands in for it: a log cannot grow, and a hidden file can be overwritten."""
+    import resource
+
+    source = f"import chat, os\nfor number in range(30): chat.ask(str(number) * 500)\n{end}"
+    command = ["runlane", "run", "-o", "a", "--", sys.executable, "-Bc", source]
+
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000,) * 2),
+    )
+
+    assert (done.returncode, done.stderr.split()[0]) == (0, "UNKNOWN")
+    assert "its writer could not write" in done.stderr

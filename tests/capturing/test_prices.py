@@ -91,3 +91,17 @@ def test_an_advisor_with_no_price_leaves_its_call_unpriced(provider):
     total = runlane.load("a").stats().total
     assert (total.estimated_usd, total.unpriced_calls) == (0, 1)
     assert "an advisor that has no price" in rows("a", "budget_denied")[0]["error"]
+
+
+@PRICED
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_reply_with_side_calls_is_priced_under_run_and_free_in_a_replay(provider, more, usd, is_streamed):
+    provider.next.append(sent(more, is_streamed))
+    with runlane.capture("a"):
+        said = chat.post("Hi", model="claude-opus-5").text
+    with runlane.capture("b", replay="a", max_usd=0):
+        assert chat.post("Hi", model="claude-opus-5").text == said
+
+    recorded, replayed = (runlane.load(folder).stats().total for folder in "ab")
+    assert (recorded.estimated_usd, replayed.estimated_usd, replayed.cost_usd) == (pytest.approx(usd), 0, 0)
+    assert (replayed.unpriced_calls, runlane.diff("a", "b", outputs=True).same) == (0, True)

@@ -150,9 +150,8 @@ def test_a_request_that_held_a_secret_matches_and_leaves_nothing_to_test_a_guess
     for folder, secret in (("a", "wombat-8812-xq"), ("other", "ferret-1907-zk")):
         monkeypatch.setenv("SHOP_TOKEN", secret)
         said = run(folder, secret)
-    monkeypatch.delenv("SHOP_TOKEN")
 
-    assert run("b", "wombat-8812-xq", replay="a") == said
+    assert run("b", "ferret-1907-zk", replay="a") == said
     [one], [other] = rows("a", "model_call"), rows("other", "model_call")
     differing = {key for key in one if one[key] != other[key]} - {"_wire"}
     assert differing <= {"started_at", "duration_ms", "run_id", "span_id", "parent_span_id", "_log"}
@@ -285,13 +284,33 @@ def test_changed_and_caught():
 @pytest.mark.runlane(replay_ignore=["it|them"])
 def test_ignored():
     chat.agent("refund them")
+
+def test_fewer():
+    chat.ask("refund it")
+
+@pytest.mark.runlane(replay_allow_fewer=True)
+def test_fewer_allowed():
+    chat.ask("refund it")
+
+def test_skipped():
+    pytest.skip()
+
+@pytest.fixture
+def asks_at_its_end():
+    yield
+    with pytest.raises(SystemExit):
+        chat.ask("Goodbye")
+
+def test_stopped_before_its_teardown(asks_at_its_end):
+    chat.agent("refund those")
 """)
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPENAI_API_KEY": ""}
     command = [sys.executable, "-m", "pytest", "-p", "runlane", "--strict-markers", "--basetemp=tmp"]
 
     told = subprocess.run(command, env=environment, capture_output=True, text=True).stdout
 
-    assert "2 failed, 2 passed in" in told
+    assert "4 failed, 3 passed, 1 skipped in" in told
+    assert "::test_fewer " in told and "made only 1 of the 2" in told
     assert "[-it-]{+that+}" in told and "[-it-]{+this+}" in told
     assert len(provider.requests) == 2
 
@@ -323,6 +342,12 @@ UNSEEN = {
     "urllib": ("", "urllib.request.urlopen(url, json.dumps(body).encode())", "not requests, urllib"),
     "aiohttp": ("", "asyncio.run(by_aiohttp())", "not aiohttp"),
     "utf-16": ("", "chat.client().post(url, content=json.dumps(body).encode('utf-16'))", "not a JSON object"),
+    "images": ("", "chat.client().post(url.replace('chat/completions', 'images/generations'), json={})", "images"),
+    "batches": (
+        "",
+        "chat.client().post(url.replace('chat/completions', 'batches'), json={'input_file_id': 'f'})",
+        "batches",
+    ),
     "other httpx": (OTHER_HTTPX, "chat.ask('Hi')", "a version that is not covered"),
     "other async httpx": (
         OTHER_HTTPX,
@@ -361,7 +386,10 @@ def test_a_request_that_cannot_be_recorded_is_told_of_or_refused_and_then_fails_
     assert all(why in each.stderr for each in (replayed, limited, plain))
 
 
-@pytest.mark.parametrize(("recorded", "asked"), [(KEY, "everybody"), ("everybody", KEY), ("[masked]", "Alexander")])
+@pytest.mark.parametrize(
+    ("recorded", "asked"),
+    [(KEY, "everybody"), ("everybody", KEY), ("[masked]", "Alexander"), (KEY, "ORD-2291-X7"), ("ORD-2291-X7", KEY)],
+)
 def test_a_mask_does_not_stand_for_a_changed_word(provider, recorded, asked):
     with runlane.capture("a"):
         chat.ask(f"Pay {recorded} now.")
@@ -383,3 +411,138 @@ def test_a_damaged_row_does_not_shift_the_replies_and_a_torn_last_one_is_no_obst
     log.write_text(first + second[:-40])
     with pytest.warns(match="torn"), runlane.capture("c", replay="a"):
         assert chat.ask("Hi") == said[0]
+
+
+@pytest.mark.parametrize("deleted", [0, 1])
+def test_a_deleted_row_does_not_shift_the_replies(provider, deleted):
+    with runlane.capture("a"):
+        [chat.ask("Hi") for _ in range(3)]
+    [log] = (path for path in Path("a").glob("*.jsonl") if path.stem != "run")
+    lines = log.read_text().splitlines(keepends=True)
+    log.write_text("".join(lines[:deleted] + lines[deleted + 1 :]))
+
+    with pytest.raises(runlane.RunlaneError, match=rf"jsonl:{deleted + 1}: .*missing.*in its place"):
+        runlane.capture("b", replay="a").__enter__()
+    with runlane.capture("c", replay="a", live=True):
+        [chat.ask("Hi") for _ in range(3)]
+    assert len(provider.requests) == 4
+
+
+def test_a_refused_request_leaves_no_gap(provider):
+    with runlane.capture("a", max_usd=1):
+        chat.ask("Hi"), chat.post("Hi", model="homemade"), chat.ask("Again")
+
+    with runlane.capture("b", replay="a"):
+        assert [chat.ask(text)["content"] for text in ("Hi", "Again")] == ["Answer 1.", "Answer 2."]
+
+
+@pytest.mark.parametrize(
+    ("flags", "source", "status"),
+    [
+        ("", "chat.ask('Hi')", 1),
+        ("", "", 1),
+        ("--allow-fewer", "chat.ask('Hi')", 0),
+        ("--live", "", 0),
+        ("", "exit(3)", 3),
+    ],
+)
+def test_a_replay_that_leaves_out_a_recorded_request_fails(launch, flags, source, status):
+    with runlane.capture("a"):
+        chat.ask("Hi"), chat.ask("Check it.")
+
+    done = launch(f"replay a -o b {flags}", f"import chat\n{source}")
+
+    assert (done.returncode, summary("b").verdict) == (status, "failed" if status else "ok")
+    assert ("the first that it left out: a/" in done.stderr) == (status == 1)
+
+
+@pytest.mark.parametrize("end", [lambda: None, sys.exit])
+def test_a_block_that_leaves_out_a_recorded_request_raises(provider, end):
+    with runlane.capture("a"):
+        chat.ask("Hi"), chat.ask("Check it.")
+
+    with pytest.raises(runlane.RunlaneError, match="only 1 of the 2"), runlane.capture("b", replay="a"):
+        chat.ask("Hi"), end()
+
+
+def test_a_secret_that_only_one_run_knows_is_matched_exactly_or_not_shown(provider, monkeypatch):
+    secret = "wombat-8812-xq"
+    with runlane.capture("clear"):
+        said = chat.ask(f"Use {secret}.")
+    monkeypatch.setenv("SHOP_TOKEN", secret)
+    with runlane.capture("masked", replay="clear"):
+        assert chat.ask(f"Use {secret}.") == said
+    monkeypatch.delenv("SHOP_TOKEN")
+
+    with pytest.raises(runlane.RunlaneError, match="set the variable") as raised, runlane.capture("b", replay="masked"):
+        chat.ask(f"Use {secret}.")
+    assert secret not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("recorded", "asked"),
+    [
+        ({"params": {"alt": "sse"}}, {}),
+        ({"params": {"api-version": "2024-06-01"}}, {"params": {"api-version": "2025-04-01"}}),
+        ({"params": {"route": "wombat8812"}}, {"params": {"route": "ferret1907"}}),
+        ({"headers": {"anthropic-beta": "wombat8812"}}, {}),
+    ],
+)
+def test_what_shapes_a_reply_from_outside_the_body_must_be_equal(provider, recorded, asked):
+    def post(options, key):
+        options = options | {"params": options.get("params", {}) | {"key": key, "code": key, "api_key": key}}
+        return chat.client().post(provider.url, json=chat.body("Hi"), **options).text
+
+    with runlane.capture("a"):
+        said = post(recorded, "plainword"), post(asked, "plainword")
+    with runlane.capture("b", replay="a"):
+        assert (post(asked, "other"), post(recorded, "other")) == said[::-1]
+    with pytest.raises(runlane.RunlaneError, match="more often"), runlane.capture("c", replay="a"):
+        post(asked, "other"), post(asked, "other")
+
+    assert [text for text in ("plainword", "wombat8812") if text in on_disk("a")] == []
+
+
+@pytest.mark.parametrize("name", ["continues", "continues_", "drops", "endpoint", "_wire", "replayed"])
+@pytest.mark.parametrize("provider_keeps_it", [False, True])
+def test_a_request_may_have_a_field_with_one_of_our_names(provider, name, provider_keeps_it):
+    def converse(last):
+        messages = [{"role": "user", "content": "Hi"}]
+        reply = chat.post(messages, **{"continues": "yes", name: "first"}).json()
+        messages += [reply["choices"][0]["message"], {"role": "user", "content": "More"}]
+        link = {"previous_response_id": reply["id"]} if provider_keeps_it else {}
+        return chat.ask(messages[-1:] if link else messages, **link, **{name: last})
+
+    with runlane.capture("a"):
+        said = converse([0, 1])
+    with runlane.capture("b", replay="a"):
+        assert converse([0, 1]) == said
+    with pytest.raises(runlane.RunlaneError, match=r"request 2.*no recorded equal"), runlane.capture("c", replay="a"):
+        converse([0, 2])
+
+
+@pytest.mark.parametrize("is_in_environment", [False, True])
+@pytest.mark.parametrize("key", ["lm-studio", "sk-no-key-required", "dummy_key", "sk-local", "anything", "acme-box"])
+def test_a_key_that_only_fills_the_place_of_one_is_no_secret(provider, monkeypatch, key, is_in_environment):
+    if is_in_environment:
+        monkeypatch.setenv("OPENAI_API_KEY", key)
+    provider.next = [completion(f"I run on {key}.")]
+    body = chat.body(f"Is this {key}?", model="acme-box/qwen")
+
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay):
+            said = chat.client().post(provider.url, json=body, headers={"authorization": f"Bearer {key}"})
+        assert f"I run on {key}." in said.text
+
+    assert "[masked]" not in on_disk("a")
+
+
+@pytest.mark.parametrize("key", ["correct-horse-battery", "local-Zq8vN3xT7mK2", "my-secret-token", "Zq8vN3xT7mK2pL9w"])
+def test_a_weak_key_is_still_a_secret(provider, key):
+    provider.next = [refusal(401, f"{key} has expired.")]
+    body = chat.body("Hi", model="qwen@Zq8vN3xT7mK2pL9w")
+
+    with runlane.capture("a"):
+        chat.client().post(provider.url, json=body, headers={"authorization": f"Bearer {key}"})
+
+    assert key not in on_disk("a")

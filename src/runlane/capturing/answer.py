@@ -22,6 +22,10 @@ Mask = Callable[[Record], Record]
 #: These describe the connection, or the body as it was before it was decompressed. A cookie is a secret.
 _UNKEPT_HEADERS = ("connection", "keep-alive", "content-encoding", "content-length", "transfer-encoding", "set-cookie")
 _LONGEST_ERROR = 500
+#: With these exceptions of httpx, no provider has seen the request.
+_UNSENT = ("ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol", "LocalProtocolError")
+#: A gateway has stopped waiting, and the model behind it may not have stopped.
+_GATEWAY_TIMEOUTS = (504, 524)
 
 
 class Answer(msgspec.Struct, omit_defaults=True):
@@ -77,6 +81,23 @@ class Received:
         return self._is_whole or has_ended or isinstance(content.value, dict)
 
     @property
+    def was_turned_away(self) -> bool:
+        """Whether no model has worked on the request, which then costs nothing."""
+        if self.status is None:
+            return self._head.raised is not None and self._head.raised[0] in _UNSENT
+        return not (self.is_success or self.status in _GATEWAY_TIMEOUTS)
+
+    @property
+    def was_cut(self) -> bool:
+        """Whether a model may have worked on the request, and the reply broke off before it told its tokens."""
+        reply, content = self.reply, self._content
+        if reply and content.is_stream:
+            has_ended = reply.finish != "error" and (content.is_done or bool(reply.finish and self.is_complete))
+        else:
+            has_ended = self.is_success and self.is_complete
+        return not (has_ended or self.was_turned_away)
+
+    @property
     def asks_for_tools(self) -> bool:
         """Whether the reply is all there, down to its tokens, and calls a tool."""
         reply, usage = self.reply, self.usage
@@ -92,8 +113,8 @@ class Received:
     def usage(self) -> Usage | None:
         if self.reply:
             return self.reply.usage
-        if self.status is not None and not self.is_success:
-            return Usage(0, 0)  # a request that is turned down costs nothing
+        if self.was_turned_away:
+            return Usage(0, 0)
         usage = read_usage(mapping(self._content.value, "usage"))  # an embedding's, which has no output
         return usage and msgspec.structs.replace(usage, output_tokens=usage.output_tokens or 0)
 

@@ -24,10 +24,11 @@ _RETRIED = (408, 409, 429)
 class CapturedCall:
     """Its step is open from its construction."""
 
-    def __init__(self, log: ProcessLog, request: "Split[CapturedCall]", model: str, asker: Asker) -> None:
+    def __init__(self, log: ProcessLog, request: "Split[CapturedCall]", model: str, asker: Asker, number: int) -> None:
+        """`number` counts the recorded requests of the process from 1, so that a missing row shows."""
         self._log, self.request, self.model, self.asker = log, request, model, asker
         stored = log.mask({"model": model, "args": request.args, "rest": msgspec.to_builtins(request.rest)})
-        self._wire = {"request": stored["rest"]}
+        self._wire = {"request": stored["rest"], "order": [log.lane, number]}
         #: The whole request, as a reader of the log would make it.
         self.masked: Body = whole(
             stored["args"], msgspec.convert(stored["rest"], Rest), request.earlier.masked if request.earlier else None
@@ -43,7 +44,8 @@ class CapturedCall:
         self.refusal: str | None = None
         #: Gives the response so far, once its head has come.
         self.peek: Callable[[], Received] | None = None
-        self.key = 0
+        #: Equal in two tries of one request, and the bytes of its body.
+        self.key = self.size = 0
         self._outcome: Record = {}
         self.answered_at = 0.0
         self._extent: object = None
@@ -83,11 +85,15 @@ class CapturedCall:
                 "rest_of_stream", {"kind": "span", WIRE: wire}, self.step.span_id, self.asker.place.lane
             ).end()
 
-    def tell_own_step(self) -> None:
-        """The program's step around the call may state its cost, which must then be the only one that counts."""
-        if isinstance(own := self.asker.own_step, StepState):
-            spend = Spend({**(self.step.marks or {}), "span_id": self.step.span_id})
-            own.recorder.loaded_model_calls().note_captured(own.span_id, [spend])
+    def tell_own_loggers(self) -> None:
+        """The program may log the call's tokens or cost too, in a step around it or afterwards. They count once."""
+        own, started_at = self.asker.own_step, self.step.started_at
+        around = {own.recorder.loaded_model_calls(): own.span_id} if isinstance(own, StepState) else {}
+        row = {**(self.step.marks or {}), "span_id": self.step.span_id, "started_at": started_at}
+        row["duration_ms"] = (self.answered_at - started_at) * 1000
+        row.pop("cost_usd", None)  # the program does not know that a replayed call is free
+        for calls in {*around, *(recorder.loaded_model_calls() for recorder in self._log.own_recorders())}:
+            calls.note_on_the_wire(Spend(row), around.get(calls))
 
     @property
     def is_ok(self) -> bool:

@@ -1,5 +1,6 @@
 """Stores a request as what it adds to an earlier one, and makes it whole again."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +17,7 @@ _REMEMBERED = 512
 _MOST_TRIED = 4
 #: The keys of `args` that tie a row to an earlier one, and are no part of the request.
 _LINKS = ("continues", "drops")
+_LIKE_A_LINK = re.compile(f"(?:{'|'.join(_LINKS)})_*")
 _ALWAYS_STORED = ("model", *HISTORY_KEYS)
 
 
@@ -26,6 +28,8 @@ class Body(msgspec.Struct):
     settings: Record
     history_key: str | None
     history: list[Any]
+    #: See `Rest`.
+    variant: dict[str, str] = {}
 
     @classmethod
     def of(cls, endpoint: str, fields: Record) -> "Body":
@@ -37,6 +41,8 @@ class Rest(msgspec.Struct, omit_defaults=True):
     """What it takes, beside a row's `args` and the request that those continue, to make a request whole."""
 
     endpoint: str
+    #: What shapes the reply from outside the body, as `Envelope.variant` gives it.
+    variant: dict[str, str] = {}
     #: The earlier reply, as the program spelled it when it sent it back. With none, the history starts afresh.
     echo: list[Any] = []
     #: Where the earlier items that are gone start and end. The positions below are of those that remain.
@@ -52,6 +58,7 @@ class Rest(msgspec.Struct, omit_defaults=True):
 def whole(args: Record, rest: Rest, earlier: Body | None) -> Body:
     """The request that a row stands for. `earlier` is the one that its `args` continue."""
     own = Body.of(rest.endpoint, args)
+    own.variant = rest.variant
     if earlier is None:
         return own
     settings = earlier.settings | own.settings
@@ -99,7 +106,14 @@ class AnsweredCalls(Generic[T]):
         while len(self._answered) > 3 * _REMEMBERED:
             del self._answered[next(iter(self._answered))]
 
-    def split(self, endpoint: str, fields: Record) -> Split[T]:
+    def split(self, endpoint: str, variant: dict[str, str], fields: Record) -> Split[T]:
+        """A field of the request's own that is named like a link is stored with one more `_` at its end."""
+        fields = {name + "_" * bool(_LIKE_A_LINK.fullmatch(name)): value for name, value in fields.items()}
+        request = self._split(endpoint, fields)
+        request.body.variant = request.rest.variant = variant
+        return request
+
+    def _split(self, endpoint: str, fields: Record) -> Split[T]:
         body = Body.of(endpoint, fields)
         start, end = _last_turn(body.history)
         turn = read_messages(body.history[start:end]) or []
@@ -127,9 +141,9 @@ def _rest(old: Body, new: Body, start: int, end: int) -> tuple[Rest, list[int]] 
 
     None unless it begins with the messages of `old`, less at most one stretch of them.
     """
-    if old.history_key != new.history_key or not new.settings.keys().isdisjoint(_LINKS) or _lost_system(old, new):
+    if old.history_key != new.history_key or _lost_system(old, new):
         return None
-    rest, drops, kept = Rest(new.endpoint, new.history[start:end]), [], old.history
+    rest, drops, kept = Rest(new.endpoint, echo=new.history[start:end]), [], old.history
     if lost := len(kept) - start:
         has_system = [message.role for message in _messages(kept[:1])] == ["system"]
         first = next((at for at in range(has_system, start) if kept[at] != new.history[at]), start)

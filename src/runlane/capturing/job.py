@@ -11,21 +11,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import count
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
-from runlane.capturing import sweep, tape
+from runlane.capturing import tape
 from runlane.capturing.early import state
-from runlane.capturing.process_log import new_log
+from runlane.capturing.process_log import CaptureLogger, new_log
 from runlane.capturing.settings import ProcessSettings, Replay
 from runlane.capturing.shared import Shared
+from runlane.capturing.sweep import sweep
 from runlane.model import figures
 from runlane.model.endings import Ending
 from runlane.model.errors import RunlaneError
 from runlane.model.prices import Prices
+from runlane.record.exceptions import exit_status
 from runlane.record.fate import End
-from runlane.record.logger import guest_logger
 from runlane.sources.storage import os_errors
 
 #: An SDK makes no client without its key, though a replay needs none.
@@ -57,7 +59,7 @@ class RunOptions(msgspec.Struct):
         if self.replay.live_from is not None and (type(self.replay.live_from) is not int or self.replay.live_from < 1):
             raise RunlaneError(f"requests are counted from 1, so none is number {self.replay.live_from!r}")
         if not self.logs and self.replay != Replay():
-            raise RunlaneError("live, live_from and ignore are about a replay", hint="give replay= too")
+            raise RunlaneError("live, live_from, ignore and allow_fewer are about a replay", hint="give replay= too")
         for pattern in self.replay.ignore:
             try:
                 re.compile(pattern)
@@ -70,6 +72,12 @@ class RunOptions(msgspec.Struct):
         return bool(self.logs) or self.max_usd is not None or self.max_calls is not None
 
 
+class ReplayFailure(NamedTuple):
+    #: One line for the log, and the whole message for a person.
+    reason: str
+    text: str
+
+
 class Job:
     """Its root step is open from its construction until `end`. `fields` go on that step."""
 
@@ -78,13 +86,16 @@ class Job:
         if plan.logs:
             from runlane.capturing.read_tape import read_tape
 
-            self.calls, logs = read_tape(plan.logs, notify)
+            self.calls, logs = read_tape(plan.logs, notify, plan.replay.may_send)
             _keep_apart(plan.folder, logs)
         with os_errors(plan.folder or "runs", "write to"):
             self.folder = _made(plan.folder)
-            self._logger = guest_logger(new_log(self.folder, "run"), tags=plan.tags)
+            self._earlier_logs = _sizes(self.folder)
+            self._logger = CaptureLogger(new_log(self.folder, "run"), tags=plan.tags)
+            self._logger._state.recorder.answers_for_process = False
             self.shared = Shared(tempfile.mkdtemp(prefix="runlane-"))
             self.shared.put(tape.FILE, msgspec.json.encode(self.calls))
+            self.shared.put(state.NOTES_ARE_WHOLE)
         replayed: dict[str, Any] = {"replay_of": list(plan.logs)} if plan.logs else {}
         self._root = self._logger.begin("run", kind="span", **fields, **replayed)
         settings = ProcessSettings(
@@ -108,31 +119,55 @@ class Job:
             added |= {names[0]: "not-needed" for names in _KEYS if not any(map(os.environ.get, names))}
         return added
 
+    def logs(self) -> list[str]:
+        """The paths that hold this run: its folder or, if other logs were there before, those that it wrote to."""
+        if not self._earlier_logs:
+            return [self.folder]
+        return [path for path, size in _sizes(self.folder).items() if self._earlier_logs.get(path) != size]
+
     def has_stopped(self) -> bool:
         return bool(self.plan.logs) and tape.has_stopped(self.shared)
+
+    def replay_failure(self, needs_all: bool) -> ReplayFailure | None:
+        """Why the replay fails, if it does. With `needs_all`, it also does if a recorded request was not made."""
+        if not self.plan.logs:
+            return None
+        if told := self.shared.get(tape.STOP_FILE):
+            from runlane.capturing.player import Stop
+            from runlane.capturing.stop_text import stop_text
+
+            stop = msgspec.json.decode(told, type=Stop)
+            return ReplayFailure(f"the replay stopped: {stop.reason}", stop_text(stop))
+        if self.has_stopped():
+            why = next(iter(self.shared.notes("refused")), "the disk had no room for the reason")
+            return ReplayFailure(reason := f"the replay had to refuse a model request: {why}", reason)
+        if needs_all and (unmade := self._unmade()):
+            reason = self._too_few(unmade)
+            hint = "if that is meant, pass --allow-fewer (in Python allow_fewer, and in the marker replay_allow_fewer)"
+            return ReplayFailure(reason, f"{reason}\n  the first that it left out: {unmade[0].place}\n  hint: {hint}")
+        return None
+
+    def _unmade(self) -> list[tape.Recorded]:
+        """The recorded calls that nothing has asked for. A replay that may send is not held to them."""
+        taken = self.shared.marked("taken")
+        return [call for at, call in enumerate(self.calls) if not (str(at) in taken or self.plan.replay.may_send)]
+
+    def _too_few(self, unmade: list[tape.Recorded]) -> str:
+        return f"the program made only {len(self.calls) - len(unmade):,} of the {len(self.calls):,} recorded requests"
 
     def end(self, error: str | BaseException | None = None, status: str | None = None, **fields: Any) -> None:
         """Make the logs whole by themselves, and end the root step."""
         shared, recorder = self.shared, self._logger._state.recorder
         try:
-            if shared.get(tape.STOP_FILE) is not None:
-                from runlane.capturing.player import Stop
-                from runlane.capturing.stop_text import stop_text
-
-                stop = msgspec.json.decode(shared.get(tape.STOP_FILE) or b"", type=Stop)
-                self.stop, error, status = stop_text(stop), f"the replay stopped: {stop.reason}", None
-            elif self.plan.logs and (refused := shared.notes("refused")):
-                self.stop = error = f"the replay had to refuse a model request: {refused[0]}"
-                status = None
+            ended_well = not (status or error) or (isinstance(error, SystemExit) and exit_status(error) == 0)
+            if failure := self.replay_failure(needs_all=ended_well and not self.plan.replay.allow_fewer):
+                self.stop, error, status = failure.text, failure.reason, None
             gone = [path for path in shared.notes("log") if not os.path.exists(path)]
             self.notices = [*self._notices(), *(f"{path} was removed during the run" for path in gone)]
-            recorder.lost_rows += len(shared.notes("sent")) + len(gone)
+            recorder.lost_rows += len(shared.notes("sent")) + len(gone) + (shared.get(state.NOTES_ARE_WHOLE) is None)
             with suppress(OSError):
                 recorder.beat()  # so that the end is not written to a log that was removed since the last beat
-                is_whole = shared.get(f"lost-{self.pid}") is None
-                command_log = os.fsdecode(shared.get(f"log-{self.pid}") or b"") if is_whole else None
-                sweep.take_in_dead_writers(shared.notes("log"), not (error or status), command_log)
-                sweep.take_in_own_logs(shared.notes("own"), self.folder)
+                sweep(shared, self.folder, not (error or status), self.pid)
         finally:
             self._root.end(error=error, status=status, **fields)
             if isinstance(error, str):
@@ -141,6 +176,9 @@ class Job:
             elif error is not None:
                 recorder.fate.end = recorder.fate.stop
             self._logger.close()
+            with suppress(OSError):
+                if recorder.write_fault or shared.marked("lost"):
+                    self.notices.append(f"not all of the run could be written to {self.folder}; is its disk full?")
             shutil.rmtree(shared.folder, ignore_errors=True)
 
     def _notices(self) -> Iterator[str]:
@@ -150,17 +188,19 @@ class Job:
         for kind, fate in (("sent", "went unrecorded"), ("refused", "had to be refused")):
             for why, times in Counter(notes(kind)).items():
                 yield f"{figures.count(times, 'model request')} {fate}: {why}"
-        if not (notes("call") or notes("sent") or notes("refused")):
+        if not (notes("call") or notes("sent") or notes("refused") or self.plan.replay.allow_fewer):
             yield _NO_CALL
-        elif self.calls and not (self.stop or self.plan.replay.may_send):
-            taken = sum(name.startswith("taken-") for name in os.listdir(self.shared.folder))
-            if taken < len(self.calls):
-                yield f"the program made only {taken:,} of the {len(self.calls):,} recorded requests"
+        elif self.calls and not (self.stop or self.plan.replay.allow_fewer) and (unmade := self._unmade()):
+            yield self._too_few(unmade)
 
 
 def _keep_apart(folder: str | None, logs: set[str]) -> None:
     if folder and os.path.realpath(folder) in {os.path.dirname(os.path.realpath(log)) for log in logs}:
         raise RunlaneError("a replay is never written among the logs that it replays", folder, hint="give a new folder")
+
+
+def _sizes(folder: str) -> dict[str, int]:
+    return {str(log): log.stat().st_size for log in sorted(Path(folder).glob("*.jsonl")) if log.is_file()}
 
 
 def _made(folder: str | None) -> str:

@@ -21,6 +21,10 @@ _UNKEPT = {
     "binary": "the recorded reply was not text, and was not kept",
     "exception": "the recorded request ended in an exception that cannot be raised again",
 }
+_DIFFERS_UNDER_A_MASK = (
+    "the request has no recorded equal, and differs from the nearest only where one of them has a masked secret; "
+    "if it is the same secret, set the variable that held it"
+)
 
 
 class Stop(msgspec.Struct):
@@ -45,14 +49,12 @@ class Player:
         with open(shared.path(tape.FILE), "rb") as file:
             self._calls = msgspec.json.decode(file.read(), type=list[tape.Recorded])
         self._bodies = [body for body in tape.bodies(self._calls) if body]
-        self._by_size: dict[tuple[str, int], list[int]] = defaultdict(list)
         self._by_key: dict[tuple[object, ...], list[int]] = defaultdict(list)
         for at, body in enumerate(self._bodies):
-            self._by_size[body.endpoint, len(body.history)].append(at)
             self._by_key[self._key(body)].append(at)
 
-    def answer(self, body: Body) -> Answer | str | None:
-        """The recorded answer to a masked request. None if it is to be sent, and the reason if the replay stops."""
+    def answer(self, body: Body, unmasked: Body) -> Answer | str | None:
+        """The recorded answer to a request. None if it is to be sent, and the reason if the replay stops."""
         with self._shared.tally() as tally:
             tally.met = self._number = tally.met + 1
         if self._shared.get(tape.STOP_FILE) is not None:
@@ -60,7 +62,8 @@ class Player:
         replay = self._replay
         if replay.live_from is not None and self._number >= replay.live_from:
             return None
-        equals = self._by_key.get(self._key(body)) or self._equal_but_for_masks(body)
+        # What is known for a secret here may have been written in clear when it was recorded.
+        equals = self._by_key.get(self._key(body)) or self._by_key.get(self._key(unmasked), [])
         for at in equals:
             call, obstacle = self._calls[at], _obstacle(self._calls[at].wire.answer)
             if (replay.live and (obstacle or not call.is_ok)) or not self._shared.put(f"taken-{at}"):
@@ -70,7 +73,10 @@ class Player:
             return None
         if equals:
             return self.stop("the request was made more often than in the recorded run", body, equals[-1])
-        return self.stop("the request has no recorded equal", body, self._nearest(body))
+        nearest = self._nearest(body)
+        if nearest is not None and self._differs_only_under_masks(self._bodies[nearest], body):
+            return self.stop(_DIFFERS_UNDER_A_MASK, body, nearest)  # the text is not shown, as it may be the secret
+        return self.stop("the request has no recorded equal", body, nearest)
 
     def stop(self, reason: str, body: Body, nearest: int | None = None) -> str:
         """Stop the replay in every process. Gives `reason`."""
@@ -80,12 +86,8 @@ class Player:
         self._shared.put(tape.STOP_FILE, msgspec.json.encode(found))
         return reason
 
-    def _equal_but_for_masks(self, body: Body) -> list[int]:
-        """A secret that the environment gave away in one run may be unknown in the other."""
-        is_masked = self._has_mask(body)
-        rivals = self._by_size.get((body.endpoint, len(body.history)), [])
-        rivals = [at for at in rivals if is_masked or self._has_mask(self._bodies[at])]
-        return [at for at in rivals if next(self._changes(self._bodies[at], body), None) is None]
+    def _differs_only_under_masks(self, old: Body, new: Body) -> bool:
+        return (self._has_mask(old) or self._has_mask(new)) and next(self._changes(old, new), None) is None
 
     def _has_mask(self, body: Body) -> bool:
         return any(MASK.encode() in self._form(value) for value in (*body.settings.values(), *body.history))
@@ -109,13 +111,15 @@ class Player:
             forms = dict(enumerate(map(self._form, other.history)))
             own = {at: form for at, form in enumerate(map(self._form, body.history)) if forms.get(at) != form}
             history = {f"{body.history_key}.{at}": msgspec.json.decode(form) for at, form in own.items()}
-            return {"endpoint": body.endpoint, **self._without_ignored(body.settings), **history}
+            outside = {f"({name})": text for name, text in self._without_ignored(body.variant).items()}
+            return {"(endpoint)": body.endpoint, **outside, **self._without_ignored(body.settings), **history}
 
         return differences("", fields(old, new), fields(new, old))
 
     def _key(self, body: Body) -> tuple[object, ...]:
         settings = sorted((name, self._form(value)) for name, value in body.settings.items())
-        return body.endpoint, body.history_key, *settings, *map(self._form, body.history)
+        variant = sorted(self._without_ignored(body.variant).items())
+        return body.endpoint, body.history_key, tuple(variant), *settings, *map(self._form, body.history)
 
     def _form(self, value: Any) -> bytes:
         if id(value) not in self._forms:

@@ -4,8 +4,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterable
 from contextlib import suppress
+from traceback import walk_stack
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,6 +14,7 @@ from runlane.capturing.answer import Answer, Received
 from runlane.capturing.budget import Budget
 from runlane.capturing.call import CapturedCall
 from runlane.capturing.early import state
+from runlane.capturing.envelope import Envelope
 from runlane.capturing.history import AnsweredCalls, Split
 from runlane.capturing.process_log import ProcessLog, WireStep
 from runlane.capturing.settings import ProcessSettings
@@ -23,7 +24,7 @@ from runlane.messages.read import read_messages
 from runlane.model import rules
 from runlane.model.loose import Record
 from runlane.model.prices import Prices
-from runlane.record import children, lifetime, step_state
+from runlane.record import children, exceptions, lifetime, step_state
 from runlane.record.open_steps import open_rows
 from runlane.record.step_state import StepState
 from runlane.secrets.masker import Masker
@@ -62,26 +63,30 @@ class CapturedProcess:
         #: The calls that failed and may be sent again. Their steps stay open while the SDK waits.
         self._waiting: list[CapturedCall] = []
         self._has_called = False
+        self._recorded = 0
         self.log.recorder.before_end, self.log.recorder.process_parent = self._before_end, self._root_id
         with suppress(OSError):
             self._shared.put(f"log-{os.getpid()}", os.fsencode(self.log.recorder.log.path))
 
-    def begin(self, endpoint: str, fields: Record, model: str, content: bytes, keys: Iterable[str]) -> CapturedCall:
-        """Open the step of a request. `content` is its body as it is sent, and `keys` are its credentials."""
+    def begin(self, endpoint: str, fields: Record, model: str, content: bytes, envelope: Envelope) -> CapturedCall:
+        """Open the step of a request. `content` is its body as it is sent."""
         with _lock:
             if not self._has_called:
                 self._has_called = True
                 state.note("call", "")
-            for credential in keys:
-                self.log.masker.add_credential(credential)
-            caller, key = Caller.here(), hash((endpoint, content))
+            self.log.learn_from_own_loggers()
+            for credential in envelope.credentials():
+                self.log.masker.add_credential(credential, public=f"{envelope.host} {model}")
+            variant = envelope.variant(self.log.masker)
+            caller, key = Caller.here(), hash((endpoint, content, *variant.items()))
             self._end_unclosed_streams(caller)
             if tried := self._earlier_try(key, caller):
-                call = CapturedCall(self.log, tried.request, model, msgspec.structs.replace(tried.asker, caller=caller))
+                request, asker = tried.request, msgspec.structs.replace(tried.asker, caller=caller)
             else:
-                request = self._history.split(endpoint, fields)
-                call = CapturedCall(self.log, request, model, self._asker(request, caller))
-            call.key = key
+                request = self._history.split(endpoint, variant, fields)
+                asker = self._asker(request, caller)
+            call = CapturedCall(self.log, request, model, asker, self._recorded + 1)
+            call.key, call.size = key, len(content)
             try:
                 self._decide(call)
             except BaseException:
@@ -89,6 +94,7 @@ class CapturedProcess:
                 raise
             if not call.refusal:
                 self._in_flight.append(call)
+                self._recorded += 1
             return call
 
     def finish(self, call: CapturedCall, received: Received, error: BaseException | None) -> None:
@@ -100,9 +106,10 @@ class CapturedProcess:
                 return
             self._in_flight.remove(call)
             reply, call.peek = received.reply, None
-            if self._budget and received.is_success and not (call.recorded or call.is_free):
+            self.log.learn_from_own_loggers()
+            if self._budget and not (call.recorded or call.is_free):
                 with suppress(OSError):  # the next request meets the same fault, and is refused
-                    self._budget.charge(call.model, (reply and reply.model) or call.model, received.usage)
+                    self._budget.charge(call, received)
             call.describe(received, error)
             if call.may_be_retried(received.status) and not self.log.recorder.is_worker:
                 self._waiting.append(call)
@@ -111,7 +118,7 @@ class CapturedProcess:
             call.end()
             self._tell_of_loss()
             if received.is_success and not call.is_free:
-                call.tell_own_step()
+                call.tell_own_loggers()
             if reply and call.is_ok and not call.is_free:
                 self._history.add(call, call.step.span_id, call.request.body, reply)
                 self._tools.ask(call.asker, reply.message.tool_calls)
@@ -121,8 +128,9 @@ class CapturedProcess:
         """Give up on a call whose response could not be recorded."""
         state.note("sent", f"runlane met a fault ({type(fault).__name__})")
         self.log.recorder.discard(call.step)
-        if self._budget and not call.recorded:
-            self._budget.charge(call.model, call.model, None)
+        if self._budget and not (call.recorded or call.is_free):
+            with _lock:
+                self._budget.charge(call, None)
 
     def read_past_recording(self, call: CapturedCall) -> BaseException:
         """Stop a replay whose program reads more of a stream than the recorded one did."""
@@ -134,16 +142,18 @@ class CapturedProcess:
         self._before_end(None)
         lifetime.close(self.log.recorder)
         self.log.recorder.answers_for_process = False
+        if self._budget:
+            self._budget.close()
 
     def _decide(self, call: CapturedCall) -> None:
-        found = self._player.answer(call.masked) if self._player else None
+        found = self._player.answer(call.masked, call.request.body) if self._player else None
         if isinstance(found, str):
             call.refuse(f"the replay stopped: {found}", "replay_denied")
             if not children.is_daemon():  # a pool would wait for ever for a worker that has exited
                 raise ReplayStopped(1)
         elif found is not None:
             call.recorded = found
-        elif self._budget and not call.is_free and (reason := self._budget.admit(call.model)):
+        elif self._budget and not call.is_free and (reason := self._budget.admit(call)):
             call.refuse(reason, "budget_denied")
 
     def _asker(self, request: Split[CapturedCall], caller: Caller) -> Asker:
@@ -200,7 +210,7 @@ class CapturedProcess:
         """A full disk may keep a log from saying that it lost rows, and still take an empty file."""
         if self.log.recorder.lost_rows:
             with suppress(OSError):
-                self._shared.put(f"lost-{os.getpid()}")
+                self._shared.put(f"lost-{self.log.recorder.writer_id}")
 
 
 def _stop() -> BaseException:
@@ -224,7 +234,7 @@ def current() -> CapturedProcess:
     with _lock:
         if state.settings not in _captured:
             _captured[state.settings] = CapturedProcess(msgspec.json.decode(state.settings, type=ProcessSettings))
-            step_state.on_begin = _own_step_begins
+            step_state.on_begin, state.on_leaving = _own_step_begins, _leaves
         return _captured[state.settings]
 
 
@@ -253,11 +263,28 @@ def _own_step_begins(step: StepState) -> None:
             process._tools.yield_to(step)
 
 
+def _leaves(is_leaving: bool) -> None:
+    """Tell the run which writers end here. No lock is taken, as `os._exit` is what a stuck program calls."""
+    with suppress(Exception):
+        shared = _captured[state.settings or ""]._shared
+        how = "stopped" if exceptions.has_signal_handler(walk_stack(sys._getframe())) else "left"
+        for recorder in (each for each in lifetime.live() if each.at_work):
+            if not is_leaving:
+                shared.remove(f"{how}-{recorder.writer_id}")
+                continue
+            if recorder.lost_rows:
+                shared.put(f"lost-{recorder.writer_id}")
+            shared.put(f"{how}-{recorder.writer_id}")
+            state.note("left", recorder.log.path)
+
+
 def _after_fork() -> None:
     global _lock
     _lock = threading.RLock()
     for process in _captured.values():
         process._in_flight.clear()
+        if process._budget:
+            process._budget.close()  # or the parent would seem alive for as long as this child is
         process.log.recorder.before_end = None
         process.log.recorder.answers_for_process = False
     _captured.clear()

@@ -8,8 +8,9 @@ from itertools import count
 from runlane.capturing.early import state
 from runlane.capturing.settings import ProcessSettings
 from runlane.model.loose import Record
-from runlane.record import context
+from runlane.record import context, lifetime
 from runlane.record.logger import StepLogger
+from runlane.record.recorder import Recorder
 from runlane.record.step_state import StepState
 from runlane.secrets.masker import Masker
 
@@ -26,13 +27,19 @@ class WireStep(StepState):
         return row
 
 
+class CaptureLogger(StepLogger):
+    """A logger of the run's, and not of the program's."""
+
+    _is_captured = True
+
+
 class ProcessLog:
     def __init__(self, settings: ProcessSettings) -> None:
         # Workers start in any order. `diff` pairs lanes that have a process number by what they did.
         is_main = state.parent_pid is None and settings.pid in (os.getpid(), os.getppid())
         path = new_log(settings.folder, _program_name() + ("" if is_main else f"-{os.getpid():05}"))
         self.lane = os.path.basename(path).removesuffix(".jsonl")
-        self._logger = StepLogger(path, tags=settings.tags)
+        self._logger = CaptureLogger(path, tags=settings.tags)
         self.recorder = self._logger._state.recorder
         self.recorder.every_row["run_id"] = settings.run_id
         #: The step that the program has started this process under, with `step.env()`.
@@ -48,6 +55,18 @@ class ProcessLog:
         masked: Record = cleaner.value(fields)
         cleaner.has_learned = False  # a conversation repeats itself, so even a weak password is never forgotten
         return masked
+
+    def own_recorders(self) -> list[Recorder]:
+        """Those of the program's own loggers."""
+        return [recorder for recorder in lifetime.live() if not recorder.is_captured]
+
+    def learn_from_own_loggers(self) -> None:
+        """What the program's own loggers mask, by a pattern or as a secret that they have met, is masked here too."""
+        for masker in filter(None, (recorder.cleaner.masker for recorder in self.own_recorders())):
+            self.masker.patterns += [pattern for pattern in masker.patterns if pattern not in self.masker.patterns]
+            self.masker.known.add(
+                [each for each in masker.known.secrets.copy() if each not in self.masker.known.secrets]
+            )
 
     def begin(self, name: str, fields: Record, parent_id: str, lane: str | None) -> WireStep:
         """Open a step whose `fields` are masked already."""
@@ -68,7 +87,7 @@ class ProcessLog:
         log = step.recorder.log
         if log.path not in self._own_logs and log.regular:
             self._own_logs.add(log.path)
-            state.note("own", f"{log.size_at_open} {log.path}")
+            state.note("own", f"{step.recorder.first_offset} {log.path}")
 
 
 def new_log(folder: str, name: str) -> str:

@@ -12,8 +12,11 @@ from runlane.model.errors import RunlaneError
 from runlane.model.loose import mapping
 
 
-def read_tape(paths: Sequence[str], notify: Callable[[str], None]) -> tuple[list[Recorded], set[str]]:
-    """The calls of the newest captured run in some logs, in the order in which they began, and all the logs' names."""
+def read_tape(paths: Sequence[str], notify: Callable[[str], None], may_send: bool) -> tuple[list[Recorded], set[str]]:
+    """The calls of the newest captured run in some logs, in the order in which they began, and all the logs' names.
+
+    A missing call is an error, unless requests may be sent.
+    """
     query = Query.open(paths, notify=notify)
     wires = {event: mapping(event.get(WIRE)) for event in query.events() if WIRE.encode() in event.raw}
     amended = {str(wire["amends"]): wire for wire in wires.values() if "amends" in wire}
@@ -45,8 +48,16 @@ def read_tape(paths: Sequence[str], notify: Callable[[str], None]) -> tuple[list
         if not is_whole:
             cause = "this call continues one whose row is missing or damaged"
             raise RunlaneError(cause, event.file, event.line, "give the whole folder of the run")
-    for file, (_, line, what) in query.inputs.notices.damaged.items():
-        if line and any(event.file == file and (event.line or 0) > line for event in events):
-            cause = f"{what}; if it was a call, a later call's reply could be given in its place"
-            raise RunlaneError(cause, file, line, "repair that line, or delete it to replay the rest")
+    if (at := _first_after_a_gap(calls)) is not None and not may_send:
+        file, line, what = events[at].file, events[at].line, "the row of the call before this one is missing"
+        if damage := query.inputs.notices.damaged.get(file):
+            _, line, what = damage
+        cause = f"{what}; a later call's reply could be given in its place"
+        raise RunlaneError(cause, file, line, "restore that row, or let --live send what the recording lacks")
     return calls, {log.name for log in query.inputs.logs}
+
+
+def _first_after_a_gap(calls: list[Recorded]) -> int | None:
+    """The position of the first call whose process had made one just before it that is not among `calls`."""
+    orders = {call.wire.order: at for at, call in enumerate(calls) if call.wire.order}
+    return next((at for (lane, number), at in orders.items() if number > 1 and (lane, number - 1) not in orders), None)

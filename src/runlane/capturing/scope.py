@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from runlane.capturing import process, tape
+from runlane.capturing import process
 from runlane.capturing.early import patches, state
 from runlane.capturing.job import Job, RunOptions
 from runlane.capturing.settings import ProcessSettings, Replay
-from runlane.capturing.shared import Shared
 from runlane.capturing.tap import load_tap
 from runlane.model.errors import RunlaneError
 from runlane.record.recorder import warn
@@ -24,6 +23,7 @@ class _Scope(NamedTuple):
     settings: str | None
     parent_pid: str | None
     variables: dict[str, str | None]
+    job: Job | None = None
 
 
 #: The open blocks, after the state of the process before the first.
@@ -43,14 +43,16 @@ def capture(
     live: bool = False,
     live_from: int | None = None,
     ignore: str | Iterable[str] = (),
+    allow_fewer: bool = False,
 ) -> Iterator[str]:
     """Record the model requests of this process, and of the Python processes that it starts, into `folder`.
 
     Gives the folder, which by default is a new one under `runs`. With `replay`, the requests are answered from those
-    logs, and a request that they cannot answer ends the block with a RunlaneError. The rest are the commands' flags.
+    logs, and the block ends with a RunlaneError if it makes another request, or not all of those. The rest are the
+    commands' flags.
     """
     logs = [replay] if isinstance(replay, (str, os.PathLike)) else list(replay or ())
-    how = Replay(live, live_from, [ignore] if isinstance(ignore, str) else list(ignore))
+    how = Replay(live, live_from, [ignore] if isinstance(ignore, str) else list(ignore), allow_fewer)
     place = None if folder is None else os.path.expanduser(folder)
     plan = RunOptions(place, tags or {}, max_usd, max_calls, prices or {}, [os.fspath(log) for log in logs], how)
     if outer := enclosing_run(plan):
@@ -62,22 +64,20 @@ def capture(
             yield job.folder
     except BaseException as raised:
         error = raised
-        if not job.has_stopped():
-            raise
+        raise
     finally:
         process.leave(job.settings, error)
         if os.getpid() == pid:  # a forked child may leave through the block too
             job.end(error)
         for notice in job.notices:
             warn(notice)
-    if job.stop:
-        raise RunlaneError(job.stop) from None
+        if job.stop:  # also in place of a `sys.exit(0)`
+            raise RunlaneError(job.stop) from None
 
 
-def has_stopped() -> bool:
-    """Whether this process is part of a replay that has met a request which it cannot answer."""
-    settings = state.settings and msgspec.json.decode(state.settings, type=ProcessSettings)
-    return isinstance(settings, ProcessSettings) and bool(settings.replay) and tape.has_stopped(Shared(settings.shared))
+def job_of(folder: str) -> Job:
+    """The run of the open block that has given `folder`."""
+    return next(scope.job for scope in reversed(_scopes) if scope.job and scope.job.folder == folder)
 
 
 def enclosing_run(plan: RunOptions) -> ProcessSettings | None:
@@ -101,7 +101,7 @@ def _in_force(job: Job) -> Iterator[None]:
             _scopes.append(_Scope(state.settings, state.parent_pid, {}))
         for name in variables:
             _scopes[0].variables.setdefault(name, os.environ.get(name))
-        _scopes.append(scope := _Scope(job.settings, None, dict(variables)))
+        _scopes.append(scope := _Scope(job.settings, None, dict(variables), job))
         _apply_latest()
     patches.install(load_tap)
     try:
@@ -115,7 +115,7 @@ def _in_force(job: Job) -> Iterator[None]:
 
 
 def _apply_latest() -> None:
-    state.settings, state.parent_pid, _ = _scopes[-1]
+    state.settings, state.parent_pid = _scopes[-1][:2]
     for name, value in {name: value for scope in _scopes for name, value in scope.variables.items()}.items():
         if value is None:
             os.environ.pop(name, None)

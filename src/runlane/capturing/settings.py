@@ -10,6 +10,8 @@ class Replay(msgspec.Struct, omit_defaults=True):
     live_from: int | None = None
     #: Regular expressions for text that may differ between equal requests.
     ignore: list[str] = []
+    #: The program need not make every recorded request.
+    allow_fewer: bool = False
 
     @property
     def may_send(self) -> bool:

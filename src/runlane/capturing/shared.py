@@ -17,6 +17,8 @@ class Tally(msgspec.Struct):
     met: int = 0
     sent: int = 0
     spent_usd: float = 0.0
+    #: The part of that which is for requests whose reply never ended.
+    assumed_usd: float = 0.0
     #: Why the spend is not known, once a model has answered at a cost that nothing tells.
     unpriced: str | None = None
 
@@ -55,6 +57,18 @@ class Shared:
             return False
         return True
 
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.path(name))
+
+    def marked(self, kind: str) -> set[str]:
+        """What follows `kind-` in the names of files. An empty file can be made on a full disk.
+
+        `taken`: a recorded call that was answered. `lost`: a writer that lost rows. `left`: one that ended well, but
+        with no exit hook. `stopped`: one that a signal's handler ended so.
+        """
+        return {name.partition("-")[2] for name in os.listdir(self.folder) if name.startswith(f"{kind}-")}
+
     def get(self, name: str) -> bytes | None:
         try:
             with open(self.path(name), "rb") as file:
@@ -67,6 +81,10 @@ class Shared:
 
         `log`: the path of a process's log. `own`: the size at its opening, and the path, of a log of the program's own.
         `blind`: a Python that lacks runlane. `sent`, `refused`: why a request was not recorded. `call`: a first call.
+        `left`: the log of a writer that ended with no exit hook.
         """
-        notes = map(msgspec.json.decode, (self.get(NOTES) or b"").split(b"\n")[:-1])
+        notes = []
+        for line in (self.get(NOTES) or b"").split(b"\n")[:-1]:
+            with suppress(ValueError):  # torn by a full disk
+                notes.append(msgspec.json.decode(line))
         return [text for its_kind, text in notes if its_kind == kind]

@@ -11,10 +11,10 @@ from runlane.capturing import process
 from runlane.capturing.answer import Answer, Received
 from runlane.capturing.call import CapturedCall
 from runlane.capturing.early import endpoints, state
+from runlane.capturing.envelope import Envelope
 from runlane.messages.streams import may_be_last
 from runlane.model import jsontext
 from runlane.model.loose import string
-from runlane.secrets.names import secrecy
 
 
 class Tap:
@@ -54,11 +54,13 @@ class Tap:
                 return state.unrecorded("its body is compressed")
             if not endpoints.is_model_request(path, fields):
                 return None
+            if endpoints.is_uncovered(path):
+                return state.unrecorded("images, audio, video, batches and Gemini's interactions are not covered")
             if not isinstance(fields, dict):
                 return state.unrecorded("its body is not a JSON object in UTF-8")
             model = string(fields.get("model")) or endpoints.model_in(path) or "unknown"
             captured = process.current()
-            call = captured.begin(endpoints.endpoint_of(path) or path, fields, model, content, _credentials(request))
+            call = captured.begin(endpoints.endpoint_of(path) or path, fields, model, content, Envelope.of(request))
         except Exception as error:
             return state.unrecorded(f"runlane met a fault ({getattr(error, 'strerror', None) or type(error).__name__})")
         return call.refusal or _Exchange(self._httpx, captured, call)
@@ -79,12 +81,6 @@ def _fields(content: bytes) -> Any:
         with suppress(ValueError):
             return msgspec.json.decode(jsontext.strict_form(content))
     return None
-
-
-def _credentials(request: Any) -> list[str]:
-    """The keys that a request carries. They are never written, but a provider's error may quote one."""
-    named = [*request.headers.items(), *(request.url.params.multi_items() if request.url.query else ())]
-    return [value.rpartition(" ")[2] for name, value in named if name == "key" or secrecy(name)]
 
 
 class _Exchange:

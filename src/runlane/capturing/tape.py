@@ -19,6 +19,8 @@ class Wire(msgspec.Struct):
     request: Rest
     #: None if its process died before the response had ended.
     answer: Answer | None = None
+    #: The lane of its process, and which of that process's recorded requests it was, from 1.
+    order: tuple[str, int] | None = None
 
 
 class Recorded(msgspec.Struct):

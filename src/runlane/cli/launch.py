@@ -102,7 +102,7 @@ def _summarise(job: "Job", command: Sequence[str], prices: str | None) -> None:
 
     notices = job.notices.copy()
     try:
-        summary = load(job.folder, notify=lambda _: None, prices=prices).summary()
+        summary = load(job.logs(), notify=lambda _: None, prices=prices).summary()
     except Exception as error:  # the command's exit status matters more
         notices.append(f"cannot explain the run in {job.folder}: {error}")
     else:

@@ -21,6 +21,8 @@ def configure(parser: ArgumentParser) -> None:
     live("--live-from", metavar="N", type=arguments.whole_number, help="send every request from the N-th on")
     help = "text that may differ between equal requests, such as a time"
     parser.add_argument("--ignore", action="append", default=[], metavar="REGEX", help=help)
+    help = "pass though the program makes only some of the recorded requests"
+    parser.add_argument("--allow-fewer", action="store_true", help=help)
     launch.add_flags(parser)
 
 
@@ -30,4 +32,5 @@ def run(args: Namespace) -> int:
     if not (args.logs and args.command):
         hint = "runlane replay LOGS -- COMMAND; a command is never taken from a log"
         raise RunlaneError(f"no {'command' if args.logs else 'logs'} to replay", hint=hint)
-    return launch.launch(args, args.command, logs=args.logs, replay=Replay(args.live, args.live_from, args.ignore))
+    replay = Replay(args.live, args.live_from, args.ignore, args.allow_fewer)
+    return launch.launch(args, args.command, logs=args.logs, replay=replay)

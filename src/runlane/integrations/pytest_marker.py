@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-_TERMS = ("ignore", "outputs", "replay", "replay_ignore")
+_TERMS = ("ignore", "outputs", "replay", "replay_ignore", "replay_allow_fewer")
 
 
 def marker_terms(item: pytest.Item) -> dict[str, Any]:

@@ -3,16 +3,16 @@
 from __future__ import annotations  # pytest 6 lacks some of these types, and loads the plugin all the same
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from runlane.integrations.pytest_replay import MarkedReplay
     from runlane.record.logger import StepLogger
 
 _loggers: dict[pytest.Item, StepLogger] = {}
-_replays: dict[pytest.Item, ExitStack] = {}
+_replays: dict[pytest.Item, MarkedReplay] = {}
 _returned: set[pytest.Item] = set()
 _failed_in_part: set[pytest.Item] = set()
 
@@ -24,7 +24,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     told = "what the runlane_log snapshot compares, and the recorded run that answers the test's model requests"
-    config.addinivalue_line("markers", f"runlane(ignore=[], outputs=False, replay=None, replay_ignore=[]): {told}")
+    terms = "ignore=[], outputs=False, replay=None, replay_ignore=[], replay_allow_fewer=False"
+    config.addinivalue_line("markers", f"runlane({terms}): {told}")
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
@@ -35,13 +36,12 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 @pytest.fixture
 def runlane_replay(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     """The folder of the replay that the test's marker asks for."""
-    from runlane.integrations.pytest_replay import start_replay
+    from runlane.integrations.pytest_replay import MarkedReplay
 
-    with ExitStack() as _replays[request.node]:
-        try:
-            yield start_replay(request.node, tmp_path_factory.mktemp("replay"), _replays[request.node])
-        finally:
-            del _replays[request.node]
+    replay = _replays[request.node] = MarkedReplay(request.node, tmp_path_factory.mktemp("replay"))
+    yield replay.folder
+    _returned.discard(request.node)
+    _replays.pop(request.node).close()
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def runlane_log(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPat
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    if item in _loggers:
+    if item in _loggers or item in _replays:
         _returned.add(item)
 
 
@@ -66,7 +66,7 @@ def pytest_runtest_call(item: pytest.Item) -> None:
 # and comes before the report is made, so that a difference is the test's failure and not its teardown's.
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
     if item in _replays and call.when == "call":
-        _end_replay(item, call)
+        _verify_replay(item, call)
     if item not in _loggers or call.when != "call":
         return
     if item not in _returned:  # a subtest
@@ -76,11 +76,10 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         call.excinfo = pytest.CallInfo.from_call(lambda: _verify(item), "call").excinfo
 
 
-def _end_replay(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+def _verify_replay(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
     """If the replay has stopped, that is the test's failure, whatever the test made of it."""
-    from runlane.integrations.pytest_replay import end_if_stopped
-
-    call.excinfo = pytest.CallInfo.from_call(lambda: end_if_stopped(_replays[item]), "call").excinfo or call.excinfo
+    has_passed = item in _returned and call.excinfo is None
+    call.excinfo = pytest.CallInfo.from_call(lambda: _replays[item].verify(has_passed), "call").excinfo or call.excinfo
 
 
 def _verify(item: pytest.Item) -> None:

@@ -57,6 +57,8 @@ CAPTURED = "_captured"
 PAYS_FOR = "_pays_for"
 #: On a model call: the span ids of the rows inside it that only stated its tokens, and so count for nothing.
 COUNTS_FOR = "_counts_for"
+#: On a step with tokens: the span ids of the captured calls whose tokens those are. Beside them, it counts none.
+STANDS_FOR = "_stands_for"
 #: Marks a session of which its tool keeps a fuller log elsewhere.
 ABRIDGED = "_abridged"
 #: On a session's last row, by model, a stated total that its next run may count on from.
@@ -65,7 +67,7 @@ RUNNING_TOTAL = "_running_total"
 UNPRICED = "_unpriced"
 #: On a row that was read back from runlane's own export, the trace of its run.
 TRACE = "_trace"
-_RECORDERS = ("guarded", WIRE, CAPTURED, PAYS_FOR, COUNTS_FOR)
+_RECORDERS = ("guarded", WIRE, CAPTURED, PAYS_FOR, COUNTS_FOR, STANDS_FOR)
 _TRANSLATORS = (ABRIDGED, RUNNING_TOTAL, UNPRICED, TRACE)
 #: What the recorder and the translators note for runlane's own use. No view shows these.
 INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", *_RECORDERS, *_TRANSLATORS)

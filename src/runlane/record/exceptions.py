@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from traceback import walk_tb
 from types import CoroutineType, FrameType
 from typing import Any
@@ -63,9 +63,13 @@ def with_causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def came_from_signal_handler(error: BaseException) -> bool:
+    return has_signal_handler(walk_tb(error.__traceback__ and error.__traceback__.tb_next))
+
+
+def has_signal_handler(frames: Iterable[tuple[FrameType, int]]) -> bool:
     """A handler is known by its code or, if it has unregistered itself, by being given the frame that it broke into."""
     handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
-    for frame, _ in walk_tb(error.__traceback__ and error.__traceback__.tb_next):
+    for frame, _ in frames:
         if any(frame.f_code is handler for handler in handlers):
             return True
         for value in list(frame.f_locals.values()):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from runlane.model import endings
+from runlane.model import aliases, endings
 from runlane.record.open_steps import Row
 from runlane.record.values import Copier, describe_error, plain
 from runlane.secrets.masker import Masker
@@ -15,6 +15,7 @@ RESUME_KEY = "_resume"
 RESERVED = frozenset(
     {"name", "started_at", "duration_ms", "run_id", "span_id", "parent_span_id", "status"}
     | {"raised_at", "reused", "resumed_from", "guarded", RESUME_KEY, endings.KEY}
+    | {aliases.WIRE, aliases.CAPTURED, aliases.PAYS_FOR, aliases.COUNTS_FOR, aliases.STANDS_FOR}
     | {"parent", "parent_id"}  # readers would take these for the id of a parent step
 )
 TOKEN_KEYS = frozenset(("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens"))

@@ -49,6 +49,11 @@ def close(recorder: Recorder, error: BaseException | None = None) -> None:
     _retire(recorder)
 
 
+def live() -> set[Recorder]:
+    """The recorders of this process that are not done with. No lock is taken."""
+    return _live.copy()
+
+
 def _goes_to_work(recorder: Recorder) -> None:
     global _heart
     # No exit handler runs in a daemon that its pool terminates, or in a forked child that calls `os._exit`.

@@ -58,6 +58,8 @@ class StepLogger:
     `secret_patterns` are more regular expressions to mask. `tags` go on every row, as text.
     """
 
+    _is_captured = False
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -81,6 +83,7 @@ class StepLogger:
             hint = "give the path of a file, in a folder that you can write to"
             cause = getattr(error, "strerror", error)
             raise RunlaneError(f"cannot open the log: {cause}", os.fspath(path), hint=hint) from error
+        recorder.is_captured = self._is_captured
         if tags:
             recorder.every_row["tags"] = tags
         self._state = LoggerState(recorder, resume)

@@ -37,6 +37,8 @@ class ModelCalls:
         self._by_id: dict[str, Spend] = {}
         #: The latest calls that were read from their replies, of which the program may yet log the usage or the cost.
         self.recent: deque[Spend] = deque(maxlen=_RECENT)
+        #: The latest calls that were captured in this process, and that no row of this log has stated yet.
+        self.on_the_wire: deque[Spend] = deque(maxlen=_RECENT)
         self._tools_asked_for: dict[str, None] = {}
         self._models_by_step: dict[str, str] = {}
 
@@ -55,11 +57,17 @@ class ModelCalls:
         with self._lock:
             _remember(self._tools_asked_for, name, None)
 
-    def note_captured(self, parent_id: str, calls: list[Spend]) -> None:
-        """Take in calls that were captured inside one of this log's open steps."""
+    def note_on_the_wire(self, call: Spend, parent_id: str | None) -> None:
+        """Take in a captured call. `parent_id` is that of this log's open step around it, if there is one."""
         with self._lock:
-            _remember(self._captured, parent_id, self._captured.get(parent_id, []))
-            self._captured[parent_id] += calls
+            self.on_the_wire.append(call)
+            if parent_id:
+                self._note_captured(parent_id, [call])
+
+    def _note_captured(self, parent_id: str, calls: list[Spend]) -> None:
+        """Take in calls that were captured inside one of this log's open steps."""
+        _remember(self._captured, parent_id, self._captured.get(parent_id, []))
+        self._captured[parent_id] += calls
 
     def describe(
         self, row: Row, result: Any, error: BaseException | None, usd_inside: float | None
@@ -111,17 +119,38 @@ class ModelCalls:
             # If calls of this log lie inside the step, they stand for the captured ones.
             if (captured := self._captured.pop(row["span_id"], None)) and not calls:
                 row = self._around_captured(row, this, captured)
+            elif self.on_the_wire and not (repeated or calls or self._is_tool(row) or row.get("reused")):
+                row = self._beside_captured(row, this)
         return _counting(row, own), advice
 
     def _around_captured(self, row: Row, this: Spend, calls: list[Spend]) -> Row:
         """The row keeps its tokens and cost, which its guard counts. Readers drop the tokens that it repeats."""
         if this.has_tokens:
-            return _paying(row, calls[-1:]) if this.is_paid and this.has_tokens_of(calls[-1:]) else row
+            return self._standing_for(row, this, next(filter(this.has_tokens_of, (calls[-1:], calls)), []))
         if self._pays_for(row, this, calls):
             return self.as_holder(_paying(row, calls), has_reply=True)
         if parent := row.get("parent_span_id"):
-            self.note_captured(parent, calls)
+            self._note_captured(parent, calls)
         return row
+
+    def _beside_captured(self, row: Row, this: Spend) -> Row:
+        """A callback's step holds a captured call only in time, and a note of what a call spent comes after it."""
+        for call in reversed(self.on_the_wire):
+            is_after = this.is_brief_beside(call)
+            is_around = this.started_at is not None and this.started_at <= (call.started_at or 0)
+            if (is_after or is_around) and this.response_id in (None, call.response_id) and this.has_tokens_of([call]):
+                return self._standing_for(row, this, [call])
+            if is_after and not (this.has_tokens or call.is_paid) and is_price_of(this.usd, [call]):
+                return _paying(row, [call])
+        return row
+
+    def _standing_for(self, row: Row, this: Spend, calls: list[Spend]) -> Row:
+        """A row that repeats the tokens of these captured calls, if there are any."""
+        for call in set(calls).intersection(self.on_the_wire):  # an equal row after this one is of another call
+            self.on_the_wire.remove(call)
+        if len(calls) > bool(this.response_id):  # readers know a single call by its response's id
+            row = row | {aliases.STANDS_FOR: [call.span_id for call in calls]}
+        return _paying(row, calls) if this.is_paid and calls else row
 
     def describe_event(self, row: Row) -> Row:
         """The row of an event that states tokens or a cost, which may be those of a step before it or around it."""
@@ -134,7 +163,7 @@ class ModelCalls:
                 return _as_repeat(row, repeated)
             if this.has_tokens:
                 self._pass_up(row, {this.span_id: this} if this.model else {}, [this])
-        return row
+            return row if self._is_tool(row) else self._beside_captured(row, this)
 
     def as_holder(self, row: Row, has_reply: bool = False) -> Row:
         """A step around model calls is an agent or a chain. It is a tool only if it says so, or a model called it."""
@@ -145,7 +174,7 @@ class ModelCalls:
 
     def _is_tool(self, row: Row) -> bool:
         names_tool = first(row, *aliases.RECORDED_TOOL) is not None and not _is_guards_guess(row)
-        return names_tool or _stated_kind(row) == "tool_call" or row["name"] in self._tools_asked_for
+        return names_tool or _stated_kind(row) == "tool_call" or row.get("name") in self._tools_asked_for
 
     def _own_usage(self, this: Spend, usage: list[Spend], has_reply: bool) -> list[Spend]:
         """Of the rows inside a model call that state tokens, those that only state the call's own."""

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec import convert
 from msgspec.json import encode
+from msgspec.structs import replace
 
-from runlane.model.endings import Mark, mark_on
+from runlane.model.endings import KEY, Mark, mark_on
 from runlane.record import locks
 from runlane.record.log_identity import FoundLog, log_start
 from runlane.record.logfile import LogFile
@@ -60,7 +62,7 @@ class OpenFile:
             raise
         return slot
 
-    def beat(self, mark: Mark) -> None:
+    def beat(self, mark: Mark, is_owed: bool = False) -> None:
         """Note that the writer is alive, its latest mark, and that no step listed here is in the log so far."""
         for size, slots in list(self.released.items()):
             while slots:
@@ -68,7 +70,7 @@ class OpenFile:
                 locks.write_at(self._fd, b" ", slot[0])
                 self._wiped[size].append(slot)
         state = self._state
-        state.alive, state.mark = time.time(), mark
+        state.alive, state.mark, state.owes_mark = time.time(), mark, is_owed
         if self._log.fd >= 0:
             state.logged_to, state.log_start = self._log.size(), log_start(self._log.fd)
         locks.write_at(self._fd, encode_record(state), 0)
@@ -117,9 +119,27 @@ def take_in_other_writers(log: LogFile, revise: Callable[[list[Row]], list[Row]]
                 continue
             state = writer.state
             if not writer.running:
-                for row in revise(unlogged_rows(found, [writer])[1]):
-                    log.append_locked(encode(row) + b"\n")
+                rows = unlogged_rows(found, [writer])[1]
+                unwritten = revise(rows).copy()
+                is_revised = unwritten != rows
+                try:
+                    while unwritten:
+                        log.append_locked(encode(unwritten[0]) + b"\n")
+                        del unwritten[0]
+                except OSError:
+                    if is_revised:
+                        _keep_only_end(path, state, unwritten)
+                    raise
                 os.unlink(path)
             elif state.mark and not log.size():
                 # It took itself for the only writer. If it died now, the rows of others would hide that.
                 log.append_locked(encode(mark_row(state.mark, state.alive, state.every_row)) + b"\n")
+
+
+def _keep_only_end(path: str, state: WriterState, rows: list[Row]) -> None:
+    """Have a hidden file give the mark that ends `rows`, for which its log has no room. The others are lost."""
+    mark = convert(rows[-1][KEY], Mark)
+    state.mark, state.owes_mark = replace(mark, alone=False, lost_rows=mark.lost_rows + len(rows) - 1), True
+    with open(path, "r+b") as file:  # in place, which takes no more room
+        file.write(encode_record(state))
+        file.truncate()

@@ -38,6 +38,7 @@ class WriterState(msgspec.Struct):
     is_worker: bool = False  # format 1 only: such a writer may be ended by a signal while it is idle
     mark: Mark | None = None  # the writer's latest; None in format 1
     log_start: LogStart | None = None
+    owes_mark: bool = False  # `mark` is the writer's end, which the log had no room for
 
 
 class StepRecord(msgspec.Struct, array_like=True):

@@ -150,7 +150,7 @@ def _catch_up(writers: list[HiddenFile], lines: Iterable[bytes]) -> None:
             owner.state.alive = max(owner.state.alive, row.started_at + row.duration_ms / 1000)
             owner.state.is_worker |= row.span_id == owner.state.span_id  # that row is there already
         if row.mark and (state := by_mark.get(row.mark.writer)) and state.mark and row.mark.number > state.mark.number:
-            state.mark = row.mark
+            state.mark, state.owes_mark = row.mark, False
 
 
 def _lines_between(log: BinaryIO, position: int, size: int) -> Iterator[bytes]:
@@ -186,6 +186,8 @@ def _rows(writer: HiddenFile) -> list[Row]:
         for step in sorted(writer.steps.values(), key=lambda step: step.started_at)
     ]
     if not rows:
+        if mark and state.owes_mark:
+            return [marks.mark_row(mark, state.alive, state.every_row)]
         if state.is_worker or (mark and mark.ending):
             return []
         process = {"kind": f"process_{status}", "status": status, "started_at": round(state.alive, 6)}

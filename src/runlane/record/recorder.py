@@ -78,11 +78,16 @@ class Recorder:
         self.model_calls: ModelCalls | None = None
         self.latest_with_cost: Row = {}
         self._advice: set[str] = set()
-        self._warned = False
+        #: It writes for `runlane run`, which tells of a fault in writing at its end: the program's stderr is its own.
+        self.is_captured = False
+        #: The cause of the first such fault.
+        self.write_fault: str | None = None
         self._latest_run = self.every_row["run_id"]
         self._looked_around = time.monotonic()
         self._become_new_writer(control_flow)
         join_log(self.log)
+        #: Where its own rows begin, after any that it has taken in from dead writers.
+        self.first_offset = self.log.size() if self.log.regular else 0
 
     def _become_new_writer(self, control_flow: tuple[type[BaseException], ...]) -> None:
         # Reentrant, because a signal handler or a collected generator can log in the middle of a write.
@@ -98,6 +103,11 @@ class Recorder:
         self._hidden: OpenFile | None = None
         self._shows_life = False
         self._looks: dict[StepState, tuple[list[int], float]] = {}
+
+    @property
+    def writer_id(self) -> str:
+        """The id by which its marks name it."""
+        return self._mark.writer
 
     def wake(self) -> None:
         with self.lock:
@@ -193,7 +203,8 @@ class Recorder:
         """A quick test for a row whose tokens or cost may be those of a model call that another row holds."""
         if not TOKEN_KEYS.isdisjoint(row):
             return True
-        return bool(self.model_calls and self.model_calls.recent) and not row.keys().isdisjoint(aliases.RECORDED_COST)
+        calls = self.model_calls
+        return bool(calls and (calls.recent or calls.on_the_wire)) and not row.keys().isdisjoint(aliases.RECORDED_COST)
 
     def advise(self, message: str) -> None:
         """Warn of something in the program, once."""
@@ -303,8 +314,9 @@ class Recorder:
         if self.at_work:
             end = self.fate.end or (self.answers_for_process and self.fate.stop) or End("normal")
             if not self._write_mark(end) and self.log.regular:
+                self._owe_end(end)
                 self.resting = False
-                return  # the heartbeat tries again, and meanwhile the hidden file speaks for the writer
+                return  # the heartbeat tries again
             hidden, self._hidden, self._looks = self._hidden, None, {}
             self.at_work = self._shows_life = False
             self.resting = True
@@ -314,6 +326,18 @@ class Recorder:
                     leave_log(self.log)
         if self.closed:
             self.log.close()
+
+    def _owe_end(self, end: End) -> None:
+        """Put into the hidden file an end that the log has no room for, or a full disk would read as a kill."""
+        if not self._hidden:
+            return
+        try:
+            self._hidden.beat(replace(self._next_mark(end), number=self._mark.number + marks.IF_DEAD), is_owed=True)
+        except OSError:
+            # What the file says is false by now. It can go if the log shows by itself that an end is missing.
+            if self._mark.number or (self.log.fd >= 0 and not self.log.size()):
+                hidden, self._hidden, self._shows_life = self._hidden, None, False
+                hidden.remove()
 
     def _write_about_process(self, told: Row, span_id: str) -> None:
         # Steps may name their own run, as spans do. Under the logger's id, this row would be a run by itself.
@@ -345,10 +369,11 @@ class Recorder:
                 self._hidden.beat(self._mark)
 
     def _warn_once(self, error: Exception) -> None:
-        if not self._warned:
-            self._warned = True
-            cause = getattr(error, "strerror", None) or type(error).__name__
+        if self.write_fault:
+            return
+        self.write_fault = getattr(error, "strerror", None) or type(error).__name__
+        if not self.is_captured:
             warn(
-                f"{self.log.path}: cannot write the log or its list of open steps ({cause}). "
+                f"{self.log.path}: cannot write the log or its list of open steps ({self.write_fault}). "
                 "The program goes on; `log.lost_rows` counts the rows that are lost."
             )

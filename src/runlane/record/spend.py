@@ -25,6 +25,7 @@ class Spend:
         usage = stated_usage(row) or Usage()
         self.span_id: str = row["span_id"]
         self.response_id, self.model = string(row.get("response_id")), string(first(row, *aliases.MODEL))
+        self.started_at: float | None = row.get("started_at")
         self.duration_ms: float = row.get("duration_ms", 0) if "started_at" in row else 0
         self.fresh, self.output = usage.input_tokens or 0, usage.output_tokens or 0
         self.cached = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0

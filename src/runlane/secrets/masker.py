@@ -21,7 +21,7 @@ from runlane.secrets.structures import (
     names_next,
     secret_arguments,
 )
-from runlane.secrets.values import MASK, Span, is_common, is_secret
+from runlane.secrets.values import MASK, Span, is_common, is_secret, is_stand_in_key
 
 __all__ = ["MASK", "Masked", "Masker"]
 
@@ -64,6 +64,7 @@ class Masker:
         self.variables = Repeats()
         #: Secrets that were found elsewhere, and are to be masked here too.
         self.known = Repeats()
+        self._stand_ins: set[str] = set()
         self.read_environment()
 
     def read_environment(self) -> None:
@@ -74,8 +75,16 @@ class Masker:
             # Nobody keeps a plain word in a variable such as ACME_TOKEN unless that word is the token.
             self.add_credential(value, Secrecy.ALWAYS if secrecy(name) >= Secrecy.UNLESS_WORDS else secrecy(name))
 
-    def add_credential(self, value: str, level: Secrecy = Secrecy.ALWAYS) -> None:
-        """From now on mask `value`, which a variable or a header holds as a credential, unless it is a placeholder."""
+    def add_credential(self, value: str, level: Secrecy = Secrecy.ALWAYS, public: str = "") -> None:
+        """From now on mask `value`, which a variable or a header holds as a credential, unless it is a placeholder.
+
+        `public` is text that is no secret, such as the host and the model that the credential is sent to.
+        """
+        if value in self._stand_ins or is_stand_in_key(value, public):
+            self._stand_ins.add(value)
+            if value in self.variables.secrets:
+                self.variables = Repeats(self.variables.secrets.keys() - spellings(value))
+            return
         is_telling = len(value) >= _SHORTEST_VARIABLE and value not in self.variables.secrets and not is_common(value)
         if is_telling and is_secret(value, level) and not os.path.exists(value):
             self.variables.add(spellings(value))
@@ -104,7 +113,8 @@ class Masker:
         masked = walk.value(value)
         if not walk.found:
             return Masked(masked, walk.masks, walk.found)
-        found = {form for secret in walk.found if not is_common(secret) for form in spellings(secret)}
+        telling = (secret for secret in walk.found if not (is_common(secret) or is_stand_in_key(secret)))
+        found = {form for secret in telling for form in spellings(secret)}
         if not self.known.secrets.keys() >= found:
             walk = _Walk(self.patterns, [*known, Repeats(found)])
             masked = walk.value(value)

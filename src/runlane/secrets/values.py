@@ -25,6 +25,15 @@ _NO_VALUE = word_set(
     "lambda self this void dummy example n/a not-a-key mandatory compulsory visible invisible enabled disabled"
 )
 _TO_FILL_IN = word_set("your here placeholder redacted masked insert replace todo mypassword yourpassword")
+# What people give as the key of a server that needs none: a word of the first set, and none but these beside it.
+_STAND_IN = word_set(
+    "no not none dummy fake mock stub unused ignored anything whatever irrelevant empty local lm lmstudio studio "
+    "ollama vllm llama llamacpp llamafile localai litellm koboldcpp oobabooga jan tgi sglang xinference"
+)
+_BESIDE_STAND_IN = word_set(
+    "sk api key apikey token a an is it any string value needed required used set real cpp server model ai llm "
+    "openai anthropic gemini test testing for 1 123 1234"
+)
 _TELLING = word_set("password passwd pass pwd pw passphrase secret api access key apikey token auth credentials")
 
 _REFERENCE = r"""(?x)
@@ -50,6 +59,8 @@ def is_secret(value: str, level: Secrecy, name: str = "") -> bool:
         return False
     if name and (len(value) < 3 or _only_names_a_secret(value, name)):
         return False
+    if name[-3:].lower() == "key" and is_stand_in_key(value):
+        return False
     if level is Secrecy.ALWAYS:
         return True
     if len(value) < 6 or " " in value:
@@ -69,6 +80,14 @@ def is_placeholder(value: str) -> bool:
     if not any(map(str.isalnum, value)) or value.lower() in _NO_VALUE or compiled(_REFERENCE).fullmatch(value):
         return True
     return not _is_irregular(value) and not _TO_FILL_IN.isdisjoint(words_of(value))
+
+
+def is_stand_in_key(value: str, public: str = "") -> bool:
+    """Whether an API key only fills the place of one: it says so, or is plain words that a `public` text holds too."""
+    words = set(compiled("[-_ .]").split(value.lower()))
+    if not _STAND_IN.isdisjoint(words) and words <= _STAND_IN | _BESIDE_STAND_IN:
+        return True
+    return value in public and "".join(words).isalpha() and not _is_irregular(value)
 
 
 def is_code(value: str) -> bool:

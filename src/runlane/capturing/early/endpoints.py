@@ -19,16 +19,30 @@ _ENDPOINT = re.compile(
            | rawPredict | streamRawPredict)
       | model/(?P<bedrock>.+)/(?:invoke | invoke-with-response-stream | converse | converse-stream)
       | api/(?:chat | generate | embed)
+      | (?P<uncovered>
+            (?P<surely>
+                (?:v1|deployments/[^/]+)/(?:images/(?:generations|edits|variations) | audio/(?:speech|trans\w+ions))
+              | v1/messages/batches
+              | models/(?:(?:imagen|veo)[^/:]+:predict(?:LongRunning)? | [^/:]+:batchGenerateContent)
+            )
+          | batches | videos | interactions  # other services have these too, so the body decides
+        )
     )/?$""",
     re.VERBOSE,
 )
-_MODEL_KEYS = ("model", "previous_response_id")
+_MODEL_KEYS = ("model", "previous_response_id", "input_file_id")
 
 
 def endpoint_of(path: str) -> str | None:
     """The end of a URL's path that names a model API, such as `chat/completions`, or None if there is none."""
     found = _ENDPOINT.search(path)
     return found[1] if found else None
+
+
+def is_uncovered(path: str) -> bool:
+    """Whether a path is of a model API that costs money, and that is not recorded."""
+    found = _ENDPOINT.search(path)
+    return bool(found and found["uncovered"])
 
 
 def model_in(path: str) -> str | None:
@@ -52,7 +66,8 @@ def is_surely_for_model(
     path: str, endings: tuple[str, ...] = ("/chat/completions", "/v1/responses", "/v1/messages", "/v1/embeddings")
 ) -> bool:
     """Whether a POST is for a model, judged by its path alone."""
-    return path.endswith(endings) or model_in(path) is not None
+    found = _ENDPOINT.search(path)
+    return path.endswith(endings) or model_in(path) is not None or bool(found and found["surely"])
 
 
 def refusal(httpx: Any, reason: str) -> Any:

@@ -1,8 +1,9 @@
-"""The changes to HTTP clients and to `subprocess`. Each does nothing while the process is not captured."""
+"""The changes to HTTP clients, `subprocess` and `os`. Each does nothing while the process is not captured."""
 
 from __future__ import annotations
 
 import os
+import sys
 
 from runlane.capturing.early import state
 from runlane.capturing.early.imports import after_import
@@ -22,6 +23,37 @@ def install(load_tap: Callable[[], object]) -> None:
         _load_tap = load_tap
         patches = {"httpx": _httpx, "httpx2": _httpx, "http.client": _http_client, "aiohttp": _aiohttp}
         after_import({**patches, "subprocess": _subprocess})
+        for name in ("_exit", "execv", "execve"):  # the other `exec` functions call these two
+            leaving = _Leaving(getattr(os, name))
+            for module in (os, sys.modules[os.name]):
+                setattr(module, name, leaving)
+            if leaving.__wrapped__ in os.supports_fd:
+                os.supports_fd.add(leaving)
+
+
+class _Leaving:
+    """Stands in for a function that ends the program with no exit hook. From outside, that would look like a kill."""
+
+    def __init__(self, function: Any) -> None:
+        self.__wrapped__ = function
+        for name in ("__name__", "__qualname__", "__module__", "__doc__"):
+            setattr(self, name, getattr(function, name))
+
+    def __call__(self, *args: Any, **keywords: Any) -> None:
+        is_well = self.__wrapped__.__name__ != "_exit" or [*args, *keywords.values()] == [0]
+        if not (is_well and (tell := state.on_leaving)):
+            return self.__wrapped__(*args, **keywords)  # type: ignore[no-any-return]
+        try:
+            tell(True)
+            self.__wrapped__(*args, **keywords)
+        finally:
+            tell(False)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce__(self) -> str:
+        return str(self.__wrapped__.__name__)
 
 
 def _replaces(owner: type, name: str) -> Callable[[Any], None]:

@@ -5,12 +5,17 @@ from __future__ import annotations
 import os
 from contextvars import ContextVar
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 #: Holds the run's `Settings`, as JSON.
 VARIABLE = "RUNLANE_CAPTURE"
 #: Holds the id of the nearest Python process of the run.
 PID_VARIABLE = "RUNLANE_CAPTURE_PID"
 SITE_FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
-NOTES = "notes"
+#: In the run's shared folder: the notes, and an empty file that is there for as long as none of them is lost.
+NOTES, NOTES_ARE_WHOLE = "notes", "notes-are-whole"
 
 #: The value of `VARIABLE` that is in force. The program may change its environment.
 settings: str | None = None
@@ -18,6 +23,8 @@ settings: str | None = None
 parent_pid: str | None = None
 #: True while a captured request is on its way, through whatever other clients its transport uses.
 is_sending = ContextVar("runlane_is_sending", default=False)
+#: Called with True before `os._exit(0)` or an `exec`, and with False if that call fails.
+on_leaving: Callable[[bool], None] | None = None
 
 
 def variables(settings: str, python_path: str | None) -> dict[str, str]:
@@ -36,12 +43,16 @@ def is_strict() -> bool:
 def note(kind: str, text: str) -> None:
     """Leave a note for the end of the run. `Shared.notes` says which kinds there are."""
     import json
+    from contextlib import suppress
 
+    if (shared := json.loads(settings or "{}").get("shared")) is None:
+        return
     try:
-        with open(os.path.join(json.loads(settings or "{}")["shared"], NOTES), "ab", buffering=0) as file:
+        with open(os.path.join(shared, NOTES), "ab") as file:
             file.write(json.dumps([kind, text]).encode() + b"\n")
-    except (OSError, KeyError):
-        pass  # the run has ended, and nobody is left to read it
+    except OSError:
+        with suppress(OSError):  # the run has ended, and nobody is left to read it
+            os.unlink(os.path.join(shared, NOTES_ARE_WHOLE))  # even a full disk allows this
 
 
 def unrecorded(why: str) -> str | None:

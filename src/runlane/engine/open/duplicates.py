@@ -39,10 +39,10 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
     if logs_holding(PAYING, inputs, [log for log in inputs.logs if log.is_recorded]):
         from runlane.engine.open.responses import accounted_rows, payers_of_replayed
 
+        for log, payers in payers_of_replayed(inputs).items():
+            edit(inputs, log, {place: _NO_SPEND | {aliases.PAYS_FOR: free} for place, free in payers.items()})
         for log, changes in accounted_rows(inputs).items():
             edit(inputs, log, {**changes})
-        for log, payers in payers_of_replayed(inputs).items():
-            edit(inputs, log, dict.fromkeys(payers, _NO_SPEND))
     if len(inputs.logs) > 1:
         _drop_overlap(inputs)
     return sorted(inputs.logs, key=enders.__contains__)

@@ -9,8 +9,8 @@ from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
 from runlane.messages.rows import is_unique_id, without_call
-from runlane.model import jsontext
-from runlane.model.aliases import CAPTURED, PAYS_FOR, WIRE
+from runlane.model import jsontext, rules
+from runlane.model.aliases import CAPTURED, PAYS_FOR, STANDS_FOR, WIRE
 from runlane.model.event import Rows
 from runlane.model.loose import Record
 
@@ -36,9 +36,16 @@ class _Payments(NamedTuple):
     paid_for: list[str]
     counted_for: list[str]
     calls: list[tuple[str | None, str, int]]
+    #: By the id of a step, the captured calls whose tokens it repeats.
+    stands_for: dict[str, list[str]]
 
 
-_Replays = tuple[list[str | None], list[tuple[int, list[str]]]]
+class _Replays(NamedTuple):
+    #: The ids of a block's captured calls, of the steps around them and of their responses.
+    replayed: list[str]
+    sent: list[str]
+    #: The place of each row that pays for calls, and their ids.
+    payers: list[tuple[int, list[str]]]
 
 
 def repeated_responses(inputs: Inputs) -> dict[Log, dict[int, bool]]:
@@ -73,10 +80,15 @@ def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
 
     A call that is paid for gets no estimate, in any log that holds its response.
     """
-    blocks = list(inputs.kept(Part("payments", _payments, _Payments)))
+    blocks = list(inputs.kept(_PAYMENTS))
     counted = {span_id for _, _, found in blocks for span_id in found.counted_for}
     span_ids = {span_id for _, _, found in blocks for span_id in found.paid_for}
     calls = [(log, block, call) for log, block, found in blocks for call in found.calls]
+    call_ids = {span_id for _, _, (span_id, _, _) in calls}
+    for step_id, captured in (each for _, _, found in blocks for each in found.stands_for.items()):
+        if call_ids.issuperset(captured):
+            counted.add(step_id)
+            span_ids.update(captured if step_id in span_ids else ())
     responses = {response for _, _, (span_id, response, _) in calls if span_id in span_ids and is_unique_id(response)}
     changes: dict[Log, dict[int, Record]] = defaultdict(dict)
     for log, block, (span_id, response, place) in calls:
@@ -87,29 +99,49 @@ def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
     return changes
 
 
-def payers_of_replayed(inputs: Inputs) -> dict[Log, list[int]]:
-    """The positions of the rows that state the cost of calls which were all replayed, and so cost nothing."""
+def payers_of_replayed(inputs: Inputs) -> dict[Log, dict[int, list[str]]]:
+    """By position, the rows that state the cost of calls of which any was replayed, with the ids of those that were.
+
+    Such a cost was not spent in full. The other calls are left to be priced from their tokens.
+    """
     blocks = list(inputs.kept(Part("replays", _replays, _Replays)))
-    replayed = {span_id for _, _, (span_ids, _) in blocks for span_id in span_ids}
-    payers = defaultdict(list)
-    for log, block, (_, found) in blocks:
-        for place, paid_for in found:
-            if replayed.issuperset(paid_for):
-                payers[log].append(log.position(block.number, place))
+    replayed = {key for _, _, found in blocks for key in found.replayed}
+    if not replayed:
+        return {}
+    sent = {key for _, _, found in blocks for key in found.sent}
+    for _, _, (_, _, calls, stands_for) in inputs.kept(_PAYMENTS):  # the program's own rows for the same calls
+        replayed |= {each for each, response, _ in calls if each and is_unique_id(response) and response in replayed}
+        replayed |= {span_id for span_id, captured in stands_for.items() if not replayed.isdisjoint(captured)}
+        sent |= {span_id for span_id, captured in stands_for.items() if not sent.isdisjoint(captured)}
+    payers: dict[Log, dict[int, list[str]]] = defaultdict(dict)
+    for log, block, found in blocks:
+        for place, paid_for in found.payers:
+            if not replayed.isdisjoint(paid_for):
+                free = [each for each in paid_for if each in replayed and each not in sent]
+                payers[log][log.position(block.number, place)] = free
     return payers
 
 
 def _replays(rows: Rows) -> _Replays:
-    """The ids of a block's replayed calls and of the steps around them, and each paying row's place and calls."""
     paying = zip(rows.places, rows.field(PAYS_FOR))
-    payers = [(place, list(map(str, ids))) for place, ids in paying if ids and type(ids) is list]
-    replayed = rows.field("replayed")
-    return [*compress(rows.id, replayed), *compress(rows.parent, replayed)], payers
+    found = _Replays([], [], [(place, list(map(str, ids))) for place, ids in paying if ids and type(ids) is list])
+    is_captured = map(any, zip(rows.field(WIRE), rows.field(CAPTURED)))
+    ids = zip(rows.id, rows.parent, rows.field("response_id"))
+    calls = compress(zip(ids, rows.field("replayed"), rows.model, rows.status), is_captured)
+    for keys, is_replayed, model, status in calls:
+        if model and status in (rules.OK, rules.CANCELLED):  # nobody pays for a refused try, or for counting tokens
+            (found.replayed if is_replayed else found.sent).extend(key for key in keys if isinstance(key, str))
+    return found
 
 
 def _payments(rows: Rows) -> _Payments:
     calls = compress(zip(rows.id, map(str, rows.field("response_id")), rows.places), rows.model)
-    return _Payments(rows.paid_for, rows.counted_for, list(calls))
+    standing = zip(rows.id, rows.field(STANDS_FOR))
+    stands_for = {span_id: list(map(str, ids)) for span_id, ids in standing if span_id and type(ids) is list}
+    return _Payments(rows.paid_for, rows.counted_for, list(calls), stands_for)
+
+
+_PAYMENTS = Part("payments", _payments, _Payments)
 
 
 def _without_tokens(span_ids: set[str], rows: Rows) -> list[tuple[int, Record]]:

@@ -7,11 +7,11 @@ from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Log
 from runlane.engine.scan.pool import batches, run_tasks
-from runlane.model.aliases import COUNTS_FOR, PAYS_FOR
+from runlane.model.aliases import COUNTS_FOR, PAYS_FOR, STANDS_FOR
 from runlane.sources.storage import at_hand, read_range
 from runlane.sources.urls import is_url
 
-PAYING = f'{PAYS_FOR}"'.encode(), f'{COUNTS_FOR}"'.encode()
+PAYING = tuple(f'{key}"'.encode() for key in (PAYS_FOR, COUNTS_FOR, STANDS_FOR))
 RESPONSE = (b'"response_id"',)
 
 _Keys = tuple[bytes, ...]

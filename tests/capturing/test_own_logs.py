@@ -1,0 +1,120 @@
+"""A captured run beside the program's own logging: spans, notes, resume and masking."""
+
+import os
+from pathlib import Path
+
+import pytest
+from capturing import chat
+from capturing.logs import on_disk, summary, totals
+from capturing.provider import USD, completion
+
+import runlane
+
+TOKENS = {"model": "gpt-4o", "input_tokens": 10_000, "output_tokens": 200}
+
+
+def noted_afterwards(log):
+    chat.ask("Hi")
+    log.event("model_call", **TOKENS)
+
+
+def in_a_callbacks_step(log):
+    step = log.begin("ask", kind="model_call", **TOKENS)
+    chat.ask("Hi")
+    step.end()
+
+
+def booked_afterwards(log):
+    chat.ask("Hi")
+    log.event("spend", cost_usd=USD)
+
+
+def spent(folder):
+    total = totals(folder)
+    return total["output_tokens"], round(total["cost_usd"] + total["estimated_usd"], 9)
+
+
+@pytest.mark.parametrize("program", [noted_afterwards, in_a_callbacks_step, booked_afterwards])
+def test_a_call_that_the_program_logs_with_no_step_around_it_counts_once(provider, program):
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay), runlane.StepLogger(f"{folder}/own.jsonl") as log:
+            program(log), program(log)
+
+    assert (spent("a"), spent("b"), spent("a/own.jsonl")[1]) == ((400, 0.054), (400, 0), 0.054)
+
+
+def test_a_second_note_with_the_same_tokens_is_of_another_call(provider):
+    with runlane.capture("a"), runlane.StepLogger("a/own.jsonl") as log:
+        noted_afterwards(log)
+        log.event("model_call", **TOKENS)
+
+    assert spent("a") == (400, 0.054)
+
+
+@pytest.mark.parametrize("has_id", [True, False])
+def test_a_span_and_the_captured_call_within_it_count_once(provider, has_id):
+    sdk = pytest.importorskip("opentelemetry.sdk.trace")
+    from runlane.integrations.otel import RunlaneSpanProcessor
+
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay):
+            spans = sdk.TracerProvider()
+            spans.add_span_processor(RunlaneSpanProcessor(f"{folder}/spans.jsonl"))
+            asked = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"}
+            with spans.get_tracer("app").start_as_current_span("chat", attributes=asked) as span:
+                id = chat.post("Hi").json()["id"]
+                span.set_attributes({"gen_ai.usage.input_tokens": 10_000, "gen_ai.usage.output_tokens": 200})
+                span.set_attributes({"gen_ai.response.id": id} if has_id else {})
+            spans.shutdown()
+
+    assert (spent("a"), spent("b")) == ((200, USD), (200, 0))
+
+
+def test_what_the_programs_own_logger_masks_is_masked_in_the_captured_calls(provider):
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay):
+            log = runlane.StepLogger("own.jsonl", secret_patterns=[r"SSN-\d+"])
+            with log, log.step("sign_in", password="tiger42x"):
+                assert chat.ask("Try SSN-123456 with tiger42x.")["content"] == "Answer 1."
+
+        assert [secret for secret in ("SSN-123456", "tiger42x") if secret in on_disk(folder)] == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs SIGKILL")
+@pytest.mark.parametrize(("own", "second"), [("job.jsonl", "b"), ("a/job.jsonl", "a")])
+def test_a_run_that_resumes_a_killed_one_is_ok(launch, provider, own, second):
+    source = f"""
+        import os, chat, runlane
+        ask = runlane.StepLogger("{own}", resume=True).step("ask")(lambda text: chat.post(text).json())
+        ask("one")
+        if not os.path.exists("mended"):
+            os.kill(os.getpid(), 9)
+        ask("two")
+    """
+    launch("run -o a", source)
+    assert summary("a").verdict == "interrupted"
+    Path("mended").touch()
+
+    done = launch(f"run -o {second}")
+
+    assert ("\nOK  " in done.stderr, len(provider.requests)) == (True, 2), done.stderr
+
+
+def test_a_second_run_in_a_folder_is_summarised_alone(launch):
+    launch("run -o a", "import chat; chat.ask('Hi'); exit(1)")
+
+    told = launch("run -o a", "import chat; chat.ask('Hi')").stderr
+
+    assert (told.split()[0], "1 call," in told) == ("OK", True)
+
+
+def test_a_stand_in_for_a_key_that_is_logged_or_quoted_does_not_stop_a_replay(provider):
+    provider.next = [completion(said := 'Start lm-studio, and pass api_key="lm-studio".')]
+
+    for folder, replay in (("a", None), ("b", "a")):
+        with (
+            runlane.capture(folder, replay=replay),
+            runlane.StepLogger(f"{folder}/own.jsonl") as log,
+            log.step("connect", api_key="lm-studio"),
+        ):
+            assert chat.ask("How?")["content"] == said
