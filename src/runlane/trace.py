@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -27,6 +28,8 @@ from runlane.views.style import Style
 
 if TYPE_CHECKING:
     from runlane.engine.merge.lines import Render
+    from runlane.run.catalogue import Catalogue
+    from runlane.run.groups import Groups
     from runlane.run.sharing import Sharing
     from runlane.run.table import RunTable
     from runlane.views.html.report import Report
@@ -226,21 +229,48 @@ class Trace:
 
         return RunTable(self.query)
 
+    @cached_property
+    def _catalogue(self) -> "Catalogue | None":
+        """None where the whole table is the shorter way, as it is at hand or the input has no index."""
+        from runlane.run.catalogue import Catalogue
+
+        if "table" in vars(self) or self.query.inputs.index is None:
+            return None
+        _ = self.query.condition  # its notices come first, as they do for the whole table
+        return Catalogue(self.query.inputs)
+
+    def _selected_table(self, grouping: "Callable[[Catalogue], Groups]") -> "RunTable":
+        """A table of the sessions that have a selected row, and those that `grouping` joins with them."""
+        from runlane.run.table import RunTable
+
+        if self.query.condition is None or (catalogue := self._catalogue) is None:
+            return self.table
+        return RunTable(self.query, only=grouping(catalogue).around(catalogue.selecting(self.query)))
+
     def tree(self, flat: bool = False, **options: Any) -> "TreeView":
         """Sessions and nested steps. The options are `max_depth`, `timing`, `show_args`, `all` and `full`."""
+        from runlane.run.groups import families
         from runlane.views.text.tree import TreeOptions, TreeView
 
-        return TreeView(self.table.without_parents() if flat else self.table, TreeOptions(**options))
+        table = self._selected_table(families)
+        return TreeView(table.without_parents() if flat else table, TreeOptions(**options))
 
     def show(self, step: str, full: bool = False) -> "StepDetails":
         """One step in full. Name it as `FILE:LINE`, or by the start of its span id.
 
         Messages are drawn as in `chat`. With `full` they are given as logged, field by field.
         """
-        from runlane.run.lookup import find_steps
+        from runlane.run.groups import families
+        from runlane.run.lookup import NoSuchStep, find_steps, sessions_to_search
+        from runlane.run.table import RunTable
         from runlane.views.text.step import StepDetails
 
-        return StepDetails(find_steps(self.table, step), self.query.inputs.reading.zone, full)
+        steps = None
+        if catalogue := self._catalogue:
+            only = families(catalogue).around(sessions_to_search(catalogue, step))
+            with suppress(NoSuchStep):  # the hint is taken from the whole table
+                steps = find_steps(RunTable(self.query, only=only), step)
+        return StepDetails(steps or find_steps(self.table, step), self.query.inputs.reading.zone, full)
 
     def chat(self, at: str | int | None = None, full: bool = False) -> "Chat | Given":
         """The conversations as a transcript or, with `at`, all that the model was given at one call.
@@ -251,13 +281,16 @@ class Trace:
         from runlane.conversation.threads import Threads
         from runlane.conversation.transcript import dialogues
         from runlane.diagnose.warning_rules import warnings
+        from runlane.run.groups import conversations
         from runlane.views.text.chat import Chat
         from runlane.views.text.context import Given
 
-        threads = Threads(self.table)
         if at is not None:
+            threads = Threads(self.table)
             return Given(context(threads, find_call(threads, str(at))), full)
-        return Chat(dialogues(threads), list(warnings(threads)), self.table.has_selection and bool(threads.all), full)
+        threads = Threads(table := self._selected_table(conversations))
+        is_elsewhere = table.has_selection and bool(threads.all or Threads(self.table).all)
+        return Chat(dialogues(threads), list(warnings(threads)), is_elsewhere, full)
 
     def summary(self) -> "Summary":
         """The verdict, what broke first, and where the time and money went."""
@@ -403,26 +436,34 @@ class Trace:
     def report(self, **options: Any) -> "Report":
         """The run as one offline page. The options are `content` and `title`."""
         from runlane.diagnose.diagnosis import diagnose
+        from runlane.diagnose.doubts import Doubts
         from runlane.engine.scan.pool import run_tasks
         from runlane.model.memory import no_collections
+        from runlane.run.groups import run_groups
+        from runlane.run.sharing import Sharing
         from runlane.trends.entries import entries
         from runlane.views.html.limits import is_huge, refuse_too_many
         from runlane.views.html.report import Report
 
         inputs = self.query.inputs
+        is_partial = self.query.condition is not None and self._catalogue is not None
         # Counting rows first spares a huge log the building of its table, only to be refused.
-        for selected in accumulate(rows for _, _, rows in self.query.run(len)) if is_huge(inputs.size) else ():
-            refuse_too_many(selected)
+        if is_huge(inputs.size) and not is_partial:
+            for selected in accumulate(rows for _, _, rows in self.query.run(len)):
+                refuse_too_many(selected)
         spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
         with no_collections():
-            sharing = self._sharing()
-            listed = partial(entries, self.table)
-            return Report(self.table, diagnose(self.table), listed, sharing, spread, self._write_page, **options)
+            sharing = Sharing.from_index(inputs) if is_partial else self._sharing()
+            table = self._selected_table(run_groups)
+            if table.excerpt and Doubts(table, ()).need_other_sessions():
+                table = self.table
+            return Report(table, diagnose(table), partial(entries, table), sharing, spread, self._write_page, **options)
 
     def _sharing(self) -> "Sharing":
         """What masks these rows. If the table is still to be built, one pass serves both."""
+        from runlane.run.pieces import SideJob
         from runlane.run.sharing import Sharing, Survey
-        from runlane.run.table import RunTable, SideJob
+        from runlane.run.table import RunTable
 
         if "table" in vars(self):
             return Sharing(self.query.inputs)

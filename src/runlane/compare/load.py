@@ -18,9 +18,10 @@ from runlane.model import figures
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Rows
 from runlane.model.jsontext import row_too_deep
+from runlane.run.pieces import SideJob
 from runlane.run.sharing import Sharing, Survey
 from runlane.run.step import Step
-from runlane.run.table import RunTable, SideJob
+from runlane.run.table import RunTable
 
 
 class ComparedRun:

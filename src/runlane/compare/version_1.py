@@ -122,12 +122,13 @@ def without_graph_lanes(table: RunTable) -> RunTable:
 
 def _in_lanes_of(table: RunTable, session: Session) -> list[Session]:
     """A session, split by the lanes that its rows have in `table`."""
-    parts: dict[str, Session] = {}
+    rows: dict[str, list[int]] = {}
     for row in session.rows:
-        if (lane := table.shapes[row].lane) not in parts:
-            parts[lane] = Session(lane, session.id)
-        parts[lane].rows.append(row)
-    return list(parts.values())
+        rows.setdefault(table.shapes[row].lane, []).append(row)
+    parts = [Session(lane, session.id) for lane in rows]
+    for part in parts:
+        part.rows = rows[part.lane]
+    return parts
 
 
 def _masked_like(value: Any, held: Any) -> Any:

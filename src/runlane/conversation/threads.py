@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import compress, pairwise
 from typing import NamedTuple
 
+from runlane.conversation.numbering import numbers
 from runlane.conversation.tool_rows import tool_rows
-from runlane.model.rules import OK, SIDE_CALL
+from runlane.model.rules import OK
 from runlane.run.sessions import Session
-from runlane.run.shape import Shape
 from runlane.run.table import RunTable
 
 MESSAGE, COMPACTION = "message", "compaction"
@@ -89,14 +89,19 @@ class Threads:
         return [row for row in thread.session.rows if self.thread_of.get(row, thread) is thread]
 
     @cached_property
+    def calls(self) -> list[int]:
+        """Every model call, in order."""
+        return sorted(self.thread_of, key=self.moment)
+
+    @cached_property
     def numbers(self) -> dict[int, int]:
-        """Each model call's place among them all, from 1."""
-        return {row: number for number, row in enumerate(sorted(self.thread_of, key=self.moment), 1)}
+        """Each model call's place among all those of the input, from 1."""
+        return numbers(self.table, self.calls, lambda table: Threads(table).calls)
 
     @cached_property
     def tool_rows(self) -> dict[int, list[int | None]]:
         """See `tool_rows.tool_rows`."""
-        return tool_rows(self.table, self.numbers, self.before)
+        return tool_rows(self.table, dict.fromkeys(self.calls), self.before)
 
     def model_calls(self, row: int) -> list[int]:
         """The model calls in the same file and lane as a row, in order."""
@@ -105,7 +110,7 @@ class Threads:
     @cached_property
     def _calls_by_lane(self) -> dict[tuple[str, str], list[int]]:
         found = defaultdict(list)
-        for row in self.numbers:
+        for row in self.calls:
             found[self.table.text.file(row), self.table.shapes[row].lane].append(row)
         return found
 
@@ -233,7 +238,7 @@ class Threads:
     def _of_session(self, session: Session) -> Iterator[Thread]:
         """The calls that hold no request: a transcript's, or else those under each parent."""
         table = self.table
-        shapes = {shape for shape in session.shapes if is_model_call(shape) and shape.logged_name != SIDE_CALL}
+        shapes = {shape for shape in session.shapes if shape.is_turn}
         is_transcript = session.has_kind(MESSAGE)
         if not (shapes or is_transcript):
             return
@@ -261,7 +266,3 @@ class Threads:
     def _grows(self, calls: Sequence[int]) -> bool:
         sizes = [size for size in map(self.prompt_tokens, calls) if size]
         return len(sizes) > 2 and all(one < other for one, other in pairwise(sizes))
-
-
-def is_model_call(shape: Shape) -> bool:
-    return shape.is_call and (shape.kind == "model_call" or bool(shape.model and shape.has_tokens))

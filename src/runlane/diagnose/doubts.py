@@ -48,13 +48,20 @@ class Doubts:
 
     def __iter__(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         """Each doubt, with the sessions that it bears on."""
-        yield from self._unread()
-        yield from self._damaged()
+        elsewhere = self._table.extent.files.keys() - self._files.keys()
+        yield from (each for each in (*self._unread(), *self._damaged()) if each[0].file not in elsewhere)
         yield from self._of_exports()
         yield from self._of_writers()
         yield from self._unknown_statuses()
         yield from self._started_and_never_ended()
         yield from self._cut_off()
+
+    def need_other_sessions(self) -> bool:
+        """Whether the doubts about a table of only some sessions may depend on the rest: on which of them a file with
+        no row belongs to, or on what they log an end for."""
+        table = self._table
+        unended = (shape for session in table.sessions if session.ending is None for shape in session.shapes)
+        return any(map(_is_starting, unended)) or any(doubt.file not in table.extent.files for doubt, _ in self)
 
     def _unread(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         inputs = self._table.inputs
@@ -111,7 +118,7 @@ class Doubts:
     def _started_and_never_ended(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         table = self._table
         shapes = {shape for session in table.sessions for shape in session.shapes}
-        starting = {shape for shape in shapes if rules.is_starting(shape.kind) and not shape.is_recorded}
+        starting = set(filter(_is_starting, shapes))
         ended_kinds = {_stem(shape) for shape in shapes - starting} if starting else set()
         for session in table.sessions:
             if session.ending is None and not starting.isdisjoint(session.shapes):
@@ -167,6 +174,10 @@ def _unended(table: RunTable, rows: Sequence[int], starting: set[Shape], ended_k
             if stem in ended_kinds or (is_last and _is_of_an_agent(stem, table.session_of[row])):
                 found.append(row)
     return found[::-1]
+
+
+def _is_starting(shape: Shape) -> bool:
+    return rules.is_starting(shape.kind) and not shape.is_recorded
 
 
 def _is_of_an_agent(stem: str, session: Session) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
-from runlane.conversation.threads import is_model_call
 from runlane.diagnose.diagnosis import Run
 from runlane.model import figures, rules
 from runlane.model.columns import TOKEN_COUNTS
@@ -47,7 +46,7 @@ def tokens(run: Run) -> Measure:
         return Measure(0, "no row states tokens")
     # Some formats give one total in place of each call's tokens.
     has_total = any(shape.has_tokens and not shape.is_call for shape in shapes)
-    answered = (shape for shape in shapes if is_model_call(shape) and shape.status == rules.OK and not shape.is_reused)
+    answered = (shape for shape in shapes if shape.is_model_call and shape.status == rules.OK and not shape.is_reused)
     if not has_total and not all(shape.has_tokens for shape in answered):
         return Measure(counted, "a model call states no tokens")
     for dispute in disputes(run.table, run.sessions).values():

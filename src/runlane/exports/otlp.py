@@ -53,7 +53,8 @@ class Traces:
         timed, table, taken = self._timed, self._timed.table, Counter[str]()
         trace_of = {session: trace for trace in self._traces for session in trace.run.sessions}
         describer = RowDescriber(self._threads, [trace.run for trace in self._traces])
-        ends = {each.mark.writer: msgspec.structs.replace(each.mark, alone=False) for each in table.writers}
+        marks = (table.text.whole_mark(each.mark) for each in table.writers)
+        ends = {mark.writer: msgspec.structs.replace(mark, alone=False) for mark in marks}
         # A child can come before its parent, and a parent that is not selected still has its id.
         parents = table.in_time_order(sorted({table.parents[row] for row in timed.rows} - {NO_ROW}))
         parent_ids = {

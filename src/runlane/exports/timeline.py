@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from runlane.model import figures
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Rows
-from runlane.run.build import LATEST_NS
+from runlane.run.compact import LATEST_NS
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
 

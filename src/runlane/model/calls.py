@@ -20,16 +20,19 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class CallDigests(msgspec.Struct):
-    """Numbers that are equal for the same call, in whichever process it was read."""
+    """Numbers that are equal for the same call, in whichever process it was read.
+
+    The `Any` fields are arrays, for which msgspec has no type.
+    """
 
     #: One for each row, and 0 for a row that is no call.
-    digests: "array[int]"
+    digests: Any
     #: For each row, whether it says what the call was given. Without that, equal digests show only an equal name.
     has_arguments: bytearray
     #: A step that logs no arguments is known by its own fields, and a try that fails never comes to set the last of
     #: them. So these are the digests that each such step had before each field was set, beside the step's row.
-    unfinished_rows: "array[int]"
-    unfinished_digests: "array[int]"
+    unfinished_rows: Any
+    unfinished_digests: Any
 
 
 def arguments(logged: Any) -> Any:

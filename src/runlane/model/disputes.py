@@ -10,7 +10,7 @@ from runlane.model.event import Rows
 from runlane.model.totals import Totals, add_up, money
 
 #: `cost_usd` and the token counts, as far as a log states them.
-Reported = dict[str, float]
+Reported = dict[str, int | float]
 
 _CENT_DUST = 1e-6
 #: Two price lists round differently, so an estimate this close agrees.

@@ -1,8 +1,9 @@
 """What the table keeps about conversations: flags and digests, for only the rows that have any."""
 
+from collections.abc import Mapping
 from itertools import compress
 from operator import not_
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
 
@@ -11,9 +12,7 @@ from runlane.model.calls import arguments, holds_history
 from runlane.model.event import Event, Rows
 from runlane.model.values import Column
 from runlane.run import wording
-
-if TYPE_CHECKING:
-    from runlane.run.exchange import Exchange
+from runlane.run.exchange import Exchange
 
 _NULLS = (None, msgspec.Raw(b"null"))
 
@@ -22,7 +21,7 @@ class ConversationFacts(msgspec.Struct):
     """Rows are the keys of each mapping, and the items of each list."""
 
     #: The rows that hold a request or a reply.
-    exchanges: "dict[int, Exchange]" = {}
+    exchanges: dict[int, Exchange] = {}
     #: The replies that were cut short, with their finish reason.
     cut: dict[int, str] = {}
     #: Whether any reply says why it ended.
@@ -44,6 +43,16 @@ class ConversationFacts(msgspec.Struct):
             elif isinstance(mine, list):
                 mine.extend(map(first.__add__, theirs))
 
+    def take(self, moved: Mapping[int, int]) -> "ConversationFacts":
+        """The facts of the rows in `moved`, each under its new row."""
+
+        def narrowed(facts: Any) -> Any:
+            if isinstance(facts, dict):
+                return {moved[row]: fact for row, fact in facts.items() if row in moved}
+            return [moved[row] for row in facts if row in moved] if isinstance(facts, list) else facts
+
+        return ConversationFacts(*map(narrowed, msgspec.structs.astuple(self)))
+
 
 def conversation_facts(rows: Rows, troubled: list[int], errors: Column) -> ConversationFacts:
     """`troubled` are the rows whose status is not ok, and `errors` their errors."""
@@ -51,7 +60,7 @@ def conversation_facts(rows: Rows, troubled: list[int], errors: Column) -> Conve
     # Outputs are most of a log, and few need a closer look, so they are left as bytes.
     outputs = [column for column in map(rows.fields.undecoded, aliases.OUTPUT) if column]
     if wanted := _may_hold_messages(rows, outputs, "model_call" in kinds):
-        from runlane.run.exchange import exchange
+        from runlane.run.read_exchange import exchange
 
         facts.exchanges = {row: found for row in sorted(wanted) if (found := exchange(Event(rows, row)))}
         facts.cut = {row: each.finish for row, each in facts.exchanges.items() if each.finish in rules.CUT_FINISHES}

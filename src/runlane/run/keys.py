@@ -1,10 +1,13 @@
 """What the user's run key says that each session belongs to."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 
+from xxhash import xxh3_64_intdigest
+
+from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.notices import nearest
 from runlane.engine.open.typos import sample_keys
@@ -13,7 +16,7 @@ from runlane.model.errors import RunlaneError
 from runlane.model.event import Rows
 from runlane.model.values import as_text, overlay
 from runlane.run.parents import NO_ROW
-from runlane.run.sessions import Session
+from runlane.run.sessions import Session, SessionKey
 from runlane.run.text import RowText
 
 Key = str | None
@@ -25,31 +28,35 @@ def row_keys(inputs: Inputs, text: RowText, name: str) -> list[Key]:
         return [file for file, rows in text.files().items() for _ in rows]
     keys = list(chain.from_iterable(text.scan(partial(_block_keys, name))))
     # A watch may look before the row that has the field is written.
-    if keys and not any(keys) and name != "session" and inputs.memory is None:
+    is_missing = keys and not any(keys) and name != "session" and inputs.memory is None
+    if is_missing and not any(key_digests(inputs, name)):  # the table may hold only some sessions
         close = nearest(name, sample_keys(inputs.logs))
         hint = f"did you mean {close}?" if close else "give file, session, or a field or tag that names each run"
         raise RunlaneError(f'no row has the run key "{name}"', hint=hint)
     return keys
 
 
-def split_by_key(session: Session, keys: Sequence[Key], parents: Sequence[int]) -> dict[Key, Session]:
-    """A session as one part for each of its keys.
+def key_digests(inputs: Inputs, name: str) -> Iterator[tuple[SessionKey, int]]:
+    """The digest of each value that a session has for a field or tag. The values are text, which the index refuses."""
+    part = Part(("run keys", name), partial(_block_digests, name), list[tuple[SessionKey, int]])
+    return chain.from_iterable(found for _, _, found in inputs.kept(part, inputs.blocks()))
+
+
+def split_by_key(session: Session, keys: Sequence[Key], parents: Sequence[int]) -> dict[Key, Sequence[int]]:
+    """A session's rows, for each of its keys.
 
     A tree of steps stays whole, under the key of its root or else the first in it. One with no key goes with the
     tree before it.
     """
     distinct = list(dict.fromkeys(filter(None, map(keys.__getitem__, session.rows))))
     if len(distinct) < 2:
-        return {distinct[0] if distinct else None: session}
+        return {distinct[0] if distinct else None: session.rows}
     rows: dict[Key, list[int]] = defaultdict(list)
     key = distinct[0]
     for root, members in _trees(session, parents).items():
         key = next(filter(None, map(keys.__getitem__, (root, *members))), key)
         rows[key] += members
-    parts = {key: Session(session.lane, session.id, session.resumed_from, session.ordinal) for key in rows}
-    for each, part in parts.items():
-        part.rows.extend(sorted(rows[each]))
-    return parts
+    return {key: sorted(members) for key, members in rows.items()}
 
 
 def _trees(session: Session, parents: Sequence[int]) -> dict[int, list[int]]:
@@ -69,3 +76,8 @@ def _trees(session: Session, parents: Sequence[int]) -> dict[int, list[int]]:
 def _block_keys(name: str, rows: Rows) -> list[Key]:
     values = overlay(values_of(rows, name), rows.field(f"tags.{name}"))
     return [None if value is None else as_text(value) for value in values]
+
+
+def _block_digests(name: str, rows: Rows) -> list[tuple[SessionKey, int]]:
+    distinct = dict.fromkeys(zip(rows.lane, rows.session, _block_keys(name, rows)))
+    return [((lane, id), xxh3_64_intdigest(key.encode(errors="replace"))) for lane, id, key in distinct if key]

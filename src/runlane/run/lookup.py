@@ -3,14 +3,33 @@
 import os
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import compress, count
+from itertools import compress, count, groupby
 from operator import methodcaller
 
 from runlane.model.errors import RunlaneError
+from runlane.run.catalogue import Catalogue, Entry, Extent
+from runlane.run.compact import AFTER_ID
+from runlane.run.sessions import SessionKey
 from runlane.run.step import Step
 from runlane.run.table import RunTable
 
 _MOST_LISTED = 5
+
+
+class NoSuchStep(RunlaneError):
+    """No selected row fits what the user named."""
+
+
+def sessions_to_search(catalogue: Catalogue, wanted: str) -> set[SessionKey]:
+    """The sessions in which `find_steps` could find a row."""
+    start = AFTER_ID + wanted
+    found = {part.key for part in catalogue.parts if start in part.ids}
+    if place := _place(wanted):
+        files = set(_files_called(catalogue.extent, place[0]))
+        for log, entries in groupby(catalogue.entries, key=lambda entry: entry.log):
+            for entry in _blocks_at_line(list(entries), place[1]) if log.name in files else ():
+                found.update(part.key for part in entry.synopsis.sessions)
+    return found
 
 
 def find_steps(table: RunTable, wanted: str) -> list[Step]:
@@ -18,9 +37,10 @@ def find_steps(table: RunTable, wanted: str) -> list[Step]:
     prefixed = list(compress(count(), map(methodcaller("startswith", wanted), table.text.ids()))) if wanted else []
     prefixed = list(table.selected_among(prefixed))
     exact = [row for row in prefixed if table.text.id(row) == wanted]
-    file, colon, line = wanted.rpartition(":")
-    if not exact and colon and line.isdecimal():
-        rows = [row for each in _files_called(table, file) for row in _at_line(table, each, int(line))]
+    if not exact and (place := _place(wanted)):
+        files, (name, line) = table.text.files(), place
+        called = (files[file] for file in _files_called(table.extent, name) if file in files)
+        rows = [row for each in called for row in _at_line(table, each, line)]
         distinct = len(set(map(table.text.file, rows)))
     else:
         rows = exact or prefixed
@@ -33,16 +53,34 @@ def find_steps(table: RunTable, wanted: str) -> list[Step]:
     if not steps:
         first = table.selected.find(1)
         example = f", such as {table.text.file(first)}:{table.text.line(first)}" if first >= 0 else ""
-        raise RunlaneError(f'no step is "{wanted}"', hint=f"give the start of a span id, or FILE:LINE{example}")
+        raise NoSuchStep(f'no step is "{wanted}"', hint=f"give the start of a span id, or FILE:LINE{example}")
     return steps
 
 
-def _files_called(table: RunTable, name: str) -> list[range]:
-    """The rows of each file with this path, or else this file name, or else this lane."""
-    files = table.text.files()
-    same = [rows for file, rows in files.items() if os.path.abspath(file) == os.path.abspath(name)]
-    same = same or [rows for file, rows in files.items() if not name or file.endswith(os.sep + name)]
-    return same or [rows for rows in files.values() if any(table.shapes[row].lane == name for row in rows)]
+def _place(wanted: str) -> tuple[str, int] | None:
+    """The two parts of `FILE:LINE`."""
+    file, colon, line = wanted.rpartition(":")
+    return (file, int(line)) if colon and line.isdecimal() else None
+
+
+def _files_called(extent: Extent, name: str) -> list[str]:
+    """Each file with this path, or else this file name, or else this lane."""
+    path = os.path.abspath(name)
+    same = [file for file in extent.files if os.path.abspath(file) == path]
+    same = same or [file for file in extent.files if not name or file.endswith(os.sep + name)]
+    return same or [file for file, lanes in extent.files.items() if name in lanes]
+
+
+def _blocks_at_line(entries: list[Entry], line: int) -> list[Entry]:
+    """Those of a log's blocks that may hold a line of its file."""
+    log = entries[0].log
+    if log.content.format:  # a translator may give a file's rows in any order
+        return entries
+    first, end = (
+        search(entries, line, key=lambda entry: log.line(entry.block.number, 0))
+        for search in (bisect_left, bisect_right)
+    )
+    return entries[max(0, first - 1) : end]
 
 
 def _at_line(table: RunTable, rows: range, line: int) -> Sequence[int]:

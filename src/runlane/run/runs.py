@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from runlane import formats
 from runlane.model import aliases
 from runlane.model.times import SECOND
+from runlane.run.joining import Joined, alike
 from runlane.run.sessions import Session
 from runlane.run.table import RunTable
 
@@ -20,28 +21,20 @@ def earlier_attempts(table: RunTable) -> dict[Session, Session]:
 
 def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
     """The sessions that parents link, that are attempts at one job, or that `_side_by_side` pairs."""
-    leaders = {session: session for session in table.sessions}
-
-    def leader(session: Session) -> Session:
-        while leaders[session] is not session:
-            leaders[session] = leaders[leaders[session]]
-            session = leaders[session]
-        return session
-
     owner = table.session_of
     linked = {(owner[table.parents[row]], owner[row]) for row in table.called_rows}
-    for one, other in (*linked, *earlier_attempts(table).items(), *_side_by_side(table, running)):
-        leaders[leader(one)] = leader(other)
-    runs: dict[Session, list[Session]] = {}
-    for session in table.sessions:
-        runs.setdefault(leader(session), []).append(session)
-    return list(runs.values())
+    return Joined((*linked, *earlier_attempts(table).items(), *_side_by_side(table, running))).sets(table.sessions)
+
+
+def goes_by_time(format: str | None) -> bool:
+    """Whether a format's sessions are one run if they overlap in time. The others link their own subagents."""
+    return format is None or format in formats.UNLINKED
 
 
 def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Session, Session]]:
     """The sessions that share the user's run key. Without one, plain logs go by time and other formats by id."""
     if table.inputs.options.run_key:
-        yield from _alike(table.run_keys)
+        yield from alike(table.run_keys.items())
         return
     plain: list[Session] = []
     ids: dict[Session, Hashable] = {}
@@ -50,12 +43,12 @@ def _side_by_side(table: RunTable, running: set[Session]) -> Iterator[tuple[Sess
         format = table.text.format(session.rows[0])
         if session in traces:
             ids[session] = traces[session]
-        elif format is None or format in formats.UNLINKED:
+        elif goes_by_time(format):
             plain.append(session)
         elif session.id or format not in formats.UNIQUE_IDS:
             ids[session] = session.id, format if format in formats.UNIQUE_IDS else table.text.file(session.rows[0])
-    yield from _alike(ids)
-    yield from _alike(_unrotated(table, plain))
+    yield from alike(ids.items())
+    yield from alike(_unrotated(table, plain).items())
     timed = {session: session.start for session in plain if session.has_time}
     yield from _overlapping(table, timed, running)
     # A worker can come and go between the start of its parent's logger and that logger's first row.
@@ -75,11 +68,6 @@ def _exported_traces(table: RunTable) -> dict[Session, str]:
     spanned = [each for each in table.sessions if table.text.format(each.rows[0]) in formats.CARRY_ROWS]
     firsts = table.text.events(session.rows[0] for session in spanned)
     return {session: str(trace) for session, event in zip(spanned, firsts) if (trace := event.get(aliases.TRACE))}
-
-
-def _alike(keys: Mapping[Session, Hashable]) -> Iterator[tuple[Session, Session]]:
-    first: dict[Hashable, Session] = {}
-    return ((session, first.setdefault(key, session)) for session, key in keys.items())
 
 
 def _overlapping(

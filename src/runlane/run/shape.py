@@ -53,6 +53,15 @@ class Shape(msgspec.Struct, eq=False, dict=True):
         return bool(self.has_cost or self.has_tokens or self.unpriced)
 
     @property
+    def is_model_call(self) -> bool:
+        return self.is_call and (self.kind == "model_call" or bool(self.model and self.has_tokens))
+
+    @property
+    def is_turn(self) -> bool:
+        """Whether it is a model call of a conversation. A side call, such as one that makes a title, is none."""
+        return self.is_model_call and self.logged_name != rules.SIDE_CALL
+
+    @property
     def is_ending(self) -> bool:
         return self.kind in ENDINGS
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, AnyStr
 
+from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
@@ -41,6 +42,17 @@ class Sharing:
             if inputs:
                 self.learn([survey for _, _, survey in inputs.scan(self.survey)])
 
+    @classmethod
+    def from_index(cls, inputs: Inputs) -> "Sharing":
+        """The same as `Sharing(inputs)`. The index tells which blocks hold a secret, and only those are read."""
+        sharing = cls()
+        part = Part(("secrets", sorted(sharing._needles.secrets)), sharing._survey_in_brief, tuple[bool, bool])
+        found = list(inputs.kept(part, inputs.blocks()))
+        telling = [(log, block) for log, block, (_, has_values) in found if has_values]
+        surveys = [survey for _, _, survey in inputs.scan(sharing.survey, blocks=telling)]
+        sharing.learn([*surveys, (any(holds_secrets for _, _, (holds_secrets, _) in found), set())])
+        return sharing
+
     def survey(self, rows: Rows) -> Survey:
         assert self._masker
         holds_secrets, found = False, set()
@@ -52,6 +64,10 @@ class Sharing:
             holds_secrets |= is_too_deep or masked.masks > 0
             found |= masked.found
         return holds_secrets, found
+
+    def _survey_in_brief(self, rows: Rows) -> tuple[bool, bool]:
+        holds_secrets, found = self.survey(rows)
+        return holds_secrets, bool(found)
 
     def learn(self, surveys: list[Survey]) -> None:
         """Take in the surveys of all the rows."""

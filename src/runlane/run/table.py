@@ -4,49 +4,43 @@ import copy
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from itertools import compress, count, groupby
+from itertools import compress, count
 from typing import Any
 
-from runlane.engine.order import inherited
 from runlane.engine.query import Query
-from runlane.engine.scan.blocks import Block, Log
-from runlane.engine.scan.scan import BlockRows
 from runlane.model.calls import CallDigests
 from runlane.model.disputes import Reported
-from runlane.model.event import Rows
 from runlane.model.memory import no_collections
 from runlane.model.values import pick
 from runlane.run import parents, sessions
-from runlane.run.build import FIGURES, BlockColumns, block_columns, error_texts, instant
+from runlane.run.build import FIGURES, BlockColumns, error_texts
+from runlane.run.catalogue import Excerpt, Extent
+from runlane.run.compact import instant
 from runlane.run.conversation_facts import ConversationFacts
 from runlane.run.parents import NO_ROW, Outliving
-from runlane.run.sessions import Session
+from runlane.run.pieces import Piece, SideJob, pieces
+from runlane.run.sessions import Session, SessionKey
 from runlane.run.shape import Shape
 from runlane.run.text import RowText
 from runlane.run.writers import PlacedMark, Writer, writers_of
-
-
-class SideJob:
-    """Work to do on each block's rows as a table is built, which spares reading and decoding them again.
-
-    Workers run `job`, so it must pickle. `take` is given each result, in the table's order.
-    """
-
-    def __init__(self, job: Callable[[Rows], Any], take: Callable[[Any], object]) -> None:
-        self.job, self.take = job, take
 
 
 class RunTable:
     """The rows of a query's logs, in input order, with their sessions and parents.
 
     It also holds the rows that the selection leaves out, as they decide what became of the others. It holds no free
-    text: `text` fetches that. Unless `with_calls`, the calls' digests and `conversations` stay empty.
+    text: `text` fetches that. Unless `with_calls`, the calls' digests and `conversations` stay empty. Given `only`, it
+    holds just those sessions.
     """
 
-    def __init__(self, query: Query, side_job: SideJob | None = None, with_calls: bool = True) -> None:
-        self.inputs, self.text = query.inputs, RowText(query.inputs)
+    def __init__(
+        self, query: Query, side_job: SideJob | None = None, with_calls: bool = True, only: Excerpt | None = None
+    ) -> None:
+        self.inputs, self.text, self.excerpt = query.inputs, RowText(query.inputs, is_whole=only is None), only
+        #: What all of the input holds, even if the table has only some of it.
+        self.extent = only.catalogue.extent if only else Extent()
         self.has_selection, self.selections = query.condition is not None, query.selections
 
         # Each of these has a value for every row.
@@ -76,7 +70,7 @@ class RunTable:
         self.conversations = ConversationFacts()
         #: In the order in which the logs first name them.
         self.sessions: list[Session] = []
-        #: Those that wrote log format 2.
+        #: Those that wrote log format 2. Their marks lack the exception, which `text.whole_mark` fetches.
         self.writers: list[Writer] = []
 
         #: Each session's value for the user's run key, if it has one.
@@ -84,7 +78,7 @@ class RunTable:
 
         self._errors: dict[int, str | None] = {}
         with no_collections():
-            _Builder(self).read(_scan(query, side_job, with_calls))
+            _Builder(self).read(pieces(query, only, side_job, with_calls))
 
     def __len__(self) -> int:
         return len(self.shapes)
@@ -100,7 +94,7 @@ class RunTable:
     def children(self) -> dict[int, Sequence[int]]:
         """The children of each row that has some, in time order."""
         found: dict[int, array[int]] = defaultdict(partial(array, "i"))
-        for row, parent in enumerate(self.parents) if max(self.parents, default=NO_ROW) != NO_ROW else ():
+        for row, parent in enumerate(self.parents) if self.parents != _no_parents(len(self)) else ():
             if parent != NO_ROW:
                 found[parent].append(row)
         times = self.times.__getitem__
@@ -183,41 +177,29 @@ class RunTable:
     def without_parents(self) -> "RunTable":
         """The same table, with every row straight under its session."""
         flat = copy.copy(self)
-        flat.parents = array("i", [NO_ROW]) * len(self)
+        flat.parents = _no_parents(len(self))
         flat.children, flat.missing_parents, flat.in_cycle = {}, {}, set()
         return flat
 
 
-_Scanned = Iterator[tuple[Log, Block, BlockColumns]]
-
-
-def _scan(query: Query, side_job: SideJob | None, with_calls: bool) -> _Scanned:
-    columns = partial(block_columns, query.condition, with_calls)
-    if side_job is None:
-        yield from query.inputs.scan(columns)
-        return
-    for log, block, (found, result) in query.inputs.scan(partial(_both, columns, side_job.job)):
-        side_job.take(result)
-        yield log, block, found
-
-
-def _both(first: Callable[[BlockRows], Any], second: Callable[[Rows], Any], rows: BlockRows) -> tuple[Any, Any]:
-    return first(rows), second(rows)
+def _no_parents(rows: int) -> "array[int]":
+    return array("i", [NO_ROW]) * rows
 
 
 class _Builder:
-    """Fills a table a file at a time, and then works out what spans files: sessions and parents."""
+    """Fills a table a block at a time, and then works out what spans blocks: sessions and parents."""
 
     def __init__(self, table: RunTable) -> None:
         self._table = table
         self._shapes: dict[tuple[Any, ...], Shape] = {}
-        self._sessions: dict[tuple[str, str | None], Session] = {}
+        self._sessions: dict[SessionKey, Session] = {}
+        #: Ends with the last block in which some row has one.
         self._parent_ids: list[str | None] = []
         self._marks: list[PlacedMark] = []
 
-    def read(self, scanned: _Scanned) -> None:
-        for log, blocks in groupby(scanned, key=lambda each: each[0]):
-            self._add_file(log, [(block, found) for _, block, found in blocks])
+    def read(self, found: Iterable[Piece]) -> None:
+        for piece in found:
+            self._add_piece(piece)
         for column in self._table.figures.values():
             self._pad(column, len(self._table))
         self._make_sessions()
@@ -226,31 +208,32 @@ class _Builder:
         table.writers += writers_of(self._marks, table.sessions, table.session_of, table.text.files())
         self._follow_clocks()
 
-    def _add_file(self, log: Log, blocks: list[tuple[Block, BlockColumns]]) -> None:
-        neighbours = inherited([found.times.edges for _, found in blocks])
-        for (block, found), time in zip(blocks, neighbours):
-            first = len(self._table)
-            for each in found.marks:
-                line, row = log.line(block.number, each.place), first + bisect_left(found.places, each.place)
-                self._marks.append(PlacedMark(each.mark, each.lane, each.session_id, log.name, line, row))
-            self._table.text.add(log, block, found)
-            if not found.places:
-                continue
-            self._add_rows(found, first)
-            self._add_to_sessions(found, first)
-            for column in (self._table.times, self._table.starts, self._table.ends):
-                untimed = found.times.untimed_first
-                column[first : first + untimed] = array("q", [instant(time)]) * untimed
+    def _add_piece(self, piece: Piece) -> None:
+        table, log, found, first = self._table, piece.log, piece.columns, len(self._table)
+        table.text.add(piece)
+        for each in found.marks:
+            line, row = log.line(piece.block.number, each.place), first + bisect_left(found.places, each.place)
+            self._marks.append(PlacedMark(each.mark, each.lane, each.session_id, log.name, line, row))
+        if not piece.held:
+            return
+        table.selected += piece.selected
+        for column, times in zip((table.times, table.starts, table.ends), found.times.columns()):
+            untimed = found.times.untimed_first
+            column += times
+            column[first : first + untimed] = array("q", [instant(piece.time_before)]) * untimed
+        self._add_rows(found, first)
+        self._add_to_sessions(found, first)
+        if table.excerpt is None:
+            table.extent.rows = len(table)
+            table.extent.files.setdefault(log.name, set()).update(lane for lane, *_ in found.sessions.values)
 
     def _add_rows(self, found: BlockColumns, first: int) -> None:
         table, known = self._table, self._shapes
         shapes = [known.get(values) or known.setdefault(values, Shape(*values)) for values in found.shapes.values]
-        table.shapes += pick(shapes, found.shapes.codes)
-        self._parent_ids += pick([id for (id,) in found.parent_ids.values], found.parent_ids.codes)
-        table.selected += found.selected
-        table.times += found.times.stated
-        table.starts += found.times.starts
-        table.ends += found.times.ends
+        table.shapes += found.shapes.spread(shapes)
+        if found.parent_ids:
+            self._parent_ids += [None] * (first - len(self._parent_ids))
+            self._parent_ids += found.parent_ids.spread([id for (id,) in found.parent_ids.values])
         if found.calls:
             self._add_calls(*found.calls, first)
         table.reported.update((first + row, report) for row, report in found.reported.items())
@@ -270,16 +253,13 @@ class _Builder:
         table.conversations.add(facts, first)
 
     def _add_to_sessions(self, found: BlockColumns, first: int) -> None:
-        named = [
-            self._sessions.get((lane, id)) or self._sessions.setdefault((lane, id), Session(lane, id, resumed_from))
-            for lane, id, resumed_from in found.sessions.values
-        ]
-        owners = pick(named, found.sessions.codes)
-        self._table.session_of += owners
-        for session, stretch in groupby(owners):
-            end = first + len(list(stretch))
-            session.rows.extend(range(first, end))
-            first = end
+        table, named = self._table, []
+        for (lane, id, resumed_from), part in zip(found.sessions.values, found.session_parts):
+            if (session := self._sessions.get((lane, id))) is None:
+                session = self._sessions[lane, id] = Session(lane, id, resumed_from)
+            session.add(part, first, table.shapes, table.ends)
+            named.append(session)
+        table.session_of += found.sessions.spread(named)
 
     def _pad(self, column: "array[Any]", length: int) -> None:
         column += array(column.typecode, [0]) * (length - len(column))
@@ -287,21 +267,25 @@ class _Builder:
     def _make_sessions(self) -> None:
         table = self._table
         for whole in self._sessions.values():
-            for session in sessions.split_at_openings(whole, table.shapes, table.times):
-                self._add_session(session, whole)
+            for ordinal, rows in enumerate(sessions.split_at_openings(whole, table.shapes, table.times), 1):
+                self._add_session(whole, rows, ordinal, resumed_from=None)
 
-    def _add_session(self, session: Session, whole: Session) -> None:
-        """Take in `whole` itself, or a part of it."""
-        table = self._table
-        for row in session.rows if session is not whole else ():
-            table.session_of[row] = session
-        sessions.measure(session, table.shapes, table.starts, table.ends)
+    def _add_session(self, whole: Session, rows: Sequence[int], ordinal: int, resumed_from: str | None) -> Session:
+        """Take in some of the rows of `whole` as a session, or `whole` itself if those are its own."""
+        table, session = self._table, whole
+        if rows is not whole.rows:
+            session = Session(whole.lane, whole.id, resumed_from, ordinal)
+            session.add(sessions.measured(rows, table.shapes, table.starts, table.ends), 0, table.shapes, table.ends)
+            for row in rows:
+                table.session_of[row] = session
         table.sessions.append(session)
+        return session
 
     def _link(self) -> None:
         table, parent_ids = self._table, self._parent_ids
-        table.parents = array("i", [NO_ROW]) * len(table)
+        table.parents = _no_parents(len(table))
         if any(parent_ids):
+            parent_ids += [None] * (len(table) - len(parent_ids))
             table.parents = parents.parents_by_id(table.text.ids(), parent_ids, table.session_of, table.starts)
             orphans = compress(count(), map(NO_ROW.__eq__, table.parents))
             table.missing_parents = {row: id for row in orphans if (id := parent_ids[row])}
@@ -318,8 +302,8 @@ class _Builder:
         table = self._table
         keys, wholes, table.sessions = row_keys(table.inputs, table.text, name), table.sessions, []
         for whole in wholes:
-            for key, session in split_by_key(whole, keys, table.parents).items():
-                self._add_session(session, whole)
+            for key, rows in split_by_key(whole, keys, table.parents).items():
+                session = self._add_session(whole, rows, whole.ordinal, whole.resumed_from)
                 table.run_keys |= {session: key} if key else {}
 
     def _follow_clocks(self) -> None:

@@ -8,17 +8,20 @@ from functools import partial
 from itertools import chain, islice, repeat
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
-from runlane.model.endings import is_mark_alone
+from runlane.model.columns import Columns
+from runlane.model.endings import Mark, is_mark_alone
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Origin, Rows
 from runlane.model.values import pick
-from runlane.run.build import BlockColumns, Ids
+from runlane.run.compact import Ids
+from runlane.run.pieces import Piece
 
 R = TypeVar("R")
 
@@ -30,7 +33,10 @@ class _Home(NamedTuple):
 
     log: Log
     block: Block
+    #: The line of each row that the table has, its index among all the block's rows, and how many those are.
     places: Sequence[int]
+    held: Sequence[int]
+    size: int
     is_verbatim: bool
     ids: Ids | None
 
@@ -38,19 +44,23 @@ class _Home(NamedTuple):
 class RowText:
     """The file, line, id and whole text of each row of a table."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self._plan = inputs, Plan()
+    def __init__(self, inputs: Inputs, is_whole: bool) -> None:
+        self._inputs, self._is_whole, self._plan = inputs, is_whole, Plan()
         self._homes: list[_Home] = []
         #: The first row of each block, and last the number of rows.
         self._firsts = [0]
         #: Of each block's bytes, by its log and number, to tell when a log has been rewritten.
         self._digests: dict[tuple[Log, int], int] = {}
+        #: The line of each mark that names an exception.
+        self._exceptions: dict[Mark, tuple[Log, Block, int]] = {}
 
-    def add(self, log: Log, block: Block, found: BlockColumns) -> None:
+    def add(self, piece: Piece) -> None:
+        log, block, found = piece.log, piece.block, piece.columns
         self._digests[log, block.number] = found.digest
-        if found.places:
-            self._homes.append(_Home(log, block, found.places, found.is_verbatim, found.ids))
-            self._firsts.append(self._firsts[-1] + len(found.places))
+        self._exceptions.update((each.mark, (log, block, each.place)) for each in found.marks if each.has_exception)
+        if piece.held:
+            self._homes.append(_Home(log, block, found.places, piece.held, piece.size, found.is_verbatim, found.ids))
+            self._firsts.append(self._firsts[-1] + len(piece.held))
 
     def log(self, row: int) -> Log:
         return self._find(row)[0].log
@@ -66,6 +76,11 @@ class RowText:
         home, index = self._find(row)
         return home.log.line(home.block.number, home.places[index])
 
+    def origin(self, row: int) -> tuple[Log, int, int]:
+        """A row's log, its block's number, and its index among all the rows of that block."""
+        home, index = self._find(row)
+        return home.log, home.block.number, home.held[index]
+
     def lines(self, rows: Sequence[int]) -> Iterable[int]:
         """The `line` of each of some rows that lie in one block."""
         (log, block, places, *_), index = self._find(rows[0])
@@ -79,7 +94,7 @@ class RowText:
 
     def ids(self) -> Iterator[str]:
         """The id of every row, and "" for a row with none."""
-        return chain.from_iterable(home.ids or repeat("", len(home.places)) for home in self._homes)
+        return chain.from_iterable(home.ids or repeat("", len(home.held)) for home in self._homes)
 
     def files(self) -> dict[str, range]:
         """The rows of each file."""
@@ -98,8 +113,10 @@ class RowText:
         wanted = defaultdict(list)
         for row in sorted(set(rows)):
             wanted[bisect_right(self._firsts, row) - 1].append(row)
+        self._inputs.runner.translate([self._homes[at].block for at in wanted])
         for at, members in wanted.items():
-            yield members, self._read(self._homes[at], [row - self._firsts[at] for row in members])
+            indices = [row - self._firsts[at] for row in members]
+            yield members, self._read(self._homes[at], indices)
 
     def events(self, rows: Iterable[int], through: Callable[[Rows], Rows] | None = None) -> Iterator[Event]:
         """The event of each of `rows`, in their order. Ask for many at once, as each request reads whole blocks.
@@ -115,28 +132,44 @@ class RowText:
 
     def scan(self, job: Callable[[Rows], R]) -> Iterator[R]:
         """The result of `job` on the rows of each block, in the table's order. Workers run it, so it must pickle."""
+        if not self._is_whole:
+            yield from (job(rows) for _, rows in self.blocks(range(self._firsts[-1])))
+            return
         for log, block, (digest, result) in self._inputs.scan(partial(_with_digest, job)):
             if digest != self._digests[log, block.number]:
                 raise _rewritten(log)
             yield result
 
+    def whole_mark(self, mark: Mark) -> Mark:
+        """One of the table's marks as the log has it, with its exception."""
+        if mark not in self._exceptions:
+            return mark
+        log, block, place = self._exceptions[mark]
+        decoded = DecodedLines([self._lines(log, block)[place]], [place], Plan(), block.file, has_cr=True)
+        marks: list[Mark | None] = Columns(decoded, len(decoded.lines), self._inputs.reading, block.lane).mark
+        return next(each for each in marks if each and replace(each, exception=None) == mark)
+
     def _find(self, row: int) -> tuple[_Home, int]:
         at = bisect_right(self._firsts, row) - 1
         return self._homes[at], row - self._firsts[at]
 
-    def _read(self, home: _Home, indices: list[int]) -> Rows:
-        log, block = home.log, home.block
+    def _lines(self, log: Log, block: Block) -> list[bytes]:
         data = block.read()[1]
         if xxh3_64_intdigest(data) != self._digests[log, block.number]:
             raise _rewritten(log)
-        lines = io.BytesIO(data).readlines()
+        return io.BytesIO(data).readlines()
+
+    def _read(self, home: _Home, indices: Sequence[int]) -> Rows:
+        log, block = home.log, home.block
+        lines = self._lines(log, block)
         if not home.is_verbatim:
             lines = DecodedLines(lines, range(len(lines)), Plan(), block.file, has_cr=True).lines
-        if len(lines) > len(home.places):  # the scan left out the rows that hold only a mark
+        if len(lines) > home.size:  # the scan left out the rows that hold only a mark
             lines = [line for line in lines if not is_mark_alone(line)]
         origin = Origin(block.file, block.lane, block.renamed, self._inputs.reading)
         origin.locate, origin.keeps = partial(log.line, block.number), self._inputs.scratch
-        decoded = DecodedLines(list(pick(lines, indices)), pick(home.places, indices), self._plan, block.file)
+        wanted = list(pick(lines, pick(home.held, indices)))
+        decoded = DecodedLines(wanted, pick(home.places, indices), self._plan, block.file)
         return Rows(decoded, decoded.lines, decoded.places, origin)
 
 

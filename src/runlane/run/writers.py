@@ -1,8 +1,8 @@
 """The processes that wrote a table's rows, and what their logs say of how each ended (see `model/endings.py`)."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeVar
 
 from runlane.model.endings import FIRST_NUMBER, Mark
 from runlane.run.sessions import Session
@@ -33,6 +33,28 @@ class Writer(NamedTuple):
     own: Session | None
 
 
+class _Marked(Protocol):
+    @property
+    def mark(self) -> Mark: ...
+
+
+M = TypeVar("M", bound=_Marked)
+
+
+def standing_marks(marks: Iterable[M]) -> dict[str, M]:
+    """For each writer, the one of `marks` that stands."""
+    standing: dict[str, M] = {}
+    for each in marks:
+        if each.mark.number >= standing.get(each.mark.writer, each).mark.number:
+            standing[each.mark.writer] = each
+    return standing
+
+
+def is_unsettled(standing: Mark, has_session: bool) -> bool:
+    """Whether a writer's mark does not tell all the sessions that it bears on, so that its file's rows must."""
+    return not has_session or standing.ending is None
+
+
 def writers_of(
     marks: Sequence[PlacedMark],
     sessions: Sequence[Session],
@@ -42,22 +64,19 @@ def writers_of(
     """The writers that left `marks`, which are in input order."""
     named = {(session.lane, session.id): session for session in sessions} if marks else {}
     first: dict[str, PlacedMark] = {}
-    standing: dict[str, PlacedMark] = {}
     earliest: dict[str, PlacedMark] = {}
     for each in marks:
         if each.mark.number <= earliest.get(each.mark.writer, each).mark.number:
             earliest[each.mark.writer] = each
         first.setdefault(each.mark.writer, each)
-        if each.mark.number >= standing.get(each.mark.writer, each).mark.number:
-            standing[each.mark.writer] = each
     beginnings: dict[tuple[str, str], list[int]] = {}
     for each in first.values():
         beginnings.setdefault((each.file, each.lane), []).append(each.row)
 
-    for writer, last in standing.items():
+    for writer, last in standing_marks(marks).items():
         own = named.get((last.lane, last.session_id))
         affected = [own] if own else []
-        if own is None or last.mark.ending is None:
+        if is_unsettled(last.mark, has_session=own is not None):
             # A logger can write rows for many sessions, or none. The last before the next writer began is its latest.
             began, rows = first[writer], files.get(first[writer].file, range(0))
             later = beginnings[began.file, began.lane]

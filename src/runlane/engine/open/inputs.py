@@ -115,7 +115,7 @@ class Inputs:
         which are counted over whole logs. The job does not run on the blocks whose results are `known`.
         """
         scan, kept = self._scan(job, condition, thorough, every_row), self.kept_blocks
-        todo = self._blocks() if blocks is None else list(blocks)
+        todo = self.blocks() if blocks is None else list(blocks)
         if kept and self.memory and not here:
             import pickle
 
@@ -132,7 +132,7 @@ class Inputs:
         """What `scan` gives for the part's job, which runs only on the blocks that are new or have changed."""
         if (kept := self.kept_blocks) is None:
             return self.scan(part.job, every_row=part.every_row, blocks=blocks)
-        scan, todo = self._scan(part.job, every_row=part.every_row), self._blocks() if blocks is None else list(blocks)
+        scan, todo = self._scan(part.job, every_row=part.every_row), self.blocks() if blocks is None else list(blocks)
         return self._noticed(scan, todo, kept.results(scan, part, todo, _usable(known, scan)), blocks is None)
 
     def fill(self, *parts: Part[Any]) -> None:
@@ -164,7 +164,7 @@ class Inputs:
             return look()
         return self.index.facts([log], name, value_type, lambda _: [look()], depends_on)[0]
 
-    def _blocks(self) -> list[tuple[Log, Block]]:
+    def blocks(self) -> list[tuple[Log, Block]]:
         return [(log, block) for log in self.logs for block in log.blocks()]
 
     def _scan(

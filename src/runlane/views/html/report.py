@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO
 
 from runlane.conversation.threads import MESSAGE
-from runlane.diagnose.diagnosis import Diagnosis
+from runlane.diagnose.diagnosis import Diagnosis, Run
 from runlane.diagnose.run_ids import run_ids
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
@@ -45,7 +45,7 @@ class Report:
             self._html = page.offline_page(listed.title, (packs | listed.packed(self.masked)).items())
         else:
             id = run_ids(diagnosis.runs[0])[0]
-            if content and not title and _is_conversation(table) and not is_in_part(diagnosis.runs[0]):
+            if content and not title and _is_conversation(diagnosis.runs[0]) and not is_in_part(diagnosis.runs[0]):
                 title = ListPacks(entries(), None, sharing).titles()[id]
             run = RunPacks(id, table, diagnosis, sharing, content, title)
             packs, self.masked, self.cut = embedded([run], spread)
@@ -62,6 +62,8 @@ class Report:
         return page.framed(self._html, "runlane report")
 
 
-def _is_conversation(table: RunTable) -> bool:
+def _is_conversation(run: Run) -> bool:
     """Then its first prompt says more than its file, which a tool has named."""
-    return any(session.has_kind(MESSAGE) for session in table.sessions) or bool(table.conversations.exchanges)
+    table = run.table
+    talking = set(map(table.session_of.__getitem__, table.conversations.exchanges))
+    return any(session.has_kind(MESSAGE) or session in talking for session in run.sessions)

@@ -74,7 +74,9 @@ class TreeView(View):
                     waiting += [(child, holder, depth + 1) for child in reversed(self.shown_under(place))]
         for (row, own), event in zip(rows.items(), self.table.text.events(rows)):
             own |= event_data(event) | {"self_ms": timing.self_ms(self.table, row), "children": own.pop("children")}
-        disputed = disputes(self.table, self.table.sessions).values()
+        table = self.table
+        shown = set(table.sessions if self._kept is None else map(table.session_of.__getitem__, self._kept))
+        disputed = [each for row, each in disputes(table, table.sessions).items() if table.session_of[row] in shown]
         return {"sessions": sessions, "disputes": [each.data() for each in disputed]}
 
     def _session_data(self, root: Node) -> dict[str, Any]:
@@ -108,7 +110,7 @@ class _TreeDrawing:
         self._tee, self._elbow = style.sign("├─ ", "|- "), style.sign("└─ ", "`- ")
         self._rail = style.sign("│  ", "|  ")
         self._longest_indent = max(30, style.width // 2) // 3 * 3
-        self._with_lanes = len({session.lane for session in self._table.sessions}) > 1
+        self._with_lanes = len(self._table.extent.lanes) > 1
         self._troubled = None if shown.options.all else tree.with_ancestors(self._table, self._table.troubled)
         self._has_folds = False
         self._writers_notes = _writers_notes(self._table)

@@ -52,9 +52,9 @@ class OfflineList:
         """The list's own packs by their names, as `page.packed` gives them. `masked` counts the page's secrets."""
         table, trends = self._table, self._packs.trends()
         listed = self._packs.runs(self.title, self._notes(masked))
-        if (selected := table.selected.count(1)) < len(table):
+        if (selected := table.selected.count(1)) < (rows := table.extent.rows):
             flags = selection_flags(table, self._names)
-            listed["selection"] = f"This page holds only the {selected:,} of {len(table):,} steps selected by {flags}."
+            listed["selection"] = f"This page holds only the {selected:,} of {rows:,} steps selected by {flags}."
         packs = {"runs": listed, "trends": trends, "places": self._places()}
         for by in trends["choices"]:
             grouped = trends if by == trends["by"] else self._packs.trends(by)
