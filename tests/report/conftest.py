@@ -59,7 +59,6 @@ def serious_issues():
     def check(page):
         page.evaluate(AXE.read_text(encoding="utf-8"))
         violations = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
-        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-        return [(each["id"], node["html"], node["failureSummary"]) for each in serious for node in each["nodes"]]
+        return [(each["id"], node["html"], node["failureSummary"]) for each in violations for node in each["nodes"]]
 
     return check

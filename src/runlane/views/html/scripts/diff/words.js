@@ -10,7 +10,7 @@ const CONTEXT_CHARACTERS = 160;
 const LEAST_LINES = 3;
 const LEAST_CHARACTERS = 200;
 /** @type {Record<string, string>} */
-const UNSEEN = { "\n": "line-break", "\r": "return", "\t": "tab" };
+const UNSEEN = { "\n": "line-break", "\r": "return", "\t": "tab", " ": "space" };
 
 /**
  * The text of the old side and of the new. A side that has none is null.
@@ -27,11 +27,13 @@ export function drawWords(words) {
 }
 
 /**
- * The sign of a line break or tab is drawn by the style sheet, so that it is not copied with the text.
+ * Marks line breaks and tabs, and spaces if nothing else changed. The style sheet draws the signs, so they are not copied.
  * @param {string} text
  */
 function withUnseen(text) {
-  return text.split(/([\n\r\t])/).map((part, at) => (at % 2 ? el(`span.unseen.${UNSEEN[part]}`, part) : marked(part)));
+  return text
+    .split(text.trim() ? /([\n\r\t])/ : /([\n\r\t ])/)
+    .map((part, at) => (at % 2 ? el(`span.unseen.${UNSEEN[part]}`, part) : marked(part)));
 }
 
 /** @param {HTMLElement[]} sides @param {string} text @param {boolean} followsEdit @param {boolean} precedesEdit */
@@ -41,12 +43,12 @@ function addEqual(sides, text, followsEdit, precedesEdit) {
   const to = text.length - (precedesEdit ? context(lines.slice(-CONTEXT_LINES - 1)) : 0);
   const [start, end] = [wordEdge(text, from, 1), wordEdge(text, to, -1)];
   const hidden = text.slice(start, Math.max(start, end));
-  const breaks = hidden.split("\n").length - 1;
-  if (breaks < LEAST_LINES && hidden.length < LEAST_CHARACTERS) {
+  const count = hidden.split(/(?<=\n)/).length;
+  if (count < LEAST_LINES && hidden.length < LEAST_CHARACTERS) {
     for (const side of sides) side.append(el("span", marked(text)));
     return;
   }
-  const amount = breaks >= LEAST_LINES ? `${breaks.toLocaleString("en")} equal lines` : "equal text";
+  const amount = count >= LEAST_LINES ? `${count.toLocaleString("en")} equal lines` : "equal text";
   const label = `Show ${amount}${hidden.includes("[cut: ") ? ", partly cut for size" : ""}`;
   /** @param {Event} event */
   const unfold = (event) => {

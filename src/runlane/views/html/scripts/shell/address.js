@@ -65,6 +65,8 @@ export function hrefOf(keys) {
 /** @param {() => void} listener Called after `go`, `leaveFor`, Back, Forward or an edit of the address. */
 export function followAddress(listener) {
   follow = listener;
+  // The browser would scroll before the view that it remembers is there.
+  if (hasAddress) history.scrollRestoration = "manual";
   addEventListener("hashchange", () => {
     forgetAmended();
     current = new URLSearchParams(location.hash.slice(1));

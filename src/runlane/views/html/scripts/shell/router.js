@@ -57,6 +57,7 @@ async function route() {
   open?.element.remove();
   open = { key, runs, element: el("div.view") };
   document.body.append(open.element);
+  scrollTo(0, 0);
   try {
     open.view = await opener(open.element, asked);
   } catch (error) {
