@@ -27,7 +27,8 @@ def test_a_real_file_gives_its_calls_failures_and_tokens(file):
     trace = runlane.load(LOGS / file, strict=True)
 
     total, tools = trace.stats().total, trace.filter(kind="tool_call").stats().total
-    found = {"tool_calls": tools.calls, "failed_tool_calls": tools.errors} | {
+    # The script counts each invocation, also one that the user refused.
+    found = {"tool_calls": tools.calls + tools.denied, "failed_tool_calls": tools.errors} | {
         key: getattr(total, key) for key in TOKENS
     }
 

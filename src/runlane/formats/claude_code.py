@@ -21,7 +21,7 @@ from runlane.formats.claude_records import (
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.outcomes import finished
 from runlane.formats.rows import Row, known, other, reported_total, tokens
-from runlane.formats.transcript import Transcript, add_thought, attach, extend
+from runlane.formats.transcript import Transcript, add_thought, attach, extend, fail
 from runlane.formats.values import Record, count, error_message, instant, mapping, non_negative, string, text_of
 from runlane.messages.content import attachment, attachments_of
 from runlane.messages.message import Attachment
@@ -198,7 +198,7 @@ class _Agent(Transcript):
             attach(call, marks)
         if block.is_error:
             said = string(output) or "the tool failed"
-            call["error"] = said.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+            fail(call, said.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>"))
         if not isinstance(outcome := entry.tool_use_result, ToolUseResult):
             return
         if outcome.background_task_id or outcome.status == "async_launched":

@@ -9,7 +9,7 @@ from runlane.formats.codex_forks import Fork
 from runlane.formats.lanes import lane_name, session_lane, spawn_id
 from runlane.formats.outcomes import finished
 from runlane.formats.rows import Records, Row, exit_error, known, usage_tokens
-from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
+from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend, fail
 from runlane.formats.values import Record, error_message, first, instant, mapping, parsed, string, text_of
 from runlane.messages.content import attachments_of, is_parts, read_tool_call
 from runlane.messages.openai_responses import item_message
@@ -200,7 +200,7 @@ class _Rollout(Transcript):
         elif code is not None:
             call |= known(error=exit_error(code, text))
         elif text and _FAILURE.match(text):
-            call["error"] = text.partition("Script error:\n")[2] or text
+            fail(call, text.partition("Script error:\n")[2] or text)
         elif text and re.match(r"(Wall time.*\n)?aborted\b|Script terminated", text):
             call["status"] = "cancelled"
         if call.get("tool") == "spawn_agent" and (agent := string(wrapped.get("agent_id"))):

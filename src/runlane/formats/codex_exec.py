@@ -108,7 +108,7 @@ class _Thread(Transcript):
         call = self.answer(item_id, output or result.get("structured_content") or "", line, None)
         call |= known(args=args, error=error_message(item.get("error")) or exit_error(item.get("exit_code"), output))
         if item.get("status") == "declined":
-            call["error"] = "the command was declined"
+            call |= {"error": "the command was declined", "status": rules.DENIED}
         elif item.get("status") == "failed":
             call.setdefault("error", string(output) or "the tool failed")
         elif item.get("status") == "in_progress":  # the turn ended, and left it running

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from runlane.formats.lanes import lane_name
 from runlane.formats.outcomes import Ending
 from runlane.formats.rows import Records, Row, exit_error, inclusive_tokens, known
-from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
+from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend, fail
 from runlane.formats.values import Record, count, error_message, first, instant, mapping, non_negative, objects, string
 from runlane.messages.content import attachment, read_tool_call
 from runlane.messages.replies import read_finish
@@ -62,7 +62,7 @@ class _Agent(Transcript):
         output, self.response = string(mapping(data, "result").get("content")), None
         call = self.answer(string(data.get("toolCallId")), output or "", line, time)
         if data.get("success") is False:
-            call["error"] = error_message(data.get("error")) or output or "the tool failed"
+            fail(call, error_message(data.get("error")) or output or "the tool failed")
         elif ended := _EXIT_CODE.search(output or ""):
             call |= known(error=exit_error(int(ended[1]), ended.string[: ended.start()]))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from runlane.formats.lanes import lane_name, spawn_id
 from runlane.formats.outcomes import Ending, closing, last_time, missing_end
 from runlane.formats.rows import Records, Row, exit_error, known, other, tokens
-from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend
+from runlane.formats.transcript import Time, Transcript, add_thought, attach, extend, fail
 from runlane.formats.values import Record, count, elapsed_ms, instant, mapping, non_negative, objects, string
 from runlane.messages.content import media_kind
 from runlane.messages.message import Attachment
@@ -119,7 +119,7 @@ class _Agent(Transcript):
             if state.get("error") == "Tool execution aborted":
                 call["status"] = rules.CANCELLED
             elif state["status"] == "error":
-                call["error"] = string(state.get("error")) or "the tool failed"
+                fail(call, string(state.get("error")) or "the tool failed")
             elif call["tool"] == "invalid":  # stands in for a call that the model got wrong
                 call["error"] = string(state.get("output")) or "invalid call"
             elif "exit" in about and about["exit"] is None:

@@ -68,9 +68,10 @@ class Conversation(Transcript):
         elif kind == "ObservationEvent":
             self._read_sdk_result(call_id, mapping(event, "observation"), line, time)
         elif kind in ("AgentErrorEvent", "UserRejectObservation"):
-            self.answer(call_id, None, line, time)["error"] = (
-                string(first(event, "error", "rejection_reason")) or "error"
-            )
+            call = self.answer(call_id, None, line, time)
+            call["error"] = string(first(event, "error", "rejection_reason")) or "error"
+            if kind == "UserRejectObservation":
+                call["status"] = rules.DENIED
         elif kind == "ConversationErrorEvent":
             self.ending.closing = None
             self.read_state("error", text_of([event.get("code"), event.get("detail")]), line, time)

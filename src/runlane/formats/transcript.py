@@ -1,5 +1,6 @@
 """Builds the rows of a conversation: messages, model responses, and tool calls joined with their results."""
 
+import re
 from itertools import takewhile
 from typing import Any
 
@@ -8,13 +9,19 @@ from runlane.formats.values import Record, elapsed_ms
 from runlane.messages.content import joined_thinking
 from runlane.messages.message import Attachment, Message, ToolCall
 from runlane.messages.rows import marks, message_fields
-from runlane.model.rules import SIDE_CALL
+from runlane.model.rules import DENIED, SIDE_CALL
 
 Time = str | float | None
 
 _NO_RESULT = "no result was logged"
 _KEPT_BACK = 1000
 _WORDS = ("msg", "started_at", "call_key", "run_id", "lane", "parent_span_id", "source_line", "inherited")
+#: How coding agents begin to tell a model that its call was not allowed. They flag it like any other failure.
+_REFUSAL = (
+    r"The user (doesn't want to proceed with this tool use|rejected (permission to use|this tool call))"
+    r"|The user has specified a rule which prevents you|Permission for this tool use was denied"
+    r"|Claude requested permissions to .{1,500}, but you haven't granted it yet|(exec command|patch) rejected by user"
+)
 
 
 class Transcript:
@@ -182,6 +189,13 @@ def priced_in_total(rows: list[Row]) -> list[Row]:
 def add_thought(reply: Row, text: str | None) -> None:
     """Add thinking to a response; with no text, the mark for thinking that the provider hides."""
     reply["thinking"] = joined_thinking(reply.get("thinking", ""), text)
+
+
+def fail(call: Row, error: str) -> None:
+    """Give a tool call its error. One that a user or a permission rule refused never ran, and is denied."""
+    call["error"] = error
+    if re.match(_REFUSAL, error):
+        call["status"] = DENIED
 
 
 def attach(row: Row, attachments: list[Attachment]) -> None:
