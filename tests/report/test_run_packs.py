@@ -3,6 +3,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from report.pages import step
 
 import runlane
@@ -45,3 +47,51 @@ def test_a_run_holds_nothing_of_the_other_runs_of_its_table():
 def test_any_other_name_is_refused(name):
     with pytest.raises(KeyError):
         packs_of(from_rows([step("a", 0, 1)])).pack(name)
+
+
+@pytest.mark.parametrize(
+    "printed",
+    ['{"v": 3.10}', "[1E5, 2]", '{"a": 1, "a": 2}', '[{"n": -0}]', '{"x": NaN}', '{"n": 0.10000000000000000001}'],
+)
+def test_json_text_that_an_outline_would_change_stays_text(printed):
+    assert packs_of(from_rows([step("a", 0, 1, output=printed)])).pack("run/x/steps/0")["contents"][1] == {
+        "Output": printed
+    }
+
+
+def test_json_text_that_stays_text_hides_no_secret_behind_an_escape_or_a_repeated_key():
+    printed = '{"v": 3.10, "p\\u0061ssword": "Zq7-inner", "p\\u0061ssword": ""}'
+
+    text = all_text(packs_of(from_rows([step("a", 0, 1, output=printed)])))
+
+    assert "Zq7" not in text and "3.10" in text
+
+
+def test_search_finds_what_is_shown_and_tells_nothing_of_the_rest():
+    rows = [
+        step(
+            "inner", 1, 1, "i", "top", args={"password": "Zq7-secret", "city": "Zürich"}, error="\x1b[1mre\x1b[0mfused"
+        ),
+        step("top", 0, 3, "top", output="walrus", status="ok"),
+    ]
+
+    def found(query, trace=None, **options):
+        return packs_of(trace or from_rows(rows), **options).search(query)["places"]
+
+    assert [found(query) for query in ("zÜrich inner", "refused", "masked", "ERROR", "rows:1")] == [["rows:1"]] * 5
+    assert found("walrus") == ["rows:2"]
+    assert found("zq7") == found("started_at") == found("walrus inner") == found(" ") == []
+    assert found("walrus", content=False) == found("walrus", from_rows(rows).filter(errors=True)) == []
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.integers(0, 600), st.integers(0, 40)), min_size=1, max_size=12))
+def test_no_step_is_at_work_in_an_idle_stretch_and_folds_take_at_most_a_fifth(planted):
+    data = packs_of(from_rows([step("s", start, seconds) for start, seconds in planted])).pack("run/x")
+
+    zero, idle = min(start for start, _ in planted), data["idle"]
+    for since, until, _ in idle["stretches"]:
+        assert all(1000 * (at - zero + took) <= since or 1000 * (at - zero) >= until for at, took in planted)
+    folds = idle["folded_ms"] * len(idle["stretches"])
+    rest = data["span_ms"] - sum(until - since for since, until, _ in idle["stretches"])
+    assert folds <= rest / 4 + 1e-6 or not any(took for _, took in planted)
