@@ -1,13 +1,13 @@
 """The cache never changes an answer."""
 
 import json
-import os
 import random
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from core.growing_folder import rewrite
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -54,14 +54,6 @@ def decoded(monkeypatch):
     blocks, real = [], scan.DecodedLines
     monkeypatch.setattr(scan, "DecodedLines", lambda *args, **kw: blocks.append(1) or real(*args, **kw))
     return blocks
-
-
-def rewrite(path, data):
-    """Write `data` in place with the old modification time, as `cp -p` would."""
-    before = path.stat()
-    while path.stat().st_ctime_ns == before.st_ctime_ns:  # SETTLED_NS, which these tests lift, guards this tick
-        path.write_bytes(data)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 questions = st.fixed_dictionaries(

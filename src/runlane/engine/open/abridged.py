@@ -17,6 +17,7 @@ from runlane.model.times import SECOND
 
 #: A row's log and its position there, and None to leave the row out or else the fields to change in it.
 Edit = tuple[Log, int, dict[str, Any] | None]
+_NumberedEdit = tuple[int, int, dict[str, Any] | None]
 
 #: The formats of the logs that may hold more of a session than an abridged one does.
 _FULLER = ("claude-code", "codex", "copilot", "cursor-stream", "opencode", "pi", "qwen")
@@ -61,13 +62,26 @@ def logs_of_sessions(inputs: Inputs, sessions: set[str]) -> list[Log]:
     return list(dict.fromkeys(log for log, _, own in found if not sessions.isdisjoint(own)))
 
 
-def retold_rows(inputs: Inputs, abridged: Collection[Log]) -> Iterator[Edit]:
+def retold_rows(inputs: Inputs, abridged: Collection[Log]) -> list[Edit]:
     """The edits that make the sessions of the `abridged` logs count once. Of two for one row, the later stands."""
     logs = [log for log in inputs.logs if log in abridged or log.content.format in _FULLER]
     own = inputs.only([log for log in logs if log in abridged]).kept(_SESSIONS) if len(logs) > 1 else ()
     logs = logs_of_sessions(inputs.only(logs), {session for _, _, sessions in own for session in sessions})
+    if len(logs) < 2:
+        return []
+
+    def numbered_edits() -> list[_NumberedEdit]:
+        numbers = {log: number for number, log in enumerate(logs)}
+        return [(numbers[log], position, change) for log, position, change in _edits(inputs.only(logs))]
+
+    key, version = ("retold", logs[0].source.path), list(map(inputs.version, logs))
+    found = inputs.remembered(key, list[_NumberedEdit], numbered_edits, version)
+    return [(logs[number], position, change) for number, position, change in found]
+
+
+def _edits(inputs: Inputs) -> Iterator[Edit]:
     found: dict[str, dict[Log, list[_Row]]] = defaultdict(lambda: defaultdict(list))
-    for log, block, rows in inputs.only(logs).scan(_rows) if len(logs) > 1 else ():
+    for log, block, rows in inputs.scan(_rows, blocks=inputs.blocks()):
         for row in rows:
             found[row.session][log].append(row._replace(position=log.position(block.number, row.position)))
     for by_log in found.values():

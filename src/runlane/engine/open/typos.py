@@ -39,7 +39,7 @@ class TypoCheck:
         lanes = {log.lane for log in inputs.logs if log.renamed or "lane" not in log.content.keys}
         if self._meet({key for log in inputs.logs for key in log.content.keys}, lanes):
             return self
-        todo = [(log, block) for log in inputs.logs for block in log.blocks()]
+        todo = inputs.blocks()
         if not self._fields and (kept := inputs.kept_blocks):
             outlined = {
                 at: names["lane"] for at, (names, _) in kept.held(NAMES, inputs.logs).items() if "lane" in names

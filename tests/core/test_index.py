@@ -1,0 +1,236 @@
+"""Every command gives the same answer with the index as without, and reads only what is new."""
+
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from core.growing_folder import PRIVATE, SECRET, SESSIONS, Folder, rewrite
+from formats.samples import NOON, claude, iso
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+import runlane
+from runlane.engine.open import prepare
+from runlane.engine.scan import scan
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs change times")
+
+CHANGES = ["append", "tear", "rewrite", "rename", "swap", "delete", "copy", "annotate", "spoil"]
+SELECTIONS = [
+    *(["--session", session] for session in SESSIONS),
+    ["--session", "job-*", "--tool", "search"],
+    ["--lane", "map-views-*"],
+    ["--lane", "plain"],
+    ["--errors"],
+    ["--model", "gpt-4o"],
+    ["--since", iso(4000), "--until", iso(20_100)],
+    ["--until", "+20s"],
+    ["--where", "tool=Bash or tool=fetch"],
+    ["--session", "plain-a", "--where", "usd>4"],
+    ["--grep", f"{PRIVATE}1"],
+]
+WHOLE = [
+    ["summary", "--json"],
+    ["summary"],
+    ["list", "--json"],
+    ["trends", "--json"],
+    ["trends", "--json", "--by", "ticket"],
+    ["check", "--json", "--max-cost", "3", "--per-run"],
+    ["stats", "--json"],
+    ["stats", "--json", "--by", "day", "--by", "model"],
+    ["stats", "--json", "--by", "session"],
+    ["stats", "--json", "--by", "msg"],
+    ["show", "--json"],
+]
+SELECTING = [["tree", "--json"], ["chat", "--json"], ["filter"], ["report", "-o", "page.html"], ["stats"], ["list"]]
+READINGS = [[], [], [], ["--tz", "+09:00"], ["--run-key", "file"], ["--strict"], ["--session-key", "tool"]]
+
+commands = st.one_of(
+    st.sampled_from(WHOLE), st.builds(list.__add__, st.sampled_from(SELECTING), st.sampled_from(SELECTIONS))
+)
+questions = st.builds(list.__add__, commands, st.sampled_from(READINGS))
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch, as_if_large):
+    as_if_large(900)
+    monkeypatch.setenv("RUNLANE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("runlane.engine.cache.index.SETTLED_NS", -(10**9))
+    monkeypatch.setattr("runlane.engine.scan.pool.cores", lambda: 1)
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def answer(cli, tmp_path):
+    """All that a command gives: its exit status, its output, its notices and its page."""
+
+    def answer(command, *rest):
+        page = tmp_path / "page.html"
+        page.unlink(missing_ok=True)
+        done = cli(command, "logs", *rest)
+        return done.returncode, done.stdout, done.stderr, page.exists() and page.read_bytes()
+
+    return answer
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """The names of the files that were opened, and of the file of each block that was decoded."""
+    opened, decoded, open_stream, decode = [], [], prepare.open_stream, scan.DecodedLines
+    monkeypatch.setattr(prepare, "open_stream", lambda path: opened.append(Path(path).name) or open_stream(path))
+    monkeypatch.setattr(scan, "DecodedLines", lambda *a, **kw: decoded.append(Path(a[3]).name) or decode(*a, **kw))
+    return opened, decoded
+
+
+def with_step(question, folder):
+    return [question[0], folder.some_place(), *question[1:]] if question[0] == "show" else question
+
+
+def corrupt(cache, rng):
+    for entry in cache.glob("*"):
+        data = bytearray(entry.read_bytes() or b"x")
+        for _ in range(rng.choice([1, 30, 300])):
+            data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+        entry.write_bytes(data[: rng.choice([None, None, None, len(data) // 2])])
+
+
+def assert_holds_no_text(cache):
+    for entry in cache.glob("*"):
+        data = entry.read_bytes()
+        # A subagent's lane is named after the plain words of its task, and so has none of these.
+        assert PRIVATE.encode() not in data and SECRET[-20:].encode() not in data
+
+
+@settings(max_examples=25, phases=[Phase.generate])  # shrinking would take minutes
+@given(
+    st.integers(0, 999),
+    st.lists(st.tuples(st.sampled_from(["", "corrupt", *CHANGES]), questions), min_size=3, max_size=6),
+    st.booleans(),
+)
+def test_every_answer_is_the_same_whatever_the_index_holds(tmp_path, monkeypatch, cache, answer, seed, steps, settled):
+    shutil.rmtree(tmp_path / "logs", ignore_errors=True)
+    shutil.rmtree(cache, ignore_errors=True)
+    monkeypatch.setattr("runlane.engine.cache.index.SETTLED_NS", -(10**9) if settled or seed % 2 else 10**12)
+    folder = Folder(tmp_path / "logs", seed)
+    for change, question in steps:
+        question = with_step(question, folder)
+        answer(*question)
+        if change == "corrupt":
+            corrupt(cache, folder.rng)
+        elif change:
+            folder.change(change)
+
+        assert answer(*question) == answer(*question) == answer(*question, "--no-cache")
+    assert_holds_no_text(cache)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_each_change_shows_in_the_next_answer(tmp_path, cache, answer, change):
+    folder, whole = Folder(tmp_path / "logs", 1), [["stats", "--json", "--by", "lane"], ["list", "--json"]]
+    seen = [[answer(*question) for question in whole]]
+    for _ in range(3):
+        folder.change(change)
+        seen.append([answer(*question) for question in whole])
+
+        assert seen[-1] == [answer(*question, "--no-cache") for question in whole]
+    assert any(each != seen[0] for each in seen)
+
+
+def test_no_command_leaves_logged_text_in_the_cache_folder(tmp_path, cache, answer):
+    folder = Folder(tmp_path / "logs", 1)
+    for change in [*["spoil"] * 12, "tear", "copy", "annotate"]:
+        folder.change(change)
+    outputs = [answer(*with_step(question, folder))[1] for question in WHOLE]
+    outputs += [answer(*command, *selection)[1] for command, selection in zip(SELECTING * 3, SELECTIONS)]
+
+    assert sum(PRIVATE in output for output in outputs) > 5
+    assert b"gpt-4o" in (cache / "index.runlane").read_bytes()
+    assert_holds_no_text(cache)
+
+
+_AS_IF_LARGE = """
+from runlane.cli.main import run
+from runlane.engine.cache import index
+from runlane.engine.scan import blocks
+blocks.BLOCK_BYTES, blocks.LARGE_BYTES, index.SETTLED_NS = 900, 1, 0
+run()
+"""
+
+
+def test_processes_that_fill_the_index_at_once_give_the_same_answers(tmp_path, cache, answer):
+    folder = Folder(tmp_path / "logs", 1)
+    asked = [["list", "--json"], ["list", "--json"], ["stats", "--json"], ["tree", "--json", "--session", "talk-1"]]
+    for change in ("annotate", "append"):
+        folder.change(change)
+        with tempfile.TemporaryDirectory() as outputs:
+            files = [Path(outputs, str(number)) for number in range(len(asked))]
+            lines = [[sys.executable, "-c", _AS_IF_LARGE, *q, "logs", "-o", file] for q, file in zip(asked, files)]
+            running = [subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.DEVNULL) for line in lines]
+            found = [(each.wait(), file.read_text("utf-8")) for each, file in zip(running, files)]
+
+        assert found == [answer(*question, "--no-cache")[:2] for question in asked]
+        assert found == [answer(*question)[:2] for question in asked]
+
+
+@posix
+@pytest.mark.parametrize("name", ["talks/talk-0.jsonl", "job-0.jsonl", "packed.jsonl.gz"])
+def test_only_the_file_that_changed_is_opened(tmp_path, cache, answer, work, name):
+    folder = Folder(tmp_path / "logs", 1)
+    answer("stats", "--by", "day")
+    for each in work:
+        each.clear()
+
+    answer("stats", "--by", "day"), answer("stats", "--by", "model", "--errors")
+    assert work == ([], [])
+
+    folder._append(tmp_path / "logs" / name)
+    answer("stats", "--by", "day")
+    assert set(work[0]) == set(work[1]) == {Path(name).name}
+
+
+@posix
+@pytest.mark.parametrize("earlier", [["stats"], ["filter", "--session", "job-0"]])
+def test_a_selection_translates_only_the_logs_that_have_its_rows(tmp_path, cache, answer, work, earlier):
+    Folder(tmp_path / "logs", 1)
+    answer(*earlier)
+    work[0].clear()
+
+    assert "talk-0" in answer("filter", "--session", "talk-0")[1]
+    assert work[0] == ["talk-0.jsonl"]
+
+
+@posix
+def test_a_log_that_is_translated_late_is_read_as_it_stood_when_it_was_found(write_log, cache):
+    path = write_log("talk.jsonl", [claude("user", second, "go") for second in range(3)])
+    runlane.load(path).stats()
+    grown, rewritten = runlane.load(path), runlane.load(path)
+    grown.stats(), rewritten.stats()
+
+    rewrite(path, path.read_bytes() * 2)
+    assert [event.ts for event in grown] == [NOON, NOON + 1, NOON + 2]
+
+    rewrite(path, path.read_bytes().replace(b"go", b"no"))
+    with pytest.raises(runlane.RunlaneError, match="rewritten while it was being read"):
+        list(rewritten)
+
+
+def test_a_call_with_no_time_is_priced_anew_each_time(write_log, cache, work):
+    path = write_log("a.jsonl", [{"kind": "model_call", "model": "gpt-4o", "input_tokens": 5}])
+
+    assert runlane.load(path).stats().total.estimated_usd == runlane.load(path).stats().total.estimated_usd > 0
+    assert len(work[1]) == 2
+
+
+def test_a_corrupt_index_is_begun_afresh(tmp_path, cache, answer, work):
+    Folder(tmp_path / "logs", 1)
+    answer("stats")
+    (cache / "index.runlane").write_bytes(random.Random(1).randbytes(50_000))
+    answer("stats"), answer("stats")
+    work[1].clear()
+
+    answer("stats")
+    assert not work[1]
