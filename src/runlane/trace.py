@@ -20,6 +20,7 @@ from runlane.engine.scan.blocks import Content, Log
 from runlane.engine.select.selection import Selection
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
+from runlane.model.memory import no_collections, slow_property
 from runlane.model.times import SECOND, seconds_of
 from runlane.sources.find import Source, find
 from runlane.sources.storage import STDIN
@@ -143,6 +144,22 @@ class Trace:
         or a list of those), `errors`, `since`, `until`, `grep` and `where`."""
         return Trace(self._logs, (*self._selections, Selection(**selection)), self._in_time_order)
 
+    @property
+    def options(self) -> Options:
+        return self._logs.options
+
+    def check_flags(self) -> None:
+        """Raise for an option or a selection that would suit no logs at all. No log is read."""
+        inputs = Inputs(self.options)
+        self.options.preparer(inputs.scratch)
+        for selection in self._selections:
+            selection.condition(inputs.reading.zone, run_start=lambda: 0)
+
+    def reopened(self, files: Sequence[Source], options: Options) -> "Trace":
+        """The same selection of `files`, as they stand now."""
+        inputs = open_inputs(self.paths, options, [msgspec.structs.replace(file) for file in files])
+        return Trace(_Logs(self.paths, options, inputs), self._selections)
+
     def merged(self) -> "Trace":
         """The same rows in time order, for iterating and writing."""
         return Trace(self._logs, self._selections, in_time_order=True)
@@ -222,14 +239,14 @@ class Trace:
             chunks = in_input_order(self.query.inputs, self.query.condition, render)
         write_chunks(target, chunks)
 
-    @cached_property
+    @slow_property
     def table(self) -> "RunTable":
         """The model of these rows that every view of their steps is drawn from."""
         from runlane.run.table import RunTable
 
         return RunTable(self.query)
 
-    @cached_property
+    @slow_property
     def _catalogue(self) -> "Catalogue | None":
         """None where the whole table is the shorter way, as it is at hand or the input has no index."""
         from runlane.run.catalogue import Catalogue
@@ -438,7 +455,6 @@ class Trace:
         from runlane.diagnose.diagnosis import diagnose
         from runlane.diagnose.doubts import Doubts
         from runlane.engine.scan.pool import run_tasks
-        from runlane.model.memory import no_collections
         from runlane.run.groups import run_groups
         from runlane.run.sharing import Sharing
         from runlane.trends.entries import entries

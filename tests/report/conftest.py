@@ -6,7 +6,11 @@ import pytest
 from report.pages import BOSS, WORKER
 
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 
 @pytest.fixture

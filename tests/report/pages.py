@@ -44,8 +44,12 @@ def everything_in(html):
 
 
 def steps_in(html):
+    return steps_in_packs(named_packs(html))
+
+
+def steps_in_packs(held):
     """Each step as a dict of its columns and content. Steps and lanes are numbered on from one run to the next."""
-    held, steps, lanes = named_packs(html), [], 0
+    steps, lanes = [], 0
     for name in filter(re.compile(r"run/\w+").fullmatch, held):
         own = _steps_of(held[name], [pack for each, pack in held.items() if each.startswith(f"{name}/steps/")])
         for each in own:

@@ -12,10 +12,12 @@ import re
 
 import pytest
 from conversation.talks import Agent, user
-from report.pages import named_packs, steps_in
+from report.pages import named_packs, steps_in, steps_in_packs
 from run.varied import plant
+from serve.apps import App
 
 import runlane
+from runlane.serve import Server
 
 SEEDS = range(40)
 
@@ -63,7 +65,16 @@ def summary(cli, folder, steps):
 
 
 def report(cli, folder, steps):
-    shown = steps_in(cli("report", folder).stdout)
+    return _page_steps(steps_in(cli("report", folder).stdout))
+
+
+def serve(cli, folder, steps):
+    with Server(runlane.load(folder, quiet=True), port=0) as server, App(server.url) as app:
+        names = [f"run/{run['id']}" for run in app.runs()]
+        return _page_steps(steps_in_packs({name: app.data(name) for name in names} | app.chunks(names)))
+
+
+def _page_steps(shown):
     for step in (each for each in shown if each["line"]):
         above, (number, unit) = shown[step["parent"]], (step["own"] or step["took"]).split()
         figures = {"self_ms": float(number) * {"s": 1000, "ms": 1}[unit]} if unit in ("s", "ms") else {}
@@ -146,6 +157,7 @@ SHOW_EVERY_STEP = [
     show,
     gantt_steps,
     report,
+    serve,
     perfetto,
     otlp,
     otlp_read_back,
@@ -161,7 +173,8 @@ def test_a_command_tells_the_truth_of_each_step(cli, tmp_path, as_if_large, read
     if is_large:
         as_if_large(400)
     compared = 0
-    for seed in SEEDS[:5] if is_large else SEEDS:
+    seeds = SEEDS[:5] if is_large else SEEDS
+    for seed in seeds[::5] if reader is serve else seeds:  # a server takes a while to start and stop
         steps = plant(seed, folder := tmp_path / str(seed))
         if reader in NEED_TIMES and not all(step.is_timed for step in steps.values()):
             continue

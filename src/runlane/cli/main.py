@@ -31,6 +31,7 @@ _GROUPS = {
         "gantt": "who was busy when",
     },
     "look over many runs": {
+        "serve": "every run in the browser, live",
         "list": "a line for each run",
         "trends": "what got worse, and since when",
         "stats": "totals, by any concept or field",

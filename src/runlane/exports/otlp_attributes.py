@@ -83,7 +83,7 @@ class RowDescriber:
 
 def pairs(attributes: dict[str, Any]) -> list[dict[str, Any]]:
     """Attributes as OTLP/JSON spells them, less those that are None."""
-    return [{"key": key, "value": _typed(value)} for key, value in attributes.items() if value is not None]
+    return [{"key": key, "value": typed(value)} for key, value in attributes.items() if value is not None]
 
 
 def shown(side: str, value: Any) -> dict[str, str]:
@@ -93,9 +93,16 @@ def shown(side: str, value: Any) -> dict[str, str]:
     return {f"{side}.value": as_text(value), f"{side}.mime_type": "application/json"}
 
 
-def _typed(value: str | float) -> dict[str, Any]:
+def typed(value: Any) -> dict[str, Any]:
+    """A JSON value in the wrapper that OTLP/JSON has for its type."""
     if isinstance(value, str):
         return {"stringValue": value}
+    if isinstance(value, list):
+        return {"arrayValue": {"values": list(map(typed, value))}}
+    if isinstance(value, dict):
+        return {"kvlistValue": {"values": pairs(value)}}
+    if value is None or isinstance(value, bool):
+        return {} if value is None else {"boolValue": value}
     return {"intValue": str(min(value, 2**63 - 1))} if isinstance(value, int) else {"doubleValue": value}
 
 

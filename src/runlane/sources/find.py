@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
@@ -37,11 +37,15 @@ class Source(msgspec.Struct):
     is_brought: bool = False
 
 
-def find(paths: Sequence[str]) -> list[Source]:
+#: Is given the error of each folder or file within a folder that cannot be listed.
+OnUnlisted = Callable[[RunlaneError], None] | None
+
+
+def find(paths: Sequence[str], on_unlisted: OnUnlisted = None) -> list[Source]:
     """The files behind `paths`, in the order given, and a folder's by name. Their subagents' files follow."""
     if not paths:
         raise RunlaneError("no logs were given", hint="name a file, a folder or a glob, or - for standard input")
-    found = [source for path in paths for source in _expand(without_file_scheme(path))]
+    found = [source for path in paths for source in _expand(without_file_scheme(path), on_unlisted)]
     found += _subagents_of(found)
     return [source for source in found if source.named or not is_notes(source.path)]
 
@@ -69,7 +73,7 @@ def identity(path: str) -> object:
     return status.st_dev, status.st_ino
 
 
-def _expand(path: str) -> Iterator[Source]:
+def _expand(path: str, on_unlisted: OnUnlisted) -> Iterator[Source]:
     if path == STDIN:
         yield Source("stdin", STDIN, None, named=True, identity=STDIN)
     elif is_url(path):
@@ -78,11 +82,11 @@ def _expand(path: str) -> Iterator[Source]:
         for name, url, size, named, hidden in list_url(path):
             yield Source(name, url, size, named, identity(url), hidden)
     elif os.path.isdir(path):
-        yield from _walk(path)
+        yield from _walk(path, on_unlisted=on_unlisted)
     elif os.path.lexists(path):
         yield _source(path, named=True)
     elif path.startswith("~") and os.path.expanduser(path) != path:
-        yield from _expand(os.path.expanduser(path))
+        yield from _expand(os.path.expanduser(path), on_unlisted)
     elif _GLOB.search(path):
         yield from {source.path: source for source in _glob(path)}.values()  # `**/*` meets a file and its folder
     else:
@@ -97,7 +101,7 @@ def _source(path: str, named: bool, hidden: Sequence[str] | None = None) -> Sour
     return Source(path, os.path.abspath(path), size, named, (status.st_dev, status.st_ino), hidden, stamp=stamp)
 
 
-def _walk(folder: str, roots: list[str] | None = None) -> Iterator[Source]:
+def _walk(folder: str, roots: list[str] | None = None, on_unlisted: OnUnlisted = None) -> Iterator[Source]:
     roots = roots or [folder]
     with os_errors(folder):
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
@@ -108,14 +112,16 @@ def _walk(folder: str, roots: list[str] | None = None) -> Iterator[Source]:
             continue
         try:
             if entry.is_dir(follow_symlinks=False):
-                yield from _walk(path, roots)
+                yield from _walk(path, roots, on_unlisted)
             elif entry.is_dir() and _leads_elsewhere(path, roots):
                 roots.append(path)
-                yield from _walk(path, roots)
+                yield from _walk(path, roots, on_unlisted)
             elif entry.is_file():
                 yield _source(path, named=False, hidden=hidden)
-        except RunlaneError:
-            if os.path.exists(path):  # a running job's temporary files come and go
+        except RunlaneError as error:
+            if on_unlisted and not isinstance(error.__cause__, FileNotFoundError):
+                on_unlisted(error)
+            elif os.path.exists(path):  # a running job's temporary files come and go
                 raise
 
 

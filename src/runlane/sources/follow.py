@@ -8,7 +8,7 @@ from contextlib import suppress
 from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.record.movable import open_movable
-from runlane.sources.find import Source, find
+from runlane.sources.find import OnUnlisted, Source, find
 from runlane.sources.pieces import Piece
 from runlane.sources.storage import STDIN, os_errors
 from runlane.sources.urls import is_url
@@ -96,14 +96,14 @@ def _holds(file: io.FileIO, offset: int, last_bytes: bytes) -> bool:
     return file.read(len(last_bytes)) == last_bytes
 
 
-def find_now(paths: Sequence[str], first_time: bool) -> list[Source]:
+def find_now(paths: Sequence[str], first_time: bool, on_unlisted: OnUnlisted = None) -> list[Source]:
     """The files there now. After the first time, a path may be missing, as it is in the middle of a rotation."""
     sources = []
     for path in paths:
         if path == STDIN or is_url(path):
             raise RunlaneError("only local files and folders can be followed", hint="pipe it to `runlane filter -`")
         try:
-            sources += find([path])
+            sources += find([path], on_unlisted)
         except RunlaneError:
             if first_time and not any(sign in path for sign in "*?["):
                 raise

@@ -37,6 +37,14 @@ _DROP_OLDEST = """
 """
 
 
+def cache_folder() -> str:
+    if not (folder := os.environ.get("RUNLANE_CACHE_DIR")):
+        from platformdirs import user_cache_dir
+
+        folder = user_cache_dir("runlane")
+    return os.path.abspath(folder)
+
+
 class Cache:
     """Holds bytes by key and number, each with the version of what they were made from.
 
@@ -107,11 +115,7 @@ class Cache:
 
     @cached_property
     def _path(self) -> str:
-        if not (folder := os.environ.get("RUNLANE_CACHE_DIR")):
-            from platformdirs import user_cache_dir
-
-            folder = user_cache_dir("runlane")
-        return os.path.abspath(os.path.join(folder, "index.runlane"))
+        return os.path.join(cache_folder(), "index.runlane")
 
     def _name(self, key: object) -> bytes:
         return digest(self._salt + ascii(key).encode())
@@ -123,7 +127,7 @@ class Cache:
         # File times stand for versions, since a clone or an edit changes the code and not its number.
         files = []
         for folder, folders, names in os.walk(runlane.__path__[0]):
-            folders[:] = set(folders) - {"__pycache__", "capturing", "cli", "demo", "exports", "integrations"}
+            folders[:] = set(folders) - {"__pycache__", "capturing", "cli", "demo", "exports", "integrations", "serve"}
             files += [f"{folder}/{name}" for name in names if name.endswith(".py")]
         if (prices := find_spec("genai_prices")) and prices.origin:
             files.append(prices.origin)

@@ -34,9 +34,9 @@ _FEW_FILES = 64
 _OPENING_BYTES = 1 << 14
 
 
-def open_inputs(paths: Sequence[str], options: Options) -> Inputs:
-    """The logs behind `paths`. The files are found and measured now, and read when a question needs them."""
-    inputs, found = Inputs(options), find(paths)
+def open_inputs(paths: Sequence[str], options: Options, found: list[Source] | None = None) -> Inputs:
+    """The logs behind `paths`, or those `found` there. They are measured now, and read when a question needs them."""
+    inputs, found = Inputs(options), find(paths) if found is None else found
     if not found:
         raise RunlaneError(f"no logs in {listed(list(map(public_name, paths)))}", hint=WHAT_A_LOG_IS)
     target = identity(options.output) if options.output else None

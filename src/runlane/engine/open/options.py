@@ -53,7 +53,10 @@ class Options(msgspec.Struct, kw_only=True):
             self.progress(done, total)
 
     def notices(self) -> Notices:
-        return Notices(self.notify or (_ignore if self.quiet else _warn), self.strict)
+        return Notices(self.notifier(), self.strict)
+
+    def notifier(self) -> Callable[[str], None]:
+        return self.notify or (_ignore if self.quiet else _warn)
 
     def lanes_for(self, files: Sequence[str]) -> Sequence[str] | None:
         given = self.lane_names.split(",") if isinstance(self.lane_names, str) else self.lane_names

@@ -47,16 +47,21 @@ class DigestKey:
 
     @cached_property
     def _key(self) -> bytes:
-        fresh = os.urandom(_KEY_BYTES // 2).hex().encode()
-        if self._log.regular:
-            with suppress(OSError), open(self.path, "a+b", 0, opener=_owner_only) as file:
-                if file.seek(0, os.SEEK_END) < _KEY_BYTES:
-                    file.write(fresh)  # processes that race each append one, and all use the first
-                    locks.sync(file.fileno())
-                file.seek(0)
-                if len(key := file.read(_KEY_BYTES)) == _KEY_BYTES:
-                    return key
-        return fresh
+        return lasting_key(self.path if self._log.regular else None)
+
+
+def lasting_key(path: str | None) -> bytes:
+    """The random key in an owner-only file, which is made on first use. Without such a file, a new key."""
+    fresh = os.urandom(_KEY_BYTES // 2).hex().encode()
+    if path:
+        with suppress(OSError), open(path, "a+b", 0, opener=_owner_only) as file:
+            if file.seek(0, os.SEEK_END) < _KEY_BYTES:
+                file.write(fresh)  # processes that race each append one, and all use the first
+                locks.sync(file.fileno())
+            file.seek(0)
+            if len(key := file.read(_KEY_BYTES)) == _KEY_BYTES:
+                return key
+    return fresh
 
 
 def _owner_only(path: str, flags: int) -> int:

@@ -1,0 +1,75 @@
+"""Who may ask what. Any page in the user's browser, and any other user of the machine, can reach the port."""
+
+import hmac
+import os
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from starlette.datastructures import Headers, MutableHeaders, QueryParams
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from runlane.engine.cache.store import cache_folder
+from runlane.record.resume.digests import lasting_key
+
+#: With any port, as a tunnel changes that. Another name is a site that has pointed itself at this machine.
+_OWN_HOST = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def token_for(port: int, paths: Sequence[str], is_lasting: bool) -> str:
+    """If `is_lasting`, the same whenever this user serves these paths on this port, so that an open page can go on."""
+    key = lasting_key(_key_file() if is_lasting else None)
+    return hmac.new(key, ascii((port, sorted(map(os.path.abspath, paths)))).encode(), "sha256").hexdigest()[:32]
+
+
+def _key_file() -> str | None:
+    """None if there is a file that someone else could know."""
+    path = os.path.join(cache_folder(), "serve.key")
+    with suppress(OSError):
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        status = os.stat(path)
+        if os.name == "posix" and (status.st_uid != os.geteuid() or status.st_mode & 0o077):
+            return None
+    return path
+
+
+class Gatekeeper:
+    """Lets a request through to `app` if it has the token, or if a program sends it to one of `tokenless` paths.
+
+    The token is in each address. A cookie would go to every other server on this machine, whatever its port.
+    """
+
+    def __init__(self, app: ASGIApp, token: str, tokenless: Collection[str]) -> None:
+        self._app, self._token, self._tokenless = app, token, tokenless
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        reason = self._objection(scope)
+        await (PlainTextResponse(reason, 403) if reason else self._app)(scope, receive, send_guarded)
+
+    def _objection(self, scope: Scope) -> str | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not _OWN_HOST.fullmatch(host):
+            return "runlane answers only as 127.0.0.1 or localhost."
+        if scope["path"] in self._tokenless:
+            is_from_page = origin is not None or "sec-fetch-site" in headers
+            return "runlane takes no spans from a web page." if is_from_page else None
+        if origin not in (None, f"http://{host}"):
+            return "runlane answers no other site's page."
+        if not hmac.compare_digest(QueryParams(scope["query_string"]).get("token", "").encode(), self._token.encode()):
+            return "This address lacks the right token. Open the one that `runlane serve` printed."
+        return None

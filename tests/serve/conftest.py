@@ -1,0 +1,52 @@
+from contextlib import ExitStack
+
+import pytest
+from report.conftest import browser, serious_issues  # noqa: F401
+from serve.apps import App, Command, job
+
+import runlane
+from runlane.serve import Server
+
+
+@pytest.fixture
+def serve():
+    """serve(path, ...) starts the app in this process. Its `notices` are what the terminal would be told."""
+    with ExitStack() as servers:
+
+        def start(*paths, port=0, otlp=None, content=True, **reading):
+            notices = []
+            logs = runlane.load(*paths, notify=notices.append, **reading)
+            server = servers.enter_context(Server(logs, port=port, otlp=otlp, content=content))
+            app = servers.enter_context(App(server.url))
+            app.notices, app.close = notices, server.close
+            return app
+
+        yield start
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """command(*args) starts `runlane serve` in tmp_path, for a user who has no agents' logs."""
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME", "XDG_DATA_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+    started = []
+
+    def start(*args, **popen):
+        started.append(Command(*args, **popen))
+        return started[-1]
+
+    yield start
+    for app in started:
+        app.http.close()
+        if app.process.returncode is None:
+            app.kill()
+
+
+@pytest.fixture
+def logs(write_log):
+    """A folder of two runs, each in a folder of its own."""
+    write_log("logs/a/agent.jsonl", job("otters", args={"query": "Where do OTTERS sleep"}))
+    return write_log("logs/b/agent.jsonl", job("beavers", at=60, args={"query": "dams"})).parent.parent
