@@ -53,7 +53,8 @@ def seconds(command: list[str]) -> float:
 
 
 def peak_megabytes(command: list[str], quiet: bool = False) -> float:
-    process, peak = psutil.Popen(command, stderr=subprocess.DEVNULL if quiet else None), 0
+    sink = subprocess.DEVNULL if quiet else None
+    process, peak = psutil.Popen(command, stdout=sink, stderr=sink), 0
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(p.memory_full_info().pss for p in [process, *process.children(recursive=True)]))
