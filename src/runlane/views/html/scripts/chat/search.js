@@ -7,6 +7,7 @@ import { amend } from "../shell/address.js";
 /** What an item holds only to be drawn or linked by. */
 const UNSAID = new Set(["key", "place", "tree", "context", "subagents", "speaker", "notes", "took", "verb", "tasks"]);
 const MOST_MARKS = 2000;
+const CHUNKS_AT_ONCE = 5;
 
 export class Search {
   box = /** @type {HTMLInputElement} */ (el("input"));
@@ -38,18 +39,18 @@ export class Search {
   }
 
   /**
-   * Look through a chunk at a time. A later search ends this one.
+   * Look through a few chunks at a time. A later search ends this one.
    * @param {Conversation} conversation @param {number} from
    * @param {(at: number) => void} [arrive] Told of the first match from the item `from` on, or else the very first.
    */
   async run(conversation, from, arrive) {
-    const { keys, per_chunk } = conversation.outline;
+    const [keys, stride] = [conversation.outline.keys, CHUNKS_AT_ONCE * conversation.outline.per_chunk];
     const [words, running] = [this.#words, {}];
     /** @type {number[]} */
     const found = [];
     this.#running = running;
-    for (let start = 0; start < keys.length && words.length; start += per_chunk) {
-      const items = await conversation.items(start, start + per_chunk);
+    for (let start = 0; start < keys.length && words.length; start += stride) {
+      const items = await conversation.items(start, start + stride);
       if (this.#running !== running) return;
       const hadArrived = found.some((at) => at >= from);
       items.forEach((item, at) => {

@@ -60,7 +60,7 @@ class ChatView {
     const isNewQuery = query !== this.#search.box.value;
     this.#search.box.value = query;
     if (key && !isMissing) await this.#reveal(key, "start");
-    else if (!key || !this.stretch.end) {
+    else if ((!key && this.#chosen) || !this.stretch.end) {
       this.#chosen = null;
       await this.stretch.reach(this.#outline.keys[0], () => this.stretch.scroller.scrollTo(0, 0));
     }
