@@ -142,15 +142,17 @@ def _context(rows: Rows, row: int) -> str | None:
 def _said(rows: Rows, row: int, sharing: Sharing, chunk: Chunk) -> str | None:
     """What a model or a message said, for the list of steps, where no section tells it in words."""
     kind = rows.kind[row]
-    if row in chunk.exchanges or (kind == "message" and not rows.text[row]):
+    if row in chunk.exchanges:
+        # A secret can lie across the chunks of a stream, so the gist is from the row as it was logged.
+        exchange = chunk.exchanges[row]
+        is_silent = "text" not in exchange.get("reply", ())
+        return f"calls {chunk.asked[row]}" if row in chunk.asked and is_silent else exchange.get("gist")
+    if kind == "message" and not rows.text[row]:
         message = answer_of(Event(rows, row)).message
     elif rows.output[row] and (rows.model[row] or kind == "span") and (reply := reply_of(Event(rows, row))):
         message = reply.message
     else:
         return None
-    if row in chunk.asked and not message.text.strip():
-        return f"calls {chunk.asked[row]}"
-    # A secret can lie across the chunks of a stream.
     return sharing.value(gist(message))[:_LONGEST_PREVIEW] or None
 
 

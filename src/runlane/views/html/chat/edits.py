@@ -18,6 +18,7 @@ _OLD_AND_NEW = (
 )
 _WHOLE = ("content", "contents", "file_text")
 _WRITES = re.compile(r"write|create|edit", re.IGNORECASE)
+_WORDS = re.compile(r"\w+|\W")
 _PATCH_FILE = re.compile(r"\*\*\* (Add|Update|Delete) File: (.*)")
 _BEGIN, _END = "*** Begin Patch\n", "\n*** End Patch"
 _SEARCH, _DIVIDER, _REPLACE = "<<<<<<< SEARCH", "=======", ">>>>>>> REPLACE"
@@ -58,9 +59,11 @@ def file_edits(tool: str, arguments: Any) -> tuple[list[FileEdit], Any]:
 
 
 def changed_span(old: str, new: str) -> tuple[int, int]:
-    """How many characters two lines begin with in common, and how many of the others they end with."""
-    start = same_start(old, new)
-    return start, same_start(old[start:][::-1], new[start:][::-1])
+    """How many characters of whole words two lines begin with in common, and how many of the others they end with."""
+    one, other = _WORDS.findall(old), _WORDS.findall(new)
+    start = same_start(one, other)
+    end = same_start(one[start:][::-1], other[start:][::-1])
+    return len("".join(one[:start])), len("".join(one[len(one) - end :]))
 
 
 def _changed_lines(tool: str, arguments: dict[str, Any]) -> tuple[str, list[DiffLine], tuple[str, ...]] | None:

@@ -5,6 +5,8 @@ import { button, el, fill, withAttributes } from "../common/dom.js";
 
 export class Contents {
   element = withAttributes(el("nav.chat-contents"), { "aria-label": "Contents of the conversation" });
+  /** Opens the contents where there is no room for them beside the messages. */
+  toggle = button("chip.chat-contents-toggle", () => this.#open(this.toggle.ariaExpanded !== "true"), "☰");
   /** @type {Map<string, HTMLElement>} */
   #buttons = new Map();
   /** @type {HTMLElement | undefined} */
@@ -12,7 +14,20 @@ export class Contents {
 
   /** @param {(key: string) => void} choose */
   constructor(choose) {
-    this.choose = choose;
+    /** @param {string} key */
+    this.choose = (key) => {
+      this.#open(false);
+      choose(key);
+    };
+    withAttributes(this.toggle, { "aria-label": "Contents", title: "Contents", "aria-expanded": false });
+    this.element.addEventListener("keydown", (event) => event.key === "Escape" && this.#open(false));
+  }
+
+  /** @param {boolean} isOpen */
+  #open(isOpen) {
+    if (this.toggle.ariaExpanded === String(isOpen)) return;
+    this.toggle.ariaExpanded = String(isOpen);
+    (isOpen ? this.#current : this.toggle)?.focus();
   }
 
   /** @param {Conversation} conversation */

@@ -19,7 +19,7 @@ export class Search {
 
   /** @param {(direction: 1 | -1) => void} onNext @param {() => void} onType */
   constructor(onNext, onType) {
-    withAttributes(this.box, { type: "search", placeholder: "Search messages  /", "aria-label": "Search messages" });
+    withAttributes(this.box, { type: "search", placeholder: "Search  /", "aria-label": "Search messages" });
     const typed = () => {
       amend({ q: this.box.value });
       onType();

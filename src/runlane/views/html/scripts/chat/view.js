@@ -31,7 +31,7 @@ class ChatView {
   #notice = withAttributes(el("p.chat-notice"), { role: "status" });
   #back = button("chip", () => this.#goBack(), "← Back to its call");
   #trouble = button("chip", () => this.#next(this.#outline.troubled, 1));
-  #latest = button("chip", () => this.#moveTo(this.stretch.page.end - 1), "Latest ↓");
+  #latest = button("chip", () => this.#moveTo(this.stretch.page.end - 1), "Latest");
 
   /** @param {HTMLElement} element @param {string} run @param {Conversation} conversation */
   constructor(element, run, conversation) {
@@ -40,6 +40,7 @@ class ChatView {
     withAttributes(scroller, { tabindex: 0, role: "group", "aria-label": "Messages" });
     const bar = el(
       "div.chat-bar.filters",
+      this.#contents.toggle,
       this.#back,
       this.#search.box,
       this.#search.count,
@@ -70,9 +71,10 @@ class ChatView {
 
   async refresh() {
     const later = await Conversation.of(this.run);
+    const wasEmpty = !this.#outline.keys.length;
     await this.stretch.replace(later);
     this.#showOutline();
-    this.#tell(false);
+    if (wasEmpty) this.#tell(false);
     this.#find(false);
   }
 
@@ -93,7 +95,7 @@ class ChatView {
     const count = this.#outline.troubled.length;
     this.#contents.show(this.#conversation);
     this.#trouble.hidden = !count;
-    this.#trouble.textContent = `Next problem (${count.toLocaleString("en")})`;
+    fill(this.#trouble, `${count.toLocaleString("en")} ${count > 1 ? "problems" : "problem"} ↓`);
   }
 
   /** @param {string | false} more */
