@@ -90,17 +90,11 @@ def details(reading: Reading, sharing: Sharing, content: bool, chunk: Chunk) -> 
     rows = list(map(jsontext.parse, chunk.lines))
     columns = Rows(ObjectFields(rows), chunk.lines, range(len(rows)), Origin("", "", False, reading))
     fitter = Fitter(sharing.value)
-    contents: list[Any] = []
-    cut = []
-    for index, (sections, room) in enumerate(zip(_sections(rows, columns), chunk.rooms)) if content else ():
-        cuts = fitter.cuts
-        exchange = (
-            _in_place_of(sections, chunk.exchanges[index], Event(columns, index)) if index in chunk.exchanges else None
-        )
-        fitted = fitter.fit(sections, room)
-        contents.append({MESSAGES: exchange, **fitted} if exchange else fitted)
-        if fitter.cuts > cuts:
-            cut.append(index)
+    sections = _sections(rows, columns) if content else []
+    exchanges = {at: _in_place_of(sections[at], each, Event(columns, at)) for at, each in chunk.exchanges.items()}
+    contents, cut = fitter.fit_each(sections, chunk.rooms)
+    for at, exchange in exchanges.items():
+        contents[at] = {MESSAGES: exchange, **contents[at]} if exchange else contents[at]
     is_counted = [each is not columns.nothing for each in (columns.input_tokens, columns.output_tokens)]
     counted, every = range(len(rows) * any(is_counted)), range(len(rows) * content)
     facts = {

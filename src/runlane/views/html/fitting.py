@@ -4,6 +4,8 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
+from itertools import compress, count
+from operator import not_
 from typing import Any
 
 from runlane.model import jsontext
@@ -12,10 +14,13 @@ from runlane.secrets.masker import MASK
 
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LEAST_SHARE = 60
+#: Up to this many are quicker fitted one by one than looked over together.
+_FEW_MEMBERS = 8
 _DEEPEST_OUTLINE = 12
 _LARGEST_EXACT = 2**53
 _SHAPE = bytes.maketrans(b"[]}123456789", b"{,,000000000")
-_LONG_NUMBER = b"0" * len(str(_LARGEST_EXACT))
+#: In that shape: JSON as text, a NaN, a colour code, a long number, a float that may be whole, a number as a key.
+_SIGNS_OF_CARE = (b'"{', b"null", rb"\u000b", b"0" * len(str(_LARGEST_EXACT)), b"0.0,", b'0":')
 _JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _NUMBER_KEY = re.compile(r" *[0-9]+")
 
@@ -30,13 +35,17 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
     return room + max(sizes, default=0)
 
 
-def _is_plain(data: bytes) -> bool:
-    """Whether JSON surely holds nothing for a `Fitter` to change but its size. NaN is encoded as null."""
-    shape = data.translate(_SHAPE)
-    if b'"{' in shape or b"null" in shape or rb"\u001b" in data:
-        return False
-    has_odd_number = _LONG_NUMBER in shape or b"0.0," in shape or b'0":' in shape
-    return shape.count(b"{") < _DEEPEST_OUTLINE and not has_odd_number
+def _plain_values(values: Sequence[Any], rooms: Sequence[int]) -> list[bool]:
+    """For each value, whether it surely fits its room and holds nothing for a `Fitter` to change."""
+    shape = jsontext.encode_lines(values).translate(_SHAPE)
+    lines = shape.split(b"\n")
+    plain = [len(line) <= room and line.count(b"{") < _DEEPEST_OUTLINE for line, room in zip(lines, rooms)]
+    for sign in _SIGNS_OF_CARE:
+        index = start = 0
+        while (at := shape.find(sign, start)) >= 0:
+            index += shape.count(b"\n", start, at)
+            plain[index], start = False, shape.index(b"\n", at)
+    return plain
 
 
 def _says_the_same(text: bytes, value: Any) -> bool:
@@ -81,6 +90,16 @@ class Fitter:
         # It would also drop the fraction of 1.0.
         return as_text(value) if isinstance(value, float) and value.is_integer() else value
 
+    def fit_each(self, values: Sequence[Any], rooms: Sequence[int]) -> tuple[list[Any], list[int]]:
+        """`fit` of each of some objects in its room, and the index of each that was cut. Most need no change."""
+        fitted, cut = list(values), []
+        for index in compress(count(), map(not_, _plain_values(values, rooms))):
+            cuts = self.cuts
+            fitted[index] = self.fit(values[index], rooms[index])
+            if self.cuts > cuts:
+                cut.append(index)
+        return fitted, cut
+
     def cut(self, text: str, room: int) -> str:
         """`text` in about `room` characters, without a terminal's colour codes."""
         if "\x1b" in text:
@@ -90,8 +109,6 @@ class Fitter:
         return text[:room] + self._mark(len(text) - room, "characters")
 
     def _members(self, value: dict[str, Any] | list[Any], room: int, depth: int) -> Any:
-        if len(whole := jsontext.encode(value)) <= room and _is_plain(whole):
-            return value
         members = list(value.values()) if isinstance(value, dict) else value
         share, kept = room, len(members)
         sizes = [len(each if isinstance(each, str) else jsontext.encode(each)) + 1 for each in members]
@@ -100,6 +117,8 @@ class Fitter:
             if share < _LEAST_SHARE:
                 share = _LEAST_SHARE
                 kept = max(8, kept * room // sum(min(size, share) for size in sizes))
+        elif len(members) > _FEW_MEMBERS and _plain_values([value], [room]) == [True]:
+            return value
         fitted = [self.fit(member, share, depth + 1) for member in members[:kept]]
         rest = [self._mark(len(members) - kept, "items")] if kept < len(members) else []
         if isinstance(value, list):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import median_low
-from typing import Any
+from typing import Any, cast
 
 from runlane.model import figures
 from runlane.views.html.listing import Listing
@@ -31,10 +31,13 @@ def idle_data(listing: Listing, span_ms: float) -> dict[str, Any]:
 
 
 def _pauses(listing: Listing) -> Iterator[Bar]:
-    """A session's own bar does not count as work, as it only spans its steps."""
-    bars = listing.bars.copy()
-    for step in listing.nodes:
+    """A session's own bar is no work, nor is that of a span which holds the whole session, as `runlane run` logs."""
+    table, bars = listing.table, listing.bars.copy()
+    for step, node in listing.nodes.items():
         bars[step] = None
+        first = node.members[0]
+        if len(node.members) == 1 and first in table.children and table.shapes[cast(int, first)].kind == "span":
+            bars[step + 1] = None
     reached = 0.0
     for start, end in sorted(filter(None, bars)):
         if start - reached >= _SHORTEST_MS:
