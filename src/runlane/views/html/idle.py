@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import median_low
-from typing import Any, cast
+from typing import Any
 
 from runlane.model import figures
 from runlane.views.html.listing import Listing
@@ -36,7 +36,7 @@ def _pauses(listing: Listing) -> Iterator[Bar]:
     for step, node in listing.nodes.items():
         bars[step] = None
         first = node.members[0]
-        if len(node.members) == 1 and first in table.children and table.shapes[cast(int, first)].kind == "span":
+        if len(node.members) == 1 and first in table.children and table.shapes[first].kind == "span":
             bars[step + 1] = None
     reached = 0.0
     for start, end in sorted(filter(None, bars)):
