@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from runlane.run.groups import Groups
     from runlane.run.sharing import Sharing
     from runlane.run.table import RunTable
+    from runlane.trends.known_runs import KnownRuns
     from runlane.views.html.report import Report
     from runlane.views.runs.listing import RunList
     from runlane.views.runs.trends import TrendsView
@@ -309,17 +310,38 @@ class Trace:
         is_elsewhere = table.has_selection and bool(threads.all or Threads(self.table).all)
         return Chat(dialogues(threads), list(warnings(threads)), is_elsewhere, full)
 
+    @slow_property
+    def _known_runs(self) -> "KnownRuns | None":
+        """None where the runs are to be found in the whole table."""
+        from runlane.diagnose.doubts import DoubtedInputs
+
+        if isinstance(self.query.inputs, DoubtedInputs) or self._catalogue is None:
+            return None
+        from runlane.trends.known_runs import KnownRuns
+
+        return KnownRuns(self._catalogue)
+
+    def _runs_table(self) -> "RunTable":
+        """A table that has the whole of each run with a selected row."""
+        from runlane.diagnose.doubts import Doubts
+        from runlane.run.groups import run_groups
+
+        table = self._selected_table(run_groups)
+        return self.table if table.excerpt and Doubts(table, ()).need_other_sessions() else table
+
     def summary(self) -> "Summary":
         """The verdict, what broke first, and where the time and money went."""
         from runlane.compare.snapshots import refuse_snapshots
+        from runlane.diagnose.briefs import overview_of
         from runlane.diagnose.diagnosis import diagnose
         from runlane.diagnose.next_steps import next_commands
         from runlane.views.summary.summary import Summary
 
-        refuse_snapshots(self.query.inputs)
-        diagnosis, inputs = diagnose(self.table), self.query.inputs
-        commands = list(next_commands(diagnosis.runs, inputs, self.paths)) if diagnosis.runs else []
-        return Summary(diagnosis, commands, inputs.reading.zone)
+        refuse_snapshots(inputs := self.query.inputs)
+        diagnosis = cache(lambda: diagnose(self._runs_table()))
+        known = self._known_runs if self.query.condition is None else None
+        overview = known.overview() if known else overview_of(diagnosis())
+        return Summary(overview, diagnosis, list(next_commands(overview, inputs, self.paths)), inputs.reading.zone)
 
     def runs(self, sort: str = "start") -> "RunList":
         """What `runlane list` shows: each run that has a selected row, whole."""
@@ -328,26 +350,24 @@ class Trace:
         from runlane.views.runs.listing import RunList
 
         refuse_snapshots(self.query.inputs)
-        return RunList(in_order(entries(self.table), sort), self.query.inputs.reading.zone)
+        found = self._known_runs.entries(self.query) if self._known_runs else entries(self.table)
+        return RunList(in_order(found, sort), self.query.inputs.reading.zone)
 
     def run(self, id: str) -> "Trace":
         """The run that has this `id` in `runs()`, whole."""
         from runlane.diagnose.diagnosis import diagnose
         from runlane.diagnose.run_ids import run_ids
-        from runlane.run.table import RunTable
+        from runlane.trends.one_run import inputs_of
 
-        whole = self.table.without_selection()
-        run = next((run for run in diagnose(whole, with_warnings=False).runs if id in run_ids(run)), None)
+        if self._known_runs:
+            run = self._known_runs.run(id)
+        else:
+            runs = diagnose(self.table.without_selection(), with_warnings=False).runs
+            run = next((run for run in runs if id in run_ids(run)), None)
         if run is None:
             raise RunlaneError(f'no run has the id "{id}"', hint="runlane list --json gives the ids")
-        rows = {row for session in run.sessions for row in session.rows}
-        logs = list(dict.fromkeys(map(whole.text.log, sorted(rows))))
-        part = Trace(_Logs([log.name for log in logs], self._logs.options, whole.inputs.only(logs)))
-        if len(table := RunTable(part.query)) > len(rows):
-            table = whole
-            table.has_selection, table.selected = True, bytearray(row in rows for row in range(len(whole)))
-        part.table = table
-        return part
+        inputs = inputs_of(run)
+        return Trace(_Logs([log.name for log in inputs.logs], inputs.options, inputs))
 
     def trends(self, by: str | Sequence[str] = ()) -> "TrendsView":
         """What got worse, among the runs that share the labels in `by`; and the failures, in groups."""
@@ -375,6 +395,8 @@ class Trace:
         for inputs in frames(self.paths, self._logs.options, is_waiting=wait is not None):
             if inputs is not shown:
                 so_far = Trace(_Logs(self.paths, self._logs.options, inputs), self._selections)
+                if wait and inputs.logs:
+                    _ = so_far.table  # waiting looks at every run, and then the summary may as well use their table
                 shown, summary = inputs, so_far.summary() if inputs.logs else None
                 yield summary
             if wait and (conclusion := wait.look(summary.diagnosis.runs if summary else (), time.time_ns())):
@@ -453,9 +475,7 @@ class Trace:
     def report(self, **options: Any) -> "Report":
         """The run as one offline page. The options are `content` and `title`."""
         from runlane.diagnose.diagnosis import diagnose
-        from runlane.diagnose.doubts import Doubts
         from runlane.engine.scan.pool import run_tasks
-        from runlane.run.groups import run_groups
         from runlane.run.sharing import Sharing
         from runlane.trends.entries import entries
         from runlane.views.html.limits import is_huge, refuse_too_many
@@ -470,9 +490,7 @@ class Trace:
         spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
         with no_collections():
             sharing = Sharing.from_index(inputs) if is_partial else self._sharing()
-            table = self._selected_table(run_groups)
-            if table.excerpt and Doubts(table, ()).need_other_sessions():
-                table = self.table
+            table = self._runs_table()
             return Report(table, diagnose(table), partial(entries, table), sharing, spread, self._write_page, **options)
 
     def _sharing(self) -> "Sharing":

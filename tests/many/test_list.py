@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -201,3 +202,19 @@ def test_a_run_is_found_by_its_id(write_log, job, tmp_path):
         assert trace.run(entry["id"]).runs().data()["runs"] == [entry]
     with pytest.raises(runlane.RunlaneError, match="no run has the id"):
         trace.run("0")
+
+
+def test_two_runs_of_one_log_can_be_compared_and_each_keeps_its_end(tmp_path):
+    for tool, error in (("search", None), ("pay", ValueError("no funds"))):
+        with suppress(ValueError), runlane.StepLogger(tmp_path / "a.jsonl") as log:
+            log.begin(tool).end()
+            if error:
+                raise error
+    trace = runlane.load(tmp_path)
+
+    new, old = (trace.run(entry.id) for entry in trace.runs().runs)
+
+    assert (old.summary().verdict, new.summary().verdict) == ("ok", "failed")
+    assert [len(each.table.writers) for each in (old, new)] == [1, 1]
+    assert not runlane.diff(old, new).same
+    assert {event.line for event in new} < {event.line for event in trace}

@@ -52,7 +52,7 @@ class Run:
     @cached_property
     def verdict(self) -> str:
         fatal = [finding.kind for finding in self.findings if finding.fatal]
-        return RUNNING if self.running else _worst([*fatal, UNKNOWN if self.doubts else OK])
+        return RUNNING if self.running else worst([*fatal, UNKNOWN if self.doubts else OK])
 
     @property
     def is_incomplete(self) -> bool:
@@ -142,7 +142,7 @@ class Diagnosis:
     @cached_property
     def verdict(self) -> str:
         """The worst of any run. Without a run, nothing is known."""
-        return _worst([*(run.verdict for run in self.runs), UNKNOWN if self.doubts or not self.runs else OK])
+        return worst([*(run.verdict for run in self.runs), UNKNOWN if self.doubts or not self.runs else OK])
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -215,5 +215,5 @@ def _costliest(groups: dict[str, Totals]) -> dict[str, Totals]:
     return {name: each for name, each in ordered if each.has_money}
 
 
-def _worst(verdicts: Iterable[str]) -> str:
+def worst(verdicts: Iterable[str]) -> str:
     return min(verdicts, key=VERDICTS.index)

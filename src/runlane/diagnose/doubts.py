@@ -5,12 +5,16 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from runlane.diagnose.rowless import Rowless
+from runlane.engine.open.inputs import Inputs
+from runlane.engine.open.options import Options
+from runlane.engine.open.prepare import EMPTY
 from runlane.engine.open.unread import unread_logs
+from runlane.engine.scan.blocks import Log
 from runlane.model import figures, rules
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
@@ -39,6 +43,34 @@ class Doubt(msgspec.Struct, frozen=True):
         return self.kind != "status"
 
 
+class QuotingDoubt(Doubt, frozen=True):
+    """One whose reason or hint may hold logged text."""
+
+
+class DoubtedInputs(Inputs):
+    """The logs of one run, with the doubts that were found about it among all the others."""
+
+    def __init__(self, options: Options, logs: Sequence[Log], doubts: Sequence[Doubt]) -> None:
+        super().__init__(options, logs)
+        self.doubts = doubts
+
+
+class StepEnds(NamedTuple):
+    """What the kinds of some rows are about, such as `tool` for `tool_end`."""
+
+    #: Of the kinds that start nothing.
+    logged: set[str]
+    #: Of the kinds that start something in a session that never closed, less those in `logged`.
+    lacking: set[str]
+
+
+def step_ends(sessions: Collection[Session]) -> StepEnds:
+    shapes = set().union(*(session.shapes for session in sessions))
+    unclosed = set().union(*(session.shapes for session in sessions if session.ending is None))
+    logged = {_stem(shape) for shape in shapes if not _is_starting(shape)}
+    return StepEnds(logged, set(map(_stem, filter(_is_starting, unclosed))) - logged)
+
+
 class Doubts:
     """Finds the doubts about a table. `superseded` are the sessions that a resumed job has taken over from."""
 
@@ -48,6 +80,9 @@ class Doubts:
 
     def __iter__(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         """Each doubt, with the sessions that it bears on."""
+        if isinstance(inputs := self._table.inputs, DoubtedInputs):
+            yield from ((doubt, self._table.sessions) for doubt in inputs.doubts)
+            return
         elsewhere = self._table.extent.files.keys() - self._files.keys()
         yield from (each for each in (*self._unread(), *self._damaged()) if each[0].file not in elsewhere)
         yield from self._of_exports()
@@ -60,16 +95,17 @@ class Doubts:
         """Whether the doubts about a table of only some sessions may depend on the rest: on which of them a file with
         no row belongs to, or on what they log an end for."""
         table = self._table
-        unended = (shape for session in table.sessions if session.ending is None for shape in session.shapes)
-        return any(map(_is_starting, unended)) or any(doubt.file not in table.extent.files for doubt, _ in self)
+        lacking = step_ends(table.sessions).lacking
+        return bool(lacking) or any(doubt.file not in table.extent.files for doubt, _ in self)
 
     def _unread(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         inputs = self._table.inputs
         for each in inputs.not_understood():
-            yield Doubt("not_understood", each.reason, each.hint, each.file, each.line), self._sessions_of(each.file)
+            doubt = QuotingDoubt("not_understood", each.reason, each.hint, each.file, each.line)
+            yield doubt, self._sessions_of(each.file)
         for file, why in unread_logs(inputs):
             hint = "its writer may have died before its first row; if it is no log, move it away"
-            yield Doubt("rows_lost", why, hint, file), self._sessions_of(file)
+            yield (Doubt if why == EMPTY else QuotingDoubt)("rows_lost", why, hint, file), self._sessions_of(file)
 
     def _damaged(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         table = self._table
@@ -87,7 +123,7 @@ class Doubts:
         for session in (each for each in table.sessions if each.has_kind(INCOMPLETE)):
             step = next(Step(table, row) for row in session.rows if table.shapes[row].kind == INCOMPLETE)
             reason = f"the logs that this was exported from were not read whole: {step.event.text}"
-            yield Doubt("rows_lost", reason, "look at those logs", step.file, step.line), [session]
+            yield QuotingDoubt("rows_lost", reason, "look at those logs", step.file, step.line), [session]
 
     def _of_writers(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         for mark, _, file, line, sessions, late_start, _ in self._table.writers:
@@ -117,9 +153,8 @@ class Doubts:
 
     def _started_and_never_ended(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
         table = self._table
-        shapes = {shape for session in table.sessions for shape in session.shapes}
-        starting = set(filter(_is_starting, shapes))
-        ended_kinds = {_stem(shape) for shape in shapes - starting} if starting else set()
+        starting = set(filter(_is_starting, set().union(*(session.shapes for session in table.sessions))))
+        ended_kinds = step_ends(table.sessions).logged if starting else set()
         for session in table.sessions:
             if session.ending is None and not starting.isdisjoint(session.shapes):
                 rows = table.in_time_order(session.rows)
@@ -135,9 +170,10 @@ class Doubts:
         rows = [row for each in sessions for row in each.rows if table.shapes[row].kind == rules.END_MISSING]
         for row, event in zip(rows, table.text.events(rows)):
             hint = "if its program is not still running, it was killed or the log was cut short"
-            doubt = Doubt(
-                "end_missing", event.text or "its end is missing", hint, table.text.file(row), table.text.line(row)
-            )
+            is_ours = event.text == rules.UNANSWERED or not table.text.log(row).content.has_foreign_fields
+            place = table.text.file(row), table.text.line(row)
+            reason = event.text or "its end is missing"
+            doubt = (Doubt if is_ours else QuotingDoubt)("end_missing", reason, hint, *place)
             yield doubt, [table.session_of[row]]
 
     def _sessions_of(self, file: str) -> Collection[Session]:

@@ -25,3 +25,7 @@ class Finding(Step):
         self.repeats: Sequence[int] = ()
         #: How its process ended, if that was because of this.
         self.ending: Mark | None = None
+
+    @property
+    def exit_status(self) -> int | None:
+        return self.ending.exit_status if self.ending else None

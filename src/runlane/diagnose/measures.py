@@ -18,7 +18,7 @@ UNTIMED = "its rows lack times, or its clocks disagree"
 
 class Measure(NamedTuple):
     #: As much as the log shows.
-    seen: float
+    seen: int | float
     #: Why there may be more, if so.
     gap: str | None = None
     is_estimate: bool = False

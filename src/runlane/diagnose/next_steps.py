@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator, Sequence
 from operator import countOf
 
+from runlane.diagnose.briefs import Overview, RunBrief
 from runlane.diagnose.diagnosis import Run
 from runlane.engine.open.inputs import Inputs
 from runlane.model.aliases import WIRE
 from runlane.model.rules import INTERRUPTED, OK
 from runlane.model.shell import command_line
+from runlane.run.compact import AFTER_ID
 from runlane.run.step import Step
+from runlane.run.table import RunTable
 from runlane.sources.urls import is_url
 
 #: Stands for the command that a replay runs. One that a log states is never offered, as a log can come from anyone.
@@ -17,20 +20,21 @@ ANY_COMMAND = "YOUR_COMMAND"
 _MOST_PATHS = 4
 
 
-def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> Iterator[str]:
+def next_commands(overview: Overview, inputs: Inputs, paths: Sequence[str]) -> Iterator[str]:
     """Each is ready to paste, but for `ANY_COMMAND`. There are none for a pipe, which cannot be read again."""
-    if any(log.source.size is None for log in inputs.logs):
+    if (run := overview.newest) is None or any(log.source.size is None for log in inputs.logs):
         return
-    run, flags = runs[0], _reading_flags(inputs)
+    (newest, *others), flags = overview.runs, _reading_flags(inputs)
+    only_newest = _only(newest) if others else []
 
-    def command(name: str, about: Run | None, *words: str) -> str:
+    def command(name: str, about: RunBrief | None, *words: str) -> str:
         return command_line(["runlane", *name.split(), *_places(about, inputs, paths), *words, *flags])
 
-    def show(step: Step, about: Run) -> str:
+    def show(step: Step, about: RunBrief) -> str:
         places, file = _places(about, inputs, paths), step.file
         # In another tool's format, one line can hold every step.
         is_translated = any(log.content.format for log in inputs.logs)
-        if is_translated and step.id and step.id[0].isalnum() and countOf(step.table.text.ids(), step.id) == 1:
+        if is_translated and step.id and step.id[0].isalnum() and _rows_with(step.table, step.id) == 1:
             return command("show", about, step.id)
         if places == [_plain(file)] and not is_url(file):
             return command_line(["runlane", "show", f"{_plain(file)}:{step.line}", *flags])
@@ -42,16 +46,24 @@ def next_commands(runs: Sequence[Run], inputs: Inputs, paths: Sequence[str]) -> 
     if run.running:
         yield command("watch", None)
     if run.findings:
-        yield show(run.findings[0], run)
+        yield show(run.findings[0], newest)
     elif not run.running:
-        yield command("tree", run, *(_only(run) if len(runs) > 1 else ()))
-    if run.table.conversations.exchanges or any(session.has_kind("message") for session in run.sessions):
-        yield command("chat", run, *(_only(run) if len(runs) > 1 else ()))
+        yield command("tree", newest, *only_newest)
+    talking = {run.table.session_of[row] for row in run.table.conversations.exchanges}
+    if any(session in talking or session.has_kind("message") for session in run.sessions):
+        yield command("chat", newest, *only_newest)
     if not run.running and (folder := _captured_folder(run)):
         live = ["--live"] if run.verdict == INTERRUPTED else []
         yield command_line(["runlane", "replay", folder, *live, "--", ANY_COMMAND])
-    if (bad := next((each for each in runs[1:] if each.verdict != OK), None)) is not None:
+    if (bad := next((each for each in others if each.verdict != OK), None)) is not None:
         yield command("", bad, *_only(bad))
+
+
+def _rows_with(table: RunTable, id: str) -> int:
+    """How many rows of the whole input have an id."""
+    if table.excerpt is None:
+        return countOf(table.text.ids(), id)
+    return sum(part.ids.split(AFTER_ID).count(id) for part in table.excerpt.catalogue.parts if id in part.ids)
 
 
 def _captured_folder(run: Run) -> str | None:
@@ -66,21 +78,21 @@ def _captured_folder(run: Run) -> str | None:
     return None
 
 
-def _places(run: Run | None, inputs: Inputs, paths: Sequence[str]) -> list[str]:
+def _places(run: RunBrief | None, inputs: Inputs, paths: Sequence[str]) -> list[str]:
     """What the user typed or, where a shell made that many files, just the run's own or their folder."""
     # A URL may hold a credential, which a log's name leaves out.
     places = [log.name for log in inputs.logs] if any(map(is_url, paths)) else list(paths)
     if len(places) > _MOST_PATHS and not inputs.options.lane_names:
         if run:
-            places = list(dict.fromkeys(run.table.text.file(session.rows[0]) for session in run.sessions))
+            places = run.files
         if len(places) > _MOST_PATHS and len(folders := set(map(os.path.dirname, places))) == 1:
             places = [folders.pop() or "."]
     return list(map(_plain, places))
 
 
-def _only(run: Run) -> list[str]:
+def _only(run: RunBrief) -> list[str]:
     """Flags that select this run's rows."""
-    names = list(dict.fromkeys(session.id for session in run.sessions))
+    names = list(dict.fromkeys(id for _, id in run.sessions))
     if None not in names and len(names) <= _MOST_PATHS:
         return [f"--session={name}" for name in names]
     if run.start_ns is None or run.end_ns is None:

@@ -24,5 +24,6 @@ def _session_id(table: RunTable, session: Session) -> str:
     log = table.text.log(session.rows[0])
     # A lane that is named after its file changes when another file has the same name.
     lane = None if session.lane == log.lane else session.lane
-    place = os.path.abspath(log.name), lane, session.id, session.ordinal, table.run_keys.get(session)
+    name = table.text.line(session.rows[0]) if session.id is None else session.id
+    place = os.path.abspath(log.name), lane, name, table.run_keys.get(session)
     return xxh3_64_hexdigest(ascii(place).encode())[:_DIGITS]

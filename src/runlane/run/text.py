@@ -88,6 +88,11 @@ class RowText:
         line = partial(log.line, block.number)
         return map(line if log.content.source_lines else line(0).__add__, wanted)
 
+    def is_last(self, row: int) -> bool:
+        """Whether a row ends the last block of its log."""
+        home, index = self._find(row)
+        return home.block.is_last and home.held[index] == len(home.places) - 1
+
     def id(self, row: int) -> str | None:
         home, index = self._find(row)
         return (home.ids and home.ids[index]) or None

@@ -2,15 +2,19 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
-from typing import Any
+from itertools import chain, takewhile
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
 
 from runlane.conversation.threads import MESSAGE
+from runlane.diagnose.briefs import Failure, RunBrief, brief_of, last_to_end_first
 from runlane.diagnose.diagnosis import VERDICTS, Run, diagnose
-from runlane.diagnose.measures import MEASURES
-from runlane.diagnose.run_ids import run_ids
+from runlane.diagnose.findings import Finding
+from runlane.diagnose.measures import MEASURES, Measure
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.notices import listed, nearest
 from runlane.model import rules
 from runlane.model.calls import arguments, given_fields
@@ -30,61 +34,60 @@ _PROMPTS_TRIED = 3
 _MEASURE_NAMES = {"cost": "cost_usd", "length": "wall_ms", "duration": "wall_ms", **{name: name for name in MEASURES}}
 
 
-class RunEntry:
-    """One whole run. `entries` fills in what has to be fetched from the logs."""
+class RunEntry(RunBrief, kw_only=True):
+    """One whole run, with what a list and its trends need of it."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.id = run_ids(run)[0]
-        self.start_ns, self.end_ns, self.lanes = run.start_ns, run.end_ns, run.lanes
-        #: Changes whenever a row of the run is added, or its verdict changes.
-        self.version = f"{sum(len(session.rows) for session in run.sessions)}-{run.end_ns}-{run.verdict}"
-        #: How many it has of each kind.
-        self.warnings = Counter(each.kind for each in run.warnings)
-        self.measures = {name: measure(run) for name, measure in MEASURES.items()}
-        #: The first prompt, or else the name of the root step, or else the first lane.
-        self.title = run.lanes[0]
-        #: The run's tags, and the short fields and arguments of its root step.
-        self.tags: Labels = {}
-        self.fields: Labels = {}
-        #: The labels that are left out as its sessions disagree on them, which separate jobs taken for one run do.
-        self.mixed: set[str] = set()
-
-    @property
-    def verdict(self) -> str:
-        return self.run.verdict
+    measures: dict[str, Measure]
+    #: The first prompt, or else the name of the root step, or else the first lane.
+    title: str
+    is_title_a_name: bool
+    #: The run's tags, and the short fields and arguments of its root step.
+    tags: Labels
+    fields: Labels
+    #: The labels that are left out as its sessions disagree on them, which separate jobs taken for one run do.
+    mixed: set[str]
+    #: The fatal findings after the cause that have another step or error than any before them.
+    other_failures: list[Failure]
+    models: list[str]
+    calls_by_tool: dict[str, int]
+    #: Gives the run itself. For an entry from the index that means building its table.
+    open_run: Any = None
 
     @property
-    def score(self) -> float | None:
-        return self.run.score
+    def version(self) -> str:
+        """Changes whenever a row of the run is added, or its verdict changes."""
+        return f"{self.totals.events}-{self.end_ns}-{self.verdict}"
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [self.cause, *self.other_failures] if self.cause else []
 
     @property
     def trouble(self) -> str:
         """The cause of the run's failure, or why its outcome is not known, or nothing."""
-        if cause := self.run.cause:
+        if cause := self.cause:
             return f"{cause.name}: {error_gist(cause.error or cause.status)}"
-        return self.run.doubts[0].reason if self.verdict == rules.UNKNOWN else ""
+        return self.doubts[0].reason if self.verdict == rules.UNKNOWN else ""
 
     @property
     def labels(self) -> Labels:
         return self.tags | {name: value for name, value in self.fields.items() if name not in self.tags}
 
-    @property
-    def files(self) -> list[str]:
-        text = self.run.table.text
-        return list(dict.fromkeys(text.file(each.rows[at]) for each in self.run.sessions for at in (0, -1)))
-
     def __repr__(self) -> str:
-        return f"Entry({self.verdict}: {self.title!r})"
+        return f"RunEntry({self.verdict}: {self.title!r})"
 
 
 def entries(table: RunTable) -> list[RunEntry]:
     """The runs that have a selected row, newest first. Each is whole, as a part would look like a cheap run."""
     with no_collections():
         runs = diagnose(table.without_selection()).runs
-        found = [RunEntry(run) for run in runs if any(table.selected_among(each.rows) for each in run.sessions)]
-        _describe(table, found)
-    return sorted(found, key=lambda entry: (entry.run.start_ns is None, -(entry.run.start_ns or 0)))
+        found = describe(table, [run for run in runs if any(table.selected_among(each.rows) for each in run.sessions)])
+    return newest_first([each.entry for each in found], table.inputs)
+
+
+def newest_first(found: Iterable[RunEntry], inputs: Inputs) -> list[RunEntry]:
+    ordered = last_to_end_first(found, inputs)
+    return sorted(ordered, key=lambda entry: (entry.start_ns is None, -(entry.start_ns or 0)))
 
 
 def in_order(found: Sequence[RunEntry], name: str) -> list[RunEntry]:
@@ -125,25 +128,62 @@ def _rank(value: Label | None) -> tuple[int, float, str]:
     return (1, 0, as_text(value)) if (figure := number(value)) is None else (0, figure, "")
 
 
-def _describe(table: RunTable, found: Sequence[RunEntry]) -> None:
-    """Fetch every entry's title and labels in one pass over the blocks that hold them."""
-    roots = {entry: _root_rows(entry.run) for entry in found}
-    prompts = {entry: _prompt_rows(entry.run) for entry in found}
-    firsts = {entry: [session.rows[0] for session in entry.run.sessions] for entry in found}
+class Described(NamedTuple):
+    entry: RunEntry
+    run: Run
+    #: The rows that the entry's text was taken from.
+    rows: list[int]
+
+
+def describe(table: RunTable, runs: Sequence[Run]) -> list[Described]:
+    """An entry for each run. Titles and labels are fetched in one pass over the blocks that hold them."""
+    roots, prompts = {run: _root_rows(run) for run in runs}, {run: _prompt_rows(run) for run in runs}
+    firsts = {run: [session.rows[0] for session in run.sessions] for run in runs}
     tags = _fetched(table, firsts.values(), _tags_of)
     fields = _fetched(table, roots.values(), _fields_of)
     said = _fetched(table, prompts.values(), _prompt_of)
-    for entry in found:
-        root_names = (table.shapes[row].name for row in roots[entry] if table.shapes[row].kind != rules.OPENING)
-        commands = (fields[row].get("command") for row in roots[entry] if table.shapes[row].name == "run")
+    found = []
+    for run in runs:
+        root_names = (table.shapes[row].name for row in roots[run] if table.shapes[row].kind != rules.OPENING)
+        commands = (fields[row].get("command") for row in roots[run] if table.shapes[row].name == "run")
         # A bare `/clear` says less than the prompt after it.
-        asked = sorted((said[row] for row in prompts[entry]), key=lambda text: bool(re.fullmatch(r"/[\w:-]+", text)))
-        entry.title = str(next(filter(None, chain(asked, commands, root_names)), entry.title))
-        for own, rows, fetched in ((entry.tags, firsts[entry], tags), (entry.fields, roots[entry], fields)):
-            for row in rows:
-                entry.mixed.update(name for name, value in fetched[row].items() if own.setdefault(name, value) != value)
-            for name in entry.mixed:
-                own.pop(name, None)
+        asked = sorted((said[row] for row in prompts[run]), key=lambda text: bool(re.fullmatch(r"/[\w:-]+", text)))
+        told = str(next(filter(None, chain(asked, commands)), ""))
+        fatal = _distinct_failures(run)
+        entry = RunEntry(
+            **asdict(brief_of(run)),
+            measures={name: measure(run) for name, measure in MEASURES.items()},
+            title=told or next(filter(None, root_names), run.lanes[0]),
+            is_title_a_name=not told,
+            tags={},
+            fields={},
+            mixed=set(),
+            other_failures=list(map(Failure.of, fatal[1:])),
+            models=list(dict.fromkeys(shape.model for shape in run.totals_by_shape if shape.model)),
+            calls_by_tool=dict(run.calls_by_tool),
+            open_run=lambda run=run: run,
+        )
+        labelled = _label(entry, entry.tags, firsts[run], tags) + _label(entry, entry.fields, roots[run], fields)
+        found.append(Described(entry, run, [*prompts[run], *labelled, *(each.row for each in fatal)]))
+    return found
+
+
+def _label(entry: RunEntry, own: Labels, rows: Sequence[int], fetched: dict[int, Labels]) -> list[int]:
+    """Put into `own` the labels on which `rows` agree. Gives the rows that brought a new name."""
+    used = []
+    for row in rows:
+        used += [row] if fetched[row].keys() - own.keys() else []
+        entry.mixed.update(name for name, value in fetched[row].items() if own.setdefault(name, value) != value)
+    for name in entry.mixed:
+        own.pop(name, None)
+    return used
+
+
+def _distinct_failures(run: Run) -> list[Finding]:
+    found: dict[object, Finding] = {}
+    for each in takewhile(attrgetter("fatal"), run.findings):
+        found.setdefault((each.name, each.status, run.table.troubled.get(each.row)), each)
+    return list(found.values())
 
 
 def _fetched(table: RunTable, wanted: Iterable[list[int]], read: Callable[[Event], Any]) -> dict[int, Any]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from runlane.diagnose.findings import Finding
+from runlane.diagnose.briefs import Failure
 from runlane.model.values import error_gist
 from runlane.trends.entries import RunEntry
 from runlane.trends.rises import FEWEST
@@ -26,12 +26,12 @@ class FailureGroup(NamedTuple):
     #: Oldest first.
     runs: list[RunEntry]
     #: The newest.
-    example: Finding
+    example: Failure
     #: It was first seen in the newest third of the runs.
     is_new: bool
 
 
-def signature(failure: Finding) -> str:
+def signature(failure: Failure) -> str:
     """The step that failed, and its error less ids and numbers."""
     return generalised(f"{failure.name}: {error_gist(failure.error or failure.status)}")
 
@@ -47,8 +47,8 @@ def failure_groups(runs: Sequence[RunEntry]) -> list[FailureGroup]:
     """The groups among `runs`, which are oldest first: the new ones first, and then the largest."""
     found: dict[str, FailureGroup] = {}
     for place, entry in enumerate(runs):
-        is_late = len(runs) >= FEWEST and place >= 2 * len(runs) / 3 and entry.run.start_ns is not None
-        for text, failure in {signature(each): each for each in entry.run.findings[::-1] if each.fatal}.items():
+        is_late = len(runs) >= FEWEST and place >= 2 * len(runs) / 3 and entry.start_ns is not None
+        for text, failure in {signature(each): each for each in entry.failures[::-1]}.items():
             # An id is all digits now and then.
             key = re.sub(r"\w*(<(id|n)>\w*)+", "#", text)
             group = found[key] = found.get(key, FailureGroup(text, [], failure, is_late))._replace(example=failure)

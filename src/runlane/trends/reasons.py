@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from runlane.model import figures
@@ -30,13 +30,13 @@ def reasons(before: Runs, after: Runs, metrics: Sequence[str]) -> list[str]:
 
 
 def _failure(after: Runs) -> Iterator[str]:
-    causes = Counter(signature(entry.run.cause) for entry in after if entry.run.cause)
+    causes = Counter(signature(entry.cause) for entry in after if entry.cause)
     for commonest, count in causes.most_common(1):
         yield f"{figures.count(count, 'run')} failed with {commonest}"
 
 
 def _warnings(before: Runs, after: Runs) -> Iterator[str]:
-    was, now = (_shares([each.kind for each in entry.run.warnings] for entry in runs) for runs in (before, after))
+    was, now = (_shares(entry.warnings for entry in runs) for runs in (before, after))
     for kind in _gained(was, now):
         yield (
             f"{kind} warnings in {now[kind]:.0%} of runs, from {was[kind]:.0%}"
@@ -46,10 +46,7 @@ def _warnings(before: Runs, after: Runs) -> Iterator[str]:
 
 
 def _models(before: Runs, after: Runs) -> Iterator[str]:
-    was, now = (
-        _shares([shape.model for shape in entry.run.totals_by_shape if shape.model] for entry in runs)
-        for runs in (before, after)
-    )
+    was, now = (_shares(entry.models for entry in runs) for runs in (before, after))
     if gained := _gained(was, now):
         lost = _gained(now, was)
         yield f"model {', '.join(lost)} -> {', '.join(gained)}" if lost else f"new model: {', '.join(gained)}"
@@ -57,7 +54,7 @@ def _models(before: Runs, after: Runs) -> Iterator[str]:
 
 def _cache(before: Runs, after: Runs) -> Iterator[str]:
     def share(runs: Runs) -> float | None:
-        totals = [entry.run.totals for entry in runs]
+        totals = [entry.totals for entry in runs]
         read = sum(each.input_tokens + each.cache_read_tokens + each.cache_write_tokens for each in totals)
         return sum(each.cache_read_tokens for each in totals) / read if read else None
 
@@ -68,7 +65,7 @@ def _cache(before: Runs, after: Runs) -> Iterator[str]:
 
 def _tool_calls(before: Runs, after: Runs) -> list[str]:
     """The tool that gained most calls, if that is much."""
-    was, now = (_means([entry.run.calls_by_tool for entry in runs]) for runs in (before, after))
+    was, now = (_means([entry.calls_by_tool for entry in runs]) for runs in (before, after))
     tool = max(now, key=lambda name: (now[name] - was.get(name, 0), name != "model"), default=None)
     if tool is None or now[tool] < max(1.3 * was.get(tool, 0), was.get(tool, 0) + 0.5):
         return []
@@ -82,7 +79,7 @@ def _step_time(before: Runs, after: Runs) -> list[str]:
 
     def times(entry: RunEntry) -> Counter[str]:
         spent: Counter[str] = Counter()
-        for leg in entry.run.critical_path:
+        for leg in entry.open_run().critical_path:
             spent[leg.step.name] += round(leg.self_ms * MS)
         return spent
 
@@ -109,10 +106,10 @@ def _labels(before: Runs, after: Runs) -> Iterator[str]:
 
 def _shares(runs: Iterable[Iterable[T]]) -> dict[T, float]:
     """For each thing, the share of the runs that have it."""
-    return _means([Counter(dict.fromkeys(things, 1)) for things in runs])
+    return _means([dict.fromkeys(things, 1) for things in runs])
 
 
-def _means(runs: Sequence[Counter[T]]) -> dict[T, float]:
+def _means(runs: Sequence[Mapping[T, int]]) -> dict[T, float]:
     total: Counter[T] = Counter()
     for counts in runs:
         total.update(counts)

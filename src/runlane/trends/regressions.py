@@ -38,9 +38,9 @@ class Trends:
     """Compares runs in the order in which they began. `by` names labels to group them by; see `grouping`."""
 
     def __init__(self, runs: Sequence[RunEntry], by: Sequence[str]) -> None:
-        self.runs = sorted(runs, key=lambda entry: entry.run.start_ns or 0)
+        self.runs = sorted(runs, key=lambda entry: entry.start_ns or 0)
         #: Those that can be put in order.
-        self.timed = [entry for entry in self.runs if entry.run.start_ns is not None]
+        self.timed = [entry for entry in self.runs if entry.start_ns is not None]
         #: The labels on which some run's own sessions disagree.
         self.mixed = sorted({name for entry in self.runs for name in entry.mixed})
         self.by = grouping(self.timed or self.runs, by)
@@ -55,7 +55,7 @@ class Trends:
             self.regressions += _regressions(cohort, series)
             for metric in METRICS:
                 self.too_few[metric] += [cohort] if len(known(series[metric])) < FEWEST else []
-        self.regressions.sort(key=lambda each: -(each.first.run.start_ns or 0))
+        self.regressions.sort(key=lambda each: -(each.first.start_ns or 0))
 
     @property
     def unjudged(self) -> list[Cohort]:

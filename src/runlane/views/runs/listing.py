@@ -147,22 +147,21 @@ def spelled_measure(entry: RunEntry, name: str) -> str:
 
 
 def _entry_data(entry: RunEntry) -> dict[str, Any]:
-    run = entry.run
     partial = {name: measure for name, measure in entry.measures.items() if measure.gap}
     return {
         "id": entry.id,
-        "verdict": run.verdict,
+        "verdict": entry.verdict,
         "title": entry.title,
-        "start": seconds(run.start_ns),
+        "start": seconds(entry.start_ns),
         **{name: measure.whole for name, measure in entry.measures.items()},
         "cost_is_estimate": entry.measures["cost_usd"].is_estimate,
         "unknown": {name: {"at_least": measure.seen, "reason": measure.gap} for name, measure in partial.items()},
-        "cause": run.cause and finding_data(run.cause),
-        "warnings": dict(entry.warnings),
-        "score": run.score,
+        "cause": entry.cause and finding_data(entry.cause),
+        "warnings": entry.warnings,
+        "score": entry.score,
         "tags": entry.tags,
         "fields": entry.fields,
-        "lanes": run.lanes,
-        "sessions": list(dict.fromkeys(session.id for session in run.sessions if session.id is not None)),
+        "lanes": entry.lanes,
+        "sessions": entry.session_ids,
         "files": entry.files,
     }

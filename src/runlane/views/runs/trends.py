@@ -64,7 +64,7 @@ class TrendsView(View):
         if trends.by:
             facts += f" in {figures.count(len(trends.cohorts), 'group')} by {', '.join(trends.by)}"
         if trends.timed:
-            days = (minute(trends.timed[at].run.start_ns, self._zone)[:10] for at in (0, -1))
+            days = (minute(trends.timed[at].start_ns, self._zone)[:10] for at in (0, -1))
             facts += f", {' to '.join(dict.fromkeys(days))}"
         return facts
 
@@ -74,7 +74,7 @@ class TrendsView(View):
         yield f"{painted}  {style.cut(self.scope(), style.width - len(word) - 2)}"
 
     def _regression_lines(self, regression: Regression, style: Style) -> Iterator[str]:
-        since = f"since {minute(regression.first.run.start_ns, self._zone)}"
+        since = f"since {minute(regression.first.start_ns, self._zone)}"
         since += f", {figures.count(len(regression.cohort.runs) - regression.rises[0].after.start, 'run')}"
         yield f"{style.paint(style.cut(cohort_name(regression.cohort), style.width - len(since) - 2), 'bold')}  {since}"
         for rise in regression.rises:
@@ -87,7 +87,7 @@ class TrendsView(View):
 
     def _failure_lines(self, group: FailureGroup, style: Style) -> Iterator[str]:
         yield from parts.labelled(figures.count(len(group.runs), "run"), group.signature, style, most=2, look="red")
-        starts = [minute(entry.run.start_ns, self._zone) for entry in group.runs if entry.run.start_ns is not None]
+        starts = [minute(entry.start_ns, self._zone) for entry in group.runs if entry.start_ns is not None]
         when = " to ".join(dict.fromkeys([*starts[:1], *starts[-1:]]))
         yield from parts.cited("NEW" * group.is_new, when, group.example, style, "bold yellow")
 
@@ -183,7 +183,7 @@ def _regression_data(regression: Regression) -> dict[str, Any]:
     return {
         "key": regression.cohort.key,
         **lead,
-        "since": seconds(regression.first.run.start_ns),
+        "since": seconds(regression.first.start_ns),
         "why": "; ".join(regression.why),
         "also": others,
         "file": regression.first.files[0],
@@ -191,7 +191,7 @@ def _regression_data(regression: Regression) -> dict[str, Any]:
 
 
 def _failure_data(group: FailureGroup) -> dict[str, Any]:
-    starts = [entry.run.start_ns for entry in group.runs if entry.run.start_ns is not None]
+    starts = [entry.start_ns for entry in group.runs if entry.start_ns is not None]
     return {
         "signature": group.signature,
         "runs": len(group.runs),

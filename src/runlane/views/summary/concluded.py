@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import tzinfo
 from typing import Any
 
+from runlane.diagnose.briefs import overview_of
 from runlane.diagnose.diagnosis import Diagnosis
 from runlane.diagnose.waiting import Conclusion, Stall
 from runlane.model import figures
@@ -19,7 +20,8 @@ class Concluded(Summary):
     """`passed` is whether every run that was waited for ended `ok`, with no stall."""
 
     def __init__(self, conclusion: Conclusion, last: Summary | None, zone: tzinfo | None) -> None:
-        super().__init__(last.diagnosis if last else Diagnosis([], []), last.next_commands if last else [], zone)
+        diagnosis = last.diagnosis if last else Diagnosis([], [])
+        super().__init__(overview_of(diagnosis), lambda: diagnosis, last.next_commands if last else [], zone)
         self.passed, self.stalls, self._conclusion = conclusion.passed, conclusion.stalls, conclusion
 
     def lines(self, style: Style, height: int | None = None) -> list[str]:

@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
+from runlane.diagnose.briefs import Failure, Overview, RunBrief
 from runlane.diagnose.critical_path import Leg
-from runlane.diagnose.diagnosis import Diagnosis, Run, took
+from runlane.diagnose.diagnosis import Run, took
 from runlane.diagnose.findings import Finding
 from runlane.diagnose.other_lanes import meanwhile
 from runlane.diagnose.warnings import WarningFinding
@@ -13,20 +14,20 @@ from runlane.model.rules import UNKNOWN
 from runlane.model.times import MS, SECOND
 from runlane.model.totals import MONEY, Totals
 from runlane.run.step import Step
-from runlane.run.totals import disputes
 
 Data = dict[str, Any]
 
 
-def summary_data(diagnosis: Diagnosis) -> Data:
+def summary_data(overview: Overview) -> Data:
     """The run that is explained, and then a few facts about every run."""
-    explained = _explained(diagnosis.runs[0]) if diagnosis.runs else {"verdict": UNKNOWN, "findings": []}
-    runs = [_facts(run) | {"cause": run.cause and finding_data(run.cause)} for run in diagnosis.runs]
-    explained.setdefault("doubts", msgspec.to_builtins(diagnosis.doubts))
-    return explained | {"worst_verdict": diagnosis.verdict, "runs": runs}
+    run, briefs = overview.newest, overview.runs
+    explained = _explained(run, briefs[0]) if run else {"verdict": UNKNOWN, "findings": []}
+    runs = [_facts(each) | {"cause": each.cause and finding_data(each.cause)} for each in briefs]
+    explained.setdefault("doubts", msgspec.to_builtins(overview.doubts))
+    return explained | {"worst_verdict": overview.verdict, "runs": runs}
 
 
-def _explained(run: Run) -> Data:
+def _explained(run: Run, brief: RunBrief) -> Data:
     findings = list(map(finding_data, run.findings))
     if cause := run.cause:
         others = meanwhile(run.table, run.sessions, cause)
@@ -43,7 +44,7 @@ def _explained(run: Run) -> Data:
     return {
         "verdict": run.verdict,
         "findings": findings,
-        **_facts(run),
+        **_facts(brief),
         "took": {kind: _took(run, alike) for kind, alike in kinds.items()},
         "running": list(map(_step, run.running)),
         "unclosed": list(map(_step, run.unclosed)),
@@ -54,25 +55,25 @@ def _explained(run: Run) -> Data:
     }
 
 
-def _facts(run: Run) -> Data:
+def _facts(run: RunBrief) -> Data:
     return {
         "verdict": run.verdict,
         "lanes": run.lanes,
-        "sessions": list(dict.fromkeys(session.id for session in run.sessions if session.id is not None)),
+        "sessions": run.session_ids,
         "start": None if run.start_ns is None else run.start_ns / SECOND,
         "wall_ms": run.wall_ms,
         "events": run.totals.events,
         "calls": run.totals.calls,
         **_money(run.totals),
         **({"score": run.score, "scores": run.scores} if run.scores else {}),
-        "disputes": [each.data() for each in disputes(run.table, run.sessions).values()],
-        "warnings": len(run.warnings),
+        "disputes": run.disputes,
+        "warnings": sum(run.warnings.values()),
         "incomplete": run.is_incomplete,
         "doubts": msgspec.to_builtins(run.doubts),
     }
 
 
-def _step(step: Step) -> Data:
+def _step(step: Step | Failure) -> Data:
     return {
         "lane": step.lane,
         "path": step.path,
@@ -83,14 +84,15 @@ def _step(step: Step) -> Data:
     }
 
 
-def finding_data(finding: Finding) -> Data:
+def finding_data(finding: Finding | Failure) -> Data:
     data = {"kind": finding.kind, **_step(finding), "error": finding.error, "fatal": finding.fatal}
-    if finding.ending and finding.ending.exit_status is not None:
-        data["exit_status"] = finding.ending.exit_status
+    if finding.exit_status is not None:
+        data["exit_status"] = finding.exit_status
     if isinstance(finding, WarningFinding):
         ns, totals = took(finding.table, [finding])
         data |= {"detail": finding.detail, "took": {"duration_ms": ns / MS, **_money(totals)}}
-    return data | {"count": len(finding.repeats)} if finding.repeats else data
+        data |= {"count": len(finding.repeats)} if finding.repeats else {}
+    return data
 
 
 def _leg(leg: Leg) -> Data:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from runlane.diagnose.briefs import Failure
 from runlane.diagnose.findings import FAILED, HANDLED, RECOVERED
 from runlane.diagnose.warnings import WARNINGS
 from runlane.model import figures
@@ -33,19 +34,30 @@ def money(totals: Totals) -> list[str]:
     return [*figures.spending(totals), *attempted]
 
 
-def place(step: Step) -> str:
+def place(step: Step | Failure) -> str:
     return printable(f"{step.file}:{step.line}")
 
 
 def route(step: Step, style: Style, width: int, with_lane: bool = True) -> str:
     """`w3: analyse > crunch > run_sql`. Where room is short, the outer parents go first."""
-    lane = f"{style.cut(step.lane, max(12, width // 2))}: " if with_lane else ""
     names = step.path
+    if with_lane:
+        return lane_route(step.lane, names, style, width)
     if names == [UNNAMED]:
-        return style.cut(step.lane if with_lane or step.error else one_line(step.event.text or "a row", width), width)
-    while len(names) > 2 and cells(lane + " > ".join(names)) > width:
+        return style.cut(step.lane if step.error else one_line(step.event.text or "a row", width), width)
+    return _fitted("", names, style, width)
+
+
+def lane_route(lane: str, names: list[str], style: Style, width: int) -> str:
+    if names == [UNNAMED]:
+        return style.cut(lane, width)
+    return _fitted(f"{style.cut(lane, max(12, width // 2))}: ", names, style, width)
+
+
+def _fitted(lead: str, names: list[str], style: Style, width: int) -> str:
+    while len(names) > 2 and cells(lead + " > ".join(names)) > width:
         names = ["...", *names[2:]]
-    return style.cut(lane + " > ".join(names), width)
+    return style.cut(lead + " > ".join(names), width)
 
 
 def arguments(args: object) -> str:
@@ -74,7 +86,9 @@ def room_beside_label(style: Style, label: str = "") -> int:
     return max(8, style.width - 2 - max(_LABEL_WIDTH, len(label) + 1))
 
 
-def cited(label: str, text: str, step: Step, style: Style, look: str | None, tone: str | None = None) -> Iterator[str]:
+def cited(
+    label: str, text: str, step: Step | Failure, style: Style, look: str | None, tone: str | None = None
+) -> Iterator[str]:
     """A line that ends with the step's file and line. Those are never cut, so they may get a line of their own."""
     where = place(step)
     gap = room_beside_label(style, label) - cells(text) - cells(where)

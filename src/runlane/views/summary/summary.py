@@ -1,13 +1,15 @@
 """The verdict, what broke first, and where the time and money went, on one screen."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
+from functools import cached_property
 from itertools import chain, islice, starmap
 from typing import Any
 
 import msgspec
 
+from runlane.diagnose.briefs import Overview, RunBrief
 from runlane.diagnose.diagnosis import Diagnosis, Run
 from runlane.diagnose.findings import Finding
 from runlane.model import figures
@@ -28,12 +30,18 @@ _SHORTENED = "(cut to fit this terminal; add `| less` for the rest)"
 
 
 class Summary(View):
-    """Explains the newest run, or the one that is still running. `diagnosis` holds them all."""
+    """Explains the newest run, or the one that is still running. `diagnose` gives them all in full."""
 
-    def __init__(self, diagnosis: Diagnosis, next_commands: Sequence[str], zone: tzinfo | None) -> None:
-        self.diagnosis, self.next_commands, self._zone = diagnosis, next_commands, zone
+    def __init__(
+        self, overview: Overview, diagnose: Callable[[], Diagnosis], next_commands: Sequence[str], zone: tzinfo | None
+    ) -> None:
+        self.overview, self._diagnose, self.next_commands, self._zone = overview, diagnose, next_commands, zone
         #: None if the selection left no row.
-        self.run = diagnosis.runs[0] if diagnosis.runs else None
+        self.run = overview.newest
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return self._diagnose()
 
     @property
     def verdict(self) -> str:
@@ -46,7 +54,7 @@ class Summary(View):
     def lines(self, style: Style, height: int | None = None) -> list[str]:
         """Given a terminal's `height`, the lesser parts give way until the verdict stays in sight."""
         if (run := self.run) is None:
-            return ["no rows are selected", *doubt_lines(self.diagnosis.doubts, style)]
+            return ["no rows are selected", *doubt_lines(self.overview.doubts, style)]
         columns, style = style.width, msgspec.structs.replace(style, width=min(style.width, text.WIDEST))
         with no_collections():
             verdict, opened = list(self._verdict_lines(run, style)), list(open_lines(run, style))
@@ -66,7 +74,7 @@ class Summary(View):
             "Apart from that" if run.cause else "Along the way": [apart],
             "Time": [clocks, waits, shares, gantt],
             "Money, in USD": [money],
-            f"All {len(self.diagnosis.runs):,} runs, newest first": [runs],
+            f"All {len(self.overview.runs):,} runs, newest first": [runs],
         }
 
         def section(title: str, parts: list[list[str]]) -> list[str]:
@@ -117,7 +125,7 @@ class Summary(View):
         if not (run.cause or run.running) and (calls := run.calls_by_tool):
             called = [f"{name}{text.times(number)}" for name, number in calls.most_common()]
             yield style.paint(text.as_many_as_fit(called, style.width, style), "dim")
-        if len(runs := self.diagnosis.runs) > 1:
+        if len(runs := self.overview.runs) > 1:
             others = Counter(each.verdict for each in runs[1:])
             tally = ", ".join(f"{number:,} {verdict}" for verdict, number in others.most_common())
             yield style.cut(f"This is the newest of {len(runs):,} runs. The rest: {tally}.", style.width)
@@ -145,7 +153,7 @@ class Summary(View):
                 yield from text.cited("note" * (not first), last, Step(run.table, row), style, "dim")
 
     def _run_lines(self, style: Style) -> Iterator[str]:
-        if len(runs := self.diagnosis.runs) < 2:
+        if len(runs := self.overview.runs) < 2:
             return
         # One that went wrong is worth a line more than the last few that went well.
         bad = [run for run in runs if run.verdict != OK][:2]
@@ -154,7 +162,10 @@ class Summary(View):
             began = figures.moment(run.start_ns, self._zone)[:19] if run.start_ns is not None else ""
             lead = f"  {began:19}  {'' if run.wall_ms is None else figures.duration(run.wall_ms):>7}  "
             room = max(8, style.width - cells(lead) - 13)
-            about = text.route(run.cause, style, room) if run.cause else text.as_many_as_fit(run.lanes, room, style)
+            if cause := run.cause:
+                about = text.lane_route(cause.lane, cause.path, style, room)
+            else:
+                about = text.as_many_as_fit(run.lanes, room, style)
             about += f": {run.doubts[0].reason}" if run.verdict == UNKNOWN else ""
             spent = [*_score(run), *figures.spending(run.totals)]
             verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
@@ -166,14 +177,14 @@ class Summary(View):
         from runlane.views.summary.data import summary_data
 
         with no_collections():
-            return summary_data(self.diagnosis) | {"next": self.next_commands}
+            return summary_data(self.overview) | {"next": self.next_commands}
 
 
 def _lacks_model_calls(run: Run) -> bool:
     return any(session.lacks_model_calls for session in run.sessions)
 
 
-def _score(run: Run) -> list[str]:
+def _score(run: Run | RunBrief) -> list[str]:
     return [] if run.score is None else [f"score {run.score:.4g}"]
 
 

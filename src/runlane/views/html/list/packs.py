@@ -75,7 +75,7 @@ class ListPacks:
             "start": seconds(entry.start_ns),
             "when": minute(entry.start_ns, self._zone),
             "cause": shown.cause(entry),
-            "warnings": figures.count(warnings, "warning") if (warnings := entry.warnings.total()) else "",
+            "warnings": figures.count(warnings, "warning") if (warnings := sum(entry.warnings.values())) else "",
             "tags": [] if entry.id in shown.withheld else tags,
             "files": shown.files(entry),
             "figures": {

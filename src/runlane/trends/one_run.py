@@ -1,0 +1,76 @@
+"""One run as inputs of its own, so that any question can be asked of it alone."""
+
+import io
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from operator import itemgetter
+
+from msgspec.structs import replace
+
+from runlane.diagnose.diagnosis import Run
+from runlane.diagnose.doubts import DoubtedInputs
+from runlane.engine.scan.blocks import Content, Log
+from runlane.model import jsontext
+from runlane.model.endings import is_mark_alone
+from runlane.run.writers import Writer
+
+#: A row, with its line in its file.
+_Line = tuple[int, bytes]
+
+
+def inputs_of(run: Run) -> DoubtedInputs:
+    """The run's logs. One that holds other runs too is replaced by a copy of this run's rows, citing the same lines."""
+    table, whole = run.table, run.table.inputs
+    rows: dict[Log, list[int]] = defaultdict(list)
+    for row in sorted(row for session in run.sessions for row in session.rows):
+        rows[table.text.log(row)].append(row)
+    sessions = set(run.sessions)
+    causes = {id for id, row in table.causes.items() if table.session_of[row] in sessions}
+    writers = [each for each in table.writers if each.mark.cause in causes or not sessions.isdisjoint(each.sessions)]
+    files, marked = table.text.files(), {each.file for each in writers}
+    logs = []
+    for log in (log for log in whole.logs if log in rows or log.name in marked):
+        own = rows.get(log, [])
+        is_all = len(own) == len(files.get(log.name, ())) and _is_held_whole(run, log)
+        logs.append(log if is_all else _copy(log, [*_rows(run, own), *_marks(log, writers)]))
+
+    has_key = any(session in table.run_keys for session in run.sessions)
+    options = replace(whole.options, quiet=True, run_key=whole.options.run_key if has_key else None)
+    inputs = DoubtedInputs(options, logs, run.doubts)
+    inputs.scratch = whole.scratch
+    # A copy has its log's path, and would displace what the index holds for that.
+    inputs.index = whole.index if set(logs) <= set(whole.logs) else None
+    return inputs
+
+
+def _is_held_whole(run: Run, log: Log) -> bool:
+    """Whether the run's table has every row of a log."""
+    only = run.table.excerpt
+    return only is None or all(part.key in only.sessions for each, part in only.catalogue.in_logs() if each is log)
+
+
+def _rows(run: Run, rows: Sequence[int]) -> Iterator[_Line]:
+    for members, block in run.table.text.blocks(rows):
+        yield from zip(map(run.table.text.line, members), block.lines)
+
+
+def _marks(log: Log, writers: Sequence[Writer]) -> Iterator[_Line]:
+    """The rows of a log that hold nothing but the mark of one of `writers`."""
+    names = [jsontext.encode(each.mark.writer) for each in writers]
+    last = max((each.line for each in writers if each.file == log.name), default=0)
+    for block in takewhile(lambda block: log.line(block.number, 0) <= last, log.blocks()):
+        data = block.read()[1]
+        for place, line in enumerate(io.BytesIO(data) if any(name in data for name in names) else ()):
+            if any(name in line for name in names) and is_mark_alone(line):
+                yield log.line(block.number, place), line
+
+
+def _copy(log: Log, lines: list[_Line]) -> Log:
+    if not log.content.format:  # a translator's rows need not be in the order of their lines
+        lines.sort(key=itemgetter(0))
+    data, known = b"".join(line.rstrip(b"\n") + b"\n" for _, line in lines), log.content
+    numbers = array("q", map(itemgetter(0), lines))
+    content = Content(data, len(data), known.format, numbers, known.keys, has_foreign_fields=known.has_foreign_fields)
+    return Log(replace(log.source, open_rows=b""), content, log.lane, log.renamed)
