@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from conversation.talks import Agent, user
 from report.nights import month, write_runs
 from report.pages import step
 
@@ -69,6 +70,18 @@ def test_the_list_its_trends_a_run_and_back(firefox, visit, write_log):
     firefox.find_element("id", "show-trends").click()
     assert "0.10 → 0.50 USD" in find("regression", "cost").text
     assert find("risen").is_displayed()
+
+
+def test_a_conversation(firefox, visit):
+    agent = Agent(user("Find **otters**."))
+    agent.use("look", {"at": "river"}, "two otters")
+    agent.use("look", {"at": "lake"}, "none")
+    find = visit(from_rows(agent.rows).report().html())
+
+    find("tabs").find_element("xpath", "*[contains(., 'Conversation')]").click()
+
+    chat = find("chat", "two otters")
+    assert chat.is_displayed() and chat.find_element("xpath", ".//strong[. = 'otters']")
 
 
 def test_a_diff(firefox, visit):

@@ -64,7 +64,9 @@ def _spend(listing: Listing, parts: Mapping[Shape, Totals]) -> dict[str, Any]:
                 "role": role,
                 "label": label,
                 "points": [
-                    (at / _POINTS, round((usd / step - first) / (last - first), 4)) for at, usd in enumerate(sums)
+                    (at / _POINTS, round((usd / step - first) / (last - first), 4))
+                    for at, usd in enumerate(sums)
+                    if at == 0 or usd != sums[at - 1]
                 ],
             }
             for role, label, sums in curves

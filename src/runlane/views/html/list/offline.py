@@ -18,6 +18,9 @@ from runlane.views.html.outline import damage_notes
 from runlane.views.html.run_packs import RunPacks
 from runlane.views.html.selection import selection_flags
 
+#: Runs times groupings. Each grouping is a search for regressions, which takes seconds among thousands of runs.
+_MOST_COMPARED = 3000
+
 
 class OfflineList:
     """`runs` has the packs of each run in `diagnosis`, which all name a file alike."""
@@ -55,10 +58,11 @@ class OfflineList:
         if (selected := table.selected.count(1)) < (rows := table.extent.rows):
             flags = selection_flags(table, self._names)
             listed["selection"] = f"This page holds only the {selected:,} of {rows:,} steps selected by {flags}."
+        choices = trends["choices"] = trends["choices"][: max(1, _MOST_COMPARED // len(self.runs))]
         packs = {"runs": listed, "trends": trends, "places": self._places()}
-        for by in trends["choices"]:
+        for by in choices:
             grouped = trends if by == trends["by"] else self._packs.trends(by)
-            packs[f"trends?by={by}"] = grouped | {"choices": trends["choices"]}
+            packs[f"trends?by={by}"] = grouped | {"choices": choices}
         return {name: page.packed(pack) for name, pack in packs.items()}
 
     def _notes(self, masked: int) -> list[str]:
