@@ -21,7 +21,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--open", action="store_true", help="open the page in a browser")
     help = "leave out prompts, arguments, outputs, messages and errors"
     parser.add_argument("--no-content", dest="content", action="store_false", help=help)
-    parser.add_argument("--title", metavar="TEXT", help="the page's title (default: the file or folder)")
+    parser.add_argument(
+        "--title", metavar="TEXT", help="the page's title (default: the first prompt, the file or the folder)"
+    )
     arguments.add_reading(parser)
 
 

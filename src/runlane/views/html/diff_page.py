@@ -9,12 +9,14 @@ from runlane.compare.listing import Entry
 from runlane.model import figures
 from runlane.model.event import Event
 from runlane.model.memory import no_collections
+from runlane.run.table import RunTable
 from runlane.views.html import page
 from runlane.views.html.diff_fields import by_item, field_data
 from runlane.views.html.fitting import Fitter
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
 from runlane.views.html.names import Files, PageNames
 from runlane.views.html.selection import selection_flags
+from runlane.views.runs.listing import minute
 from runlane.views.text.diff_lines import summary
 
 if TYPE_CHECKING:
@@ -65,9 +67,7 @@ class DiffPage:
 
     @cached_property
     def _pack(self) -> dict[str, Any]:
-        diff, names = self._diff, self._names
-        relative = Files(run.name for run in self._runs).relative
-        old, new = map(names.name, self._titles or (relative[run.name] for run in self._runs))
+        diff, (old, new) = self._diff, self._captions()
         with no_collections():
             rows = list(map(self._row, diff.entries))
         return {
@@ -83,6 +83,13 @@ class DiffPage:
             "rows": rows,
             "notes": self._notes(),
         }
+
+    def _captions(self) -> list[str]:
+        relative = Files(run.name for run in self._runs).relative
+        names = [self._names.name(each) for each in self._titles or (relative[run.name] for run in self._runs)]
+        if not self._titles or names[0] != names[1]:
+            return names
+        return [f"{name} ({_start(run.table)})" for name, run in zip(names, self._runs)]
 
     def _selection(self) -> str | None:
         old, new = (selection_flags(run.table, self._names) for run in self._runs)
@@ -156,3 +163,8 @@ class DiffPage:
         tops = (each.field.partition(".")[0] for each in entry.fields if each not in shown)
         hidden = dict.fromkeys(top if top in (*FACTS, "lane") else "fields" for top in tops)
         return told + [{"name": top} for top in hidden]
+
+
+def _start(table: RunTable) -> str:
+    starts = (each.start for each in table.sessions if each.has_time and table.selected_among(each.rows))
+    return minute(min(starts, default=None), table.inputs.reading.zone) or "no time"
