@@ -55,8 +55,8 @@ def merged_bytes(*paths, **options):
 
 
 @settings(max_examples=60)
-@given(lanes, st.sampled_from([40, 150, 1000]))
-def test_merge_is_a_stable_sort_on_every_path(write_log, monkeypatch, lanes, block_bytes):
+@given(lanes, st.sampled_from([40, 150, 1000]), st.sampled_from([["", ""], ["\r", "\r"], ["\r", ""]]))
+def test_merge_is_a_stable_sort_on_every_path(write_log, monkeypatch, lanes, block_bytes, returns):
     paths, expected = [], []
     for number, rows in enumerate(lanes):
         lines, clock = [], next(tick for tick, *_ in rows if tick is not None)
@@ -65,6 +65,7 @@ def test_merge_is_a_stable_sort_on_every_path(write_log, monkeypatch, lanes, blo
             row = {"n": len(expected), "text": text} | ({} if tick is None else {key: spell(START_MS + 125 * tick)})
             lines.append(json.dumps(row, ensure_ascii=bool(number % 2)))
             expected.append((clock, f'{{"lane":"w{number}",{lines[-1][1:]}\n'.encode()))
+        lines = [line + returns[(number + at // 4) % 2] for at, line in enumerate(lines)]
         paths.append(write_log(f"w{number}.jsonl", lines))
     in_order = [line for _, line in sorted(expected, key=lambda each: each[0])]
 

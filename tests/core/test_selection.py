@@ -283,3 +283,12 @@ def test_a_status_that_is_neither_ours_nor_a_field_gets_the_list(cli, write_log)
     log = write_log("a.jsonl", [{"ts": 1, "error": "boom"}])
 
     assert "the statuses are ok, error," in cli("filter", log, "--where", "status = failed").stderr
+
+
+def test_a_selection_that_skips_lines_still_notices_a_torn_end(write_log, as_if_large):
+    rows = [{"ts": at, "kind": "rare" if at % 400 == 0 else "usual", "level": "info"} for at in range(1000)]
+    path, told = write_log("a.jsonl", [*rows, '{"ts": 1000, "ki']), []
+    as_if_large(1 << 20)
+
+    assert [event.ts for event in runlane.load(path, kind="rare", notify=told.append)] == [0, 400, 800]
+    assert told == [f"{path}:1001: a torn row; skipped at least 1 damaged line, kept every whole row"]

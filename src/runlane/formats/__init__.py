@@ -4,6 +4,7 @@ Each format is the module of its name, with `translate(records, path)`. A module
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, BinaryIO
@@ -86,5 +87,6 @@ def translate_archive(stream: BinaryIO, path: str) -> Iterator[tuple[int, dict[s
     return translate("inspect", documents(stream, path), path)
 
 
+@cache
 def _translator(name: str) -> ModuleType:
     return import_module(f"{__name__}.{name.replace('-', '_')}")

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
+from stringzilla import count
+
 from runlane.model import jsontext
 
 # A read that meets the cut in a torn archive loses its data, so reads are small.
@@ -41,15 +43,15 @@ class PieceReader:
         held: list[bytes] = []
         size = lines = 0
         for chunk in self._as_utf8(self._decompressed()):
-            whole, newline, rest = chunk.rpartition(b"\n")
-            if size + (chunk.find(b"\n") if newline else len(chunk)) > jsontext.ROW_LIMIT:
+            end = chunk.rfind(b"\n") + 1
+            if size + (chunk.find(b"\n") if end else len(chunk)) > jsontext.ROW_LIMIT:
                 raise jsontext.row_too_large(self._name, lines + 1)
-            if newline:
-                data, held, size = b"".join([*held, whole, newline]), [], 0
+            if end:
+                data, held, size = b"".join([*held, memoryview(chunk)[:end]]), [], 0
                 yield Piece(data)
-                lines += len(io.BytesIO(data).readlines())
-            held.append(rest)
-            size += len(rest)
+                lines += count(data, b"\n")
+            held.append(chunk[end:])
+            size += len(chunk) - end
         if size:
             yield Piece(b"".join(held))
 

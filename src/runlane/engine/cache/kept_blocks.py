@@ -1,6 +1,7 @@
 """Each block's results in the index, under the digest of the block's bytes."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from runlane.engine.cache.index import Index
 from runlane.engine.cache.outlines import may_match
 from runlane.engine.cache.packing import pack, unpack
-from runlane.engine.cache.parts import NAMES, SPAN, Made, Part, make
+from runlane.engine.cache.parts import NAMES, SPAN, Made, Outlines, Part, make
 from runlane.engine.cache.store import Cache
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.runner import Runner
@@ -25,6 +26,7 @@ Todo = Sequence[tuple[Log, Block]]
 #: Stands for the result of a block in which the index shows that no row is selected.
 NO_MATCH = object()
 
+_BLOCKS_AT_ONCE = 16
 _Entry = tuple[BlockNotes, bytes]
 
 
@@ -36,7 +38,7 @@ class KeptBlocks:
 
     def results(self, scan: Scan, part: Part[Any], todo: Todo, known: Known) -> Iterator[Scanned]:
         """The part's result for each block of `todo`. `scan` says how to read."""
-        held = {log: self._held(part, log) for log in {log for log, _ in todo}}
+        held = self._held(part, {log for log, _ in todo})
         new = [(log, b) for log, b in todo if b.number not in held[log] and (log, b.number) not in known]
         made = self._made(scan, [part], new)
         for log, block in todo:
@@ -51,11 +53,10 @@ class KeptBlocks:
 
     def lacking(self, parts: Sequence[Part[Any]], logs: Iterable[Log]) -> Todo:
         """The blocks that could have all of `parts` kept, and do not."""
-        todo = []
-        for log in (log for log in logs if not is_url(log.content.store)):
-            held = set.intersection(*(set(self._held(part, log)) for part in parts))
-            todo += [(log, block) for block in log.blocks() if block.number not in held and not log.is_open(block)]
-        return todo
+        local = [log for log in logs if not is_url(log.content.store)]
+        held = [self._held(part, local) for part in parts]
+        blocks = ((log, block) for log in local for block in log.blocks() if not log.is_open(block))
+        return [(log, block) for log, block in blocks if not all(block.number in each[log] for each in held)]
 
     def fill(self, scan: Scan, parts: Sequence[Part[Any]], todo: Todo) -> Iterator[object]:
         """Keep the results of `parts`, and yield once for each block that is done."""
@@ -66,17 +67,17 @@ class KeptBlocks:
 
     def held(self, part: Part[Any], logs: Iterable[Log]) -> dict[tuple[Log, int], Scanned]:
         """The part's results that the index has now. No job runs."""
-        entries = ((log, number, data) for log in logs for number, data in self._held(part, log).items())
-        return {
-            (log, number): found for log, number, data in entries if (found := self._fetch(part, log, number, data))
-        }
+        found: dict[tuple[Log, int], Scanned] = {}
+        for log, entries in self._held(part, logs).items():
+            found |= {(log, at): each for at, data in entries.items() if (each := self._fetch(part, log, at, data))}
+        return found
 
     def unmatched(self, scan: Scan, condition: Condition, logs: Sequence[Log]) -> dict[tuple[Log, int], Scanned]:
         """`NO_MATCH` for the blocks whose outlines show that no row meets `condition`."""
         is_timed = any(isinstance(test, Between) for test in condition.parts())
         parts: list[Part[Any]] = [NAMES, SPAN] if is_timed else [NAMES]
         # Searching a plain log is quicker than outlining it. Any other would have to be translated each time.
-        spooled = [log for log in logs if log.content.store != log.source.path]
+        spooled = [log for log in logs if log.is_spooled]
         for _ in self._made(scan, parts, self.lacking(parts, spooled)):
             pass
         spans = self.held(SPAN, logs) if is_timed else {}
@@ -87,12 +88,15 @@ class KeptBlocks:
                 found[place] = NO_MATCH, notes if is_timed else BlockNotes(notes.line_count, notes.flaws)
         return found
 
-    def _held(self, part: Part[Any], log: Log) -> dict[int, bytes | None]:
-        """By number, the blocks that are as they were when `part` was kept, each with its entry if that is small."""
-        if not (entries := self._store.entries(_key(part.name, log))):
-            return {}
-        now = dict(enumerate(self._index.digests(log)))
-        return {number: data for number, (version, data) in entries.items() if version == now.get(number)}
+    def _held(self, part: Part[Any], logs: Iterable[Log]) -> dict[Log, dict[int, bytes | None]]:
+        """By log and number, the blocks that are as they were when `part` was kept, with the entries that are small."""
+        with self._store.at_once():
+            kept = {log: self._store.entries(_key(part.name, log)) for log in logs}
+        held = {}
+        for log, entries in kept.items():
+            now = dict(enumerate(self._index.digests(log))) if entries else {}
+            held[log] = {number: data for number, (version, data) in entries.items() if version == now.get(number)}
+        return held
 
     def _fetch(self, part: Part[Any], log: Log, number: int, data: bytes | None) -> Scanned | None:
         if not (data := data or self._store.get(_key(part.name, log), self._index.digests(log)[number], number)):
@@ -101,29 +105,40 @@ class KeptBlocks:
         return part.unpacked(result), notes
 
     def _made(self, scan: Scan, parts: Sequence[Part[Any]], todo: Todo) -> Iterator[tuple[Made | None, BlockNotes]]:
-        is_on_disk = isinstance(self._store, Cache)
-        job = partial(make, parts, is_on_disk and not scan.every_row)
-        results = self._runner.results(replace(scan, job=job, token=os.urandom(8)), [block for _, block in todo])
-        digests: dict[Log, list[bytes]] = {}
-        for (log, block), (made, notes) in zip(todo, results):
+        """Run the parts' jobs on some blocks, and keep the results."""
+        outlines = Outlines.NONE
+        if isinstance(self._store, Cache) and not scan.every_row:
+            outlines = Outlines.ALWAYS if any(log.is_spooled for log, _ in todo) else Outlines.IF_CHEAP
+        scan = replace(scan, job=partial(make, parts, outlines), token=os.urandom(8))
+        results = self._runner.results(scan, [block for _, block in todo])
+        digests: dict[Log, list[bytes]] = defaultdict(list)
+        waiting: list[tuple[Log, Block, Made, BlockNotes]] = []
+        for left, (log, block), (made, notes) in zip(reversed(range(len(todo))), todo, results):
             if made is not None:
                 log.is_priced_today |= made.is_priced_today
-                self._index.note_prices(made.listed)
-            if made is not None and not (log.is_open(block) or is_url(block.store)):
-                # A note of an unusable value quotes it.
-                if not is_on_disk or notes.flaws.keys() <= {"damage"}:
-                    self._keep(log, block, made, notes)
-                # A first read hashes every block, and need not do so again.
-                if log.content.digests is None and len(digests.setdefault(log, [])) == block.number:
-                    digests[log].append(made.digest)
-                    if block.is_last:
-                        self._index.note_digests(log, digests.pop(log))
+                waiting.append((log, block, made, notes))
+            if len(waiting) == _BLOCKS_AT_ONCE or not left:
+                with self._store.at_once():
+                    for each in waiting:
+                        self._keep(*each, digests)
+                waiting.clear()
             yield made, notes
 
-    def _keep(self, log: Log, block: Block, made: Made, notes: BlockNotes) -> None:
-        for name, result in made.packed:
+    def _keep(self, log: Log, block: Block, made: Made, notes: BlockNotes, digests: dict[Log, list[bytes]]) -> None:
+        """Keep what was made of a block. `digests` collects those of each log's first blocks."""
+        self._index.note_prices(made.listed)
+        if log.is_open(block) or is_url(block.store):
+            return
+        # A note of an unusable value quotes it.
+        quotes_row = isinstance(self._store, Cache) and notes.flaws.keys() - {"damage"}
+        for name, result in () if quotes_row else made.packed:
             if result is not None and (data := pack((notes, result))):
                 self._store.put(_key(name, log), made.digest, data, block.number)
+        # A first read hashes every block, and need not do so again.
+        if log.content.digests is None and len(digests[log]) == block.number:
+            digests[log].append(made.digest)
+            if block.is_last:
+                self._index.note_digests(log, digests.pop(log))
 
 
 def _key(name: object, log: Log) -> object:

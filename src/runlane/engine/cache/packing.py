@@ -10,6 +10,8 @@ import msgspec
 
 # For the fields of a kept value. msgspec has no such types, and gives an `Any` field whatever was put in it.
 if TYPE_CHECKING:
+    from runlane.secrets.masker import Masker
+
     Ints = array[int]
     Numbers = array[Any]
     #: A range or a list.
@@ -39,26 +41,26 @@ def texts_in(data: bytes) -> set[str]:
     found: set[str] = set()
     level = [msgspec.msgpack.decode(data)]
     while level:
-        below: list[Any] = []
-        for value in level:
-            if (kind := type(value)) is str:
-                found.add(value)
-            elif kind is dict:
-                below += (*value, *value.values())
-            elif kind is list or kind is tuple:
-                below += value
-        level = below
+        found.update([value for value in level if type(value) is str])
+        objects = [value for value in level if type(value) is dict]
+        level = [each for value in level if type(value) in (list, tuple, dict) for each in value]
+        level += [each for value in objects for each in value.values()]
     return found
 
 
 def has_secret(texts: Collection[str]) -> bool:
-    from runlane.secrets.masker import Masker
-
-    return bool(texts) and not Masker().is_clean("\n".join(texts))
+    return bool(texts) and not _masker().is_clean("\n".join(texts))
 
 
 def has_sentence(texts: Collection[str]) -> bool:
     return any(_SENTENCE.search(text) for text in texts if " " in text or "\n" in text or '"' in text)
+
+
+@cache
+def _masker() -> "Masker":
+    from runlane.secrets.masker import Masker
+
+    return Masker()
 
 
 @cache

@@ -1,6 +1,7 @@
 """Jobs whose results the index keeps, and what a worker does to make such a result."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from itertools import compress
 from operator import not_
 from typing import Any, Generic, TypeVar
@@ -54,6 +55,15 @@ NAMES = Part("names", names_in, Names)
 SPAN = Part("span", span_of, Span)
 
 
+class Outlines(Enum):
+    """When a block is outlined along with other parts. Its span is, only if those have parsed its times."""
+
+    NONE = auto()
+    #: If the other parts have read its sessions. A plain log is searched quickly enough without.
+    IF_CHEAP = auto()
+    ALWAYS = auto()
+
+
 class Made(msgspec.Struct):
     """What some parts made of one block."""
 
@@ -69,15 +79,14 @@ class Made(msgspec.Struct):
     listed: dict[tuple[str, Service], Listed]
 
 
-def make(parts: Sequence[Part[Any]], with_outlines: bool, rows: Rows) -> Made:
+def make(parts: Sequence[Part[Any]], outlines: Outlines, rows: Rows) -> Made:
     results = [part.job(rows) for part in parts]
     is_priced_today = _is_priced_today(rows)
     packed = [(part.name, None if is_priced_today else part.packed(each, rows)) for part, each in zip(parts, results)]
-    # Outlines cost little while the rows are at hand, but for parsing times that no other job needed.
-    outlines: list[Part[Any]] = [NAMES, SPAN] if "time_ns" in vars(rows) else [NAMES]
-    packed += [
-        (part.name, part.packed(part.job(rows), rows)) for part in outlines if with_outlines and part not in parts
-    ]
+    wanted: list[Part[Any]] = []
+    if outlines is Outlines.ALWAYS or (outlines is Outlines.IF_CHEAP and "session" in vars(rows)):
+        wanted = [NAMES, SPAN] if "time_ns" in vars(rows) else [NAMES]
+    packed += [(part.name, part.packed(part.job(rows), rows)) for part in wanted if part not in parts]
     unpacked = results[0] if packed[0][1] is None else None
     return Made(digest(rows.origin.data), packed, unpacked, is_priced_today, LOOKED_UP.copy())
 

@@ -4,8 +4,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +55,7 @@ class Cache:
     def __init__(self, *context: object) -> None:
         self._context = context
         self._is_broken = False
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def entries(self, key: object) -> Entries:
         """The version of each entry under `key`, by number, with its bytes if they are few and sound."""
@@ -75,6 +75,17 @@ class Cache:
         if len(data) < MOST_BYTES // 8:
             self._run("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", *place, _checksum(place, data), data)
 
+    @contextmanager
+    def at_once(self) -> Iterator[None]:
+        """Lock the file once for many reads, or for many writes. Other processes wait meanwhile."""
+        with self._lock:
+            self._run("SAVEPOINT many")
+            try:
+                yield
+            finally:
+                if not self._is_broken and self._database.in_transaction:  # a full file has ended it already
+                    self._run("RELEASE many")
+
     def _run(self, statement: str, *values: object) -> list[Any]:
         """The rows of a statement. After a fault there are none, for this or any later one."""
         import sqlite3
@@ -84,6 +95,8 @@ class Cache:
                 return [] if self._is_broken else self._run_with_room(statement, values)
             except (OSError, ValueError, MemoryError, sqlite3.Error) as error:
                 self._is_broken = True
+                if "_database" in vars(self):
+                    self._database.close()
                 # A file that is only busy is another process's to finish. Any other is begun afresh next time.
                 if "locked" not in str(error):
                     with suppress(OSError):
@@ -152,6 +165,9 @@ class Memory:
 
     def put(self, key: object, version: bytes, data: bytes, number: int = 0) -> None:
         self._entries(key)[number] = version, data
+
+    def at_once(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def _entries(self, key: object) -> dict[int, tuple[bytes, bytes]]:
         name = ascii(key)

@@ -39,6 +39,8 @@ class Index(msgspec.Struct):
     lines: bytes | int
     #: What takes the place of each line's first byte, if anything.
     opening: bytes | None = None
+    #: Whether each line has a carriage return in its store, which `lengths` leaves out.
+    is_crlf: bool = False
 
 
 def merged_large(query: Query, render: Render) -> Iterator[bytes]:
@@ -72,9 +74,11 @@ def merged_large(query: Query, render: Render) -> Iterator[bytes]:
 
 def _index(condition: Condition | None, render: Render, rows: BlockRows) -> Index:
     opening = common_opening(rows) if render is with_lane and condition is None else None
-    if opening is not None and rows.offset is not None:
+    if opening is not None and (offset := rows.crlf_offset if rows.offset is None else rows.offset) is not None:
         times = carried(rows.time_ns)
-        return _packed(TimedLines(times, rows.lines, edges(times)), rows.offset, None if opening == b"{" else opening)
+        index = _packed(TimedLines(times, rows.lines, edges(times)), offset, None if opening == b"{" else opening)
+        index.is_crlf = rows.offset is None
+        return index
     block = timed_lines(condition, render, rows)
     return _packed(block, b"".join(block.lines), None)
 
@@ -110,9 +114,12 @@ class _Lines:
         import numpy as np
 
         self._lengths = np.frombuffer(b"".join(index.lengths for index in indexes), np.uint32)
+        counts = [len(index.lengths) // 4 for index in indexes]
+        self._returns = np.array([index.is_crlf for index in indexes], np.uint8)
         self._starts = np.concatenate([[0], self._lengths], dtype=np.int64)
+        self._starts[1:] += np.repeat(self._returns, counts)
         np.cumsum(self._starts, out=self._starts)
-        self._first_lines = np.cumsum([0, *(len(index.lengths) // 4 for index in indexes[:-1])])
+        self._first_lines = np.cumsum([0, *counts[:-1]])
         self._stores = [store for store, _ in homes]
         self._shifts = np.array([offset for _, offset in homes]) - self._starts[self._first_lines]
         openings = [index.opening or b"" for index in indexes]
@@ -140,7 +147,8 @@ class _Lines:
         numbers = wanted[by_input]
         blocks = np.searchsorted(self._first_lines, numbers, side="right") - 1
         lengths, opening_lengths = self._lengths[numbers].astype(np.int64), self._opening_lengths[blocks]
-        ends = np.cumsum(lengths)
+        returns = self._returns[blocks]
+        ends = np.cumsum(lengths + returns)
         source = self._read(numbers, blocks, ends)
 
         tails = lengths - (opening_lengths > 0)
@@ -148,7 +156,9 @@ class _Lines:
         sizes[by_input] = tails + opening_lengths
         written = np.cumsum(sizes)
         target, tail_starts = np.empty(written[-1], np.uint8), written[by_input] - tails
-        _copy(source, ends - tails, target, tail_starts, tails)
+        _copy(source, ends - returns - tails, target, tail_starts, tails)
+        if returns.any():
+            target[written - 1] = ord("\n")  # such a line was copied up to its carriage return
         _copy(self._openings, self._opening_starts[blocks], target, tail_starts - opening_lengths, opening_lengths)
         return target.data  # type: ignore[return-value]
 

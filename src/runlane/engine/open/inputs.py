@@ -18,7 +18,7 @@ from runlane.engine.open.understanding import NotUnderstood, not_understood, pro
 from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Block, Log, digest
 from runlane.engine.scan.runner import Runner
-from runlane.engine.scan.scan import Scan, Scanned
+from runlane.engine.scan.scan import END_BYTES, Scan, Scanned
 from runlane.engine.select.conditions import Condition
 from runlane.sources.find import Source
 from runlane.sources.spool import Scratch
@@ -170,8 +170,11 @@ class Inputs:
     def _scan(
         self, job: Any, condition: Condition | None = None, thorough: bool = False, every_row: bool = False
     ) -> Scan:
-        thorough = thorough or self.options.strict or not (self.is_slow or self.is_large)
-        return Scan(job, self.reading, condition, thorough, os.urandom(8), every_row)
+        thorough = thorough or self.options.strict
+        skips_lines = self.is_large and not thorough
+        # What is kept of a block must not depend on the other logs that it was read with.
+        thorough = thorough or not (self.is_slow or self.is_large)
+        return Scan(job, self.reading, condition, thorough, os.urandom(8), every_row, skips_lines)
 
     def _results(self, scan: Scan, todo: Todo, known: Known, here: bool) -> Iterator[Scanned]:
         results = self.runner.results(scan, [block for log, block in todo if (log, block.number) not in known], here)
@@ -185,7 +188,7 @@ class Inputs:
         total, done, skips_lines = self.size if is_whole else 0, 0, scan.needles() is not None
         for (result, notes), (log, block) in zip(found, todo):
             if is_whole or notes.refusal:
-                self.notices.take(log, block.number, notes, is_partial=skips_lines and not block.is_last)
+                self.notices.take(log, block.number, notes, is_partial=skips_lines and block.size > END_BYTES)
                 done += block.end - block.start
                 self.options.tick(done, total)
             if result is not NO_MATCH:

@@ -142,11 +142,13 @@ def _prepared(sources: list[Source], reader: Inputs) -> list[Prepared]:
         return _prepare(sources, reader.options, preparer)
     preparer.with_digests = True
     kept = KeptFiles(reader.index, preparer, sources)
-    prepared = {source.path: found for source in sources if (found := kept.get(source))}
+    with reader.index.store.at_once():
+        prepared = {source.path: found for source in sources if (found := kept.get(source))}
     new = [source for source in sources if source.path not in prepared]
-    for source, found in zip(new, _prepare(new, reader.options, preparer)):
-        kept.keep(source, found)
-        prepared[source.path] = found
+    prepared |= {source.path: found for source, found in zip(new, _prepare(new, reader.options, preparer))}
+    with reader.index.store.at_once():
+        for source in new:
+            kept.keep(source, prepared[source.path])
     return [prepared[source.path] for source in sources]
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from stringzilla import contains
+
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Log
@@ -44,6 +46,4 @@ def _keys_by_log(inputs: Inputs, logs: Sequence[Log]) -> list[set[bytes]]:
 
 def _keys_in(pieces: list[tuple[bytes | str, int, int]]) -> list[set[bytes]]:
     # Every byte of every recording comes by here, and this search is ten times as quick as Python's own.
-    from stringzilla import contains
-
     return [set(filter(partial(contains, read_range(*piece)), (*PAYING, *RESPONSE))) for piece in pieces]

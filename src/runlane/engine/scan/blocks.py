@@ -118,6 +118,11 @@ class Log:
         return self.content.size + len(self.open_rows)
 
     @property
+    def is_spooled(self) -> bool:
+        """Whether its content is a translated, unpacked or edited form of its file."""
+        return self.content.store != self.source.path
+
+    @property
     def is_recorded(self) -> bool:
         """Whether it looks like a log of runlane's own recorder."""
         return not self.content.format and "run_id" in self.content.keys and "span_id" in self.content.keys

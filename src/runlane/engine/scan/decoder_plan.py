@@ -5,7 +5,7 @@ so far, and built to fail on any row that would prove it wrong. That row's keys 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -75,9 +75,13 @@ class Plan:
         self._closable = True
         self._file: str | None = None
 
-    def begin(self, file: str, sample: Iterable[bytes]) -> None:
-        if file != self._file:
-            self._file, self._present, self._members, self._closable = file, {}, {}, True
+    def begin(self, file: str, sample: Sequence[bytes]) -> None:
+        """Forget the keys of the file before, unless this one begins as if it were of the same sort."""
+        if file == self._file:
+            return
+        self._file = file
+        if not (sample and self._closable and (keys := _keys(sample[0])) and keys.keys() <= self._present.keys()):
+            self._present, self._members, self._closable = {}, {}, True
             self.learn(sample)
 
     def ask(self, key: str) -> bool:

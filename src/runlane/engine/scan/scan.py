@@ -7,6 +7,7 @@ from itertools import compress
 from typing import Any
 
 import msgspec
+from stringzilla import count
 
 from runlane.engine.scan.blocks import Block
 from runlane.engine.scan.decode import DecodedLines
@@ -18,6 +19,9 @@ from runlane.model.columns import Reading
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Origin, Rows
 from runlane.sources.urls import is_url
+
+#: A crash tears the end of a file, so every line there is read, also by a scan that skips lines.
+END_BYTES = 1 << 12
 
 _thread = threading.local()
 
@@ -50,9 +54,11 @@ Scanned = tuple[Any, BlockNotes]
 class BlockRows(Rows):
     """Every row of a block."""
 
-    def __init__(self, decoded: DecodedLines, origin: Origin, offset: int | None = None) -> None:
+    def __init__(self, decoded: DecodedLines, origin: Origin, offset: int | None = None, is_crlf: bool = False) -> None:
         super().__init__(decoded, decoded.lines, decoded.places, origin)
-        self.offset = offset if decoded.verbatim else None
+        self.offset = offset if decoded.verbatim and not is_crlf else None
+        #: The same for lines that lie there unchanged but for a carriage return before each line end.
+        self.crlf_offset = offset if decoded.verbatim and is_crlf else None
 
 
 class Scan(msgspec.Struct):
@@ -61,12 +67,14 @@ class Scan(msgspec.Struct):
     job: Callable[[Any], Any]
     reading: Reading
     condition: Condition | None
-    #: Check every line. Otherwise those that cannot match are skipped, and nesting is measured only where it matters.
+    #: Measure the nesting of every line, and not only where it matters.
     thorough: bool
     #: Tells one scan from another, so that a worker can keep what it has learned.
     token: bytes
     #: Keep the rows that hold nothing but a writer's mark, which are no steps and which nothing counts.
     every_row: bool = False
+    #: Skip, unread, the lines that cannot meet the condition.
+    skips_lines: bool = False
 
     def __call__(self, blocks: Sequence[Block]) -> list[Scanned]:
         if getattr(_thread, "token", None) != self.token:
@@ -88,7 +96,7 @@ class Scan(msgspec.Struct):
 
     def needles(self) -> Needles:
         """What a line must hold to be decoded at all, if the scan skips lines."""
-        return self.condition.needles() if self.condition and not self.thorough else None
+        return self.condition.needles() if self.condition and self.skips_lines else None
 
     def _selected(self, whole: Rows) -> Rows:
         chosen = None if self.condition is None else matching(self.condition, whole)
@@ -101,15 +109,15 @@ class Scan(msgspec.Struct):
         return whole if chosen is None else whole.take(chosen)
 
     def _decode(self, block: Block, offset: int, data: bytes, plan: Plan, notes: BlockNotes) -> BlockRows:
-        # A crash tears the end of a file, so the last block is always read whole.
-        needles = None if block.is_last else self.needles()
+        needles, has_cr, is_crlf = self.needles(), b"\r" in data, False
         places: Sequence[int]
-        if needles and (candidates := candidate_lines(data, needles)):
+        if needles and (candidates := candidate_lines(data, needles, END_BYTES * block.is_last)):
             lines, places = candidates
         else:
-            lines = io.BytesIO(data).readlines()
+            plain = _without_crlf(data) if has_cr else None
+            lines, is_crlf = io.BytesIO(plain or data).readlines(), plain is not None
             places, notes.line_count = range(len(lines)), len(lines)
-        decoded = DecodedLines(lines, places, plan, block.file, has_cr=b"\r" in data)
+        decoded = DecodedLines(lines, places, plan, block.file, has_cr and not is_crlf)
         if decoded.damage:
             notes.flaws["damage"] = Flaw(len(decoded.damage), *decoded.damage[0])
         if self.thorough:
@@ -118,12 +126,18 @@ class Scan(msgspec.Struct):
                     raise jsontext.row_too_deep(line=decoded.places[index])
         origin = Origin(block.file, block.lane, block.renamed, self.reading)
         origin.data = data
-        return BlockRows(decoded, origin, None if is_url(block.store) else offset)
+        return BlockRows(decoded, origin, None if is_url(block.store) else offset, is_crlf)
 
 
 def matching(condition: Condition, rows: Rows) -> list[int]:
     """The indices of the rows that meet `condition`."""
     return list(compress(range(rows.count), condition.test(rows)))
+
+
+def _without_crlf(data: bytes) -> bytes | None:
+    """`data` with plain line ends, if it has a carriage return before each and nowhere else."""
+    plain = data.replace(b"\r", b"")  # several times as quick as replacing the pair
+    return plain if len(data) - len(plain) == count(data, b"\r\n") == count(data, b"\n") else None
 
 
 def _note(rows: Rows, notes: BlockNotes) -> None:

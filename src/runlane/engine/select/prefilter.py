@@ -1,10 +1,13 @@
 """Skipping, by a byte search, the lines that cannot match a selection."""
 
+import io
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
+
+from stringzilla import find
 
 #: Characters that JSON has a short escape for. U+FFFD, which stands for any stray byte, is treated as one.
 _SPELLED_MANY_WAYS = re.compile(r'["\\/\x00-\x1f]')
@@ -43,11 +46,13 @@ class LinePlaces(Sequence[int]):
         return self._places[index]
 
 
-def candidate_lines(data: bytes, needles: Sequence[bytes]) -> tuple[list[bytes], LinePlaces] | None:
-    """The lines that may hold one of `needles`, or None if the search is no short cut."""
+def candidate_lines(data: bytes, needles: Sequence[bytes], end_bytes: int) -> tuple[list[bytes], LinePlaces] | None:
+    """The lines that may hold one of `needles` or reach into the last `end_bytes`. None if that is no short cut."""
+    if len(data) <= end_bytes:
+        return None
     most = len(data) // _BYTES_PER_HIT + 8
-    searches: list[Callable[[int], int]] = [partial(data.find, each) for each in needles]
-    if b"\\" in data:
+    searches: list[Callable[[int], int]] = [partial(find, data, each) for each in needles]
+    if find(data, b"\\u") >= 0:
         escapes = hiding_escapes(needles)
         searches.append(lambda start: escape.start() if (escape := escapes.search(data, start)) else -1)
     found: dict[int, bytes] = {}
@@ -58,6 +63,9 @@ def candidate_lines(data: bytes, needles: Sequence[bytes]) -> tuple[list[bytes],
             found[start] = data[start:end]
             if len(found) > most:
                 return None
+    start = data.rfind(b"\n", 0, len(data) - end_bytes) + 1
+    for line in io.BytesIO(data[start:]) if end_bytes else ():
+        found[start], start = line, start + len(line)
     offsets = sorted(found)
     lines = list(map(found.__getitem__, offsets))
     # Any other line may be part of an object that spans several, which only a full read can put together.

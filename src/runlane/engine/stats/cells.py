@@ -1,7 +1,10 @@
 """Sums over the rows that are alike in every way that a question tells apart."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from math import fsum
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -27,9 +30,8 @@ class Cell(msgspec.Struct, array_like=True, gc=False):
     events: int
     #: As logged, whether spent, attempted or a session's total.
     amount_usd: float
-    #: Its calls' durations, as doubles, and as int64 how often each occurs, unless that is once.
+    #: Its calls' durations, as doubles.
     durations: bytes = b""
-    weights: bytes = b""
     estimated_usd: float = 0.0
     unpriced_calls: int = 0
     tokens: tuple[int, ...] = ()
@@ -70,8 +72,24 @@ def cells_of(names: Sequence[str], rows: Rows) -> list[Cell]:
 def totals_of(cells: Iterable[Cell]) -> Totals:
     """What some cells add up to, without percentiles."""
     return add_up(
-        totals_of_alike(c.key[1:5], c.events, c.amount_usd, c.estimated_usd, c.unpriced_calls, c.tokens) for c in cells
+        totals_of_alike(
+            outcome,
+            sum([cell.events for cell in alike]),
+            fsum([cell.amount_usd for cell in alike]),
+            fsum([cell.estimated_usd for cell in alike]),
+            sum([cell.unpriced_calls for cell in alike]),
+            list(map(sum, zip(*[cell.tokens for cell in alike if cell.tokens]))),
+        )
+        for outcome, alike in by_key(cells, range(1, 5)).items()
     )
+
+
+def by_key(cells: Iterable[Cell], places: Sequence[int]) -> dict[Key, list[Cell]]:
+    """The cells that agree in some places of their keys."""
+    groups, part_of = defaultdict(list), itemgetter(*places)
+    for cell in cells:
+        groups[part_of(cell.key)].append(cell)
+    return groups if len(places) > 1 else {(value,): alike for value, alike in groups.items()}
 
 
 def restored(value: object) -> object:

@@ -1,21 +1,20 @@
 """Totals by group."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import msgspec
 
+from runlane.engine.open.inputs import Inputs
 from runlane.engine.query import Query
+from runlane.engine.scan.blocks import digest
 from runlane.engine.scan.pool import load_numpy
 from runlane.engine.select.names import CONCEPTS
-from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, Key, cells_of, restored, totals_of
+from runlane.engine.stats.cells import KEY_CONCEPTS, Cell, by_key, cells_of, restored, totals_of
 from runlane.engine.stats.disputes import disputes_in, may_be_disputed
 from runlane.engine.stats.kept_cells import cells_part, derived_cells
-from runlane.engine.stats.percentiles import MANY, histogram, quantiles
-from runlane.model.disputes import Dispute, add_reports
+from runlane.engine.stats.percentiles import MANY, quantiles
+from runlane.model.disputes import Dispute
 from runlane.model.totals import Group, Totals
 
 _BY_SESSION: tuple[str, ...] = (*KEY_CONCEPTS, "session")
@@ -28,17 +27,18 @@ def totals(query: Query, by: Sequence[str]) -> tuple[Totals, list[Group], list[D
     """
     names = (*KEY_CONCEPTS, *sorted(set(by).difference(KEY_CONCEPTS)))
     cells = _cells(query, names)
-    places = [names.index(name) for name in by]
+    members = by_key(cells, [names.index(name) for name in by]) if by else {}
+    total, *figures = _figures(query.inputs, by, [cells, *members.values()])
     groups = [
-        Group(key=dict(zip(by, map(restored, key))), **_figures(members))
-        for key, members in (_by_key(cells, places).items() if by else ())
+        Group(key=dict(zip(by, map(restored, key))), **msgspec.structs.asdict(each))
+        for key, each in zip(members, figures)
     ]
     groups.sort(key=lambda g: (g.key.get("day") or "", -g.cost_usd - g.estimated_usd, -g.events, repr(g.key)))
     disputes = []
     if query.compiled is None and may_be_disputed(cells):
         names, by_session = (names, cells) if "session" in names else (_BY_SESSION, _cells(query, _BY_SESSION))
         disputes = disputes_in(by_session, names.index("session"))
-    return Totals(**_figures(cells)), groups, disputes
+    return total, groups, disputes
 
 
 def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
@@ -53,53 +53,29 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
     else:
         known = derived_cells(inputs, names, query.condition)
         blocks = inputs.scan(partial(cells_of, names), query.condition, known=known)
-    cells, durations = [], 0
-    for _, _, found in blocks:
-        cells += found
-        durations += _durations(found)
-        if durations >= MANY:
+    return [cell for _, _, found in blocks for cell in found]
+
+
+def _figures(inputs: Inputs, by: Sequence[str], groups: Sequence[Sequence[Cell]]) -> list[Totals]:
+    """What each group of cells adds up to, with its percentiles. The first group holds the cells of all the others."""
+    durations = list(map(_durations, groups))
+
+    def percentiles() -> list[list[float | None]]:
+        if len(durations[0]) // 8 >= MANY:
             load_numpy()
-    return _merged(cells)
+        return [quantiles(each, (0.5, 0.95, 1)) for each in durations]
+
+    # Sorting them, with the import of numpy, would be half of a repeated question's time.
+    if inputs.index:
+        key, version = ("percentiles", by, inputs.logs[0].source.path), list(map(digest, durations))
+        found = inputs.index.remembered(key, list[list[float | None]], percentiles, version)
+    else:
+        found = percentiles()
+    figures = list(map(totals_of, groups))
+    for each, values in zip(figures, found):
+        each.p50_ms, each.p95_ms, each.max_ms = values
+    return figures
 
 
-def _durations(cells: Iterable[Cell]) -> int:
-    return sum(len(cell.durations) for cell in cells) // 8
-
-
-def _by_key(cells: Iterable[Cell], places: Sequence[int]) -> dict[Key, list[Cell]]:
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[tuple(map(cell.key.__getitem__, places))].append(cell)
-    return groups
-
-
-def _merged(cells: Sequence[Cell]) -> list[Cell]:
-    """One cell for each key."""
-    groups = defaultdict(list)
-    for cell in cells:
-        groups[cell.key].append(cell)
-    return [
-        alike[0]
-        if len(alike) == 1
-        else Cell(
-            key,
-            sum(cell.events for cell in alike),
-            math.fsum(cell.amount_usd for cell in alike),
-            *histogram(alike),
-            math.fsum(cell.estimated_usd for cell in alike),
-            sum(cell.unpriced_calls for cell in alike),
-            _tokens(alike),
-            add_reports(cell.reported for cell in alike if cell.reported) or None,
-        )
-        for key, alike in groups.items()
-    ]
-
-
-def _tokens(cells: Sequence[Cell]) -> tuple[int, ...]:
-    return tuple(map(sum, zip(*(cell.tokens for cell in cells if cell.tokens))))
-
-
-def _figures(cells: Sequence[Cell]) -> dict[str, Any]:
-    total = totals_of(cells)
-    total.p50_ms, total.p95_ms, total.max_ms = quantiles(cells, (0.5, 0.95, 1))
-    return msgspec.structs.asdict(total)
+def _durations(cells: Sequence[Cell]) -> bytes:
+    return b"".join([cell.durations for cell in cells])
