@@ -154,6 +154,16 @@ def test_a_message_that_is_no_step_has_an_address_too(read):
     expect(chosen(page)).to_contain_text("Second question")
 
 
+def test_a_step_around_model_calls_leads_to_the_first_message_under_it(read):
+    agent = Agent(user("The question"), parent_span_id="job")
+    agent.ask("An answer")
+    page = read(
+        [*agent.rows, {"name": "job", "span_id": "job", "started_at": 999, "duration_ms": 5000}], "&step=rows:2"
+    )
+
+    expect(chosen(page)).to_contain_text("The question")
+
+
 def test_a_link_to_what_is_no_message_says_so(read):
     page = read([*session(), {"started_at": 1005, "run_id": "r", "kind": "hook", "source_line": 15}], "&step=rows:15")
 

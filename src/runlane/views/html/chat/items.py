@@ -31,7 +31,7 @@ class Items:
     def __init__(self, shown: ShownRun, tops: Sequence[Dialogue]) -> None:
         self.all: list[Item] = []
         self.pages: list[ChatPage] = []
-        #: The key of the item that holds each tool call, by that call's place.
+        #: By a step's place: the key of the item that holds that tool call, or else of the first item under the step.
         self.holders: dict[str, str] = {}
         #: The key of each thread's heading, by the `id` of its dialogue.
         self.headings: dict[int, str] = {}
@@ -63,6 +63,10 @@ class Items:
         for entry, place in zip(dialogue.entries, places):
             key = place if place and _has_own_row(entry, dialogue) else self._numbered(place)
             self.all.append(Item(key, entry, dialogue))
+            for above in entry.step.ancestors() if entry.step else ():
+                if (outer := self.place(above)) is None or outer in self.holders:
+                    break
+                self.holders[outer] = key
             for use in entry.uses if isinstance(entry, Turn) else ():
                 if own := self.place(use.step):
                     self.holders[own] = key

@@ -8,7 +8,7 @@ import { load } from "../shell/source.js";
  * @property {string[]} keys Of every item. A key is a step's place, or else it ends in `/1`, `/2` and so on.
  * @property {number} per_chunk
  * @property {Page[]} pages
- * @property {Record<string, string>} holders The key of the item that holds each tool call, by the call's place.
+ * @property {Record<string, string>} holders By a step's place, the item that holds it or is the first under it.
  * @property {{ at: number, kind: string, text: string }[]} contents
  * @property {number[]} troubled
  * @property {string[]} notes
@@ -34,7 +34,7 @@ export class Conversation {
   }
 
   /**
-   * The item with a key, or the one that holds the tool call at a place. -1 if there is none.
+   * The item with a key, or the one for the step at a place. -1 if there is none.
    * @param {string} key
    */
   find(key) {

@@ -16,6 +16,11 @@ export async function openChat(element, address) {
   return view;
 }
 
+/** @param {Element} drawn An item, or a call within one. */
+function keyIn(drawn) {
+  return drawn.getAttribute("data-key") ?? drawn.getAttribute("data-place") ?? "";
+}
+
 class ChatView {
   /** The key of the chosen item, or the place of the chosen call. @type {string | null} */
   #chosen = null;
@@ -129,10 +134,10 @@ class ChatView {
     const chosen = this.#chosen === null ? -1 : this.#conversation.find(this.#chosen);
     this.#back.hidden = !stretch.page.caller;
     this.#contents.markAt(this.#conversation, stretch.isInSight(chosen) ? chosen : stretch.firstInSight());
-    for (const each of stretch.scroller.querySelectorAll("[data-key], [data-place]")) {
-      const own = each.getAttribute("data-key") ?? each.getAttribute("data-place");
-      each.classList.toggle("is-chosen", own === this.#chosen);
-    }
+    const parts = [...stretch.scroller.querySelectorAll("[data-key], [data-place]")];
+    const exact = parts.find((each) => keyIn(each) === this.#chosen);
+    const marked = exact ?? parts.find((each) => keyIn(each) === this.#outline.keys[chosen]);
+    for (const each of parts) each.classList.toggle("is-chosen", each === marked);
     this.#search.mark(stretch.scroller, chosen);
   }
 
@@ -142,7 +147,7 @@ class ChatView {
     scroller.addEventListener("click", (event) => {
       const target = /** @type {Element} */ (event.target);
       const part = !target.closest("button") && target.closest("[data-place], [data-key]");
-      if (part) this.#note(part.getAttribute("data-place") ?? part.getAttribute("data-key") ?? "");
+      if (part) this.#note(keyIn(part));
       this.#followScroll();
     });
     /** @type {Record<string, () => unknown>} */
@@ -185,7 +190,7 @@ class ChatView {
   #reveal(key, block, takesFocus = this.root.contains(document.activeElement)) {
     this.#chosen = key;
     return this.stretch.reach(key, (item) => {
-      const call = [...item.querySelectorAll("[data-place]")].find((each) => each.getAttribute("data-place") === key);
+      const call = [...item.querySelectorAll("[data-place]")].find((each) => keyIn(each) === key);
       const [match] = this.#search.occurrences(call ?? item);
       if (match) unfoldTo(match.startContainer);
       const { scroller } = this.stretch;
@@ -241,7 +246,7 @@ class ChatView {
     const closed = item?.querySelectorAll("details:not([open]) > summary, .chat-more[aria-expanded=false]");
     const toggles = closed?.length ? closed : item?.querySelectorAll("summary, .chat-more");
     for (const each of toggles ?? []) if (each instanceof HTMLElement) each.click();
-    if (item) this.#choose(item.getAttribute("data-key") ?? "", "nearest");
+    if (item) this.#choose(keyIn(item), "nearest");
   }
 
   /**
