@@ -1,6 +1,7 @@
 """The app in Chromium, while the logs and the server change."""
 
 import pytest
+from conversation.talks import Agent, user
 from report.pages import everything_in
 from serve.apps import job, span
 from serve.test_app import append
@@ -65,6 +66,38 @@ def test_a_new_step_shows_and_what_is_being_read_stays(serve, open_app, write_lo
     expect(page.locator(".detail")).to_contain_text("number 99")
     assert page.evaluate(place) == before
     assert before[0] > 0
+
+
+def test_a_conversation_grows_above_and_below_without_moving_what_is_being_read(serve, open_app, write_log):
+    first = Agent(user("First job"), run_id="r")
+    second = Agent(user("Second job"), run_id="r", rows=first.rows)
+    for agent in (first, second):
+        for at in range(8):
+            agent.use("read", {"page": f"{len(agent.rows)}"}, f"text {at}")
+    first.ask(calls=[("wait", {"for": "it"})])
+    second.ask("Choose these words", calls=[("slow", {"task": "think"})])
+    path, written = write_log("agent.jsonl", first.rows), len(first.rows)
+    app = serve(path)
+    page = open_app(f"{app.url}#run={app.runs()[0]['id']}&view=chat&step=agent.jsonl:{written}")
+    chat = page.locator(".chat")
+    call, words = chat.locator(".chat-call", has_text="slow"), chat.get_by_text("Choose these words")
+    call.locator("summary").click()
+    words.evaluate("(words) => getSelection().selectAllChildren(words)")
+    before = words.bounding_box()
+
+    for agent, tool, args in ((first, "wait", {"for": "it"}), (second, "slow", {"task": "think"})):
+        agent.row(tool, args=args, output=f"{tool} is over")
+        agent.messages.append({"role": "tool", "content": f"{tool} is over"})
+        agent.ask(f"After {tool}")
+    append(path, *first.rows[written:])
+
+    expect(chat.get_by_text("After slow")).to_be_attached()
+    expect(chat.get_by_text("After wait")).to_be_attached()
+    expect(call).to_contain_text("slow is over")
+    assert words.bounding_box() == pytest.approx(before, abs=1)
+    assert page.evaluate("String(getSelection())") == "Choose these words"
+    expect(call.locator(".chat-arguments")).to_be_visible()
+    expect(call.locator("summary")).to_be_focused()
 
 
 def test_an_open_step_shows_as_running_and_then_as_done(serve, open_app, tmp_path):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from runlane.conversation.transcript import Dialogue, Entry, Said, Turn
 from runlane.model import figures
 from runlane.run.step import Step
+from runlane.views.html.listing import Listing
 from runlane.views.html.shown_run import ShownRun
 
 
@@ -36,7 +37,7 @@ class Items:
         #: The key of each thread's heading, by the `id` of its dialogue.
         self.headings: dict[int, str] = {}
         self._shown, self._taken = shown, Counter[str]()
-        self._ordinals = _ordinals(shown)
+        self._ordinals = _ordinals(shown.listing)
         waiting: list[tuple[Sequence[Dialogue], str | None]] = [(tops, None)]
         while waiting:
             dialogues, caller = waiting.pop()
@@ -47,10 +48,11 @@ class Items:
 
     def place(self, step: Step | None) -> str | None:
         """None for a step that is not in the page."""
-        if step is None or not (ordinal := self._ordinals.get(step.row)):
+        listing = self._shown.listing
+        if step is None or (at := listing.step_of.get(step.row)) is None:
             return None
-        file = self._shown.names.name(self._shown.listing.files.relative[step.file])
-        return figures.place(file, step.line) + (f"~{ordinal}" if ordinal > 1 else "")
+        place = figures.place(self._shown.names.name(listing.step_files[at]), listing.lines[at])
+        return place + (f"~{self._ordinals[at]}" if self._ordinals[at] > 1 else "")
 
     def _add(self, dialogue: Dialogue) -> Iterator[tuple[Sequence[Dialogue], str | None]]:
         """Add a thread's items. Gives each of its subagents, with the key of the call that started it."""
@@ -87,11 +89,10 @@ def _has_own_row(entry: Entry, dialogue: Dialogue) -> bool:
     return isinstance(entry, Said) and dialogue.thread.session is not None
 
 
-def _ordinals(shown: ShownRun) -> dict[int, int]:
-    """Which of the steps on its line each row is, from 1, in the order of the tree."""
-    text, seen, found = shown.table.text, Counter[tuple[str, int]](), {}
-    for row in shown.listing.step_of:
-        line = text.file(row), text.line(row)
+def _ordinals(listing: Listing) -> list[int]:
+    """Which of the steps on its line each step is, from 1."""
+    seen, found = Counter[tuple[str, int]](), []
+    for line in zip(listing.step_files, listing.lines):
         seen[line] += 1
-        found[row] = seen[line]
+        found.append(seen[line])
     return found

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import islice
 from weakref import WeakValueDictionary
 
@@ -12,6 +11,7 @@ from runlane.conversation.threads import COMPACTION, Threads
 from runlane.conversation.transcript import Dialogue, Edited, Said, ToolUse, Turn, shared_dialogues
 from runlane.diagnose.warnings import WarningFinding
 from runlane.model import figures, rules
+from runlane.model.memory import slow_property
 from runlane.model.prices import context_window
 from runlane.run.step import Step
 from runlane.run.table import RunTable
@@ -38,7 +38,7 @@ class ChatPacks:
         #: The rows whose text has been cut for size so far.
         self.cut: set[int] = set()
 
-    @cached_property
+    @slow_property
     def exists(self) -> bool:
         """Whether the run has a conversation to show. This reads next to no text."""
         if not self._shown.content:
@@ -82,21 +82,21 @@ class ChatPacks:
         thread = self._threads.thread_of.get(row)
         return row in self._shown.table.conversations.exchanges or bool(thread and thread.session)
 
-    @cached_property
+    @slow_property
     def _threads(self) -> Threads:
         table = self._shown.table
         return _THREADS.get(table) or _THREADS.setdefault(table, Threads(table))
 
-    @cached_property
+    @slow_property
     def _items(self) -> Items:
         return Items(self._shown, shared_dialogues(self._threads, self._shown.sessions))
 
-    @cached_property
+    @slow_property
     def _chunks(self) -> dict[str, slice]:
         starts = enumerate(range(0, len(self._items.all), ITEMS_PER_CHUNK))
         return {f"{self._name}/{number}": slice(at, at + ITEMS_PER_CHUNK) for number, at in starts}
 
-    @cached_property
+    @slow_property
     def _warnings(self) -> dict[int, list[WarningFinding]]:
         found = defaultdict(list)
         for warning in (each for run in self._shown.diagnosis.runs for each in run.warnings):

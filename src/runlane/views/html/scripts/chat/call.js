@@ -39,7 +39,7 @@ import { copyButton, textWithTools } from "./markdown.js";
 
 const RESULT_LINES = 3;
 const PROSE_LINES = 8;
-const EDIT_LINES = 14;
+const EDIT_LINES = 24;
 /** @type {Record<string, string>} */
 const LINE_TAGS = { "+": "ins", "-": "del", " ": "div", "@": "div.chat-gap" };
 
