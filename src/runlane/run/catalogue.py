@@ -56,9 +56,8 @@ class Catalogue:
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        inputs.fill(SYNOPSIS, COLUMNS)
         with no_collections():
-            self.entries = list(map(Entry._make, inputs.kept(SYNOPSIS)))
+            self.entries = list(map(Entry._make, inputs.kept(SYNOPSIS, along=[COLUMNS])))
         #: Each session's rows in each block, in input order; and side by side with those, their keys and the index
         #: of their block in `entries`.
         self.parts: list[SessionSynopsis] = []

@@ -85,7 +85,7 @@ def run_groups(catalogue: Catalogue) -> Groups:
 
 def _family_ties(catalogue: Catalogue) -> Ties:
     # What a session reports may cover the other lanes that have its id.
-    yield from alike((key, key[1]) for key in dict.fromkeys(catalogue.keys) if key[1] is not None)
+    yield from alike((key, key[1]) for key in catalogue.keys if key[1] is not None)
     yield from _id_ties(catalogue)
     yield from _writer_ties(catalogue)
 

@@ -42,4 +42,4 @@ class Joined:
 def alike(keyed: Iterable[tuple[T, Hashable]]) -> Iterator[tuple[T, T]]:
     """Pairs that join the things with equal keys. A thing may come several times, with different keys."""
     first: dict[Hashable, T] = {}
-    return ((thing, other) for thing, key in keyed if (other := first.setdefault(key, thing)) is not thing)
+    return ((thing, other) for thing, key in keyed if (other := first.setdefault(key, thing)) != thing)

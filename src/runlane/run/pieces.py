@@ -67,8 +67,8 @@ def _whole(found: _Found) -> Iterator[Piece]:
 
 def _kept(query: Query) -> _Found:
     inputs, selector = query.inputs, Selector(query.inputs, query.condition)
-    inputs.fill(COLUMNS, SYNOPSIS)  # the synopsis is for the next question
-    return selector.with_selected(inputs.blocks(), inputs.kept(COLUMNS))
+    # The synopses are for the next question.
+    return selector.with_selected(inputs.blocks(), inputs.kept(COLUMNS, along=[SYNOPSIS]))
 
 
 def _scanned(query: Query, side_job: SideJob | None, with_calls: bool) -> _Found:

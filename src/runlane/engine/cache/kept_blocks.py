@@ -36,11 +36,13 @@ class KeptBlocks:
     def __init__(self, index: Index, runner: Runner) -> None:
         self._index, self._store, self._runner = index, index.store, runner
 
-    def results(self, scan: Scan, part: Part[Any], todo: Todo, known: Known) -> Iterator[Scanned]:
+    def results(
+        self, scan: Scan, part: Part[Any], todo: Todo, known: Known, along: Sequence[Part[Any]] = ()
+    ) -> Iterator[Scanned]:
         """The part's result for each block of `todo`. `scan` says how to read."""
         held = self._held(part, {log for log, _ in todo})
         new = [(log, b) for log, b in todo if b.number not in held[log] and (log, b.number) not in known]
-        made = self._made(scan, [part], new)
+        made = self._made(scan, [part, *along], new)
         for log, block in todo:
             if (log, block.number) in known:
                 yield known[log, block.number]
@@ -57,10 +59,6 @@ class KeptBlocks:
         held = [self._held(part, local) for part in parts]
         blocks = ((log, block) for log in local for block in log.blocks() if not log.is_open(block))
         return [(log, block) for log, block in blocks if not all(block.number in each[log] for each in held)]
-
-    def fill(self, scan: Scan, parts: Sequence[Part[Any]], todo: Todo) -> Iterator[object]:
-        """Keep the results of `parts`, and yield once for each block that is done."""
-        return self._made(scan, parts, todo)
 
     def holds_some(self, part: Part[Any], log: Log) -> bool:
         return bool(self._store.entries(_key(part.name, log)))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import accumulate
 from typing import Any, TypeVar
 
 from runlane.engine.cache.index import Index
@@ -127,24 +126,21 @@ class Inputs:
         return self._noticed(scan, todo, self._results(scan, todo, _usable(known, scan), here), blocks is None)
 
     def kept(
-        self, part: Part[R], blocks: Iterable[tuple[Log, Block]] | None = None, known: Known | None = None
+        self,
+        part: Part[R],
+        blocks: Iterable[tuple[Log, Block]] | None = None,
+        known: Known | None = None,
+        along: Sequence[Part[Any]] = (),
     ) -> Iterator[tuple[Log, Block, R]]:
-        """What `scan` gives for the part's job, which runs only on the blocks that are new or have changed."""
+        """What `scan` gives for the part's job, which runs only on the blocks that are new or have changed.
+
+        The parts `along` are made and kept for those blocks too, in the same scan. What that notices is kept with
+        each, so either all of them or none must read the rows' times.
+        """
         if (kept := self.kept_blocks) is None:
             return self.scan(part.job, every_row=part.every_row, blocks=blocks)
         scan, todo = self._scan(part.job, every_row=part.every_row), self.blocks() if blocks is None else list(blocks)
-        return self._noticed(scan, todo, kept.results(scan, part, todo, _usable(known, scan)), blocks is None)
-
-    def fill(self, *parts: Part[Any]) -> None:
-        """Bring the index up to date for several parts, decoding each block once. Without an index, do nothing.
-
-        What the scan notices is kept with each part, so either all of them or none must read the rows' times.
-        """
-        if kept := self.kept_blocks:
-            todo = kept.lacking(parts, self.logs)
-            done = list(accumulate(block.end - block.start for _, block in todo))
-            for _, size in zip(kept.fill(self._scan(None), parts, todo), done):
-                self.options.tick(size, done[-1])
+        return self._noticed(scan, todo, kept.results(scan, part, todo, _usable(known, scan), along), blocks is None)
 
     def version(self, log: Log) -> bytes:
         """Changes whenever the log's name, lane or rows do, those of its open steps included."""

@@ -108,7 +108,8 @@ class Like(OnName, frozen=True):
 
     def test(self, rows: Rows) -> Column:
         column = values_of(rows, self.name)
-        return list(map(set(filter(self.fits, set(column))).__contains__, column))
+        fitting = {self.pattern} if _GLOB_MARKS.isdisjoint(self.pattern) else set(filter(self.fits, set(column)))
+        return list(map(fitting.__contains__, column))
 
     def fits(self, value: str | None) -> bool:
         return value is not None and (value == self.pattern or fnmatchcase(value, self.pattern))
