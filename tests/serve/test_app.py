@@ -2,15 +2,19 @@
 
 import json
 import os
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
+from formats.test_hermes import SCHEMA
 from report.pages import everything_in, named_packs
 from serve.apps import job, span
 
 import runlane
+from runlane.engine.follow.changes import Changes
+from runlane.sources.find import find
 
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -218,6 +222,39 @@ def test_an_event_comes_when_a_step_opens_though_no_row_is_written(serve, tmp_pa
         with events(app) as coming, log.step("thinking"):
             next(runs for runs in coming if runs)
             assert (run["verdict"], "thinking" in json.dumps(app.data(f"run/{run['id']}"))) == ("running", True)
+
+
+@pytest.mark.parametrize("given", ["agent", "agent/state.db"])
+def test_a_database_is_followed_though_its_agent_writes_only_beside_it(serve, tmp_path, given):
+    (tmp_path / "agent").mkdir()
+    with closing(sqlite3.connect(tmp_path / "agent/state.db", isolation_level=None)) as hermes:
+
+        def begin(session):
+            hermes.execute("INSERT INTO sessions VALUES (?, 'cli', 'm1', 1779638601, NULL, 130, 0.75)", [session])
+
+        hermes.executescript(f"PRAGMA journal_mode=WAL; {SCHEMA}")
+        begin("first")
+        app = serve(tmp_path / given)
+        [first] = app.runs()
+        with events(app) as coming:
+            begin("second")
+
+            assert next(coming) == [first["id"]]
+        assert len(app.runs()) == 2
+
+
+def test_an_old_file_among_many_is_noticed_without_a_whole_look(write_log, tmp_path, monkeypatch):
+    monkeypatch.setattr("runlane.engine.follow.changes._REST", 10**9)
+    paths = [write_log(f"logs/{number:03}.jsonl", job("otters")) for number in range(400)]
+    changes = Changes(lambda: find([str(tmp_path / "logs")]))
+    changes.look()
+    assert not any(changes.is_worth_a_look() for _ in range(5))
+
+    append(paths[200], {})
+
+    assert changes.is_worth_a_look(favoured=[str(paths[200])])
+    assert any(changes.is_worth_a_look() for _ in range(3))
+    assert (changes.look(), changes.look()) == ({str(paths[200])}, set())
 
 
 def test_a_slow_run_holds_up_no_other_request(serve, logs, tmp_path, monkeypatch):

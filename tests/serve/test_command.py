@@ -1,13 +1,18 @@
 """`runlane serve`, as a user starts and stops it."""
 
+import json
+import os
 import re
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from serve.apps import job, span
+
+from runlane.engine.scan.pool import cores
 
 
 def test_it_prints_one_address_and_listens_on_loopback_alone(command, logs):
@@ -26,7 +31,7 @@ def test_it_prints_one_address_and_listens_on_loopback_alone(command, logs):
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM"])
 def test_ctrl_c_ends_it_quietly_although_a_page_listens(command, logs, ending):
     number = getattr(signal, ending)
-    app = command(logs, "--no-open", "--port", 0, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    app = command(logs, "--no-open", "--port", 0)
     app.runs(), app.get("/nowhere"), app.http.get("/")
 
     with app.http.stream("GET", "/events", params={"token": app.token}):
@@ -34,6 +39,24 @@ def test_ctrl_c_ends_it_quietly_although_a_page_listens(command, logs, ending):
         assert app.process.communicate(timeout=30) == ("", "")
 
     assert app.process.returncode == 128 + number
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_is_quiet_while_workers_start(command, write_log):
+    psutil = pytest.importorskip("psutil")
+    if cores() == 1:
+        pytest.skip("no workers are started on one core")
+    large = write_log("large.jsonl", [json.dumps(job("otters", output="x " * 500)[0])] * 20_000)
+    app = command(large, "--no-open", "--port", 0, "--no-cache", start_new_session=True)
+    server = psutil.Process(app.process.pid)
+
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(app.runs)
+        while len(server.children()) < 3:  # two keep track of the others
+            assert not wait([asked], 0.01).done
+        os.killpg(server.pid, signal.SIGINT)
+
+        assert app.process.communicate(timeout=30) == ("", "")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a shell script")

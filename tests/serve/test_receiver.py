@@ -46,8 +46,8 @@ def stored(folder):
 
 
 def rows(path):
-    found = (event.row | {"source_line": 0} for event in runlane.load(path, strict=True))
-    return sorted(found, key=lambda row: row.get("span_id", ""))
+    found = (event.row | {"source_line": 0, "lane": None} for event in runlane.load(path, strict=True))
+    return sorted(found, key=lambda row: (row.get("span_id", ""), row["run_id"]))
 
 
 def refusal(answer, kind):
@@ -194,6 +194,24 @@ def test_a_trace_is_not_called_ok_until_its_root_has_come(app):
     assert [(run["id"], run["verdict"], run["title"]) for run in app.runs()][-1] == (waiting, "ok", "root")
 
 
+def test_two_runs_of_one_program_are_in_its_lane_whichever_log_holds_them(serve, folder):
+    for trace in (1, 2):
+        app = serve(otlp=folder)
+        app.export(span(trace, 2, 1, "search", trace * 10), span(trace, 1, at=trace * 10))
+        app.close()
+
+    assert {event.lane for event in runlane.load(folder)} == {"shop"}
+    assert runlane.diff(*folder.glob("*.jsonl")).same
+
+
+def test_a_search_tells_which_span_of_a_line_it_found(app):
+    app.export(span(1, 2, 1, "second", 2), span(1, 3, 1, "third", 3), span(1, 1, name="first"))
+
+    found = [app.data("search", q=word)["runs"][0]["n"] for word in ("first", "second", "third")]
+
+    assert found == [None, 2, 3]
+
+
 def test_spans_in_any_order_twice_over_and_across_restarts_add_up_as_one_file_of_them(serve, folder, write_log):
     def trace(number):
         usage = {"gen_ai.request.model": "m1", "gen_ai.usage.input_tokens": number, "filler": "x " * 10_000}
@@ -211,7 +229,7 @@ def test_spans_in_any_order_twice_over_and_across_restarts_add_up_as_one_file_of
         app.close()
 
     assert len(list(folder.glob("*.jsonl"))) > 4
-    assert runlane.load(folder).stats().data() == runlane.load(write_log("one.jsonl", [request(*spans)])).stats().data()
+    assert rows(folder) == rows(write_log("one.jsonl", [request(*spans)]))
     assert sum(event.input_tokens or 0 for event in runlane.load(folder)) == sum(range(1, 41))
 
 

@@ -32,10 +32,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from runlane.engine.scan.pool import kill_workers
     from runlane.serve import Server
 
     trace = arguments.open_trace(args, _paths(args))
     console.PROGRESS.stop()
+    args.resources.callback(kill_workers)
     with Server(trace, port=args.port, otlp=args.otlp, content=args.content) as server:
         if args.otlp:
             console.notify(f"receiving spans into {args.otlp}; set OTEL_EXPORTER_OTLP_ENDPOINT={server.endpoint}")

@@ -22,24 +22,30 @@ _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
-    spans, roots = [], _Roots()
+    spans, roots, is_received = [], _Roots(), False
     for line, record in records:
         batches = first(otlp_request(record), "resourceSpans", "resource_spans", "batches")
+        is_received |= WHOLE_TRACES in record
         if not isinstance(batches, list):
             yield other(record, line)
         for batch in objects(batches):
             service = string(plain_attributes(mapping(batch, "resource").get("attributes")).get("service.name"))
             for scope in objects(first(batch, "scopeSpans", "scope_spans", "instrumentationLibrarySpans")):
                 for span in objects(scope.get("spans")):
-                    if WHOLE_TRACES in record:
+                    if is_received:
                         roots.add(span)
                     attributes = plain_attributes(span.get("attributes"))
                     if own := carried_row(attributes, span.get("traceId"), span.get("spanId"), line):
                         yield own
                     else:
                         spans.append(_span(span, attributes, service, line))
-    yield from settle(spans)
+    yield from settle(spans, _service_of if is_received else None)
     yield from roots.missing(spans)
+
+
+def _service_of(span: Row) -> str:
+    """The receiver names a file for a moment. As a lane, that name would tell two runs of one program apart."""
+    return (span.get("service") or "").removeprefix("unknown_service:") or "spans"
 
 
 class _Roots:

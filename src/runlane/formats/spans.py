@@ -1,7 +1,7 @@
 """Rules for formats that are trees of spans: nothing counts twice, and an agent inside another gets a lane."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -31,8 +31,11 @@ def nanosecond_times(start: object, end: object) -> Row:
     return times | known(duration_ms=(ended - began) / 1e6 if ended and ended >= began else None)
 
 
-def settle(spans: list[Row]) -> Iterator[Row]:
-    """Takes the spans of a whole file, since a parent may come anywhere in it."""
+def settle(spans: list[Row], lane_of: Callable[[Row], str] | None = None) -> Iterator[Row]:
+    """Takes the spans of a whole file, since a parent may come anywhere in it.
+
+    `lane_of` gives the lane of a span that is in no inner agent. By default that is its file's.
+    """
     spans = [span for span in spans if RUN_VERDICT not in span.get("attributes", ())]
     spans = list({span.get("call_key", index): span for index, span in enumerate(spans)}.values())
     by_id = {(span.get("run_id"), span["span_id"]): span for span in spans if "span_id" in span}
@@ -51,6 +54,10 @@ def settle(spans: list[Row]) -> Iterator[Row]:
             if nested or "agent" in child:
                 in_agent.add(id(child))
             downwards.append(child)
+
+    if lane_of:
+        for span in spans:
+            span["lane"] = span.get("lane") or lane_of(span)
 
     inner: dict[int, Inside] = {}
     for span in reversed(downwards):

@@ -16,7 +16,8 @@ from runlane.model.errors import RunlaneError
 from runlane.run.sharing import Sharing
 from runlane.serve.events import Announcer
 from runlane.serve.guard import Gatekeeper
-from runlane.serve.library import Library, NoSuchPack
+from runlane.serve.library import Library
+from runlane.serve.served_logs import NotFound
 from runlane.views.html.page import served_page
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def _off_the_loop(answer: Callable[[Request], Response]) -> Callable[[Request], 
         try:
             return await to_thread.run_sync(answer, request, abandon_on_cancel=True)
         except RunlaneError as error:
-            return PlainTextResponse(_masked(str(error)), 404 if isinstance(error, NoSuchPack) else 422)
+            return PlainTextResponse(_masked(str(error)), 404 if isinstance(error, NotFound) else 422)
 
     return endpoint
 

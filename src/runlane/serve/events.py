@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import suppress
 
 from runlane.model import jsontext
-from runlane.model.errors import RunlaneError
 from runlane.serve.library import Library
 
 _GLANCE_SECONDS = 0.1
@@ -59,9 +58,9 @@ class Announcer:
         """Name at once the runs that a changed file is known to be a part of."""
         while not self._is_closed.is_set():
             began = time.thread_time()
-            self._library.forget_unused(is_watched=bool(self._listeners))
+            self._library.tidy(is_watched=bool(self._listeners))
             if not self._listeners:
-                self._is_heard.wait(5)
+                self._is_heard.wait(2)
                 self._is_heard.clear()
             elif (changed := self._library.changed_runs()) is not None:
                 self._announce(changed)
@@ -74,7 +73,7 @@ class Announcer:
         while self._has_changes.wait() and not self._is_closed.wait(max(_REGROUP_SECONDS, rest)):
             self._has_changes.clear()
             began = time.monotonic()
-            with suppress(RunlaneError):  # a page that asks is told
+            with suppress(Exception):  # a page that asks for the list is told
                 if (changed := self._library.regrouped_runs()) is None or changed:
                     self._announce(changed)
             rest = _REST * (time.monotonic() - began)

@@ -1,56 +1,37 @@
 """What the pages ask for, by name."""
 
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
-from runlane.diagnose.diagnosis import diagnose
-from runlane.model.errors import RunlaneError
 from runlane.model.memory import release_freed_memory
 from runlane.run.sharing import Sharing
+from runlane.serve.latest import Latest
+from runlane.serve.open_runs import OpenRuns, one_run, title_of
 from runlane.serve.search import search_runs
-from runlane.serve.served_logs import NoLogs, ServedLogs
+from runlane.serve.served_logs import NoLogs, NotFound, ServedLogs
 from runlane.trace import Trace, diff
-from runlane.trends.entries import entries
 from runlane.views.html.diff_page import DiffPage
 from runlane.views.html.list.packs import ListPacks
-from runlane.views.html.run_packs import RunPacks
 from runlane.views.style import printable
 
-T = TypeVar("T")
+R = TypeVar("R")
 
-_MOST_OPEN_RUNS = 4
-_UNUSED_SECONDS = 20
-
-
-class NoSuchPack(RunlaneError):
-    pass
-
-
-class _Latest(Generic[T]):
-    """A value that is made again when it is asked for at a later version. Threads that ask at once make it once."""
-
-    def __init__(self, make: Callable[[], T]) -> None:
-        self._make, self._lock, self._version = make, threading.Lock(), -1
-        self.value: T | None = None
-
-    def at(self, version: int) -> T:
-        with self._lock:
-            if self.value is None or self._version < version:
-                self.value, self._version = self._make(), version
-            return self.value
+#: Memory is given back after this much quiet, or else after this long.
+_QUIET_SECONDS, _BUSY_SECONDS = 2, 10
 
 
 class _Listed:
+    """The list of the runs in `trace`, which is None while there are no logs."""
+
     def __init__(self, trace: Trace | None, content: bool, notes: Sequence[str]) -> None:
         self.runs = trace.runs().runs if trace else []
         inputs = trace.query.inputs if trace else None
-        sharing = Sharing(inputs)
+        sharing = Sharing.from_index(inputs) if inputs else Sharing()
         self._packs = ListPacks(self.runs, inputs.reading.zone if inputs else None, sharing, content)
         self.pack = self._packs.runs(notes=[printable(sharing.value(note)) for note in notes])
         self._lock = threading.Lock()
@@ -60,61 +41,42 @@ class _Listed:
             return self._packs.trends(by)
 
 
-class _OpenRun:
-    def __init__(self, id: str, trace: Trace, content: bool) -> None:
-        run = _run(id, trace)
-        sharing = Sharing(run.query.inputs)
-        self.packs = RunPacks(id, run.table, diagnose(run.table), sharing, content, _title(run, sharing, content))
-        self.files = {log.name for log in run.query.inputs.logs}
-        self.lock = threading.Lock()
-
-
 class Library:
-    """The packs of the served logs. Any thread may use this, and waits only for another that wants the same run."""
+    """The packs of the served logs. Any thread may use this, and waits only for another that wants the same pack."""
 
     def __init__(self, logs: ServedLogs, content: bool) -> None:
         self._logs, self._content = logs, content
-        self._list = _Latest(self._read_list)
-        #: By id, the runs that were asked for lately, each with the time of that. The latest is last.
-        self._open: dict[str, tuple[_Latest[_OpenRun], float]] = {}
-        self._open_lock = threading.Lock()
+        self._list, self._open = Latest(self._read_list), OpenRuns(logs, content)
         self._grouping: dict[str, object] | None = None
-        self._worked_at: float | None = None
+        self._released_at = time.monotonic()
 
     def pack(self, name: str, query: Mapping[str, str]) -> Any:
         """The JSON value of `GET /data/NAME`."""
-        try:
-            match name.split("/"):
-                case ["runs"]:
-                    return self._runs().pack
-                case ["trends"]:
-                    return self._runs().trends(query.get("by") or None)
-                case ["search"]:
-                    return self._search(query.get("q", ""))
-                case ["compare", old, new]:
-                    return self._ask(partial(self._diff_page, old, new)).pack()
-                case ["run", id, *part]:
-                    return self._run_pack(id, part, query.get("q", ""))
-            raise NoSuchPack("there is no such data")
-        finally:
-            self._worked_at = time.monotonic()
+        match name.split("/"):
+            case ["runs"]:
+                return self._listed().pack
+            case ["trends"]:
+                return self._listed().trends(query.get("by") or None)
+            case ["search"]:
+                return self._search(query.get("q", ""))
+            case ["compare", old, new]:
+                return self._ask(lambda trace: self._diff_page(old, new, trace).pack())
+            case ["run", id, *part]:
+                return self._open.pack(id, part, query.get("q", ""))
+        raise NotFound("there is no such data")
 
     def offline_page(self, query: Mapping[str, str]) -> tuple[str, str]:
         """A name for the file, and the page: of one `run`, of two to `compare`, or else of all."""
-        try:
-            if "compare" in query:
-                old, _, new = query["compare"].partition(",")
-                html = self._ask(lambda trace: self._diff_page(old, new, trace).html())
-                return f"runlane-diff-{old}-{new}", html
-            if id := query.get("run"):
-                return f"runlane-{id}", self._ask(lambda trace: _run(id, trace).report(content=self._content).html())
-            return "runlane-runs", self._ask(lambda trace: trace.report(content=self._content).html())
-        finally:
-            self._worked_at = time.monotonic()
+        if "compare" in query:
+            old, _, new = query["compare"].partition(",")
+            return f"runlane-diff-{old}-{new}", self._ask(lambda trace: self._diff_page(old, new, trace).html())
+        if id := query.get("run"):
+            return f"runlane-{id}", self._ask(lambda trace: one_run(id, trace).report(content=self._content).html())
+        return "runlane-runs", self._ask(lambda trace: trace.report(content=self._content).html())
 
     def changed_runs(self) -> set[str] | None:
         """The runs known to have rows in the files that changed since this was last asked. None if no file did."""
-        files = {id: run.value.files for id, (run, _) in self._open.copy().items() if run.value}
+        files = self._open.files()
         changed = self._logs.take_changes([os.path.abspath(name) for names in files.values() for name in names])
         if not changed:
             return None
@@ -124,31 +86,27 @@ class Library:
 
     def regrouped_runs(self) -> set[str] | None:
         """The runs that came or went, or whose files or verdict changed, since this was last asked. At first, None."""
-        before, now = self._grouping, {entry.id: (entry.files, entry.verdict) for entry in self._runs().runs}
+        before, now = self._grouping, {entry.id: (entry.files, entry.verdict) for entry in self._listed().runs}
         self._grouping = {**now}
         if before is None:
             return None
         changed = {id for id in {*before, *now} if before.get(id) != now.get(id)}
         # A page may know its run by an id that the run had earlier.
-        return changed | (self._open.copy().keys() - now.keys()) if changed else changed
+        return changed | (self._open.files().keys() - now.keys()) if changed else changed
 
-    def forget_unused(self, is_watched: bool) -> None:
-        """Let go of the runs that were not asked for lately, but for the last while a page `is_watched`."""
-        now = time.monotonic()
-        with self._open_lock:
-            older = list(self._open)[: -1 if is_watched else None]
-            unused = [id for id in older if now - self._open[id][1] > _UNUSED_SECONDS]
-            for id in unused:
-                del self._open[id]
-        if unused or (self._worked_at and now - self._worked_at > 2):
-            self._worked_at = None
+    def tidy(self, is_watched: bool) -> None:
+        """Free what is no longer needed. While a page `is_watched`, the run that was last asked for is."""
+        now, asked_at = time.monotonic(), self._logs.asked_at
+        is_due = now - asked_at > _QUIET_SECONDS or now - self._released_at > _BUSY_SECONDS
+        if self._open.forget_unused(keeps_last=is_watched) or (is_due and asked_at > self._released_at):
             release_freed_memory()
+            self._released_at = now
 
-    def _ask(self, question: Callable[[Trace], T]) -> T:
+    def _ask(self, question: Callable[[Trace], R]) -> R:
         self._logs.version()
         return self._logs.ask(question)
 
-    def _runs(self) -> _Listed:
+    def _listed(self) -> _Listed:
         return self._list.at(self._logs.version())
 
     def _read_list(self) -> _Listed:
@@ -156,57 +114,16 @@ class Library:
             return self._logs.ask(lambda trace: _Listed(trace, self._content, self._logs.notes()))
         return _Listed(None, self._content, self._logs.notes())
 
-    def _search(self, text: str) -> dict[str, Any]:
+    def _search(self, words: str) -> dict[str, Any]:
         if not self._content:
             return {"runs": [], "note": "what the runs say is left out"}
         with suppress(NoLogs):
-            return {"runs": self._ask(partial(search_runs, text))}
+            return {"runs": self._ask(partial(search_runs, words))}
         return {"runs": []}
 
     def _diff_page(self, old: str, new: str, trace: Trace) -> DiffPage:
-        before, after = _run(old, trace), _run(new, trace)
+        before, after = one_run(old, trace), one_run(new, trace)
         changes = diff(before, after)
         sharing = changes.comparison.runs[0].sharing
-        titles = _title(before, sharing, self._content), _title(after, sharing, self._content)
+        titles = title_of(before, sharing, self._content), title_of(after, sharing, self._content)
         return DiffPage(changes, self._content, titles)
-
-    def _run_pack(self, id: str, part: list[str], text: str) -> Any:
-        # A chunk or a search goes by the steps' numbers in the outline that the page has, however the logs have grown.
-        is_outline = part in ([], ["chat"])
-        run = self._open_run(id, self._logs.version() if is_outline or id not in self._open else 0)
-        name = "/".join(["run", id, *part])
-        with run.lock:
-            try:
-                return run.packs.search(text) if part == ["search"] else run.packs.pack(name)
-            except KeyError:
-                if name in run.packs.names():
-                    raise
-        raise NoSuchPack("this run has no such data")
-
-    def _open_run(self, id: str, version: int) -> _OpenRun:
-        with self._open_lock:
-            run, _ = self._open.pop(id, (None, 0))
-            run = run or _Latest(lambda: self._logs.ask(lambda trace: _OpenRun(id, trace, self._content)))
-            self._open[id] = run, time.monotonic()
-            for oldest in list(self._open)[:-_MOST_OPEN_RUNS]:
-                del self._open[oldest]
-        try:
-            return run.at(version)
-        except NoLogs as error:
-            raise NoSuchPack(error.cause) from error
-
-
-def _title(run: Trace, sharing: Sharing, content: bool) -> str:
-    """What the list calls a run."""
-    return next(iter(ListPacks(entries(run.table), None, sharing, content).titles().values()))
-
-
-def _run(id: str, trace: Trace) -> Trace:
-    try:
-        if not re.fullmatch("[0-9a-f]+", id):
-            raise NoSuchPack("that is not a run's id")
-        return trace.run(id)
-    except RunlaneError as error:
-        if error.cause.startswith("no run has the id"):
-            raise NoSuchPack(error.cause) from error
-        raise

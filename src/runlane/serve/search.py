@@ -10,12 +10,12 @@ from typing import Any
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.diagnose.run_ids import run_ids
 from runlane.engine.select.prefilter import hiding_escapes, needle
-from runlane.model import jsontext
+from runlane.model import figures, jsontext
 from runlane.model.event import Rows
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
 from runlane.trace import Trace
-from runlane.views.html.names import Files
+from runlane.views.html.listing import Listing
 
 _BEFORE, _AFTER = 40, 120
 
@@ -33,15 +33,22 @@ def search_runs(text: str, trace: Trace) -> list[dict[str, Any]]:
     if not suspects:
         return []
     files = {name for run in suspects for name in _files(run)}
-    sharing = Sharing(table.inputs.only([log for log in table.inputs.logs if log.name in files]))
+    sharing = Sharing.from_index(table.inputs.only([log for log in table.inputs.logs if log.name in files]))
+    whole = table.without_selection()
     return [
-        {
-            "id": run_ids(run)[0],
-            "step": f"{sharing.name(Files(_files(run)).relative[table.text.file(row)])}:{table.text.line(row)}",
-            "text": excerpt,
-        }
+        {"id": run_ids(run)[0], **_address(whole, run, row, sharing), "text": excerpt}
         for run, row, excerpt in _first_hits(table, suspects, sharing, words)
     ]
+
+
+def _address(table: RunTable, run: Run, row: int, sharing: Sharing) -> dict[str, Any]:
+    """What a run's page calls a row's step: its place, and which it is of the steps that one line holds."""
+    listing = Listing(table, (doubt.file for doubt in run.doubts), run.sessions)
+    if (step := listing.step_of.get(row)) is None:
+        return {"step": None}
+    places = list(zip(listing.step_files, listing.lines))
+    (file, line), earlier = places[step], places[:step].count(places[step])
+    return {"step": figures.place(sharing.name(file), line), "n": earlier + 1 if earlier else None}
 
 
 def _first_hits(

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
@@ -20,7 +21,11 @@ from runlane.trace import Trace
 R = TypeVar("R")
 
 
-class NoLogs(RunlaneError):
+class NotFound(RunlaneError):
+    """What was asked for does not exist."""
+
+
+class NoLogs(NotFound):
     """The paths hold no log yet."""
 
 
@@ -35,6 +40,8 @@ class ServedLogs:
         self._changes, self._lock = Changes(self._files.find), threading.Lock()
         self._changes.look()
         self._version = 0
+        #: When a question was last answered, by `time.monotonic`.
+        self.asked_at = 0.0
         self._untold: set[str] = set()
         #: By name, each file that could not be read: as it then stood, and why.
         self._refused: dict[str, tuple[Source, RunlaneError]] = {}
@@ -71,6 +78,8 @@ class ServedLogs:
                     raise
                 self._refused[source.name] = source, error
                 self.version()  # a file that was rewritten meanwhile is tried again
+            finally:
+                self.asked_at = time.monotonic()
 
     def notes(self) -> list[str]:
         """A sentence for what is left out, which may hold secrets."""

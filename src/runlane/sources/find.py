@@ -37,7 +37,7 @@ class Source(msgspec.Struct):
     is_brought: bool = False
 
 
-#: Is given the error of each folder or file within a folder that cannot be listed.
+#: Is given the error of each folder that cannot be listed, in place of its being raised.
 OnUnlisted = Callable[[RunlaneError], None] | None
 
 
@@ -88,7 +88,8 @@ def _expand(path: str, on_unlisted: OnUnlisted) -> Iterator[Source]:
     elif path.startswith("~") and os.path.expanduser(path) != path:
         yield from _expand(os.path.expanduser(path), on_unlisted)
     elif _GLOB.search(path):
-        yield from {source.path: source for source in _glob(path)}.values()  # `**/*` meets a file and its folder
+        # `**/*` meets a file and its folder
+        yield from {source.path: source for source in _glob(path, on_unlisted)}.values()
     else:
         raise RunlaneError("no such file or folder", path, hint=_nearest_file(path))
 
@@ -103,8 +104,14 @@ def _source(path: str, named: bool, hidden: Sequence[str] | None = None) -> Sour
 
 def _walk(folder: str, roots: list[str] | None = None, on_unlisted: OnUnlisted = None) -> Iterator[Source]:
     roots = roots or [folder]
-    with os_errors(folder):
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    try:
+        with os_errors(folder):
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except RunlaneError as error:
+        if on_unlisted is None or isinstance(error.__cause__, FileNotFoundError):
+            raise
+        on_unlisted(error)
+        return
     hidden = [entry.name for entry in entries if entry.name.startswith(".")]
     for entry in entries:
         path = entry.name if folder == "." else entry.path
@@ -118,10 +125,8 @@ def _walk(folder: str, roots: list[str] | None = None, on_unlisted: OnUnlisted =
                 yield from _walk(path, roots, on_unlisted)
             elif entry.is_file():
                 yield _source(path, named=False, hidden=hidden)
-        except RunlaneError as error:
-            if on_unlisted and not isinstance(error.__cause__, FileNotFoundError):
-                on_unlisted(error)
-            elif os.path.exists(path):  # a running job's temporary files come and go
+        except RunlaneError:
+            if os.path.exists(path):  # a running job's temporary files come and go
                 raise
 
 
@@ -131,7 +136,7 @@ def _leads_elsewhere(link: str, roots: Sequence[str]) -> bool:
     return not any(target.startswith(root) or root.startswith(target) for root in searched)
 
 
-def _glob(pattern: str) -> Iterator[Source]:
+def _glob(pattern: str, on_unlisted: OnUnlisted) -> Iterator[Source]:
     from glob import glob
 
     matches = sorted(glob(pattern, recursive=True))
@@ -141,7 +146,7 @@ def _glob(pattern: str) -> Iterator[Source]:
         if os.path.isfile(path):
             yield _source(path, named=False)
         elif os.path.isdir(path) and not pattern.endswith("**"):
-            yield from _walk(path)
+            yield from _walk(path, on_unlisted=on_unlisted)
 
 
 def _nearest_file(path: str) -> str:

@@ -17,6 +17,7 @@ _AGEING_SECONDS = 5
 _LATEST, _IN_TURN = 16, 150
 #: A whole look is due after this many times as long as the last one took, whatever the glances saw.
 _REST = 400
+_WAL = "-wal"
 
 
 class Changes:
@@ -27,7 +28,7 @@ class Changes:
         self.sources: list[Source] = []
         #: By a file's name, all that is known of it and of its writers.
         self._states: dict[str, object] = {}
-        #: By path: each file's and folder's stamp, and what each living writer has open.
+        #: By path: each file's and folder's stamp, and the state of each file beside a log that may still change.
         self._stamps: dict[str, object] = {}
         self._living: dict[str, object] = {}
         self._latest: list[str] = []
@@ -41,13 +42,14 @@ class Changes:
         # The steps that are open in a log that was named by a link are kept beside its target.
         paths = [os.path.realpath(each.path) if each.named else each.path for each in self.sources]
         folders = {os.path.dirname(path) for path in paths}
-        writers = self._writers(folders)
-        self._states = {
-            each.name: (each.identity, each.size, each.stamp, writers.get(path))
-            for each, path in zip(self.sources, paths)
-        }
         stamps = {folder: _stamp(folder) for folder in {*folders, *map(os.path.dirname, folders)}}
         stamps |= {each.path: each.stamp for each in self.sources}
+        beside = self._beside(folders)
+        self._states = {
+            each.name: (each.identity, each.size, each.stamp, beside.get(path))
+            for each, path in zip(self.sources, paths)
+            if not path.endswith((_WAL, "-shm"))  # which reading a database changes too
+        }
         self._stamps, self._in_turn = {**stamps}, cycle(stamps)
         self._latest = nlargest(_LATEST, stamps, key=lambda path: stamps[path] or ())
         self._due = time.monotonic() + _REST * (time.thread_time() - began)
@@ -60,18 +62,18 @@ class Changes:
         return (
             time.monotonic() >= self._due
             or any(_stamp(path) != stamps[path] for path in paths if path in stamps)
-            or any(_writer_state(path) != state for path, state in self._living.items())
+            or any(_state_beside(path) != state for path, state in self._living.items())
         )
 
-    def _writers(self, folders: Collection[str]) -> dict[str, list[object]]:
-        """By a log's path, the state of each writer that has a hidden file for it."""
+    def _beside(self, folders: Collection[str]) -> dict[str, list[object]]:
+        """By a log's path, the state of each file that adds to it: a writer's open steps, or SQLite's latest rows."""
         found: dict[str, list[object]] = {}
         self._living = {}
         for folder in folders:
             with suppress(OSError):
-                for name in sorted(name for name in os.listdir(folder) if name.startswith(".")):
-                    if log_name := log_name_of(name):
-                        state = _writer_state(path := os.path.join(folder, name))
+                for name in sorted(os.listdir(folder)):
+                    if log_name := name.removesuffix(_WAL) if name.endswith(_WAL) else log_name_of(name):
+                        state = _state_beside(path := os.path.join(folder, name))
                         found.setdefault(os.path.join(folder, log_name), []).append((name, state))
                         if state is not False:
                             self._living[path] = state
@@ -86,8 +88,10 @@ def _stamp(path: str) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_ctime_ns
 
 
-def _writer_state(path: str) -> object:
-    """False for a writer that is dead, whose file changes no more, and None for one that has yet to write."""
+def _state_beside(path: str) -> object:
+    """False for the file of a dead writer, which changes no more, and None for one that holds nothing yet."""
+    if path.endswith(_WAL):
+        return (stamp := _stamp(path)) and stamp[0]
     writer = read_writer(path)
     if writer is None or not writer.running:
         return writer and False

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from runlane.model.errors import RunlaneError
 
@@ -23,6 +23,8 @@ R = TypeVar("R")
 _BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 _MOST_WORKERS = 16
 _TASK_BYTES = 8 << 20
+#: The pools of spawned workers that are at work now.
+_SPAWNED: set[Any] = set()
 
 
 def cores() -> int:
@@ -83,18 +85,37 @@ def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from map(task, items)
         return
     pool = loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),))
+    _SPAWNED.add(pool)
+    if threading.current_thread() is not threading.main_thread() and sys.platform != "win32":
+        from multiprocessing import resource_tracker
+
+        # Workers inherit this, or a Ctrl-C while they start would have each print a traceback.
+        resource_tracker.ensure_running()  # which would undo it
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield from _in_order(pool, task, items, 2 * cores(), deque())
     except loky.BrokenProcessPool as error:
         raise _worker_killed() from error
     except (KeyboardInterrupt, SystemExit):
-        # A worker may die halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
-        # loky has no public way to close that end.
-        pool._result_queue._writer.close()
-        pool.shutdown(kill_workers=True)
+        _kill(pool)
         raise
     finally:
+        _SPAWNED.discard(pool)
         pool.shutdown()
+
+
+def kill_workers() -> None:
+    """End the workers of every thread. A program that is about to exit would else wait for their tasks."""
+    for pool in _SPAWNED.copy():
+        _kill(pool)
+
+
+def _kill(pool: Any) -> None:
+    # A worker may die halfway through a message. While we hold its end of the pipe, the pool waits for the rest.
+    # loky has no public way to close that end.
+    if results := pool._result_queue:
+        results._writer.close()
+    pool.shutdown(kill_workers=True)
 
 
 def _worker_killed() -> RunlaneError:
