@@ -64,6 +64,20 @@ def test_a_saved_report_holds_the_packs_that_are_served(serve, logs):
     assert named_packs(app.get("/report").text)["trends"] == app.data("trends")
 
 
+def test_runs_that_share_a_file_are_opened_compared_and_saved_apart(serve, write_log):
+    rows = [row for at, name in enumerate(("otters", "beavers", "voles")) for row in job(name, at * 60, args=name * 2)]
+    app = serve(write_log("agent.jsonl", rows))
+    old, new = ids(app)["otters"], ids(app)["beavers"]
+
+    compared = app.data(f"compare/{old}/{new}")
+
+    assert (compared["old"], compared["new"], compared["same"]) == ("otters", "beavers", False)
+    assert "voles" not in json.dumps([compared, app.data(f"run/{old}"), app.data(f"run/{old}/steps/0")])
+    assert "voles" not in everything_in(app.get("/report", run=old).text)
+    assert list(named_packs(app.get("/report", compare=f"{old},{new}").text).values()) == [compared]
+    assert app.data(f"compare/{old}/{old}")["same"]
+
+
 def test_what_does_not_exist_is_404_and_a_bad_question_gets_runlanes_words(serve, logs):
     app = serve(logs)
     id = ids(app)["otters"]
@@ -165,6 +179,7 @@ def test_a_file_that_cannot_be_read_takes_no_other_run_down(serve, logs, write_l
     app = serve(logs)
 
     assert verdicts(app) == {"beavers": "ok", "otters": "unknown"}
+    assert "worker.jsonl" in json.dumps(app.data(f"run/{ids(app)['otters']}"))
     assert len(app.data("search", q="dams")["runs"]) == 1
     assert any("worker.jsonl" in notice for notice in app.notices)
 

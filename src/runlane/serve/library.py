@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from runlane.diagnose.diagnosis import diagnose
 from runlane.model.memory import release_freed_memory
 from runlane.run.sharing import Sharing
 from runlane.serve.latest import Latest
@@ -122,8 +123,8 @@ class Library:
         return {"runs": []}
 
     def _diff_page(self, old: str, new: str, trace: Trace) -> DiffPage:
-        before, after = one_run(old, trace), one_run(new, trace)
-        changes = diff(before, after)
+        runs = one_run(old, trace), one_run(new, trace)
+        changes = diff(*runs)
         sharing = changes.comparison.runs[0].sharing
-        titles = title_of(before, sharing, self._content), title_of(after, sharing, self._content)
-        return DiffPage(changes, self._content, titles)
+        before, after = (title_of(diagnose(run.table, with_warnings=False), sharing, self._content) for run in runs)
+        return DiffPage(changes, self._content, (before, after))

@@ -6,13 +6,13 @@ import time
 from functools import partial
 from typing import Any
 
-from runlane.diagnose.diagnosis import diagnose
+from runlane.diagnose.diagnosis import Diagnosis, diagnose
 from runlane.model.errors import RunlaneError
 from runlane.run.sharing import Sharing
 from runlane.serve.latest import Latest
 from runlane.serve.served_logs import NotFound, ServedLogs
 from runlane.trace import Trace
-from runlane.trends.entries import entries
+from runlane.trends.entries import describe
 from runlane.views.html.list.packs import ListPacks
 from runlane.views.html.run_packs import RunPacks
 
@@ -24,7 +24,8 @@ class _OpenRun:
     def __init__(self, id: str, content: bool, trace: Trace) -> None:
         run = one_run(id, trace)
         sharing = Sharing.from_index(run.query.inputs)
-        self.packs = RunPacks(id, run.table, diagnose(run.table), sharing, content, title_of(run, sharing, content))
+        diagnosis = diagnose(run.table)
+        self.packs = RunPacks(id, run.table, diagnosis, sharing, content, title_of(diagnosis, sharing, content))
         self.files = {log.name for log in run.query.inputs.logs}
         self.lock = threading.Lock()
 
@@ -85,6 +86,7 @@ def one_run(id: str, trace: Trace) -> Trace:
         raise
 
 
-def title_of(run: Trace, sharing: Sharing, content: bool) -> str:
-    """What the list calls a run."""
-    return next(iter(ListPacks(entries(run.table), None, sharing, content).titles().values()))
+def title_of(diagnosis: Diagnosis, sharing: Sharing, content: bool) -> str:
+    """What the list calls the one run of a diagnosis."""
+    [described] = describe(diagnosis.runs[0].table, diagnosis.runs[:1])
+    return ListPacks([described.entry], None, sharing, content).titles()[described.entry.id]
