@@ -91,18 +91,18 @@ class Folder:
         notes = {"description": self.rng.choice(["Map views", "Count files"]), "toolUseId": self._spawned}
         rewrite(self._notes, json.dumps(notes).encode())
 
-    def _spoil(self, path):
-        """Add rows of which nothing may be kept."""
-        odd = self.rng.choice(
-            [
-                {"usd": self._text()},
-                {"kind": f"could not reach {PRIVATE} in time"},
-                {"tool": SECRET},
-                {"ts": "2026-05-01T12:00:00"},
-                {"ts": None, "kind": "model_call", "model": "gpt-4o", "usd": None, "input_tokens": 5},
-            ]
-        )
-        self._add(f"odd-{next(self._numbers)}.jsonl", lambda: [row | odd for row in self._plain()[:2]], 1)
+    def _spoil(self, path, sorts=2):
+        """Add some sorts of rows of which nothing may be kept, or with `sorts=None` all."""
+        oddities = [
+            {"usd": self._text()},
+            {"kind": f"could not reach {PRIVATE} in time"},
+            {"kind": None, "event": f"{PRIVATE} left"},
+            {"tool": SECRET},
+            {"ts": "2026-05-01T12:00:00"},
+            {"ts": None, "kind": "model_call", "model": "gpt-4o", "usd": None, "input_tokens": 5},
+        ]
+        for odd in self.rng.sample(oddities, sorts or len(oddities)):
+            self._add(f"odd-{next(self._numbers)}.jsonl", lambda odd=odd: [row | odd for row in self._plain()[:2]], 1)
         self._add(f"keyed-{next(self._numbers)}.jsonl", lambda: [{f"to {PRIVATE}": 1} | self._plain()[0]], 1)
 
     # Rows

@@ -142,7 +142,8 @@ def test_each_change_shows_in_the_next_answer(tmp_path, cache, answer, change):
 
 def test_no_command_leaves_logged_text_in_the_cache_folder(tmp_path, cache, answer):
     folder = Folder(tmp_path / "logs", 1)
-    for change in [*["spoil"] * 12, "tear", "copy", "annotate"]:
+    folder._spoil(None, sorts=None)
+    for change in ("tear", "copy", "annotate"):
         folder.change(change)
     outputs = [answer(*with_step(question, folder))[1] for question in WHOLE]
     outputs += [answer(*command, *selection)[1] for command, selection in zip(SELECTING * 3, SELECTIONS)]

@@ -56,7 +56,7 @@ def add_reading(parser: ArgumentParser) -> None:
     read("--format", metavar="NAME", choices=("jsonl", *formats.NAMES), help="read as one of: %(choices)s")
     completes_files(read("--prices", metavar="FILE", help="your own USD per million tokens, as JSON"))
     read("--strict", action="store_true", help="stop at a damaged line instead of skipping it")
-    read("--no-cache", dest="cache", action="store_false", help="neither read nor write the cache of large logs")
+    read("--no-cache", dest="cache", action="store_false", help="neither read nor write the index of large logs")
 
 
 def add_cluster(parser: ArgumentParser) -> None:

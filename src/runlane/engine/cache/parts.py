@@ -38,7 +38,8 @@ class Part(msgspec.Struct, Generic[R], frozen=True):
             return None
         texts = texts_in(data)
         # A lane may be named after its file, in as many words as the user likes.
-        return None if has_sentence(texts - {rows.origin.lane}) or has_secret(texts) else data
+        names = texts - {rows.origin.lane}
+        return None if has_sentence(names) or _has_message(names, rows) or has_secret(texts) else data
 
     def unpacked(self, data: bytes) -> R:
         result: R
@@ -89,6 +90,13 @@ def make(parts: Sequence[Part[Any]], outlines: Outlines, rows: Rows) -> Made:
     packed += [(part.name, part.packed(part.job(rows), rows)) for part in wanted if part not in parts]
     unpacked = results[0] if packed[0][1] is None else None
     return Made(digest(rows.origin.data), packed, unpacked, is_priced_today, LOOKED_UP.copy())
+
+
+def _has_message(names: set[str], rows: Rows) -> bool:
+    """Whether a name of a few words is a log message too, as structlog's `event` is."""
+    if not (phrases := {name for name in names if " " in name}):
+        return False
+    return any(type(text) is str and text in phrases for text in (*rows.field("event"), *rows.text))
 
 
 def _is_priced_today(rows: Rows) -> bool:
