@@ -8,6 +8,8 @@ from graphlib import TopologicalSorter
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "(\.[^"]+)";\n', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:const|class|function\*?|async function\*?) ([\w$]+))", re.MULTILINE)
 _OTHER_FORM = re.compile(r"^(?:import|export)\b.*", re.MULTILINE)
+#: Indents, and comments on lines of their own, are a third of the scripts. No string may span lines.
+_FOR_READERS = re.compile(r"^ *(?://.*|/\*(?:[^*]|\*(?!/))*\*/)?\n|^ +", re.MULTILINE)
 
 
 def bundle(entry: str, read: Callable[[str], str]) -> str:
@@ -36,7 +38,7 @@ def _scoped(path: str, source: str) -> str:
     body = _EXPORT.sub(r"\1", _IMPORT.sub(taken, source))
     if other := _OTHER_FORM.search(body):
         raise ValueError(f"{path}: this form of import or export cannot be joined: {other[0]}")
-    return f'$modules["{path}"] = (() => {{\n{body}return {{ {exported} }};\n}})();\n'
+    return f'$modules["{path}"] = (() => {{\n{_FOR_READERS.sub("", body)}return {{ {exported} }};\n}})();\n'
 
 
 def _beside(path: str, target: str) -> str:
