@@ -218,3 +218,16 @@ def test_two_runs_of_one_log_can_be_compared_and_each_keeps_its_end(tmp_path):
     assert [len(each.table.writers) for each in (old, new)] == [1, 1]
     assert not runlane.diff(old, new).same
     assert {event.line for event in new} < {event.line for event in trace}
+
+
+def test_two_runs_of_a_folder_compare_as_their_own_folders_do(write_log, job, tmp_path):
+    for day, folder in enumerate(("mon", "tue")):
+        call, root = job(day, {})
+        write_log(f"{folder}/worker.jsonl", [call])
+        write_log(f"{folder}/boss.jsonl", [root])
+    trace = runlane.load(tmp_path)
+
+    new, old = (trace.run(entry.id) for entry in trace.runs().runs)
+
+    assert runlane.diff(old, new).counts == runlane.diff(tmp_path / "mon", tmp_path / "tue").counts
+    assert runlane.diff(old, new).same

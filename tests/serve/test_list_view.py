@@ -71,7 +71,7 @@ def test_two_picked_runs_are_compared_step_by_step_and_saved(visit, write_log, o
 
     expect(page.locator("del, ins")).to_have_text(["otters", "beavers"])
     expect(page.locator("#selection")).to_be_hidden()
-    expect(page.locator("#new")).to_have_text(re.compile(r"new nightly digest \(2026-05-2\d \d\d:\d\d\)"))
+    expect(page.locator("#new")).to_have_text(re.compile(r"new nightly digest \(2026-05-2\d \d\d:\d\d:21\)"))
     assert saved(page)["compare/old/new"]["headline"] == page.inner_text("#headline")
     page.click("text=Swap old and new")
     expect(page.locator("del, ins")).to_have_text(["beavers", "otters"])

@@ -15,6 +15,7 @@ from runlane.engine.order import NEVER
 from runlane.model.times import ROUNDING_NS
 from runlane.run.table import RunTable
 from runlane.run.tree import Node, roots
+from runlane.sources.lanes import lane_names
 
 #: The lane of a run that has only one, or that is named for the only file.
 MAIN = "main"
@@ -117,9 +118,12 @@ def _lane_keys(table: RunTable) -> dict[str, str]:
     """For each lane, its name with `*` for the ids, process numbers and dates in it, or `MAIN`."""
     logs = {log.name: log for log in table.inputs.logs}
     log_of = {session.lane: logs[table.text.file(session.rows[-1])] for session in table.sessions}
+    # A run that was taken from among others has its folder in its lanes' names, to tell its files from theirs.
+    alone = zip(logs.values(), lane_names(list(logs)))
+    plain = {log.lane: name for log, name in alone if not log.renamed and log.lane.endswith(f"/{name}")}
     keys = {}
     for lane, log in log_of.items():
-        key = re.sub(_GENERATED, "*", lane)
+        key = re.sub(_GENERATED, "*", plain.get(lane, lane))
         keys[lane] = re.sub(_TRANSLATORS_TAG, "*", key) if log.content.format else key
     if len(keys) == 1:
         return dict.fromkeys(keys, MAIN)

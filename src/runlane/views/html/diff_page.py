@@ -16,7 +16,6 @@ from runlane.views.html.fitting import Fitter
 from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM, refuse_too_many
 from runlane.views.html.names import Files, PageNames
 from runlane.views.html.selection import selection_flags
-from runlane.views.runs.listing import minute
 from runlane.views.text.diff_lines import summary
 
 if TYPE_CHECKING:
@@ -167,4 +166,5 @@ class DiffPage:
 
 def _start(table: RunTable) -> str:
     starts = (each.start for each in table.sessions if each.has_time and table.selected_among(each.rows))
-    return minute(min(starts, default=None), table.inputs.reading.zone) or "no time"
+    start = min(starts, default=None)
+    return "no time" if start is None else figures.moment(start, table.inputs.reading.zone)[:19]

@@ -115,10 +115,11 @@ class ListPacks:
 
 
 def _telling_fields(entries: Sequence[RunEntry]) -> list[str]:
-    """The fields of root steps that most runs have, and that sort the runs into a few kinds."""
+    """The texts among the fields of root steps that most runs have and that vary, those with fewest values first."""
     values: dict[str, list[object]] = {}
     for entry in entries:
         for name, value in entry.fields.items():
-            values.setdefault(name, []).append(value)
+            if isinstance(value, str):
+                values.setdefault(name, []).append(value)
     kinds = {name: len(set(found)) for name, found in values.items() if 2 * len(found) >= len(entries)}
     return sorted((name for name in kinds if kinds[name] > 1), key=kinds.__getitem__)[:_MOST_FIELDS]

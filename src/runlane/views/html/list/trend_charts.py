@@ -125,7 +125,8 @@ def _chart(runs: Sequence[RunEntry], metric: str, series: Series, rises: list[Ri
         top, top_text, texts = 1, "", [entry.verdict for entry in runs]
     else:
         unit = " USD" * (metric == "cost_usd")
-        top_text = f"{SPELLINGS[metric](top)}{unit}{' or more' * (top < values[-1])}"
+        about = "~" * any(entry.measures[metric].is_estimate for entry in runs)
+        top_text = f"{about}{SPELLINGS[metric](top)}{unit}{' or more' * (top < values[-1])}"
         texts = [spelled_measure(entry, metric) + unit if entry.verdict == OK else entry.verdict for entry in runs]
     return {
         "metric": metric,

@@ -1,7 +1,7 @@
 // Keeps the open view up to date with the server's logs, and says when that is not so.
 import { el } from "../common/dom.js";
 import { refreshView } from "./router.js";
-import { serverUrl } from "./source.js";
+import { serverUrl, wordsOf } from "./source.js";
 
 const RETRY_MS = 1000;
 const GONE = "The server is gone. This page goes on by itself once runlane serve is back.";
@@ -62,5 +62,5 @@ async function refresh(runs) {
 
 /** @param {unknown} error */
 function outOfDate(error) {
-  return `This page may be out of date: ${error instanceof Error ? error.message : error}`;
+  return `This page may be out of date: ${wordsOf(error)}`;
 }
