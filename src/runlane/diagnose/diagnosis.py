@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from operator import attrgetter
 
 from runlane.conversation.threads import Threads
@@ -18,6 +18,7 @@ from runlane.diagnose.warnings import WarningFinding
 from runlane.model.memory import no_collections
 from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING, UNKNOWN
 from runlane.model.totals import Totals, add_up
+from runlane.model.values import pick
 from runlane.run import timing
 from runlane.run.runs import earlier_attempts, runs_of
 from runlane.run.scores import scores
@@ -51,7 +52,7 @@ class Run:
 
     @cached_property
     def verdict(self) -> str:
-        fatal = [finding.kind for finding in self.findings if finding.fatal]
+        fatal = [finding.kind for finding in takewhile(attrgetter("fatal"), self.findings)]
         return RUNNING if self.running else worst([*fatal, UNKNOWN if self.doubts else OK])
 
     @property
@@ -64,7 +65,7 @@ class Run:
         """The deepest, earliest fatal failure."""
         return self.findings[0] if self.findings and self.findings[0].fatal else None
 
-    @property
+    @cached_property
     def warnings(self) -> list[WarningFinding]:
         return [finding for finding in self.findings if isinstance(finding, WarningFinding)]
 
@@ -205,9 +206,9 @@ def took(table: RunTable, findings: Sequence[Finding]) -> tuple[int, Totals]:
         Totals(estimated_usd=each.extra_usd or 0.0, unpriced_calls=len(each.repeats) * (each.extra_usd is None))
         for each in warned
     )
-    return sum(table.ends[row] - table.starts[row] for row in tops - below), add_up(
-        [totals(table, tops | below), *extras]
-    )
+    outermost = list(tops - below)
+    ns = sum(pick(table.ends, outermost)) - sum(pick(table.starts, outermost))
+    return ns, add_up([totals(table, chain(outermost, below)), *extras])
 
 
 def _costliest(groups: dict[str, Totals]) -> dict[str, Totals]:

@@ -63,8 +63,10 @@ def _same_calls(table: RunTable, session: Session) -> Iterator[list[int]]:
     # Only a call that says what it was given, and that really ran, can show that work was repeated.
     calls = pick_ascending(table.calls, session.rows)
     has_arguments = pick_ascending(table.has_arguments, session.rows)
-    frequent = {call for call, times in Counter(compress(calls, has_arguments)).items() if times >= FEWEST_CALLS} - {0}
-    if not frequent:
+    told = list(filter(None, compress(calls, has_arguments)))
+    if len(told) - len(set(told)) < FEWEST_CALLS - 1:  # a set is much quicker than a count, and mostly enough
+        return
+    if not (frequent := {call for call, times in Counter(told).items() if times >= FEWEST_CALLS}):
         return
     rows = [
         row for row in compress(session.rows, has_arguments) if table.calls[row] and not table.shapes[row].is_reused

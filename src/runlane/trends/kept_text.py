@@ -41,7 +41,7 @@ def without_text(found: Sequence[Described], logs: Sequence[Log], finder: QuoteF
         harmless.update(measure.gap or "" for measure in entry.measures.values())
         first, text = len(values), run.table.text
         entries.append(_with_values(entry, number))
-        lines = ((files[text.log(row)], text.line(row)) for row in rows)
+        lines = list(dict.fromkeys((files[text.log(row)], text.line(row)) for row in rows))
         try:
             quotes += finder.quotes(values[first:], [log.source.path for log in logs], lines)
         except (NotInFile, OSError):

@@ -23,8 +23,8 @@ Value = str | int | float | bool
 #: All that a quote may hold as it is. Views and translators put these between logged words.
 _JOINTS = re.compile(r"[\s.:']+")
 _MOST_PIECES = 100
-#: How far past a row's line its text is sought, as a call's result comes on a later line.
-_REACH_BYTES = 1 << 18
+#: How far past a row's line its text is sought, in turn. A call's result comes on a later line.
+_REACHES = (0, 1 << 18)
 
 
 class NotInFile(Exception):
@@ -37,15 +37,21 @@ class QuoteFinder:
     def __init__(self) -> None:
         self._line_starts: dict[str, array[int]] = {}
 
-    def quotes(self, values: Iterable[Value], paths: Sequence[str], lines: Iterable[tuple[int, int]]) -> list[Quote]:
+    def quotes(self, values: Sequence[Value], paths: Sequence[str], lines: Sequence[tuple[int, int]]) -> list[Quote]:
         """`lines` are where to look: each is the index of one of `paths`, and a line in that file."""
-        windows = _Windows((file, *self._window(paths[file], line)) for file, line in lines)
-        return [
-            list(windows.pieces(value)) if isinstance(value, str) else {"json": windows.find([json.dumps(value)])}
-            for value in values
-        ]
+        near, far = (self._windows(paths, lines, reach) for reach in _REACHES)
+        found = []
+        for value in values:
+            try:
+                found.append(near.quote(value))
+            except NotInFile:
+                found.append(far.quote(value))
+        return found
 
-    def _window(self, path: str, line: int) -> tuple[int, bytes]:
+    def _windows(self, paths: Sequence[str], lines: Sequence[tuple[int, int]], reach: int) -> "_Windows":
+        return _Windows((file, *self._window(paths[file], line, reach)) for file, line in lines)
+
+    def _window(self, path: str, line: int, reach: int) -> tuple[int, bytes]:
         starts = self._line_starts.setdefault(path, array("q", [0]))
         with _opened(path) as file:
             file.seek(starts[-1])
@@ -54,7 +60,7 @@ class QuoteFinder:
             if line >= len(starts):
                 return 0, b""
             start = file.seek(starts[line - 1])
-            return start, file.read(starts[line] - start + _REACH_BYTES)
+            return start, file.read(starts[line] - start + reach)
 
 
 class _Windows:
@@ -64,7 +70,11 @@ class _Windows:
         self._unread, self._pieces = unread, 0
         self._read: list[tuple[int, int, bytes]] = []
 
-    def find(self, spellings: Iterable[str]) -> Stretch:
+    def quote(self, value: Value) -> Quote:
+        self._pieces = 0
+        return list(self._pieces_of(value)) if isinstance(value, str) else {"json": self._find([json.dumps(value)])}
+
+    def _find(self, spellings: Iterable[str]) -> Stretch:
         needles = [each.encode(errors="surrogatepass") for each in dict.fromkeys(spellings)]
         for file, start, data in self._all():
             for needle in needles:
@@ -72,20 +82,20 @@ class _Windows:
                     return file, start + at, len(needle)
         raise NotInFile
 
-    def pieces(self, text: str) -> Iterator[Stretch | str]:
+    def _pieces_of(self, text: str) -> Iterator[Stretch | str]:
         """The whole text if it stands somewhere, or else each half of it in the same way."""
         if not text or _JOINTS.fullmatch(text):
             yield text
             return
         try:
-            yield self.find(json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
+            yield self._find(json.dumps(text, ensure_ascii=escaped)[1:-1] for escaped in (False, True))
         except NotInFile:
             joints, self._pieces = list(_JOINTS.finditer(text)), self._pieces + 1
             if not joints or self._pieces > _MOST_PIECES:
                 raise
             middle = joints[len(joints) // 2]
             for part in (text[: middle.start()], middle[0], text[middle.end() :]):
-                yield from self.pieces(part)
+                yield from self._pieces_of(part)
 
     def _all(self) -> Iterator[tuple[int, int, bytes]]:
         yield from self._read

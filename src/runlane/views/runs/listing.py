@@ -75,14 +75,15 @@ class RunList(View):
             if any(entry.measures[name].seen for entry in runs) or name != "tokens":
                 fixed.append(_Column(heading, [spelled_measure(entry, name) for entry in runs], is_figure=True))
         titles = [printable(entry.title) for entry in runs]
-        wanted = _Column("title", titles).width
+        most = max(_LEAST_TITLE, style.width // 5)
+        wanted = min(most, _Column("title", [title[: 2 * most] for title in titles]).width)
         room = style.width - sum(column.width + len(_GAP) for column in fixed)
         # A wide terminal keeps a run's cause on its line.
         if room >= 2 * _LEAST_CAUSE and any(entry.trouble for entry in runs):
             room -= _LEAST_CAUSE + len(_GAP)
         labels = []
         for column in self._label_columns(style):
-            if room - column.width - len(_GAP) >= min(wanted, max(_LEAST_TITLE, style.width // 5)):
+            if room - column.width - len(_GAP) >= wanted:
                 labels.append(column)
                 room -= column.width + len(_GAP)
         title = _Column("title", [style.cut(each, max(room, len("title"))) for each in titles])

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from operator import attrgetter
+from itertools import chain
 
 from runlane.diagnose.diagnosis import Run, took
 from runlane.diagnose.doubts import Doubt
@@ -128,39 +128,38 @@ def _group_lines(
         lambda each: (each.kind, each.lane, each.name),
         lambda each: each.kind,
     ]
-    groups = _grouped(findings, lambda each: (each.kind, each.shape, errors.get(each.row)))
+    # Findings of one kind, shape and error are alike by any key. There can be very many, so each is looked at once.
+    stacks: dict[Hashable, list[Finding]] = defaultdict(list)
+    shapes = run.table.shapes
+    for each in findings:
+        stacks[each.kind, shapes[each.row], errors.get(each.row)].append(each)
     for key in keys:
-        merged: dict[Hashable, list[Finding]] = {}
-        for group in groups:
-            merged.setdefault(key(group[0]), []).extend(group)
+        merged: dict[Hashable, list[list[Finding]]] = defaultdict(list)
+        for stack in stacks.values():
+            merged[key(stack[0])].append(stack)
         if len(merged) <= most:
             break
-    for group in sorted(merged.values(), key=lambda group: _KINDS.index(group[0].kind)):
+    for group in sorted(merged.values(), key=lambda group: _KINDS.index(group[0][0].kind)):
         yield from _group(run, group, style, label, brief=len(merged) > most)
 
 
-def _grouped(findings: Sequence[Finding], key: Callable[[Finding], Hashable]) -> list[list[Finding]]:
-    groups: dict[Hashable, list[Finding]] = defaultdict(list)
-    for finding in findings:
-        groups[key(finding)].append(finding)
-    return list(groups.values())
-
-
-def _group(run: Run, group: Sequence[Finding], style: Style, label: str | None, brief: bool) -> Iterator[str]:
+def _group(run: Run, stacks: Sequence[list[Finding]], style: Style, label: str | None, brief: bool) -> Iterator[str]:
+    group = list(chain.from_iterable(stacks))
     first, room = group[0], text.room_beside_label(style, label or group[0].kind)
     is_warning = isinstance(first, WarningFinding)
     table = first.table
-    times = sum(len(each.repeats) or 1 for each in group)
+    names: Counter[tuple[str, str]] = Counter()
+    for stack in stacks:
+        calls = sum(len(each.repeats) or 1 for each in stack) if is_warning else len(stack)
+        names[stack[0].lane, stack[0].name] += calls
+    times = names.total()
     ns, totals = took(table, group)
     cost = ", ".join([*([text.lasted(ns)] if ns else []), *text.money(totals)])
     tail = text.times(times) + (f" ({cost})" if cost else "")
-    names: Counter[tuple[str, str]] = Counter()
-    for alike in _grouped(group, attrgetter("shape")):
-        names[alike[0].lane, alike[0].name] += sum(len(each.repeats) or 1 for each in alike)
     if len(names) == 1:
         said = route(first, style, max(room // 2, room - len(tail)), with_lane=len(run.lanes) > 1) + tail
         detail = _detail(first)
-        errors = {table.troubled.get(each.row) for each in group}
+        errors = {table.troubled.get(stack[0].row) for stack in stacks}
         if detail and len(group) > 1 and (is_warning or len(errors) > 1):
             detail = f"first: {detail}"
     else:
