@@ -75,7 +75,7 @@ class Gate:
         """Made only once something from the logs is to be quoted, as it reads them again."""
         from runlane.run.sharing import Sharing
 
-        return Sharing(self._table.inputs)
+        return Sharing.from_index(self._table.inputs)
 
     @property
     def verdict(self) -> str:

@@ -14,6 +14,7 @@ from runlane.diagnose.run_ids import run_ids
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Log
 from runlane.model.memory import no_collections, slow_property
+from runlane.model.prices import LOOKED_UP
 from runlane.run.catalogue import Catalogue
 from runlane.run.groups import Group, run_groups
 from runlane.run.sessions import SessionKey
@@ -76,6 +77,7 @@ class KnownRuns:
             for at, runs in described.items():
                 entries[at] = [each.entry for each in runs]
                 self._remember(self._groups[at], runs, ends[at], finder)
+        self._index.note_prices(LOOKED_UP)  # the warnings asked for each model's window, which takes a slow import
         return [entry for found in entries.values() for entry in found]
 
     def _recalled(self) -> tuple[dict[int, list[RunEntry]], dict[int, StepEnds]]:

@@ -2,9 +2,8 @@
 
 import io
 from array import array
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import compress, takewhile
 from operator import itemgetter
 
 from msgspec.structs import replace
@@ -23,17 +22,17 @@ _Line = tuple[int, bytes]
 def inputs_of(run: Run) -> DoubtedInputs:
     """The run's logs. One that holds other runs too is replaced by a copy of this run's rows, citing the same lines."""
     table, whole = run.table, run.table.inputs
-    rows: dict[Log, list[int]] = defaultdict(list)
-    for row in sorted(row for session in run.sessions for row in session.rows):
-        rows[table.text.log(row)].append(row)
     sessions = set(run.sessions)
     causes = {id for id, row in table.causes.items() if table.session_of[row] in sessions}
     writers = [each for each in table.writers if each.mark.cause in causes or not sessions.isdisjoint(each.sessions)]
     files, marked = table.text.files(), {each.file for each in writers}
     logs = []
-    for log in (log for log in whole.logs if log in rows or log.name in marked):
-        own = rows.get(log, [])
-        is_all = len(own) == len(files.get(log.name, ())) and _is_held_whole(run, log)
+    for log in (log for log in whole.logs if log.name in files or log.name in marked):
+        held = files.get(log.name, range(0))
+        own = list(compress(held, map(sessions.__contains__, table.session_of[held.start : held.stop])))
+        if not own and log.name not in marked:
+            continue
+        is_all = len(own) == len(held) and _is_held_whole(run, log)
         logs.append(log if is_all else _copy(log, [*_rows(run, own), *_marks(log, writers)]))
 
     has_key = any(session in table.run_keys for session in run.sessions)

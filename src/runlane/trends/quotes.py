@@ -22,6 +22,8 @@ Value = str | int | float | bool
 
 #: All that a quote may hold as it is. Views and translators put these between logged words.
 _JOINTS = re.compile(r"[\s.:']+")
+#: And these, which translators use in the names of a span's fields.
+_OWN_WORDS = ("", "attributes", "service")
 _MOST_PIECES = 100
 #: How far past a row's line its text is sought, in turn. A call's result comes on a later line.
 _REACHES = (0, 1 << 18)
@@ -84,7 +86,7 @@ class _Windows:
 
     def _pieces_of(self, text: str) -> Iterator[Stretch | str]:
         """The whole text if it stands somewhere, or else each half of it in the same way."""
-        if not text or _JOINTS.fullmatch(text):
+        if text in _OWN_WORDS or _JOINTS.fullmatch(text):
             yield text
             return
         try:
