@@ -50,3 +50,25 @@ def logs(write_log):
     """A folder of two runs, each in a folder of its own."""
     write_log("logs/a/agent.jsonl", job("otters", args={"query": "Where do OTTERS sleep"}))
     return write_log("logs/b/agent.jsonl", job("beavers", at=60, args={"query": "dams"})).parent.parent
+
+
+@pytest.fixture
+def open_app(browser):  # noqa: F811
+    """open_app(url) gives a page. The test fails on a script's error, or a request to any other server."""
+    context = browser.new_context(viewport={"width": 1300, "height": 900})
+    context.set_default_timeout(30_000)
+    servers, faults = set(), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("request", lambda sent: sent.url.split("/")[2] in servers or faults.append(sent.url))
+    context.on("request", lambda sent: sent.headers.get("referer") and faults.append(sent.headers))
+
+    def open_page(url):
+        servers.add(url.split("/")[2])
+        page = context.new_page()
+        page.goto(url)
+        return page
+
+    yield open_page
+    assert not context.cookies()
+    context.close()
+    assert not faults

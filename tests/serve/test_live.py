@@ -12,28 +12,6 @@ expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture
-def open_app(browser):
-    """open_app(url) gives a page. The test fails on a script's error, or a request to any other server."""
-    context = browser.new_context(viewport={"width": 1300, "height": 900})
-    context.set_default_timeout(30_000)
-    servers, faults = set(), []
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("request", lambda sent: sent.url.split("/")[2] in servers or faults.append(sent.url))
-    context.on("request", lambda sent: sent.headers.get("referer") and faults.append(sent.headers))
-
-    def open_page(url):
-        servers.add(url.split("/")[2])
-        page = context.new_page()
-        page.goto(url)
-        return page
-
-    yield open_page
-    assert not context.cookies()
-    context.close()
-    assert not faults
-
-
 def run_link(page, title):
     return page.get_by_role("link", name=title).first
 

@@ -19,6 +19,8 @@ _STEPS_AT_ONCE = 20_000
 #: The keys of a model call's messages that hold something logged, and those that lead to such keys.
 _LOGGED = {"text", "thinking", "attachments", "name", "arguments", "path", "settings", "value"}
 _HOLDERS = {"given", "reply", "calls", "results", "edits", "tools"}
+#: `Fitter` puts a space before a key that is a number.
+_SPACED_KEY = re.compile(r'" (?= *[0-9]+":)')
 _PLACE = re.compile(r".*:[0-9]+")
 
 
@@ -90,7 +92,7 @@ def _holds(values: list[Any], terms: Sequence[str]) -> bool:
     text = _flat(values)
     # A word that was copied from a JSON text has its quotes.
     if any('"' in term for term in terms):
-        text += jsontext.encode(values).decode()
+        text += _SPACED_KEY.sub('"', jsontext.encode(values).decode())
     text = text.lower()
     return all(term in text for term in terms)
 

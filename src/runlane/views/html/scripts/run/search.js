@@ -9,6 +9,8 @@ import { MESSAGES } from "./details.js";
 /** The keys of a model call's messages that hold something logged, and those that lead to such keys. */
 const LOGGED = ["text", "thinking", "attachments", "name", "arguments", "path", "settings", "value"];
 const HOLDERS = ["given", "reply", "calls", "results", "edits", "tools"];
+/** A key that is a number comes with a space before it, which keeps it in its order. */
+const SPACED_KEY = /" (?= *[0-9]+":)/g;
 const PLACE = /:[0-9]+$/;
 /** @type {import("./outline.js").WordColumn[]} */
 const LABELS = ["name", "kind", "model", "status"];
@@ -56,7 +58,7 @@ function textOf(run, step, pack, withJson) {
     ...sections.map(([title, value]) => (title === MESSAGES ? saidIn(value) : value)),
   ];
   const labels = [...LABELS.map((column) => run.word(column, step)), run.laneName(step)];
-  return `${labels.join("\n")}\n${flatText(values)}${withJson ? JSON.stringify(values) : ""}`.toLowerCase();
+  return `${labels.join("\n")}\n${flatText(values)}${withJson ? JSON.stringify(values).replace(SPACED_KEY, '"') : ""}`.toLowerCase();
 }
 
 /**
