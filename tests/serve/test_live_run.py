@@ -100,6 +100,24 @@ def test_a_link_to_a_step_that_is_yet_to_be_written_finds_it_when_it_is(serve, o
     expect(page.locator("#missing-step")).to_be_hidden()
 
 
+def test_a_search_that_ends_after_its_run_was_left_changes_nothing(open_run, write_log):
+    page, held = open_run(write_log("agent.jsonl", [step("first", 0, 1, error="no"), step("second", 1, 1)])), []
+    page.route("**/search?*", lambda route: held.append(route))
+    with page.expect_request("**/search?*"):
+        page.fill("#search", "second")
+    page.click("text=All runs")
+    expect(page.locator("#run-search")).to_be_visible()
+
+    with page.expect_event("requestfinished", lambda sent: "/search?" in sent.url):
+        held[0].continue_()
+
+    page.click("tbody a")
+    expect(page.locator(".detail h2")).to_have_text("first")
+    page.go_back()
+    expect(page.locator("#run-search")).to_be_visible()
+    assert "step=" not in page.url
+
+
 def test_the_app_and_the_offline_page_find_the_same_steps(open_run, browser, write_log):
     path = write_log(
         "session.jsonl",

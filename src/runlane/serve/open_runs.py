@@ -41,7 +41,7 @@ class OpenRuns:
     def pack(self, id: str, part: list[str], words: str) -> Any:
         """The pack `run/ID/PART...`. `words` are what its search looks for."""
         # A chunk or a search goes by the steps' numbers in the outline that the page has, however the logs have grown.
-        is_outline = part in ([], ["chat"])
+        is_outline = part in ([], ["chat"], ["version"])
         version = self._logs.version() if is_outline or id not in self._held else 0
         run, name = self._hold(id).at(version), "/".join(["run", id, *part])
         with run.lock:

@@ -1,5 +1,6 @@
 """The packs of a run: one at a time for the app, or all at once for an offline page."""
 
+import os
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -46,6 +47,7 @@ class RunPacks:
     ) -> None:
         self.shown, self._title = ShownRun(id, table, diagnosis, sharing, content), title
         self._name = f"run/{id}"
+        self._version = os.urandom(8).hex()
         self._chat = ChatPacks(self.shown)
         self._chunks = Chunks(self.shown, self._chat)
 
@@ -58,10 +60,15 @@ class RunPacks:
         return [self._name, *self._steps, *self._chat.names()]
 
     def pack(self, name: str) -> Any:
-        """The JSON value with one of `names`. Any other name is a `KeyError`."""
+        """The JSON value with one of `names`. Any other name is a `KeyError`, but for `run/ID/version`.
+
+        That tells a page whether the outline that it has was made by this object, and need not be loaded again.
+        """
         with no_collections():
             if name == self._name:
-                return outline(self.shown, self.title, self._chat.exists)
+                return outline(self.shown, self.title, self._chat.exists) | {"version": self._version}
+            if name == f"{self._name}/version":
+                return self._version
             if name not in self._steps:
                 return self._chat.pack(name, NO_LIMIT)
             chunks, steps = self._chunks, self._steps[name]
@@ -86,7 +93,7 @@ class RunPacks:
 
     def _embedded(self, lines: Sequence[bytes], masked: int, room: int, spread: Spread) -> Embedded:
         """All packs, from the steps' masked rows, with `room` characters for each step that no finding names."""
-        shown, data, rooms = self.shown, self.pack(self._name), [room] * len(lines)
+        shown, data, rooms = self.shown, outline(self.shown, self.title, self._chat.exists), [room] * len(lines)
         for finding in (data["cause"], *data["findings"]):
             if finding and "step" in finding:
                 rooms[finding["step"]] = STEP_ROOM

@@ -17,14 +17,14 @@ export function tookOf(run, step) {
 }
 
 /** Keep those times up to date, with a timer only while a step is open and the page can be seen.
- * @param {HTMLElement} element @param {import("./state.js").RunState} state @param {AbortSignal} signal
+ * @param {HTMLElement} element @param {import("./state.js").RunState} state
  */
-export function keepTicking(element, state, signal) {
+export function keepTicking(element, state) {
   /** @type {number | undefined} */
   let timer;
   const tick = () => {
     clearTimeout(timer);
-    if (!isServed || signal.aborted || document.hidden || !state.run.open.size) return;
+    if (!isServed || state.closing.aborted || document.hidden || !state.run.open.size) return;
     for (const each of element.querySelectorAll("[data-since]")) {
       const text = elapsed(Number(each.getAttribute("data-since")));
       if (each.textContent !== text) each.textContent = text;
@@ -32,7 +32,7 @@ export function keepTicking(element, state, signal) {
     timer = setTimeout(tick, 1000);
   };
   state.onRenew.add(tick);
-  document.addEventListener("visibilitychange", tick, { signal });
+  document.addEventListener("visibilitychange", tick, { signal: state.closing });
   tick();
 }
 

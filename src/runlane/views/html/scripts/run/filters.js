@@ -59,8 +59,8 @@ export class Filters {
   /** Do the search that `filterOf` needs. False if it is no longer wanted. @param {Outline} run */
   async prepare(run) {
     const query = this.#query();
-    const isWanted = () => query === this.#query();
-    if (!query || this.#found.get(run)?.query === query) return true;
+    const isWanted = () => query === this.#query() && !this.#state.closing.aborted;
+    if (!query || this.#found.get(run)?.query === query) return isWanted();
     const flags = await this.#search.flags(run, termsOf(query), isWanted);
     if (flags && isWanted()) this.#found.set(run, { query, flags });
     return isWanted();
@@ -148,6 +148,7 @@ export class Filters {
       const before = this.#state.selected;
       await this.#applying;
       // The search that was still going may itself have led to its first match.
+      if (this.#state.closing.aborted) return;
       if (this.#state.filter && this.#state.selected === before) this.#state.selectNext(event.shiftKey ? -1 : 1);
     }
   }
@@ -155,7 +156,7 @@ export class Filters {
   /** @param {string} trouble */
   #say(trouble) {
     this.#trouble = trouble;
-    this.#draw();
+    if (!this.#state.closing.aborted) this.#draw();
   }
 
   #draw() {

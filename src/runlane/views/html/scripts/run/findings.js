@@ -56,6 +56,7 @@ export class Findings {
   }
 
   #countHidden() {
+    if (this.#state.closing.aborted) return;
     const { findings, finding_count } = this.#state.run.data;
     for (const [id, unlisted] of Object.entries({ doubts: 0, others: finding_count - findings.length })) {
       const { bottom } = byId(id).getBoundingClientRect();

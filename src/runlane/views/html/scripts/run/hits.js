@@ -31,8 +31,8 @@ export class Hits {
       .sort((a, b) => b.length - a.length)
       .map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
     const pattern = new RegExp(`(${escaped.join("|")})`, "i");
-    for (const part of words.length ? parts : []) if (!part.querySelector("mark")) markWithin(part, pattern);
-    this.#marks = parts.flatMap((part) => [...part.querySelectorAll("mark")]);
+    for (const part of words.length ? parts : []) if (!part.querySelector("mark.hit")) markWithin(part, pattern);
+    this.#marks = parts.flatMap((part) => [...part.querySelectorAll("mark.hit")]);
     byId("hits").hidden = !this.#marks.length;
     if (this.#marks.length) this.#show(goesToFirst ? 0 : this.#at, goesToFirst);
   }
@@ -60,7 +60,7 @@ function markWithin(part, pattern) {
   let left = MOST_MARKS;
   for (const text of texts) {
     const pieces = text.data.split(pattern);
-    const marked = pieces.splice(0, 2 * left).map((piece, at) => (at % 2 ? el("mark", piece) : piece));
+    const marked = pieces.splice(0, 2 * left).map((piece, at) => (at % 2 ? el("mark.hit", piece) : piece));
     text.replaceWith(...marked, pieces.join(""));
     left -= marked.length >> 1;
   }

@@ -3,9 +3,9 @@ import { byId, isShortcut } from "../common/dom.js";
 
 /**
  * @param {import("./state.js").RunState} state @param {import("./tree.js").Tree} tree
- * @param {import("./timeline.js").Timeline} timeline @param {AbortSignal} signal
+ * @param {import("./timeline.js").Timeline} timeline
  */
-export function listenToKeys(state, tree, timeline, signal) {
+export function listenToKeys(state, tree, timeline) {
   /** @typedef {Record<string, ((event: KeyboardEvent) => unknown) | undefined>} Keys By their names in lower case. */
   /** @type {Keys} */
   const ofTimeline = {
@@ -47,5 +47,5 @@ export function listenToKeys(state, tree, timeline, signal) {
     event.stopImmediatePropagation(); // the conversation listens too
     act(event);
   };
-  addEventListener("keydown", press, { signal });
+  addEventListener("keydown", press, { signal: state.closing });
 }

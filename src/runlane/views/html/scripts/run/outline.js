@@ -12,6 +12,7 @@ import { Details } from "./details.js";
 /**
  * The pack `run/ID`.
  * @typedef {object} RunPack
+ * @property {string} [version] Only the server gives it.
  * @property {string} title
  * @property {string} verdict
  * @property {boolean} content

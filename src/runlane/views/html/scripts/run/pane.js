@@ -60,7 +60,8 @@ export class Pane {
     } catch (error) {
       trouble = `This step's details could not be loaded: ${wordsOf(error)}`;
     }
-    if (turn !== this.#turn || (!details && !this.#isNew && step >= 0)) return;
+    if (turn !== this.#turn || this.#state.closing.aborted) return;
+    if (!details && !this.#isNew && step >= 0) return;
 
     const hadFocus = this.#box.contains(document.activeElement);
     const terms = filter?.terms ?? [];

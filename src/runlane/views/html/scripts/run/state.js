@@ -16,9 +16,10 @@ export const MATCH = 2;
  * - pointer: a click or tap on its row or bar
  * - key: a move to a neighbour
  * - jump: the next match or failure
- * - link: a link, Back, or the address that the page was opened with
+ * - link: a finding, a breadcrumb or another link within the page
+ * - address: Back, or the address that the page was opened with
  * - page: the page's own choice, with which the address has nothing to do
- * @typedef {"pointer" | "key" | "jump" | "link" | "page"} Way
+ * @typedef {"pointer" | "key" | "jump" | "link" | "address" | "page"} Way
  */
 
 /** @typedef {(step: number) => number} Moved Gives a step's number in the newer outline, or -1. */
@@ -51,9 +52,10 @@ export class RunState {
   /** @type {Listeners<Moved>} A newer outline has taken the place of `run`. */
   onRenew = new Listeners();
 
-  /** @param {Outline} run */
-  constructor(run) {
+  /** @param {Outline} run @param {AbortSignal} closing Work that ends after this must leave the next view alone. */
+  constructor(run, closing) {
     this.run = run;
+    this.closing = closing;
   }
 
   /** Whether a step has a row and a bar. @param {number} step */

@@ -44,12 +44,13 @@ class RunView {
   #tree;
   #pane;
   #closing = new AbortController();
-  /** The address of a step that was clicked, which is on screen before the router tells of it. */
-  #clicked = "";
+  /** Whether a step was just clicked, and so is on screen before the router tells of it. */
+  #wasClicked = false;
 
   /** @param {HTMLElement} element @param {Outline} run */
   constructor(element, run) {
-    const [state, { signal }] = [new RunState(run), this.#closing];
+    const { signal } = this.#closing;
+    const state = new RunState(run, signal);
     const goTo = (/** @type {number} */ step) => this.#goTo(step);
     this.#state = state;
     this.#showFigures();
@@ -66,18 +67,18 @@ class RunView {
     onAmend(() => this.#followChat(), signal);
     onThemeChange(() => timeline.recolour(), signal);
     listenToPointer(timeline, state);
-    listenToKeys(state, this.#tree, timeline, signal);
-    keepTicking(element, state, signal);
+    listenToKeys(state, this.#tree, timeline);
+    keepTicking(element, state);
   }
 
   /** @param {URLSearchParams} now */
   async show(now) {
-    const isOnScreen = String(now) === this.#clicked;
-    this.#clicked = "";
+    const isOnScreen = this.#wasClicked && now.has("step") && stepAt(this.#state.run, now) === this.#state.selected;
+    this.#wasClicked = false;
     await this.#tabs.show(now);
-    if (isOnScreen) return;
     // Beside the conversation, which has a search of its own, the lanes show every step.
     await this.#filters.show(this.#tabs.isChat ? new URLSearchParams() : now);
+    if (isOnScreen) return;
     const state = this.#state;
     if (!now.has("step")) return state.select(this.#tabs.isChat ? -1 : this.#firstToShow(), "page");
     const step = stepAt(state.run, now);
@@ -85,11 +86,12 @@ class RunView {
       amend(NO_FILTERS);
       await this.#filters.show(address());
     }
-    state.select(step, "link");
+    state.select(step, "address");
   }
 
   async refresh() {
     const state = this.#state;
+    if ((await load(`run/${state.run.id}/version`)) === state.run.data.version) return;
     const run = await outlineOf(state.run.id);
     const moved = movesBetween(state.run, run);
     // What is on screen is loaded first, and then all changes in one go.
@@ -100,7 +102,7 @@ class RunView {
     state.renew(run, this.#filters.filterOf(run), moved);
     this.#showFigures();
     if (address().has("step") && wasChosen) amend(addressOf(run, state.selected));
-    else if (address().has("step") && stepAt(run, address()) >= 0) state.select(stepAt(run, address()), "link");
+    else if (address().has("step") && stepAt(run, address()) >= 0) state.select(stepAt(run, address()), "address");
     await this.#tabs.refresh();
   }
 
@@ -125,29 +127,27 @@ class RunView {
   /** Follow a link within the page. @param {number} step */
   #goTo(step) {
     const state = this.#state;
-    go({
-      ...addressOf(state.run, step),
-      message: null,
-      ...(state.shows(step) ? {} : NO_FILTERS),
-      ...this.#tabs.toSteps(),
-    });
+    const changes = { ...(state.shows(step) ? {} : NO_FILTERS), ...this.#tabs.toSteps() };
+    // The router answers only after any refresh, and that of a large run takes seconds.
+    if (Object.keys(changes).length) go({ ...addressOf(state.run, step), message: null, ...changes });
+    else state.select(step, "link");
   }
 
   /** @param {import("./state.js").Way} way */
   #selected(way) {
     const { run, selected } = this.#state;
-    const isMissing = way === "link" && selected < 0;
+    const isMissing = way === "address" && selected < 0;
     const wanted = `${address().get("step")}${address().has("n") ? ` (number ${address().get("n")} there)` : ""}`;
     const why = run.data.selection ? "The selection may have left it out." : "The link may be to another run.";
     fill(byId("missing-step"), isMissing && `The address names the step ${wanted}, which is not in this page. ${why}`);
-    if (way === "pointer") {
+    if (way === "pointer" || way === "link") {
       go({ ...addressOf(run, selected), message: null });
-      this.#clicked = String(address());
+      this.#wasClicked = true;
     } else if (way === "key" || way === "jump") {
       amend({ ...addressOf(run, selected), message: null });
       this.#tabs.follow(address());
     }
-    if (selected >= 0 && !this.#tabs.isChat && (way === "pointer" || way === "link")) this.#pane.bringIntoView();
+    if (selected >= 0 && !this.#tabs.isChat && ["pointer", "link", "address"].includes(way)) this.#pane.bringIntoView();
   }
 
   /** The reader may have picked a message. */
