@@ -95,3 +95,22 @@ def test_no_step_is_at_work_in_an_idle_stretch_and_folds_take_at_most_a_fifth(pl
     folds = idle["folded_ms"] * len(idle["stretches"])
     rest = data["span_ms"] - sum(until - since for since, until, _ in idle["stretches"])
     assert folds <= rest / 4 + 1e-6 or not any(took for _, took in planted)
+
+
+def test_search_finds_a_word_that_a_stream_split():
+    chunks = [
+        {"id": "c", "object": "chat.completion.chunk", "choices": [{"index": 0, "delta": {"content": part}}]}
+        for part in ("An ot", "ter.")
+    ]
+
+    assert packs_of(from_rows([step("ask", 0, 1, kind="model_call", model="m", output=chunks)])).search("otter")[
+        "steps"
+    ]
+
+
+def test_the_history_that_requests_repeat_takes_no_room_in_a_page(monkeypatch):
+    monkeypatch.setattr("runlane.views.html.run_packs.PAGE_ROOM", 200_000)
+    said = [{"role": ("user", "assistant")[n % 2], "content": f"{n} " + "word " * 100} for n in range(80)]
+    calls = [step("ask", n, 1, model="m", args={"messages": said[: 2 * n + 1]}) for n in range(40)]
+
+    assert from_rows([*calls, step("read", 50, 1, output="x " * 10_000)]).report().cut == 0

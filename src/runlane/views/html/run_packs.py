@@ -91,6 +91,15 @@ class RunPacks:
         starts = enumerate(self._every_step[::STEPS_PER_CHUNK])
         return {f"{self._name}/steps/{number}": self._every_step[at : at + STEPS_PER_CHUNK] for number, at in starts}
 
+    def _sizes(self, lines: Sequence[bytes]) -> list[int]:
+        """How much room each step and each text of the conversation would take whole."""
+        exchanges, said = self.shown.table.conversations.exchanges, self._chat.sizes()
+        if not (said and exchanges):
+            return [*map(len, lines), *said]
+        # A request repeats its history. Its step shows only what is new, which the conversation has too.
+        others = (len(line) for place, line in zip(self.shown.listing.places, lines) if place not in exchanges)
+        return [*others, *said, *said]
+
     def _embedded(self, lines: Sequence[bytes], masked: int, room: int, spread: Spread) -> Embedded:
         """All packs, from the steps' masked rows, with `room` characters for each step that no finding names."""
         shown, data, rooms = self.shown, outline(self.shown, self.title, self._chat.exists), [room] * len(lines)
@@ -115,7 +124,7 @@ class RunPacks:
 def embedded(runs: Sequence[RunPacks], spread: Spread) -> Embedded:
     """Every pack of some runs, with the longest content cut so that all fit in one page."""
     rows = [run._chunks.masked_rows(run._every_step) for run in runs]
-    sizes = [*(len(line) for lines, _ in rows for line in lines), *(size for run in runs for size in run._chat.sizes())]
+    sizes = [size for run, (lines, _) in zip(runs, rows) for size in run._sizes(lines)]
     room = min(STEP_ROOM, fair_share(sizes, PAGE_ROOM))
     parts = [run._embedded(lines, masked, room, spread) for run, (lines, masked) in zip(runs, rows)]
     packs = {name: pack for part in parts for name, pack in part.packs.items()}

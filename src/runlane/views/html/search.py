@@ -37,11 +37,13 @@ def _matching(chunks: Chunks, steps: range, terms: Sequence[str]) -> Iterator[in
     missing = dict(_missing_in_outline(chunks, steps, terms))
     yield from (step for step, rest in missing.items() if not rest)
     undecided = [step for step, rest in missing.items() if rest]
-    needles = {term: _needle(term) for term in terms}
+    listing, needles = chunks.shown.listing, {term: _needle(term) for term in terms}
     suspects = [
         (step, line)
         for step, line in zip(undecided, chunks.masked_rows(undecided)[0])
-        if _may_hold(line, [needles[term] for term in missing[step]])
+        # In a reply that was streamed, a word can lie across two chunks.
+        if listing.places[step] in listing.table.conversations.exchanges
+        or _may_hold(line, [needles[term] for term in missing[step]])
     ]
     for at in range(0, len(suspects), STEPS_PER_CHUNK):
         some, lines = zip(*suspects[at : at + STEPS_PER_CHUNK])
