@@ -3,6 +3,7 @@
 A selection picks runs, and each is shown whole. Ctrl-C ends it.
 """
 
+import gc
 import threading
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
@@ -45,6 +46,7 @@ def run(args: Namespace) -> None:
         if args.open:
             # A browser that runs in the terminal, or was named in $BROWSER, is waited for.
             threading.Thread(target=_open, args=(server.url,), daemon=True).start()
+        gc.freeze()  # the app collects often, and need not walk its own code each time
         server.wait()
 
 

@@ -5,17 +5,18 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import tzinfo
 from functools import partial
 from typing import Any, TypeVar
 
 from runlane.diagnose.diagnosis import diagnose
 from runlane.model.memory import release_freed_memory
 from runlane.run.sharing import Sharing
-from runlane.serve.latest import Latest
 from runlane.serve.open_runs import OpenRuns, one_run, title_of
 from runlane.serve.search import search_runs
 from runlane.serve.served_logs import NoLogs, NotFound, ServedLogs
 from runlane.trace import Trace, diff
+from runlane.trends.entries import RunEntry
 from runlane.views.html.diff_page import DiffPage
 from runlane.views.html.list.packs import ListPacks
 from runlane.views.style import printable
@@ -27,13 +28,10 @@ _QUIET_SECONDS, _BUSY_SECONDS = 2, 10
 
 
 class _Listed:
-    """The list of the runs in `trace`, which is None while there are no logs."""
-
-    def __init__(self, trace: Trace | None, content: bool, notes: Sequence[str]) -> None:
-        self.runs = trace.runs().runs if trace else []
-        inputs = trace.query.inputs if trace else None
-        sharing = Sharing.from_index(inputs) if inputs else Sharing()
-        self._packs = ListPacks(self.runs, inputs.reading.zone if inputs else None, sharing, content)
+    def __init__(
+        self, entries: Sequence[RunEntry], zone: tzinfo | None, sharing: Sharing, content: bool, notes: Sequence[str]
+    ) -> None:
+        self._packs = ListPacks(entries, zone, sharing, content)
         self.pack = self._packs.runs(notes=[printable(sharing.value(note)) for note in notes])
         self._lock = threading.Lock()
 
@@ -47,7 +45,9 @@ class Library:
 
     def __init__(self, logs: ServedLogs, content: bool) -> None:
         self._logs, self._content = logs, content
-        self._list, self._open = Latest(self._read_list), OpenRuns(logs, content)
+        self._open, self._list_lock = OpenRuns(logs, content), threading.Lock()
+        #: By a run's id: its files as last listed, and its files and verdict as `regrouped_runs` last saw them.
+        self._files: dict[str, list[str]] = {}
         self._grouping: dict[str, object] | None = None
         self._released_at = time.monotonic()
 
@@ -81,13 +81,14 @@ class Library:
         changed = self._logs.take_changes([os.path.abspath(name) for names in files.values() for name in names])
         if not changed:
             return None
-        listed = self._list.value.runs if self._list.value else ()
-        ids = {entry.id for entry in listed if not changed.isdisjoint(entry.files)}
-        return ids | {id for id, names in files.items() if not changed.isdisjoint(names)}
+        return {id for id, names in (*files.items(), *self._files.items()) if not changed.isdisjoint(names)}
 
     def regrouped_runs(self) -> set[str] | None:
         """The runs that came or went, or whose files or verdict changed, since this was last asked. At first, None."""
-        before, now = self._grouping, {entry.id: (entry.files, entry.verdict) for entry in self._listed().runs}
+        entries: Sequence[RunEntry] = ()
+        with suppress(NoLogs):
+            entries = self._logs.ask_kept(self._entries)
+        before, now = self._grouping, {entry.id: (entry.files, entry.verdict) for entry in entries}
         self._grouping = {**now}
         if before is None:
             return None
@@ -99,7 +100,9 @@ class Library:
         """Free what is no longer needed. While a page `is_watched`, the run that was last asked for is."""
         now, asked_at = time.monotonic(), self._logs.asked_at
         is_due = now - asked_at > _QUIET_SECONDS or now - self._released_at > _BUSY_SECONDS
-        if self._open.forget_unused(keeps_last=is_watched) or (is_due and asked_at > self._released_at):
+        has_let_go = self._open.forget_unused(keeps_last=is_watched)
+        has_let_go |= now - asked_at > _QUIET_SECONDS and self._logs.forget_heavy()
+        if has_let_go or (is_due and asked_at > self._released_at):
             release_freed_memory()
             self._released_at = now
 
@@ -108,12 +111,19 @@ class Library:
         return self._logs.ask(question)
 
     def _listed(self) -> _Listed:
-        return self._list.at(self._logs.version())
+        with self._list_lock, suppress(NoLogs):
+            self._logs.version()
+            return self._logs.ask_kept(self._read_list, keeps_answer=True)
+        return _Listed([], None, Sharing(), self._content, self._logs.notes())
 
-    def _read_list(self) -> _Listed:
-        with suppress(NoLogs):
-            return self._logs.ask(lambda trace: _Listed(trace, self._content, self._logs.notes()))
-        return _Listed(None, self._content, self._logs.notes())
+    def _read_list(self, trace: Trace) -> _Listed:
+        entries, inputs = self._entries(trace), trace.query.inputs
+        return _Listed(entries, inputs.reading.zone, Sharing.from_index(inputs), self._content, self._logs.notes())
+
+    def _entries(self, trace: Trace) -> Sequence[RunEntry]:
+        entries = trace.runs().runs
+        self._files = {entry.id: entry.files for entry in entries}
+        return entries
 
     def _search(self, words: str) -> dict[str, Any]:
         if not self._content:

@@ -9,7 +9,6 @@ from typing import Any
 from runlane.diagnose.diagnosis import Diagnosis, diagnose
 from runlane.model.errors import RunlaneError
 from runlane.run.sharing import Sharing
-from runlane.serve.latest import Latest
 from runlane.serve.served_logs import NotFound, ServedLogs
 from runlane.trace import Trace
 from runlane.trends.entries import describe
@@ -21,13 +20,13 @@ _UNUSED_SECONDS = 20
 
 
 class _OpenRun:
-    def __init__(self, id: str, content: bool, trace: Trace) -> None:
-        run = one_run(id, trace)
-        sharing = Sharing.from_index(run.query.inputs)
-        diagnosis = diagnose(run.table)
-        self.packs = RunPacks(id, run.table, diagnosis, sharing, content, title_of(diagnosis, sharing, content))
-        self.files = {log.name for log in run.query.inputs.logs}
+    def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.packs: RunPacks | None = None
+        #: The version of the logs that it was read at, and the names of its own.
+        self.version = -1
+        self.files: set[str] = set()
+        self.asked_at = 0.0
 
 
 class OpenRuns:
@@ -35,44 +34,54 @@ class OpenRuns:
 
     def __init__(self, logs: ServedLogs, content: bool) -> None:
         self._logs, self._content, self._lock = logs, content, threading.Lock()
-        #: By id, each with the time when it was last asked for. The latest is last.
-        self._held: dict[str, tuple[Latest[_OpenRun], float]] = {}
+        #: By id. The one that was asked for last is last.
+        self._held: dict[str, _OpenRun] = {}
 
     def pack(self, id: str, part: list[str], words: str) -> Any:
         """The pack `run/ID/PART...`. `words` are what its search looks for."""
-        # A chunk or a search goes by the steps' numbers in the outline that the page has, however the logs have grown.
-        is_outline = part in ([], ["chat"], ["version"])
-        version = self._logs.version() if is_outline or id not in self._held else 0
-        run, name = self._hold(id).at(version), "/".join(["run", id, *part])
+        run, name = self._hold(id), "/".join(["run", id, *part])
         with run.lock:
+            packs = run.packs
+            # A chunk or a search goes by the steps' numbers in the last outline, however the logs have grown since.
+            if packs is None or part in ([], ["chat"], ["version"]):
+                packs = self._up_to_date(id, run)
             try:
-                return run.packs.search(words) if part == ["search"] else run.packs.pack(name)
+                return packs.search(words) if part == ["search"] else packs.pack(name)
             except KeyError:
-                if name in run.packs.names():
+                if name in packs.names():
                     raise
         raise NotFound("this run has no such data")
 
     def files(self) -> dict[str, set[str]]:
         """By id, the names of the files of each run that is held."""
-        return {id: run.value.files for id, (run, _) in self._held.copy().items() if run.value}
+        return {id: run.files for id, run in self._held.copy().items()}
 
     def forget_unused(self, keeps_last: bool) -> bool:
         """Let go of the runs that were not asked for lately, and give whether there were any."""
         with self._lock:
             older = list(self._held)[: -1 if keeps_last else None]
-            unused = [id for id in older if time.monotonic() - self._held[id][1] > _UNUSED_SECONDS]
+            unused = [id for id in older if time.monotonic() - self._held[id].asked_at > _UNUSED_SECONDS]
             for id in unused:
                 del self._held[id]
         return bool(unused)
 
-    def _hold(self, id: str) -> Latest[_OpenRun]:
+    def _hold(self, id: str) -> _OpenRun:
         with self._lock:
-            run, _ = self._held.pop(id, (None, 0))
-            run = run or Latest(lambda: self._logs.ask(partial(_OpenRun, id, self._content)))
-            self._held[id] = run, time.monotonic()
+            run = self._held[id] = self._held.pop(id, _OpenRun())
+            run.asked_at = time.monotonic()
             for oldest in list(self._held)[:-_MOST_HELD]:
                 del self._held[oldest]
         return run
+
+    def _up_to_date(self, id: str, run: _OpenRun) -> RunPacks:
+        version = self._logs.version()
+        if run.packs is None or run.version != version:
+            trace = self._logs.ask_kept(partial(one_run, id))
+            diagnosis, sharing = diagnose(trace.table), Sharing.from_index(trace.query.inputs)
+            title = title_of(diagnosis, sharing, self._content)
+            run.packs = RunPacks(id, trace.table, diagnosis, sharing, self._content, title)
+            run.version, run.files = version, {log.name for log in trace.query.inputs.logs}
+        return run.packs
 
 
 def one_run(id: str, trace: Trace) -> Trace:

@@ -1,11 +1,13 @@
 """The served logs as they stand now, less any file that would stop a question about the others."""
 
+import gc
 import os
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from runlane.engine.follow.changes import Changes
@@ -20,6 +22,9 @@ from runlane.trace import Trace
 
 R = TypeVar("R")
 
+_PATIENCE_SECONDS = 1
+_LARGE_SECONDS, _HEAVY_SECONDS = 0.05, 1
+
 
 class NotFound(RunlaneError):
     """What was asked for does not exist."""
@@ -27,6 +32,16 @@ class NotFound(RunlaneError):
 
 class NoLogs(NotFound):
     """The paths hold no log yet."""
+
+
+class _Kept(Struct):
+    """A trace, and the version of the files that it has."""
+
+    trace: Trace | None = None
+    version: int = -1
+    answers: dict[object, Any] = {}
+    #: The CPU time that its questions took, which stands for the memory that it holds.
+    seconds: float = 0
 
 
 class ServedLogs:
@@ -42,6 +57,7 @@ class ServedLogs:
         self._version = 0
         #: When a question was last answered, by `time.monotonic`.
         self.asked_at = 0.0
+        self._kept, self._kept_lock = _Kept(), threading.Lock()
         self._untold: set[str] = set()
         #: By name, each file that could not be read: as it then stood, and why.
         self._refused: dict[str, tuple[Source, RunlaneError]] = {}
@@ -66,11 +82,47 @@ class ServedLogs:
 
     def ask(self, question: Callable[[Trace], R]) -> R:
         """The answer from a new `Trace`, which no other thread shares, of the files that the last look found."""
+        return self._ask(question, _Kept())
+
+    def ask_kept(self, question: Callable[[Trace], R], keeps_answer: bool = False) -> R:
+        """The same from a `Trace` that is kept until a file changes, so that its runs are found only once.
+
+        If a slow question has that one, this gets a new one.
+        """
+        if not self._kept_lock.acquire(timeout=_PATIENCE_SECONDS):
+            return self.ask(question)
+        try:
+            if self._kept.version != self._version:
+                was_large, self._kept = self._kept.seconds > _LARGE_SECONDS, _Kept()
+                if was_large:
+                    gc.collect()  # so that the new trace takes the room of the old
+            kept, began = self._kept, time.thread_time()
+            answer: R = kept.answers[question] if question in kept.answers else self._ask(question, kept)
+            if keeps_answer:
+                kept.answers[question] = answer
+            kept.seconds += time.thread_time() - began
+            return answer
+        finally:
+            self._kept_lock.release()
+
+    def forget_heavy(self) -> bool:
+        """Let go of the kept `Trace` if much work went into it, as it then holds much. Gives whether that was so."""
+        if is_heavy := self._kept.seconds > _HEAVY_SECONDS:
+            self._kept = _Kept()
+        return is_heavy
+
+    def _ask(self, question: Callable[[Trace], R], kept: _Kept) -> R:
         while True:
-            sources = {source.name: source for source in self._changes.sources}
+            with self._lock:
+                version, sources = self._version, {source.name: source for source in self._changes.sources}
             try:
-                return question(self._open(sources))
+                if kept.trace is None:
+                    kept.trace, kept.version = self._open(sources), version
+                return question(kept.trace)
+            except NotFound:
+                raise
             except RunlaneError as error:
+                kept.trace = None
                 if error.file is None and error.hint == WHAT_A_LOG_IS:
                     raise NoLogs(error.cause, hint=error.hint) from error
                 named = (each for each in sources.values() if error.file in (each.name, each.path))
