@@ -48,9 +48,14 @@ def in_browser(path: Path) -> None:
             args=["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"],
         )
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.goto(path.as_uri(), wait_until="commit")
-        opened = page.wait_for_function("() => document.querySelector('.detail h2') && performance.now()")
+        page.goto(f"{path.as_uri()}#sort=calls", wait_until="commit")
+        opened = page.wait_for_function("() => document.querySelector('.detail h2, .run-title') && performance.now()")
         print(f"opens in {opened.json_value() / 1000:.2f} s")
+        if (runs := page.locator(".run-title")).count():
+            start = time.perf_counter()
+            runs.first.click()
+            page.wait_for_selector(".detail h2")
+            print(f"from the list, the run with most calls opens in {time.perf_counter() - start:.2f} s")
         for what in ("zoom", "scroll"):
             frames = page.evaluate(FRAMES, what)
             print(f"{what}: median {statistics.median(frames):.0f} ms a frame, p95 {sorted(frames)[113]:.0f} ms")
