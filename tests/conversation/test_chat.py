@@ -86,6 +86,14 @@ def test_interleaved_conversations_come_apart_however_their_histories_are_trimme
         assert sorted(list(told(each)) for each in found) == sorted([*each, "Bye."] for each in truth.values()), seed
 
 
+def test_a_retry_is_one_though_another_session_sent_the_same_request_meanwhile():
+    rows = []
+    for session, outcome in [("a", {"error": "overloaded", "output": None}), ("b", {}), ("a", {})]:
+        Agent(user("Refund the order."), rows=rows, run_id=session).ask("Done.", **outcome)
+
+    assert len(threads(rows)) == 2
+
+
 def test_equal_requests_are_threads_of_their_own_but_a_retry_is_not(refund):
     first = refund.rows[0]
     failed = first | {"output": None, "error": "429", "span_id": "x", "started_at": 900}

@@ -117,9 +117,9 @@ class _Maker:
     def _requests(self, number):
         rng, rows = self.rng, []
         is_continued = self.histories and rng.random() < 0.5
-        history = rng.choice(self.histories) if is_continued else [{"role": "user", "content": f"{TEXT} {number}"}]
+        history = rng.choice(self.histories) if is_continued else [{"role": "user", "content": f"{TEXT} {number % 2}"}]
         for turn in range(rng.randint(1, 3)):
-            call = {"id": f"c{number}-{turn}", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+            call = {"id": f"c{number % 3}-{turn}", "type": "function", "function": {"name": "f", "arguments": "{}"}}
             message = {"role": "assistant", "content": f"{TEXT} {turn}", "tool_calls": [call]}
             choice = {"message": message, "finish_reason": rng.choice(["tool_calls", "tool_calls", "length"])}
             reply = {"id": f"r{number}-{turn}", "object": "chat.completion", "choices": [choice]}

@@ -6,6 +6,7 @@ import re
 import zlib
 
 import pytest
+from conversation.talks import Agent, user
 from run.tangled import SECRET, START, TEXT, tangle
 
 import runlane
@@ -81,16 +82,16 @@ def test_show_finds_what_the_whole_table_does(seed, tmp_path):
         assert_same(folder, lambda trace, step=step: trace.show(step), **options, **selection)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_each_group_has_the_runs_that_the_whole_table_gives_it(seed, tmp_path):
+def assert_same_runs(folder, **options):
+    """Each group has the runs that the whole table gives it. Gives how many runs those are."""
+
     def runs(table):
         for run in diagnose(table).runs:
             sessions = [(each.lane, each.name, table.text.line(each.rows[0])) for each in run.sessions]
             findings = [(each.kind, each.fatal, each.file, each.line) for each in run.findings]
             yield sessions, run.totals, findings, run.verdict, run.doubts
 
-    tangle(seed, tmp_path / "logs")
-    query = runlane.load(tmp_path / "logs", quiet=True, **reading(random.Random(seed))).query
+    query = runlane.load(folder, quiet=True, **options).query
     groups = run_groups(Catalogue(query.inputs))
 
     whole = list(runs(RunTable(query)))
@@ -102,6 +103,73 @@ def test_each_group_has_the_runs_that_the_whole_table_gives_it(seed, tmp_path):
 
     assert len(apart) == len(whole)
     assert all(any(run[: len(each)] == each for run in whole) for each in apart)
+    return len(whole)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_run_reaches_out_of_its_group(seed, tmp_path):
+    tangle(seed, tmp_path / "logs")
+
+    assert_same_runs(tmp_path / "logs", **reading(random.Random(seed)))
+
+
+def test_no_run_of_another_tool_reaches_out_of_its_group(shared, monkeypatch):
+    monkeypatch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", 1 << 15)
+
+    assert assert_same_runs(shared / "logs/corpus") > 20
+
+
+def call(session, at, **fields):
+    return {"name": "f", "started_at": START + at, "duration_ms": 2000, "run_id": session} | fields
+
+
+def test_a_run_key_of_file_joins_sessions_that_nothing_else_does(write_log):
+    assert assert_same_runs(write_log("a.jsonl", [call("p", 0), call("q", 1000)]), run_key="file") == 1
+
+
+def test_a_running_session_lasts_until_the_last_running_one_of_any_folder_ends(write_log, tmp_path):
+    write_log("logs/x/a.jsonl", [call("p", 0, status="running"), call("q", 1000)])
+    write_log("logs/y/b.jsonl", [call("r", 2000, status="running")])
+
+    assert assert_same_runs(tmp_path / "logs") == 2
+
+
+def test_the_sessions_of_an_exported_run_stay_together(write_log, tmp_path):
+    logs = [write_log(f"logs/{lane}.jsonl", [call(lane, 0, span_id=lane)]) for lane in "ab"]
+    runlane.load(logs).export("otlp", tmp_path / "spans.json")
+
+    assert assert_same_runs(tmp_path / "spans.json") == 1
+
+
+def test_runs_that_begin_with_the_same_request_stay_apart(write_log, tmp_path, monkeypatch):
+    monkeypatch.setattr("runlane.engine.scan.blocks.BLOCK_BYTES", 1 << 20)
+    for night in range(3):
+        agent = Agent(user("Refund the order."), run_id=f"n{night}")
+        agent.use("lookup", {"order": 7}, "found")
+        agent.ask("Done.")
+        write_log(f"logs/night{night}/a.jsonl", agent.rows)
+
+    groups = run_groups(Catalogue(runlane.load(tmp_path / "logs").query.inputs))
+
+    assert [[id for _, id in group.sessions] for group in groups] == [["n0"], ["n1"], ["n2"]]
+
+
+def test_a_session_s_total_is_held_against_the_unselected_lanes_that_it_covers(write_log):
+    write_log("logs/b.jsonl", [call("s", 1, cost_usd=2)])
+    log = write_log("logs/a.jsonl", [call("s", 0, cost_usd=1), {"kind": "session_total", "run_id": "s", "cost_usd": 4}])
+
+    [dispute] = runlane.load(log.parent, lane="a").tree().data()["disputes"]
+
+    assert dispute["counted"]["cost_usd"] == 3
+    assert runlane.load(log.parent, lane="b").tree().data()["disputes"] == []
+
+
+def test_a_parent_id_that_two_unselected_lanes_have_means_neither(write_log):
+    for lane in "ab":
+        write_log(f"logs/{lane}.jsonl", [call(lane, 0, span_id="twice")])
+    log = write_log("logs/c.jsonl", [call("c", 1, span_id="own", parent_span_id="twice")])
+
+    assert "(missing parent twice)" in str(runlane.load(log.parent, session="c").tree())
 
 
 def test_only_the_blocks_of_a_selected_session_and_its_family_are_loaded(write_log):

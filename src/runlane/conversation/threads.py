@@ -9,6 +9,7 @@ from typing import NamedTuple
 from runlane.conversation.numbering import numbers
 from runlane.conversation.tool_rows import tool_rows
 from runlane.model.rules import OK
+from runlane.run.exchange import sought_in_own_session
 from runlane.run.sessions import Session
 from runlane.run.table import RunTable
 
@@ -17,6 +18,8 @@ MESSAGE, COMPACTION = "message", "compaction"
 REPLY = -1
 _MOST_RIVALS = 16
 _REMEMBERED = 16
+#: The calls that have each key, in one session or, under None, in all.
+_ByKey = dict[tuple[Session | None, int], list[int]]
 
 
 class Place(NamedTuple):
@@ -194,7 +197,7 @@ class Threads:
 
     def _linked(self) -> Iterator[Thread]:
         table = self.table
-        by_key: dict[int, list[int]] = defaultdict(list)
+        by_key: _ByKey = defaultdict(list)
         for row in self._held:
             exchange = self._exchanges[row]
             if exchange.given is None:
@@ -209,26 +212,32 @@ class Threads:
             self.thread_of[row] = thread
             names = (exchange.reply_id, exchange.captured_id) if table.shapes[row].status == OK else ()
             for key in (*names, *exchange.keys):
-                by_key[key].append(row)
+                by_key[None, key].append(row)
+                by_key[table.session_of[row], key].append(row)
 
-    def _continued(self, row: int, by_key: dict[int, list[int]]) -> int | None:
-        table, exchange = self.table, self._exchanges[row]
+    def _continued(self, row: int, by_key: _ByKey) -> int | None:
+        table, exchange, session = self.table, self._exchanges[row], self.table.session_of[row]
         if exchange.continues:
-            return by_key[exchange.continues][-1] if exchange.continues in by_key else None
+            return next(reversed(by_key.get((None, exchange.continues), [])), None)
 
         def nearness(other: int) -> tuple[bool, ...]:
             is_last = self._ends_with(self.thread_of[other], other)
             is_same_file = table.text.file(other) == table.text.file(row)
-            return table.session_of[other] is table.session_of[row], is_same_file, is_last
+            return table.session_of[other] is session, is_same_file, is_last
 
         for clue in exchange.clues:
-            if rivals := by_key.get(clue):
+            if rivals := by_key.get((session if row in self._in_own_session else None, clue)):
                 return rivals[0] if len(rivals) == 1 else max(reversed(rivals[-_MOST_RIVALS:]), key=nearness)
         # A request that failed may be sent again as it was.
-        for other in by_key.get(exchange.keys[-1], [])[-1:]:
-            if table.shapes[other].status != OK and table.session_of[other] is table.session_of[row]:
+        for other in by_key.get((session, exchange.keys[-1]), [])[-1:]:
+            if table.shapes[other].status != OK:
                 return other
         return None
+
+    @cached_property
+    def _in_own_session(self) -> set[int]:
+        sessions = set(map(self.table.session_of.__getitem__, self._exchanges))
+        return {row for each in sessions for row in sought_in_own_session(each.rows, self._exchanges)}
 
     def _ends_with(self, thread: Thread, row: int | None) -> bool:
         """Whether no call of the thread was answered after this one."""

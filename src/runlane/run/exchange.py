@@ -1,5 +1,7 @@
 """A model call's request and reply, as digests."""
 
+from collections.abc import Iterable, Iterator, Mapping
+
 import msgspec
 
 from runlane.engine.cache.packing import Ints
@@ -32,6 +34,14 @@ class Exchange(msgspec.Struct, array_like=True, gc=False):
     keys: tuple[int, ...] = ()
     clues: tuple[int, ...] = ()
 
-    def links(self) -> tuple[int, ...]:
-        """Every digest by which this call may be found to continue or repeat another, or another this one."""
-        return *self.keys, *self.clues, *filter(None, (self.continues, self.reply_id, self.captured_id))
+
+def sought_in_own_session(rows: Iterable[int], exchanges: Mapping[int, Exchange]) -> Iterator[int]:
+    """Those of one session's `rows`, in input order, whose surest clue is a key of an earlier one.
+
+    Such a call continues none of another session, however alike the two conversations are.
+    """
+    keys: set[int] = set()
+    for row in filter(exchanges.__contains__, rows):
+        if not keys.isdisjoint(exchanges[row].clues[:1]):
+            yield row
+        keys.update(exchanges[row].keys)

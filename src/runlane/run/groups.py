@@ -126,7 +126,11 @@ def _thread_ties(catalogue: Catalogue) -> Ties:
     talks = [(log, part.key, part.talk) for log, part in catalogue.in_logs() if part.talk]
     # The rows that ran a reply's tools, and the calls that drove a loop, are sought anywhere in the same file.
     yield from ((key, log) for log, key, _ in talks)
-    yield from alike((log, link) for log, _, talk in talks for link in talk.links)
+    # Keys that no call seeks join nothing: every night's run may begin with the same request.
+    sought = {link for _, _, talk in talks for link in talk.links}
+    yield from alike(
+        (log, digest) for log, _, talk in talks for digest in chain(talk.links, sought.intersection(talk.keys))
+    )
 
 
 def _run_ties(catalogue: Catalogue) -> Ties:

@@ -13,6 +13,7 @@ from runlane.model.event import Rows
 from runlane.model.values import pick, pick_ascending
 from runlane.run.build import BlockColumns, BlockMark, shared_columns
 from runlane.run.compact import AFTER_ID
+from runlane.run.exchange import sought_in_own_session
 from runlane.run.sessions import SessionKey, SessionPart
 from runlane.run.shape import Shape
 
@@ -25,7 +26,8 @@ class Talk(msgspec.Struct, array_like=True, gc=False):
     starts: Ints
     #: Whether it takes rows elsewhere to tell which of them count, or when they began.
     needs_threads: bool
-    #: See `Exchange.links`.
+    #: Their `Exchange.keys`, and the digests by which they seek, in any session, a call that they continue or repeat.
+    keys: Ints
     links: Ints
 
 
@@ -84,8 +86,11 @@ def _talk(found: BlockColumns, shapes: Sequence[Shape], part: SessionPart) -> Ta
         return None
     needs_threads = bool(exchanges) or not all(shape.has_time for shape in calling)
     rows = [] if needs_threads else [row for row in part.rows if shapes[row] in calling]
-    links = {link for each in exchanges for link in each.links()}
-    return Talk(array("i", rows), array("q", pick(found.times.columns()[1], rows)), needs_threads, array("Q", links))
+    keys = array("Q", {key for each in exchanges for key in each.keys})
+    seeking = set(part.rows).intersection(every).difference(sought_in_own_session(part.rows, every)) if every else ()
+    ids = {id for each in exchanges for id in (each.continues, each.reply_id, each.captured_id) if id}
+    links = array("Q", ids.union(*(every[row].clues for row in seeking)))
+    return Talk(array("i", rows), array("q", pick(found.times.columns()[1], rows)), needs_threads, keys, links)
 
 
 def _traces(rows: Rows, among: Sequence[int]) -> Iterator[int]:
