@@ -296,5 +296,6 @@ def test_on_a_laptop_the_lanes_and_findings_out_of_sight_are_counted(show, serio
     assert serious_issues(page) == []
     page.click("#more-lanes")
     expect(page.locator("#more-lanes")).to_be_hidden()
+    expect(page.locator("#earlier-lanes")).to_have_text("4 more lanes ↑")
     page.click("#more-others")
     expect(page.locator("#more-others")).to_have_text("1 more ↓")

@@ -44,7 +44,12 @@ export class Timeline {
     byId("zoom-in").addEventListener("click", () => this.zoom(2));
     byId("zoom-out").addEventListener("click", () => this.zoom(1 / 2));
     byId("zoom-all").addEventListener("click", () => this.showAll());
-    byId("more-lanes").addEventListener("click", () => (this.#box.scrollTop += this.#box.clientHeight - AXIS - TRACK));
+    for (const [id, pages] of Object.entries({ "earlier-lanes": -1, "more-lanes": 1 })) {
+      byId(id).addEventListener(
+        "click",
+        () => (this.#box.scrollTop += pages * (this.#box.clientHeight - AXIS - TRACK)),
+      );
+    }
     byId("fold-idle").addEventListener("click", () => {
       this.#isFolded = !this.#isFolded;
       this.#rearrange();
@@ -210,16 +215,22 @@ export class Timeline {
     Object.assign(this.#canvas.style, { width: `${view.width}px`, height: `${view.height}px` });
     this.#canvas.ariaLabel = `Timeline from ${from} to ${to} ms. The tree lists the same steps.`;
     this.#painter.paint(this.#state, bars, scale, view);
-    this.#countHidden(view.scroll + view.height - AXIS);
+    const bottom = view.scroll + view.height - AXIS;
+    this.#countHidden("earlier-lanes", "↑", (top) => top + TRACK / 2 < view.scroll);
+    this.#countHidden("more-lanes", "↓", (top) => top + TRACK / 2 > bottom);
   }
 
-  /** @param {number} bottom */
-  #countHidden(bottom) {
+  /**
+   * Say how many lanes lie out of sight in one direction or, if none does as a whole, how many rows.
+   * @param {string} id @param {string} arrow @param {(top: number) => boolean} isHidden Of the row at a height.
+   */
+  #countHidden(id, arrow, isHidden) {
     const { lanes, tracks } = this.#layout.bars;
-    const hiddenLanes = lanes.filter((lane) => lane.top + LANE_GAP + TRACK / 2 > bottom).length;
-    const hidden = hiddenLanes || tracks.filter((track) => track.top + TRACK / 2 > bottom).length;
-    const more = byId("more-lanes");
-    more.hidden = !hidden;
-    fill(more, `${hidden.toLocaleString("en")} more ${hiddenLanes ? "lane" : "row"}${hidden === 1 ? "" : "s"} ↓`);
+    const whole = lanes.filter(
+      ({ top, height }) => isHidden(top + LANE_GAP) && isHidden(top + height - LANE_GAP - TRACK),
+    );
+    const count = whole.length || tracks.filter((track) => isHidden(track.top)).length;
+    const noun = `${whole.length ? "lane" : "row"}${count === 1 ? "" : "s"}`;
+    fill(byId(id), `${count.toLocaleString("en")} more ${noun} ${arrow}`).hidden = !count;
   }
 }
