@@ -154,6 +154,24 @@ def test_runs_that_begin_with_the_same_request_stay_apart(write_log, tmp_path, m
     assert [[id for _, id in group.sessions] for group in groups] == [["n0"], ["n1"], ["n2"]]
 
 
+def test_a_call_s_number_follows_the_unselected_logs_as_they_change(write_log, tmp_path):
+    def talk(lane, times):
+        agent = Agent(user(f"Hello, {lane}."), run_id=lane)
+        write_log(f"logs/{lane}.jsonl", [agent.ask("Hello.", started_at=time) for time in times])
+
+    def number():
+        [thread] = runlane.load(tmp_path / "logs", session="m").chat().data()["threads"]
+        return thread["messages"][-1]["call"]
+
+    talk("m", [1005])
+    talk("z", [1001, 1005])
+    assert number() == 2
+    talk("a", [1005, 1009])
+    assert number() == 3
+    talk("z", [1001, 1002, 1005])
+    assert number() == 4
+
+
 def test_a_session_s_total_is_held_against_the_unselected_lanes_that_it_covers(write_log):
     write_log("logs/b.jsonl", [call("s", 1, cost_usd=2)])
     log = write_log("logs/a.jsonl", [call("s", 0, cost_usd=1), {"kind": "session_total", "run_id": "s", "cost_usd": 4}])
