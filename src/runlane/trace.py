@@ -30,7 +30,7 @@ from runlane.views.style import Style
 if TYPE_CHECKING:
     from runlane.engine.merge.lines import Render
     from runlane.run.catalogue import Catalogue
-    from runlane.run.groups import Groups
+    from runlane.run.groups import SessionGroups
     from runlane.run.sharing import Sharing
     from runlane.run.table import RunTable
     from runlane.trends.known_runs import KnownRuns
@@ -257,7 +257,7 @@ class Trace:
         _ = self.query.condition  # its notices come first, as they do for the whole table
         return Catalogue(self.query.inputs)
 
-    def _selected_table(self, grouping: "Callable[[Catalogue], Groups]") -> "RunTable":
+    def _selected_table(self, grouping: "Callable[[Catalogue], SessionGroups]") -> "RunTable":
         """A table of the sessions that have a selected row, and those that `grouping` joins with them."""
         from runlane.run.table import RunTable
 

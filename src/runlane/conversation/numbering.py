@@ -8,7 +8,7 @@ from itertools import repeat
 from runlane.engine.query import Query
 from runlane.engine.scan.blocks import Log
 from runlane.run.catalogue import Catalogue
-from runlane.run.groups import Group, Groups, conversations
+from runlane.run.groups import SessionGroup, SessionGroups, conversations
 from runlane.run.sessions import SessionKey
 from runlane.run.table import RunTable
 
@@ -35,7 +35,7 @@ def numbers(table: RunTable, calls: Sequence[int], calls_of: _CallsOf) -> dict[i
     return {row: number + bisect_left(others, moment) for number, (row, moment) in numbered}
 
 
-def _unlisted_calls(joined: Groups, groups: Sequence[Group], calls_of: _CallsOf) -> Iterator[_Moment]:
+def _unlisted_calls(joined: SessionGroups, groups: Sequence[SessionGroup], calls_of: _CallsOf) -> Iterator[_Moment]:
     """The calls of groups for which only their threads tell what counts as one. The index remembers each group's."""
     inputs = joined.catalogue.inputs
     assert inputs.index

@@ -30,7 +30,7 @@ class Extent(msgspec.Struct):
         return set().union(*self.files.values())
 
 
-class Entry(NamedTuple):
+class CatalogueEntry(NamedTuple):
     log: Log
     block: Block
     synopsis: Synopsis
@@ -43,7 +43,7 @@ class Excerpt(NamedTuple):
     sessions: Collection[SessionKey]
     writers: Collection[str]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CatalogueEntry]:
         """The blocks that hold one of their rows or marks, in input order."""
         catalogue = self.catalogue
         wanted = set(compress(catalogue.homes, map(self.sessions.__contains__, catalogue.keys)))
@@ -57,7 +57,7 @@ class Catalogue:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         with no_collections():
-            self.entries = list(map(Entry._make, inputs.kept(SYNOPSIS, along=[COLUMNS])))
+            self.entries = list(map(CatalogueEntry._make, inputs.kept(SYNOPSIS, along=[COLUMNS])))
         #: Each session's rows in each block, in input order; and side by side with those, their keys and the index
         #: of their block in `entries`.
         self.parts: list[SessionSynopsis] = []

@@ -24,7 +24,7 @@ from runlane.run.writers import is_unsettled, standing_marks
 Ties = Iterator[tuple[Hashable, Hashable]]
 
 
-class Group(NamedTuple):
+class SessionGroup(NamedTuple):
     """Sessions that no run, thread, writer or dispute reaches out of."""
 
     sessions: list[SessionKey]
@@ -32,7 +32,7 @@ class Group(NamedTuple):
     logs: list[Log]
 
 
-class Groups:
+class SessionGroups:
     """A catalogue's sessions, joined as `ties` says."""
 
     def __init__(self, catalogue: Catalogue, ties: Iterable[tuple[Hashable, Hashable]]) -> None:
@@ -41,7 +41,7 @@ class Groups:
             listed += ((part.key, log) for log, part in catalogue.in_logs() if log in whole)
         self._joined = Joined(listed)
 
-    def __iter__(self) -> Iterator[Group]:
+    def __iter__(self) -> Iterator[SessionGroup]:
         """In the order of their first rows."""
         catalogue, leader = self.catalogue, self._joined.leader
         sets = self._joined.sets(dict.fromkeys(catalogue.keys))
@@ -53,7 +53,7 @@ class Groups:
             homes[leader(each.mark.writer)].add(home)
         for keys in sets:
             logs = (catalogue.entries[home].log for home in sorted(homes[leaders[keys[0]]]))
-            yield Group(keys, list(dict.fromkeys(logs)))
+            yield SessionGroup(keys, list(dict.fromkeys(logs)))
 
     def around(self, sessions: Iterable[SessionKey]) -> Excerpt:
         """Some sessions, with all that are joined to them. Every excerpt has the writers that wrote no row at all."""
@@ -68,19 +68,19 @@ class Groups:
         return {writer for writer in writers if leader(writer) not in with_rows}
 
 
-def families(catalogue: Catalogue) -> Groups:
+def families(catalogue: Catalogue) -> SessionGroups:
     """Enough for each step's parents, children and figures, and for each session's totals and writers."""
-    return Groups(catalogue, _family_ties(catalogue))
+    return SessionGroups(catalogue, _family_ties(catalogue))
 
 
-def conversations(catalogue: Catalogue) -> Groups:
+def conversations(catalogue: Catalogue) -> SessionGroups:
     """Enough for threads and their warnings, too."""
-    return Groups(catalogue, chain(_family_ties(catalogue), _thread_ties(catalogue)))
+    return SessionGroups(catalogue, chain(_family_ties(catalogue), _thread_ties(catalogue)))
 
 
-def run_groups(catalogue: Catalogue) -> Groups:
+def run_groups(catalogue: Catalogue) -> SessionGroups:
     """Enough for whole runs and their verdicts, too."""
-    return Groups(catalogue, chain(_family_ties(catalogue), _thread_ties(catalogue), _run_ties(catalogue)))
+    return SessionGroups(catalogue, chain(_family_ties(catalogue), _thread_ties(catalogue), _run_ties(catalogue)))
 
 
 def _family_ties(catalogue: Catalogue) -> Ties:

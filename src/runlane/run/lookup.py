@@ -7,7 +7,7 @@ from itertools import compress, count, groupby
 from operator import methodcaller
 
 from runlane.model.errors import RunlaneError
-from runlane.run.catalogue import Catalogue, Entry, Extent
+from runlane.run.catalogue import Catalogue, CatalogueEntry, Extent
 from runlane.run.compact import AFTER_ID
 from runlane.run.sessions import SessionKey
 from runlane.run.step import Step
@@ -71,7 +71,7 @@ def _files_called(extent: Extent, name: str) -> list[str]:
     return same or [file for file, lanes in extent.files.items() if name in lanes]
 
 
-def _blocks_at_line(entries: list[Entry], line: int) -> list[Entry]:
+def _blocks_at_line(entries: list[CatalogueEntry], line: int) -> list[CatalogueEntry]:
     """Those of a log's blocks that may hold a line of its file."""
     log = entries[0].log
     if log.content.format:  # a translator may give a file's rows in any order

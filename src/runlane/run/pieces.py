@@ -35,7 +35,7 @@ class SideJob:
         self.job, self.take = job, take
 
 
-class Piece(NamedTuple):
+class TablePiece(NamedTuple):
     """The rows that a table has of one block."""
 
     log: Log
@@ -49,7 +49,7 @@ class Piece(NamedTuple):
     held: Sequence[int]
 
 
-def pieces(query: Query, only: Excerpt | None, side_job: SideJob | None, with_calls: bool) -> Iterator[Piece]:
+def pieces(query: Query, only: Excerpt | None, side_job: SideJob | None, with_calls: bool) -> Iterator[TablePiece]:
     """In input order. With `only`, the other two are not heeded."""
     if only:
         return _of_excerpt(query, only)
@@ -57,12 +57,12 @@ def pieces(query: Query, only: Excerpt | None, side_job: SideJob | None, with_ca
     return _whole(_kept(query) if is_kept else _scanned(query, side_job, with_calls))
 
 
-def _whole(found: _Found) -> Iterator[Piece]:
+def _whole(found: _Found) -> Iterator[TablePiece]:
     for _, group in groupby(found, key=lambda each: each[0]):
         of_file = list(group)
         times = inherited([columns.times.edges for _, _, columns, _ in of_file])
         for (log, block, columns, chosen), time in zip(of_file, times):
-            yield Piece(log, block, columns, chosen, time, len(columns.places), range(len(columns.places)))
+            yield TablePiece(log, block, columns, chosen, time, len(columns.places), range(len(columns.places)))
 
 
 def _kept(query: Query) -> _Found:
@@ -83,7 +83,7 @@ def _all_at_once(condition: Condition | None, with_calls: bool, side_job: Any, r
     return block_columns(rows, with_calls), selected(condition, rows), side_job and side_job(rows)
 
 
-def _of_excerpt(query: Query, only: Excerpt) -> Iterator[Piece]:
+def _of_excerpt(query: Query, only: Excerpt) -> Iterator[TablePiece]:
     blocks = [(log, block) for log, block, _ in only.entries()]
     times = only.catalogue.times_before({log for log, _ in blocks})
     found = Selector(query.inputs, query.condition).with_selected(blocks, query.inputs.kept(COLUMNS, blocks))
@@ -92,7 +92,7 @@ def _of_excerpt(query: Query, only: Excerpt) -> Iterator[Piece]:
         columns = replace(columns, marks=[each for each in columns.marks if each.mark.writer in only.writers])
         if len(held) < size:
             columns, chosen = _narrowed(columns, held), bytes(pick(chosen, held))
-        yield Piece(log, block, columns, chosen, times[log, block.number], size, held)
+        yield TablePiece(log, block, columns, chosen, times[log, block.number], size, held)
 
 
 def _rows_of(columns: BlockColumns, only: Excerpt) -> Sequence[int]:

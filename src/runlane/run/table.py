@@ -20,7 +20,7 @@ from runlane.run.catalogue import Excerpt, Extent
 from runlane.run.compact import instant
 from runlane.run.conversation_facts import ConversationFacts
 from runlane.run.parents import NO_ROW, Outliving
-from runlane.run.pieces import Piece, SideJob, pieces
+from runlane.run.pieces import SideJob, TablePiece, pieces
 from runlane.run.sessions import Session, SessionKey
 from runlane.run.shape import Shape
 from runlane.run.text import RowText
@@ -197,7 +197,7 @@ class _Builder:
         self._parent_ids: list[str | None] = []
         self._marks: list[PlacedMark] = []
 
-    def read(self, found: Iterable[Piece]) -> None:
+    def read(self, found: Iterable[TablePiece]) -> None:
         for piece in found:
             self._add_piece(piece)
         for column in self._table.figures.values():
@@ -208,7 +208,7 @@ class _Builder:
         table.writers += writers_of(self._marks, table.sessions, table.session_of, table.text.files())
         self._follow_clocks()
 
-    def _add_piece(self, piece: Piece) -> None:
+    def _add_piece(self, piece: TablePiece) -> None:
         table, log, found, first = self._table, piece.log, piece.columns, len(self._table)
         table.text.add(piece)
         for each in found.marks:

@@ -21,7 +21,7 @@ from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Origin, Rows
 from runlane.model.values import pick
 from runlane.run.compact import Ids
-from runlane.run.pieces import Piece
+from runlane.run.pieces import TablePiece
 
 R = TypeVar("R")
 
@@ -54,7 +54,7 @@ class RowText:
         #: The line of each mark that names an exception.
         self._exceptions: dict[Mark, tuple[Log, Block, int]] = {}
 
-    def add(self, piece: Piece) -> None:
+    def add(self, piece: TablePiece) -> None:
         log, block, found = piece.log, piece.block, piece.columns
         self._digests[log, block.number] = found.digest
         self._exceptions.update((each.mark, (log, block, each.place)) for each in found.marks if each.has_exception)

@@ -33,12 +33,12 @@ class Writer(NamedTuple):
     own: Session | None
 
 
-class _Marked(Protocol):
+class _HasMark(Protocol):
     @property
     def mark(self) -> Mark: ...
 
 
-M = TypeVar("M", bound=_Marked)
+M = TypeVar("M", bound=_HasMark)
 
 
 def standing_marks(marks: Iterable[M]) -> dict[str, M]:

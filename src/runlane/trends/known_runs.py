@@ -16,7 +16,7 @@ from runlane.engine.scan.blocks import Log
 from runlane.model.memory import no_collections, slow_property
 from runlane.model.prices import LOOKED_UP
 from runlane.run.catalogue import Catalogue
-from runlane.run.groups import Group, run_groups
+from runlane.run.groups import SessionGroup, run_groups
 from runlane.run.sessions import SessionKey
 from runlane.run.table import RunTable
 from runlane.trends.entries import Described, RunEntry, describe, newest_first
@@ -90,15 +90,15 @@ class KnownRuns:
                     entry.open_run = partial(self._run, at, entry.id)
         return entries, ends
 
-    def _remember(self, group: Group, runs: Sequence[Described], ends: StepEnds, finder: QuoteFinder) -> None:
+    def _remember(self, group: SessionGroup, runs: Sequence[Described], ends: StepEnds, finder: QuoteFinder) -> None:
         if self._lasts(group) and (textless := without_text(runs, group.logs, finder)):
             self._index.remember(_key(group), _Kept(textless, ends), self._version(group))
 
-    def _lasts(self, group: Group) -> bool:
+    def _lasts(self, group: SessionGroup) -> bool:
         """Whether a group's diagnosis does not depend on the present moment."""
         return not any(log.open_rows or log.is_priced_today for log in group.logs)
 
-    def _version(self, group: Group) -> object:
+    def _version(self, group: SessionGroup) -> object:
         ids = {id for _, id in group.sessions}
         outside = [
             (doubt, setting.written_ns, log in setting.nearest)
@@ -162,7 +162,7 @@ def _explain_each_other(ends: Collection[StepEnds]) -> bool:
     return any(not lacking.isdisjoint(each.logged) for each in ends)
 
 
-def _key(group: Group) -> object:
+def _key(group: SessionGroup) -> object:
     return "runs", group.logs[0].source.path, group.sessions[0]
 
 
