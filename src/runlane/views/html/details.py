@@ -92,7 +92,7 @@ def details(reading: Reading, sharing: Sharing, content: bool, chunk: Chunk) -> 
     fitter = Fitter(sharing.value)
     sections = _sections(rows, columns) if content else []
     exchanges = {at: _in_place_of(sections[at], each, Event(columns, at)) for at, each in chunk.exchanges.items()}
-    contents, cut = fitter.fit_each(sections, chunk.rooms)
+    contents, cut = fitter.fit_each(sections, chunk.rooms, sum(map(len, chunk.lines)))
     for at, exchange in exchanges.items():
         contents[at] = {MESSAGES: exchange, **contents[at]} if exchange else contents[at]
     is_counted = [each is not columns.nothing for each in (columns.input_tokens, columns.output_tokens)]

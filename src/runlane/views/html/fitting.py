@@ -16,6 +16,7 @@ _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LEAST_SHARE = 60
 #: Up to this many are quicker fitted one by one than looked over together.
 _FEW_MEMBERS = 8
+_SHORT = 500
 _DEEPEST_OUTLINE = 12
 _LARGEST_EXACT = 2**53
 _SHAPE = bytes.maketrans(b"[]}123456789", b"{,,000000000")
@@ -90,10 +91,12 @@ class Fitter:
         # It would also drop the fraction of 1.0.
         return as_text(value) if isinstance(value, float) and value.is_integer() else value
 
-    def fit_each(self, values: Sequence[Any], rooms: Sequence[int]) -> tuple[list[Any], list[int]]:
-        """`fit` of each of some objects in its room, and the index of each that was cut. Most need no change."""
+    def fit_each(self, values: Sequence[Any], rooms: Sequence[int], size: int) -> tuple[list[Any], list[int]]:
+        """`fit` of each of some objects in its room, and the index of each that was cut. `size` is about their sum."""
         fitted, cut = list(values), []
-        for index in compress(count(), map(not_, _plain_values(values, rooms))):
+        # Most need no change. If they are short, one look at their JSON tells that quickest.
+        plain = _plain_values(values, rooms) if size < _SHORT * len(values) else [False] * len(values)
+        for index in compress(count(), map(not_, plain)):
             cuts = self.cuts
             fitted[index] = self.fit(values[index], rooms[index])
             if self.cuts > cuts:
