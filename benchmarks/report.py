@@ -62,7 +62,7 @@ def in_browser(path: Path) -> None:
         for label, text in (("first search", "retry"), ("later search", "fetch")):
             start = time.perf_counter()
             page.fill("#search", text)
-            page.wait_for_function("() => document.getElementById('matches').value.includes('match')")
+            page.wait_for_function("() => document.getElementById('matches').value.match(/ of |match/)")
             print(f"{label}: {time.perf_counter() - start:.2f} s")
 
 
