@@ -121,7 +121,7 @@ class Folder:
         ]
 
     def _steps(self, run):
-        """As the recorder writes them: a model call, a tool call, a cost that pays for the first, and the end."""
+        """As the recorder writes them: a model call, a tool call, a row that accounts for the first, and the end."""
         start = NOON + 5000 * int(run[-1]) + next(self._numbers)
         root, ask, tool, bill, end, writer = (f"{self.rng.getrandbits(64):016x}" for _ in range(6))
         shared = {"started_at": start, "duration_ms": 100.5, "run_id": run, "tags": {"ticket": self._text()}}
@@ -129,11 +129,13 @@ class Folder:
         call = {"kind": "model_call", "model": "gpt-4o", "input_tokens": 900, "output_tokens": 20}
         call |= {"response_id": f"chatcmpl-{ask}{ask}", "input": self._text(), "output": self._text()}
         failure = {"error": f"ValueError: {self._text()}"} if self.rng.random() < 0.4 else {}
+        counting = {"model": "gpt-4o", "input_tokens": 900, "_counts_for": [ask]}
+        account = self.rng.choice([{"_pays_for": [ask]}, counting])
         ending = mark | {"number": 9, "alone": True, "ending": "normal"}
         return [
             {"name": "ask", **below, "span_id": ask, **call, "_log": mark | {"number": 1}},
             {"name": "search", **below, "span_id": tool, "kind": "tool_call", "args": {"q": self._text()}, **failure},
-            {"name": "bill", **below, "span_id": bill, "cost_usd": 0.25, "_pays_for": [ask]},
+            {"name": "bill", **below, "span_id": bill, "cost_usd": 0.25, **account},
             {"name": "job", **shared, "duration_ms": 900, "span_id": root, "input": self._text()},
             {"name": "log_end", **shared, "started_at": start + 1, "duration_ms": 0, "span_id": end, "_log": ending},
         ]

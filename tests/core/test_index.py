@@ -235,3 +235,11 @@ def test_a_corrupt_index_is_begun_afresh(tmp_path, cache, answer, work):
 
     answer("stats")
     assert not work[1]
+
+
+def test_workers_translate_the_logs_that_the_index_put_off(tmp_path, monkeypatch, cache, answer):
+    Folder(tmp_path / "logs", 1)
+    expected = answer("merge", "--no-cache")
+    monkeypatch.setattr("runlane.engine.scan.pool.cores", lambda: 2)
+
+    assert answer("merge") == answer("merge") == expected

@@ -32,7 +32,8 @@ def names_in(rows: Rows) -> Names:
         part.unusable = {}
     found = {}
     for concept in NAMED:
-        names = set().union(*(getattr(part, concept) for part in parts)) - {None}
+        columns = [column for part in parts if (column := getattr(part, concept)) is not part.nothing]
+        names = set().union(*columns) - {None}
         if len(names) <= _MOST_NAMES and not has_sentence(names - {rows.origin.lane}):
             found[concept] = list(names)
     return {} if any(part.unusable for part in parts) else found

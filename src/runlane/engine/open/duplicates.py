@@ -42,7 +42,7 @@ def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
         for log, payers in payers_of_replayed(inputs).items():
             edit(inputs, log, {place: _NO_SPEND | {aliases.PAYS_FOR: free} for place, free in payers.items()})
         for log, changes in accounted_rows(inputs).items():
-            edit(inputs, log, {**changes})
+            edit(inputs, log, changes)
     if len(inputs.logs) > 1:
         _drop_overlap(inputs)
     return sorted(inputs.logs, key=enders.__contains__)
@@ -94,9 +94,8 @@ def _recorded_sessions(inputs: Inputs) -> Iterator[tuple[Log, Edits]]:
     part = Part("recorded sessions", _recorders_sessions, set[str])
     sessions = {session for _, _, rows in inputs.only(recorded).kept(part) for session in rows}
     edits: dict[Log, Edits] = defaultdict(dict)
-    for log, block, places in inputs.only(logs_of_sessions(inputs.only(foreign), sessions)).scan(
-        partial(_places_in, sessions)
-    ):
+    retelling = inputs.only(logs_of_sessions(inputs.only(foreign), sessions))
+    for log, block, places in retelling.scan(partial(_places_in, sessions)):
         edits[log].update((log.position(block.number, place), None) for place in places)
     yield from ((log, each) for log, each in edits.items() if each)
 

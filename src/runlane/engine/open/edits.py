@@ -19,6 +19,9 @@ from runlane.sources.storage import Deferred, Store
 #: By a line's position in its log: None to leave it out, or the fields to change in it.
 Edits = dict[int, dict[str, object] | None]
 
+#: In place of the fields to change, for a row that is to be no model call. Which those are depends on the row.
+NO_CALL: dict[str, object] = {"": "no call"}
+
 
 class _Layout(msgspec.Struct):
     """All of an edited copy but its bytes."""
@@ -55,7 +58,7 @@ class _Copy:
             lines, numbers = [], []
             for line in io.BytesIO(block.read()[1]):
                 if (change := self._edits.get(position, {})) is not None:
-                    lines.append(jsontext.encode(jsontext.parse(line) | change) + b"\n" if change else line)
+                    lines.append(_changed(line, change) if change else line)
                     numbers.append(source_lines[position] if source_lines else position + 1)
                 position += 1
             yield Piece(b"".join(lines), numbers)
@@ -73,6 +76,15 @@ def edit(inputs: Inputs, log: Log, edits: Edits) -> None:
     store = copy.content.store if copy.content else Deferred(copy.store)
     shape = {"size": layout.size, "source_lines": layout.source_lines, "digests": layout.digests}
     log.replace(replace(log.content, store=store, state=state, **shape))
+
+
+def _changed(line: bytes, change: dict[str, object]) -> bytes:
+    row = jsontext.parse(line)
+    if change == NO_CALL:
+        from runlane.messages.rows import without_call
+
+        change = dict.fromkeys(row) | without_call(row) | ({"kind": "span"} if row.get("kind") == "model_call" else {})
+    return jsontext.encode(row | change) + b"\n"
 
 
 def _kept_lines(data: bytes, edits: Edits, first_position: int) -> bytes:

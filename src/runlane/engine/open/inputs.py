@@ -121,7 +121,7 @@ class Inputs:
             # A watch holds any job's results. They are pickled, since whoever gets one may change it.
             part = Part(digest(pickle.dumps((job, condition, thorough, every_row))), job, None)
             return self._noticed(scan, todo, kept.results(scan, part, todo, {}), blocks is None)
-        if kept and condition and can_narrow(condition) and not (thorough or known or self.memory):
+        if kept and condition and blocks is None and can_narrow(condition) and not (thorough or known or self.memory):
             known = kept.unmatched(self._scan(None), condition, self.logs)
         return self._noticed(scan, todo, self._results(scan, todo, _usable(known, scan), here), blocks is None)
 

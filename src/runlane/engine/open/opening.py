@@ -140,7 +140,7 @@ def _prepared(sources: list[Source], reader: Inputs) -> list[Prepared]:
     preparer.on_disk = is_much and len(sources) > 1 and all(source.size is not None for source in sources)
     if reader.index is None:
         return _prepare(sources, reader.options, preparer)
-    preparer.with_digests = True
+    preparer.block_bytes = blocks.BLOCK_BYTES
     kept = KeptFiles(reader.index, preparer, sources)
     with reader.index.store.at_once():
         prepared = {source.path: found for source in sources if (found := kept.get(source))}

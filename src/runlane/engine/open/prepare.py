@@ -189,8 +189,8 @@ class Preparer(msgspec.Struct):
     ts_key: str | None
     #: Spool to disk from the first byte, as a worker must.
     on_disk: bool = False
-    #: Give what is spooled the digests of its blocks, for the index.
-    with_digests: bool = False
+    #: If set, what is spooled gets the digests of its blocks of this size, for the index.
+    block_bytes: int | None = None
     #: Leave out what was written after the file was measured.
     stops_at_size: bool = False
 
@@ -200,8 +200,8 @@ class Preparer(msgspec.Struct):
     def prepare(self, source: Source, tick: Callable[[int], None] | None = None) -> Prepared:
         prepared = self._prepare(source, tick, may_spool=True)
         assert prepared is not None
-        if self.with_digests and prepared.content and prepared.content.store != source.path:
-            prepared.content.digests = prepared.content.block_digests()
+        if self.block_bytes and prepared.content and prepared.content.store != source.path:
+            prepared.content.digests = prepared.content.block_digests(self.block_bytes)
         return prepared
 
     def look(self, source: Source) -> Prepared | None:

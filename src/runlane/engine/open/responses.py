@@ -1,18 +1,22 @@
 """Which model calls another row accounts for: a span in another log, or a later step that states their spend."""
 
+from array import array
 from collections import defaultdict
-from functools import partial
+from collections.abc import Iterable
 from itertools import compress
 from typing import NamedTuple
 
+from xxhash import xxh3_64_intdigest
+
+from runlane.engine.cache.packing import Ints
 from runlane.engine.cache.parts import Part
+from runlane.engine.open.edits import NO_CALL, Edits
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.scan.blocks import Log
-from runlane.messages.rows import is_unique_id, without_call
-from runlane.model import jsontext, rules
+from runlane.messages.rows import is_unique_id
+from runlane.model import rules
 from runlane.model.aliases import CAPTURED, PAYS_FOR, STANDS_FOR, WIRE
 from runlane.model.event import Rows
-from runlane.model.loose import Record
 
 
 class _Response(NamedTuple):
@@ -38,6 +42,9 @@ class _Payments(NamedTuple):
     calls: list[tuple[str | None, str, int]]
     #: By the id of a step, the captured calls whose tokens it repeats.
     stands_for: dict[str, list[str]]
+    #: The place of each row that has an id, and a digest of that id.
+    places: Ints
+    ids: Ints
 
 
 class _Replays(NamedTuple):
@@ -75,7 +82,7 @@ def repeated_responses(inputs: Inputs) -> dict[Log, dict[int, bool]]:
     return repeats
 
 
-def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
+def accounted_rows(inputs: Inputs) -> dict[Log, Edits]:
     """By position, the fields to change in the rows whose cost or tokens a later row states.
 
     A call that is paid for gets no estimate, in any log that holds its response.
@@ -90,12 +97,14 @@ def accounted_rows(inputs: Inputs) -> dict[Log, dict[int, Record]]:
             counted.add(step_id)
             span_ids.update(captured if step_id in span_ids else ())
     responses = {response for _, _, (span_id, response, _) in calls if span_id in span_ids and is_unique_id(response)}
-    changes: dict[Log, dict[int, Record]] = defaultdict(dict)
+    changes: dict[Log, Edits] = defaultdict(dict)
     for log, block, (span_id, response, place) in calls:
         if span_id in span_ids or response in responses:
             changes[log][log.position(block.number, place)] = {"priced_in_total": True}
-    for log, block, found in inputs.scan(partial(_without_tokens, counted)) if counted else ():
-        changes[log].update((log.position(block.number, place), change) for place, change in found)
+    wanted = set(_digests(counted))
+    for log, block, found in blocks if wanted else ():
+        for place in compress(found.places, map(wanted.__contains__, found.ids)):
+            changes[log][log.position(block.number, place)] = NO_CALL
     return changes
 
 
@@ -109,7 +118,7 @@ def payers_of_replayed(inputs: Inputs) -> dict[Log, dict[int, list[str]]]:
     if not replayed:
         return {}
     sent = {key for _, _, found in blocks for key in found.sent}
-    for _, _, (_, _, calls, stands_for) in inputs.kept(_PAYMENTS):  # the program's own rows for the same calls
+    for _, _, (_, _, calls, stands_for, *_) in inputs.kept(_PAYMENTS):  # the program's own rows for the same calls
         replayed |= {each for each, response, _ in calls if each and is_unique_id(response) and response in replayed}
         replayed |= {span_id for span_id, captured in stands_for.items() if not replayed.isdisjoint(captured)}
         sent |= {span_id for span_id, captured in stands_for.items() if not sent.isdisjoint(captured)}
@@ -138,21 +147,21 @@ def _payments(rows: Rows) -> _Payments:
     calls = compress(zip(rows.id, map(str, rows.field("response_id")), rows.places), rows.model)
     standing = zip(rows.id, rows.field(STANDS_FOR))
     stands_for = {span_id: list(map(str, ids)) for span_id, ids in standing if span_id and type(ids) is list}
-    return _Payments(rows.paid_for, rows.counted_for, list(calls), stands_for)
+    return _Payments(
+        rows.paid_for,
+        rows.counted_for,
+        list(calls),
+        stands_for,
+        array("i", compress(rows.places, rows.id)),
+        _digests(rows.id),
+    )
 
 
 _PAYMENTS = Part("payments", _payments, _Payments)
 
 
-def _without_tokens(span_ids: set[str], rows: Rows) -> list[tuple[int, Record]]:
-    """The place of each row with one of these ids, and the change that makes it no model call."""
-    found = []
-    for span_id, place, line in zip(rows.id, rows.places, rows.lines):
-        if span_id in span_ids:
-            row = jsontext.parse(line)
-            kind = {"kind": "span"} if row.get("kind") == "model_call" else {}
-            found.append((place, dict.fromkeys(row) | without_call(row) | kind))
-    return found
+def _digests(ids: Iterable[str | None]) -> Ints:
+    return array("Q", [xxh3_64_intdigest(each.encode(errors="replace")) for each in ids if each])
 
 
 def _calls(rows: Rows) -> list[_Response]:

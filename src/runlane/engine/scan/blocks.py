@@ -87,9 +87,10 @@ class Content(msgspec.Struct):
         """Changes whenever the rows do. None if it would take reading them to tell."""
         return self.state or (None if self.digests is None else digest(b"".join(self.digests)))
 
-    def block_digests(self) -> list[bytes]:
-        starts, size = range(0, self.size, BLOCK_BYTES), self.size
-        return [_digest_of(Block(self.store, at, min(size, at + BLOCK_BYTES), size, 0, "", "", False)) for at in starts]
+    def block_digests(self, block_bytes: int | None = None) -> list[bytes]:
+        step, size = block_bytes or BLOCK_BYTES, self.size
+        blocks = (Block(self.store, at, min(size, at + step), size, 0, "", "", False) for at in range(0, size, step))
+        return list(map(_digest_of, blocks))
 
     def with_keys(self) -> "Content":
         rows = jsontext.salvage(read_range(self.store, 0, min(self.size, BLOCK_BYTES)).partition(b"\n")[0])[0]
