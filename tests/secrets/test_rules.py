@@ -167,3 +167,19 @@ def test_a_long_text_has_the_cues_of_its_short_parts():
     for _ in range(20_000):
         text = " " + "".join(chance.choices(pieces, k=4))
         assert has_cue(PADDING + text) == has_cue(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(f"{client} -p {X}" for client in ("mongosh", "sqlcmd", "twine upload", "unzip")),
+        *(f"mariadb -p{X}", f"ldapsearch -w {X}", f"smbclient -U bob%{X}", f"openssl rsa -passin pass:{X}"),
+        *(f"htpasswd -b users bob {X}", f"echo {X} | sudo -S ls", f"echo {X} | gh auth login --with-token"),
+        *(f'getConnection(url, "bob", "{X}")', f'HTTPDigestAuth("bob", "{X}")', f'auth = ("bob", "{X}")'),
+        *(f"{name}:\n  shop: {X}" for name in ("secrets", "passwords", "apiKeys", "tokens")),
+        *(f"{X} is the API key", f"https://a.example/b?X-Amz-Signature={X}"),
+    ],
+)
+def test_a_rule_has_a_cue_for_each_of_its_forms(text):
+    assert Masker().mask_text(PADDING + text) == PADDING + text.replace(X, MASK)
+    assert list(lines_with_cues(json.dumps(text).encode() + b"\n"))

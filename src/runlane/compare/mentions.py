@@ -1,6 +1,8 @@
 """Where a row or its facts can hold a conversation. Runs that hold none need not load the readers of messages."""
 
-import re
+from itertools import repeat
+
+from stringzilla import contains
 
 #: The facts that can hold a request: a call's arguments, or a step's own fields.
 HOLDERS = ("args", "fields")
@@ -18,9 +20,8 @@ _SIGNS = (
     b'"tool_use',
 )
 _SIGNS_OF_A_REPLY = (b'"response_id"', b'"previous_response_id"', b'"finish_reason"', b'"thinking"')
-_ANY_SIGN = re.compile(b"|".join((*_SIGNS, *_SIGNS_OF_A_REPLY)))
 
 
 def mentions_conversation(lines: bytes) -> bool:
     """A quick test that is true wherever `conversations.by_meaning` has something to do."""
-    return _ANY_SIGN.search(lines) is not None
+    return any(map(contains, repeat(lines), _SIGNS + _SIGNS_OF_A_REPLY))

@@ -5,7 +5,10 @@ A value that a rule finds in any row of the inputs, selected or not, is masked i
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import compress, repeat
 from typing import Any, AnyStr
+
+from stringzilla import contains
 
 from runlane.engine.cache.parts import Part
 from runlane.engine.open.inputs import Inputs
@@ -19,8 +22,8 @@ from runlane.secrets.masker import Masker
 from runlane.secrets.repeats import Repeats
 from runlane.secrets.search import vendor_keys
 
-# JSON allows these escapes in place of plain characters, so behind one a row's bytes do not show what its text says.
-_DISGUISE = re.compile(rb"\\(?:[u/]|x1b).*")
+# JSON allows this escape in place of any character, so behind one a row's bytes do not show what its text says.
+_DISGUISE = re.compile(rb"\\u.*")
 _WIRE_KEY = jsontext.encode(WIRE)
 _TOKEN_COUNT = re.compile(rb'_tokens":(?!\s*{)')
 
@@ -112,8 +115,8 @@ class Sharing:
 
 def _without_replay_data(rows: Rows) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each captured row, by its index, less the raw response with its headers, which can name an account."""
-    for index, line in enumerate(rows.lines):
-        if _WIRE_KEY in line and WIRE in (row := _parsed(rows, index)):
+    for index in compress(range(rows.count), map(contains, rows.lines, repeat(_WIRE_KEY))):
+        if WIRE in (row := _parsed(rows, index)):
             row[CAPTURED] = bool(row.pop(WIRE))
             yield index, row
 
@@ -122,11 +125,16 @@ def _suspects(rows: Rows, needles: Repeats) -> list[int]:
     """The index of every row in which a rule could find something or that holds a needle, and of few others."""
     data = b"".join(rows.lines)
     # A count of tokens is no secret, and most model calls have one.
-    places = lines_with_cues(_TOKEN_COUNT.sub(b'_counts":', data))
-    named = _line_numbers(data, b"\n", [*places, *(match.start() for match in _DISGUISE.finditer(data))])
-    text = data.decode(errors="replace")
-    spans = [*vendor_keys(text), *needles.occurrences(text)]
-    return sorted({*named, *_line_numbers(text, "\n", (start for start, _ in spans))})
+    places = list(lines_with_cues(_TOKEN_COUNT.sub(b'_counts":', data) if contains(data, b'_tokens"') else data))
+    if contains(data, rb"\u"):
+        places += (match.start() for match in _DISGUISE.finditer(data))
+    # Keys are ASCII, and Latin-1 keeps each byte in its place.
+    places += (start for start, _ in vendor_keys(data.decode("latin-1")))
+    found = set(_line_numbers(data, b"\n", places))
+    if needles.secrets:
+        text = data.decode(errors="replace")
+        found.update(_line_numbers(text, "\n", (start for start, _ in needles.occurrences(text))))
+    return sorted(found)
 
 
 def _as_in_json(secrets: Iterable[str]) -> Repeats:

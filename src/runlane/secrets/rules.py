@@ -30,8 +30,8 @@ class Rule(NamedTuple):
     before: str = ""
     #: What the name must hold.
     name: str = ""
-    #: For a rule that needs no name, some text in lower case without which it cannot apply.
-    cue: str = ""
+    #: For a rule that needs no name, some texts in lower case. Without one of them it cannot apply.
+    cues: tuple[str, ...] = ()
     #: If the group is a list, the pattern of an entry. Its last group is the value.
     entry: str = ""
 
@@ -393,7 +393,7 @@ COMMANDS = (
         "login given to curl",
         rf"""curl(?:[ ](?:[^\n]|\\\n){{0,400}}?(?<=[ ])|{_LATER})(?:-u{_NEXT}?|--(?:proxy-)?user(?:=|{_NEXT}))"""
         r"""["']?[^\s:]{0,100}:([a-z]+(?:[ ][a-z]+){1,7}(?=["'])|[^\s"'\\]+)""",
-        cue="curl",
+        cues=("curl",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"curl -u admin:{WORD} https://x.example", f"curl --user 'bob:{PHRASE}' x", f'["curl", "-u", "a:{X}"]'),
@@ -411,7 +411,10 @@ COMMANDS = (
           | openssl {_LATER} pass:
           | htpasswd [ ]-[a-zA-Z]{{0,3}}b[a-zA-Z]{{0,3}} [ ]\S{{1,200}} [ ]\S{{1,80}} [ ]
         )""",
-        cue="-",
+        cues=(
+            *("mysql", "mariadb", "redis-cli", "ldap", "sshpass", "login", "mongo", "sqlcmd", "twine", "zip"),
+            *("smbclient", "openssl", "htpasswd"),
+        ),
         quoted=_ALWAYS,
         bare=_ALWAYS,
         masks=(
@@ -425,12 +428,12 @@ COMMANDS = (
     ),
 )
 
-#: Each is looked for in the whole text, if that holds its cue.
+#: Each is looked for in the whole text, if that holds one of its cues.
 ANYWHERE = (
     Rule(
         "value before its name",
         r"""(?<![^\s"'`])([\w!#%*@^&+~-]{6,200})["'`]?[ ][ai]s[ ]the[ ](?:\w{1,20}[ ])?(?:password|API[ ]key)\b""",
-        cue="s the ",
+        cues=("password", "api key"),
         quoted=_NEVER,
         bare=_IRREGULAR,
         masks=(f"Use {X} as the password.", f"`{X}` is the API key"),
@@ -440,7 +443,7 @@ ANYWHERE = (
         "text, then the field of a form",
         r"""\btext["']?[ ]?[:=][ ]?["']([^\s"']{1,200})["'],\s{0,40}["']?(?:field|label|selector|element)["']?"""
         r"""[ ]?[:=][ ]?["'][^"\n]{0,40}(?i:password|secret|api.?key)["'\]]""",
-        cue="text",
+        cues=("text",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f'{{"text": "{WORD}", "field": "password"}}',),
@@ -449,7 +452,7 @@ ANYWHERE = (
     Rule(
         "login in a URL",
         r"""://[^\s/:"'<>]{0,100}:(?!\d+[/?#])([^\s"'<>@]{1,200}(?:@[^\s"'<>@/,]{1,100}){0,3})@[\w\[${]""",
-        cue="@",
+        cues=("@",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"postgres://bob:{WORD}@db/shop", f"redis://:{X}@db"),
@@ -458,7 +461,7 @@ ANYWHERE = (
     Rule(
         "token as the user of a URL",
         r"://([\w-]{16,400})(?::|:x-oauth-basic)?@",
-        cue="@",
+        cues=("@",),
         quoted=_NEVER,
         bare=_GENERATED,
         masks=(f"https://{X * 3}@git.example/repo",),
@@ -467,7 +470,7 @@ ANYWHERE = (
     Rule(
         "Authorization header with a usual scheme",
         r"""(?i)authorization["'\]]{0,2}[ ]?[:=,][ ]?[bf]?["']?(?:bearer|basic|token)[ ]([\w.~+/=-]+)(?=["'\r\n]|\Z)""",
-        cue="authorization",
+        cues=("authorization",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"curl -H 'Authorization: Bearer {WORD}'",),
@@ -476,7 +479,7 @@ ANYWHERE = (
     Rule(
         "key or signature in a query",
         r"(?i)[?&;](?:key|sig|(?:x-amz-|x-goog-)?signature)=([\w%.~+/=-]+)",
-        cue="=",
+        cues=("key=", "sig=", "signature="),
         quoted=_NEVER,
         bare=_IRREGULAR,
         masks=(f"/v1?alt=json&key={X}", f"/blob?sv=1&sig={X}&x=1"),
@@ -486,7 +489,7 @@ ANYWHERE = (
     Rule(
         "login in a DSN that names its protocol",
         r""":(?<=\w:)(?!//)([^\s"'`]{1,200}?)@(?:(?:tcp[46]?|unix|cloudsql)\(|/\w+(?![\w/.]))""",
-        cue="@",
+        cues=("@",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"bob:{WORD}@tcp(db:3306)/shop", f"DSN=bob:{X}@unix(/run/db.sock)/shop", f"bob:{WORD}@/shop"),
@@ -497,7 +500,7 @@ ANYWHERE = (
         r"""(?<![^\s"'`=(])(?!mailto:|sips?:)(?:[\w.-]{1,60}:|(?:jdbc:oracle:\w+:|sqlplus[ ])\w{1,60}/)"""
         r"""([^\s"'`/:@]{1,200})"""
         r"@(?://)?[A-Za-z\d][\w.-]{0,100}(?::\d{2,5}\b|(?<!\.\d)/\w)",
-        cue="@",
+        cues=("@",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"bob:{WORD}@db.example:5432/shop", f"bob:{X}@localhost/shop", f"sqlplus bob/{X}@db:1521/shop"),
@@ -506,7 +509,7 @@ ANYWHERE = (
     Rule(
         "entries of a map of secrets",
         rf"(?i:secrets|passwords|api[_-]?keys){_MAP}",
-        cue="{",
+        cues=("secrets", "passwords", "keys"),
         entry=_QUOTED_ENTRY,
         quoted=_NEVER,
         bare=_ALWAYS,
@@ -516,7 +519,7 @@ ANYWHERE = (
     Rule(
         "entries of a map of tokens",
         rf"(?i:tokens){_MAP}",
-        cue="tokens",
+        cues=("tokens",),
         entry=_QUOTED_ENTRY,
         quoted=_NEVER,
         bare=_UNLESS_WORDS,
@@ -527,7 +530,7 @@ ANYWHERE = (
         "entries of a YAML block or an INI section of secrets",
         r"(?i:secrets|passwords|api[_-]?keys|tokens)(?::(?=\r?\n[ ])|\])"
         r"((?:\r?\n[ ]{0,40}[\w-]{1,80}[ ]?[:=][ ].+){1,50})",
-        cue="\n",
+        cues=("secrets", "passwords", "keys", "tokens"),
         entry=rf"""(?m)^[ ]*{_ENTRY}["']?([^\s"']+)["']?\r?$""",
         quoted=_NEVER,
         bare=_IRREGULAR,
@@ -537,7 +540,7 @@ ANYWHERE = (
     Rule(
         "password piped to a command",
         r"""echo[ ](?:-n[ ])?["']?([^\s"']{1,400})["']?[ ]?\|[^\n|]{0,200}(?:--password-stdin|--with-token|sudo -S)""",
-        cue=" -",
+        cues=("--password-stdin", "--with-token", "sudo -s"),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f'echo "{WORD}" | docker login --password-stdin',),
@@ -546,7 +549,7 @@ ANYWHERE = (
     Rule(
         "login call",
         rf"(?:getConnection\({_FIRST_ARGUMENT}|(?:[lL]ogin|(?:Basic|Digest)Auth|\bauth[ ]?=[ ]?)\()" + _FIRST_ARGUMENT,
-        cue="(",
+        cues=("getconnection(", "login(", "auth(", "auth=", "auth ="),
         quoted=_ALWAYS,
         bare=_NEVER,
         masks=(f'smtp.login("bob", "{WORD}")', f"get(url, auth=('bob', '{WORD}'))"),
@@ -555,7 +558,7 @@ ANYWHERE = (
     Rule(
         "SQL account",
         r"(?:IDENTIFIED(?:[ ]WITH[ ]\w+)?[ ]BY|identified[ ]by(?=[ ]'[^'\s]{1,100}';))[ ]",
-        cue="identified ",
+        cues=("identified ",),
         quoted=_ALWAYS,
         bare=_IRREGULAR,
         masks=(f"CREATE USER bob IDENTIFIED BY '{WORD}'",),
@@ -564,7 +567,7 @@ ANYWHERE = (
     Rule(
         "webhook",
         r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/-]{20,})",
-        cue="hooks",
+        cues=("hooks",),
         quoted=_NEVER,
         bare=_IRREGULAR,
         masks=(f"https://hooks.slack.com/services/{X * 3}",),
@@ -574,7 +577,7 @@ ANYWHERE = (
         "private key in PEM form",
         r"-----BEGIN[ A-Z\d]{0,20}PRIVATE KEY(?: BLOCK)?-----\s+(?:[\w-]+: [^\n]{1,80}\s+){0,3}"
         r"([A-Za-z\d+/=]{8,}(?:\s+(?:[A-Za-z\d+/=]{40,}|[A-Za-z\d+/=]{1,39}(?=\s+(?:=\S{4}\s+)?-----END)))*)",
-        cue="private key",
+        cues=("private key",),
         quoted=_NEVER,
         bare=_ALWAYS,
         masks=(f"-----BEGIN RSA PRIVATE KEY-----\n{X}\n-----END RSA PRIVATE KEY-----",),

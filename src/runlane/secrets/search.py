@@ -5,7 +5,9 @@ import string
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, repeat
+
+from stringzilla import contains
 
 from runlane.secrets.cues import has_cue, long_runs
 from runlane.secrets.names import STEMS, Secrecy, secrecy
@@ -39,7 +41,7 @@ def find_secrets(text: str) -> list[Span]:
 def vendor_keys(text: str) -> Iterator[Span]:
     """Where `text` holds a key that has one of the shapes."""
     done = 0
-    for start, end in long_runs(text.encode("ascii", "replace")):
+    for start, end in long_runs(text.encode("latin-1", "replace")):
         if not text[start:end].strip("0123456789abcdef-") and not text.endswith((".", "~"), 0, start):
             continue  # a hash or a UUID, as most are
         # A prefix that ends in a dot or a tilde lies before the run.
@@ -54,7 +56,7 @@ def find_by(rules: Sequence[Rule], text: str) -> Iterator[Span]:
     """Where some `rules` find secrets in `text`, taken as it stands."""
     lower = text.encode("ascii", "replace").lower().decode()  # unlike `text.lower()`, this keeps the length
     for rule in rules:
-        if rule.cue and rule.cue in lower:
+        if rule.cues and any(map(contains, repeat(lower), rule.cues)):
             for lead in compiled(rule.pattern).finditer(text):
                 yield from _secrets_at(lead, rule, _NO_NAME, Secrecy.ALWAYS)
     done = pairs_read = 0  # how far masks and lists of cookies reach; names within those are not looked at again
@@ -62,7 +64,7 @@ def find_by(rules: Sequence[Rule], text: str) -> Iterator[Span]:
         if end <= done or not (level := secrecy(name)):
             continue
         for rule in rules:
-            if rule.cue or (end < pairs_read and rule.entry) or not compiled(rule.name).search(name):
+            if rule.cues or (end < pairs_read and rule.entry) or (rule.name and not compiled(rule.name).search(name)):
                 continue
             if (after := compiled(rule.pattern).match(text, end)) and _follows(rule.before, text, start):
                 pairs_read = after.end() if rule.entry else pairs_read
@@ -97,7 +99,8 @@ def _unescaped(escape: re.Match[str]) -> str:
 def _names(text: str, lower: str) -> Iterator[tuple[int, int, str]]:
     """The start, end and text of each name that holds a stem."""
     done = 0
-    for at in sorted(match.start() for stem in STEMS if stem in lower for match in compiled(stem).finditer(lower)):
+    stems = (stem for stem in STEMS if contains(lower, stem))
+    for at in sorted(match.start() for stem in stems for match in compiled(stem).finditer(lower)):
         if at < done:
             continue
         rest = compiled(r"[a-z\d_-]*").match(lower, at)
