@@ -4,6 +4,7 @@ import runpy
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,16 @@ def write_log(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def links(tmp_path_factory):
+    """Skips a test where symbolic links cannot be made: on Windows without the privilege, and under Wine."""
+    link = tmp_path_factory.mktemp("links") / "link"
+    with suppress(OSError):
+        link.symlink_to(link.parent)
+    if not link.is_symlink():
+        pytest.skip("symbolic links cannot be made here")
 
 
 class ScriptedModel:

@@ -209,13 +209,14 @@ def test_what_cannot_be_replayed_is_said_before_the_command_starts(provider, cli
         chat.agent("refund it")
     [log] = [path for path in Path("a").iterdir() if path.name != "run.jsonl"]
     write_log("part/x.jsonl", log.read_text().splitlines()[1:])
+    Path("touch.py").write_text("open('ran', 'w')")
     cases = {
         "a": "a command is never taken from a log",
-        "a -o a -- touch ran": "never written among",
-        "a/run.jsonl -- touch ran": "no captured model call",
-        "part -- touch ran": "part/x.jsonl:2: this call continues one whose row is missing",
-        "a --ignore ( -- touch ran": "not a regular expression",
-        "a --live-from 0 -- touch ran": "counted from 1",
+        "a -o a -- python touch.py": "never written among",
+        "a/run.jsonl -- python touch.py": "no captured model call",
+        "part -- python touch.py": "part/x.jsonl:2: this call continues one whose row is missing",
+        "a --ignore ( -- python touch.py": "not a regular expression",
+        "a --live-from 0 -- python touch.py": "counted from 1",
         "a -- python -I -c pass": "with -I",
     }
 
@@ -228,13 +229,13 @@ def test_what_cannot_be_replayed_is_said_before_the_command_starts(provider, cli
 
 def test_equal_requests_from_several_processes_each_get_one_reply(launch, provider):
     source = """
-        import multiprocessing, chat
+        import multiprocessing, sys, chat
 
         def work(number):
             return chat.ask("The same.")["content"]
 
         if __name__ == "__main__":
-            with multiprocessing.get_context("fork").Pool(3) as pool:
+            with multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork").Pool(3) as pool:
                 print(sorted(pool.map(work, range(6), 1)))
     """
     recorded, replayed = launch("run -o a", source), launch("replay a -o b")

@@ -1,6 +1,7 @@
 """The snippets and commands of the trace-merge and trace-tree articles, and the interface of trace-filter."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -61,7 +62,8 @@ def words(text):
 
 
 def output(*command):
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    utf8 = os.environ | {"PYTHONIOENCODING": "utf-8"}
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=utf8, check=True)
     assert done.stderr == ""
     return done.stdout
 

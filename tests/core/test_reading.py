@@ -393,6 +393,7 @@ def test_any_bytes_give_rows_or_our_own_error(tmp_path, noise, among_rows):
 
 
 @pytest.mark.parametrize("path", ["runs", "runs/**/*.jsonl", "runs/run1/**/*"])
+@pytest.mark.usefixtures("links")
 def test_a_folder_gives_each_file_once_also_through_links(cli, write_log, tmp_path, path):
     write_log("runs/run1/deep/a.jsonl", [{"ts": 1}])
     write_log("elsewhere/b.jsonl", [{"ts": 2}])

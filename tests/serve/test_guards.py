@@ -102,6 +102,7 @@ def test_a_key_that_others_could_read_is_not_used(serve, logs, tmp_path, monkeyp
 
 @has_links
 @pytest.mark.parametrize("given", ["logs", "logs/*", "logs/**/*.jsonl"])
+@pytest.mark.usefixtures("links")
 def test_a_link_out_of_the_paths_is_not_followed(serve, logs, write_log, given):
     private = write_log("logs-private/agent.jsonl", job("salaries", at=120))
     (logs / "file.jsonl").symlink_to(private)
@@ -116,6 +117,7 @@ def test_a_link_out_of_the_paths_is_not_followed(serve, logs, write_log, given):
 
 
 @has_links
+@pytest.mark.usefixtures("links")
 def test_a_log_that_is_replaced_by_a_link_out_is_no_longer_served(serve, logs, write_log):
     app = serve(logs)
     [id] = [run["id"] for run in app.runs() if run["title"] == "otters"]
@@ -130,6 +132,7 @@ def test_a_log_that_is_replaced_by_a_link_out_is_no_longer_served(serve, logs, w
 
 
 @has_links
+@pytest.mark.usefixtures("links")
 def test_a_link_that_the_user_names_is_served(serve, logs, tmp_path):
     (tmp_path / "latest").symlink_to(logs / "b")
     (tmp_path / "first.jsonl").symlink_to(logs / "a/agent.jsonl")
@@ -138,6 +141,7 @@ def test_a_link_that_the_user_names_is_served(serve, logs, tmp_path):
 
 
 @has_links
+@pytest.mark.usefixtures("links")
 def test_a_transcripts_subagents_are_served_with_it_unless_by_a_link(serve, write_log, tmp_path):
     transcript = write_log("project/s1.jsonl", job("lead"))
     helper = write_log("project/s1/subagents/helper.jsonl", job("helper", at=60))

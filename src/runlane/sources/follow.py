@@ -2,6 +2,7 @@
 
 import io
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
@@ -27,6 +28,7 @@ class Tail:
         self._unended = b""
         self._stamp: tuple[int, int] | None = None
         self._file: io.FileIO | None = None
+        self._was_read = False
 
     def is_stale_for(self, source: Source) -> bool:
         """Whether `source` is a new file that was given the number of this one, now deleted."""
@@ -48,6 +50,7 @@ class Tail:
 
     def read(self, on_emptied: Callable[[], None]) -> Iterator[Piece]:
         """The lines that have been completed since the last read. The file stays open, to be followed if renamed."""
+        is_first_read, self._was_read = not self._was_read, True
         with os_errors(self.source.name):
             file = self._file = self._file or io.FileIO(self.source.path, opener=open_movable)
             if not _holds(file, self._offset + len(self._unended), (self._mark + self._unended)[-_MARK_BYTES:]):
@@ -65,6 +68,9 @@ class Tail:
             if _is_whole_row(self._unended):
                 row, self._unended = self._unended, b""
                 yield Piece(self._advance(row).data + b"\n", [self._lines + 1])
+        # Windows refuses to replace an open file, and one that has not yet grown in place may be saved that way.
+        if is_first_read and sys.platform == "win32":
+            self.close()
 
     def close(self) -> None:
         if self._file:
