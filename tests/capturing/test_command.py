@@ -217,6 +217,30 @@ def test_a_python_without_runlane_is_told_of_and_under_a_limit_its_requests_are_
     assert json.loads(subprocess.check_output(["runlane", "a", "--json"]))["verdict"] == "unknown"
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        'PYTHONPATH="$1" "$0" agent.py',
+        'PYTHONPATH="own:$PYTHONPATH" "$0" agent.py',
+        'unset PYTHONPATH; "$0" -I agent.py',
+    ],
+)
+def test_a_python_whose_path_was_changed_on_the_way_is_captured_all_the_same(provider, start):
+    here = str(Path(__file__).parent)
+    Path("own").mkdir()
+    Path("own/sitecustomize.py").write_text("print('customised')")
+    Path("agent.py").write_text(f"import sys; print(sys.path); sys.path.append({here!r}); import chat; chat.ask('Hi')")
+
+    def run(*words):
+        return subprocess.run([*words, "sh", "-c", start, sys.executable, here], capture_output=True, text=True)
+
+    alone, recorded = run(), run("runlane", "run", "-o", "a")
+    replayed, limited = run("runlane", "replay", "a", "--"), run("runlane", "run", "--max-calls", "0")
+
+    assert alone.stdout == recorded.stdout == replayed.stdout
+    assert (replayed.returncode, "limit of 0 calls" in limited.stderr, len(provider.requests)) == (0, True, 2)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="the command's process is not known there")
 @pytest.mark.parametrize(
     ("end", "verdicts"),

@@ -1,10 +1,12 @@
-"""Python imports this as it starts, because `runlane run` has put this folder first on PYTHONPATH."""
+"""Python imports this as it starts, because PYTHONPATH or `runlane_capture.pth` has put this folder on its path."""
 
 import os
 import sys
 
 _here = os.path.dirname(os.path.abspath(__file__))
-sys.path[:] = [entry for entry in sys.path if entry != _here]
+# The two may name the folders of different installs, and only one must start.
+_ending = os.path.join("capturing", "early", "site")
+sys.path[:] = [entry for entry in sys.path if not os.path.normpath(entry).endswith(_ending)]
 
 
 def _load_tap() -> object:
