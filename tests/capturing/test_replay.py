@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import os
 import shlex
@@ -242,6 +243,7 @@ def test_equal_requests_from_several_processes_each_get_one_reply(launch, provid
 
     assert replayed.stdout == recorded.stdout == f"{[f'Answer {n}.' for n in range(1, 7)]}\n"
     assert "the program's own code and tools run for real" in replayed.stderr.splitlines()[0]
+    assert "neither held back nor counted" in replayed.stderr.splitlines()[1]
     assert (len(provider.requests), summary("a").verdict, summary("b").verdict) == (6, "ok", "ok")
 
     Path("agent.py").write_text(Path("agent.py").read_text().replace("same", "other"))
@@ -477,7 +479,74 @@ def test_a_secret_that_only_one_run_knows_is_matched_exactly_or_not_shown(provid
 
     with pytest.raises(runlane.RunlaneError, match="set the variable") as raised, runlane.capture("b", replay="masked"):
         chat.ask(f"Use {secret}.")
-    assert secret not in str(raised.value)
+    assert secret not in str(raised.value) + on_disk("b")
+
+
+def in_a_prompt(secret, verb="Use"):
+    chat.ask(f"{verb} {secret}, please.")
+
+
+def as_a_result(secret):
+    chat.agent("refund it", {"refund": lambda order: secret})
+
+
+def in_json_twice(secret):
+    chat.agent("refund it", {"refund": lambda order: json.dumps({"rows": [secret, secret], "at": f"/x?v={secret}&y"})})
+
+
+def in_a_setting(secret):
+    chat.ask("Hi", metadata={"shop": secret})
+
+
+def among_like_prompts(secret):
+    chat.ask(f"Use {secret}."), chat.ask("Use wombats and ferrets.")
+
+
+def in_a_changed_prompt(secret):
+    in_a_prompt(secret, "Use" if "SHOP_TOKEN" in os.environ else "Try again with")
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize(
+    ("program", "secret"),
+    [
+        *itertools.product(
+            [in_a_prompt, as_a_result, in_json_twice, in_a_setting, among_like_prompts],
+            ["wombat-8812-xq", "Zq8v/wombat+3xT7=="],
+        ),
+        (in_a_changed_prompt, "wombat-8812-xq"),
+        (in_a_prompt, "wombat horse battery"),
+        (as_a_result, "wombatwombat"),
+    ],
+)
+def test_a_secret_that_only_the_recording_knew_is_not_written_by_its_replay(
+    provider, monkeypatch, program, secret, live
+):
+    monkeypatch.setenv("SHOP_TOKEN", secret)
+    with runlane.capture("a"):
+        program(secret)
+    monkeypatch.delenv("SHOP_TOKEN")
+    provider.requests.clear()
+    provider.next, told = [completion(f"I used {secret} for that.")], ""
+
+    try:
+        with runlane.capture("b", replay="a", live=live):
+            program(secret)
+    except runlane.RunlaneError as error:
+        told = str(error)
+
+    assert (len(provider.requests), "stopped" in told) == (live, not live)
+    assert "wombat" not in (on_disk("a") + on_disk("b") + told).replace("wombats and", "")
+
+
+def test_a_word_that_stood_under_a_mask_once_is_not_taken_for_the_secret_later(provider):
+    with runlane.capture("a"):
+        chat.ask(f"Pay {KEY} now.")
+
+    with runlane.capture("b", replay="a", live=True):
+        said = [chat.ask(f"Pay {whom} now.")["content"] for whom in ("ORD-2291-X7", "ORD-2291-X7", KEY)]
+
+    assert said == ["Answer 2.", "Answer 3.", "Answer 1."]
 
 
 @pytest.mark.parametrize(

@@ -27,12 +27,9 @@ class CapturedCall:
     def __init__(self, log: ProcessLog, request: "Split[CapturedCall]", model: str, asker: Asker, number: int) -> None:
         """`number` counts the recorded requests of the process from 1, so that a missing row shows."""
         self._log, self.request, self.model, self.asker = log, request, model, asker
-        stored = log.mask({"model": model, "args": request.args, "rest": msgspec.to_builtins(request.rest)})
+        stored, masked = as_stored(log, request, model)
         self._wire = {"request": stored["rest"], "order": [log.lane, number]}
-        #: The whole request, as a reader of the log would make it.
-        self.masked: Body = whole(
-            stored["args"], msgspec.convert(stored["rest"], Rest), request.earlier.masked if request.earlier else None
-        )
+        self.masked: Body = masked
         #: Counting tokens is no model call, but a replay must answer it all the same.
         self.is_free = request.body.endpoint.endswith(_FREE_ENDPOINTS)
         fields = {"kind": "span"} if self.is_free else {"kind": "model_call", "model": stored["model"]}
@@ -115,3 +112,10 @@ class CapturedCall:
         self.step.end(
             {key: self._outcome[key] for key in ("status",) if key in self._outcome}, retried_at or self.answered_at
         )
+
+
+def as_stored(log: ProcessLog, request: Split[CapturedCall], model: str) -> tuple[Record, Body]:
+    """A request's `model`, `args` and `rest`, masked, and the whole request as a reader of the log would make it."""
+    stored = log.mask({"model": model, "args": request.args, "rest": msgspec.to_builtins(request.rest)})
+    earlier = request.earlier.masked if request.earlier else None
+    return stored, whole(stored["args"], msgspec.convert(stored["rest"], Rest), earlier)

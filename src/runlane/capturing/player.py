@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -12,8 +12,10 @@ from runlane.capturing.answer import Answer
 from runlane.capturing.history import Body
 from runlane.capturing.settings import Replay
 from runlane.capturing.shared import Shared
+from runlane.capturing.under_masks import under_masks
 from runlane.compare.words import FieldChange, differences
-from runlane.secrets.masker import MASK
+from runlane.secrets.masker import MASK, Masker
+from runlane.secrets.repeats import Repeats, spellings
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _UNKEPT = {
@@ -52,6 +54,34 @@ class Player:
         self._by_key: dict[tuple[object, ...], list[int]] = defaultdict(list)
         for at, body in enumerate(self._bodies):
             self._by_key[self._key(body)].append(at)
+        self._masked_forms = {form for _, form in self._forms.values() if MASK.encode() in form}
+        self._masked = [
+            at
+            for at, body in enumerate(self._bodies)
+            if not self._masked_forms.isdisjoint(map(self._form, _parts(body)))
+        ]
+        #: The texts that are masked only because they stood where the recording has a mask.
+        self._suspects = Repeats()
+
+    @property
+    def has_masks(self) -> bool:
+        return bool(self._masked)
+
+    def learn_secrets(self, body: Body, unmasked: Body, masker: Masker) -> None:
+        """Have `masker` hide what a request says in place of the recording's masks, though nothing else tells here."""
+        if self._masked_forms.issubset(map(self._form, _parts(body))) or self._equals(body, unmasked):
+            return
+        taken = self._shared.marked("taken")
+        if not (unasked := [at for at in self._masked if str(at) not in taken]):
+            return
+        alike = [at for at in unasked if len(self._bodies[at].history) == len(body.history)]
+        alike = [at for at in alike if self._differs_only_under_masks(self._bodies[at], body)]
+        for old in (self._bodies[at] for at in alike or [self._nearest(body) or 0]):
+            for text, level in under_masks(self._own_parts(old, body), self._own_parts(body, old)):
+                known = len(masker.variables.secrets)
+                masker.add_credential(text, level)
+                if len(masker.variables.secrets) > known:
+                    self._suspects.add(spellings(text))
 
     def answer(self, body: Body, unmasked: Body) -> Answer | str | None:
         """The recorded answer to a request. None if it is to be sent, and the reason if the replay stops."""
@@ -62,8 +92,7 @@ class Player:
         replay = self._replay
         if replay.live_from is not None and self._number >= replay.live_from:
             return None
-        # What is known for a secret here may have been written in clear when it was recorded.
-        equals = self._by_key.get(self._key(body)) or self._by_key.get(self._key(unmasked), [])
+        equals = self._equals(body, unmasked)
         for at in equals:
             call, obstacle = self._calls[at], _obstacle(self._calls[at].wire.answer)
             if (replay.live and (obstacle or not call.is_ok)) or not self._shared.put(f"taken-{at}"):
@@ -86,11 +115,22 @@ class Player:
         self._shared.put(tape.STOP_FILE, msgspec.json.encode(found))
         return reason
 
+    def _equals(self, body: Body, unmasked: Body) -> list[int]:
+        # A suspect may as well be a changed id, so its mask is equal to no other.
+        is_suspect = self._suspects.secrets and self._suspects.are_in(_encode_sorted(_parts(unmasked)).decode())
+        found = None if is_suspect else self._by_key.get(self._key(body))
+        # What is known for a secret here may have been written in clear when it was recorded.
+        return found or self._by_key.get(self._key(unmasked), [])
+
+    def _own_parts(self, body: Body, other: Body) -> Iterable[Any]:
+        shared = set(map(self._form, _parts(other)))
+        return (part for part in _parts(body) if self._form(part) not in shared)
+
     def _differs_only_under_masks(self, old: Body, new: Body) -> bool:
         return (self._has_mask(old) or self._has_mask(new)) and next(self._changes(old, new), None) is None
 
     def _has_mask(self, body: Body) -> bool:
-        return any(MASK.encode() in self._form(value) for value in (*body.settings.values(), *body.history))
+        return any(MASK.encode() in self._form(value) for value in _parts(body))
 
     def _nearest(self, body: Body) -> int | None:
         """The recorded request that shares most with this one. Of those, one that is unanswered, and the first."""
@@ -137,6 +177,10 @@ class Player:
         for pattern in self._ignored:
             text = pattern.sub(lambda match: match[0] and "[ignored]", text)
         return value if text == str(value) else text
+
+
+def _parts(body: Body) -> list[Any]:
+    return [*(body.settings[name] for name in sorted(body.settings)), *body.history]
 
 
 def _obstacle(answer: Answer | None) -> str | None:

@@ -12,7 +12,7 @@ import msgspec
 
 from runlane.capturing.answer import Answer, Received
 from runlane.capturing.budget import Budget
-from runlane.capturing.call import CapturedCall
+from runlane.capturing.call import CapturedCall, as_stored
 from runlane.capturing.early import state
 from runlane.capturing.envelope import Envelope
 from runlane.capturing.history import AnsweredCalls, Split
@@ -84,6 +84,8 @@ class CapturedProcess:
                 request, asker = tried.request, msgspec.structs.replace(tried.asker, caller=caller)
             else:
                 request = self._history.split(endpoint, variant, fields)
+                if self._player and self._player.has_masks:  # before a tool's row takes its result from the request
+                    self._player.learn_secrets(as_stored(self.log, request, model)[1], request.body, self.log.masker)
                 asker = self._asker(request, caller)
             call = CapturedCall(self.log, request, model, asker, self._recorded + 1)
             call.key, call.size = key, len(content)

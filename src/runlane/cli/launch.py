@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from runlane.capturing.child import Ended
     from runlane.capturing.job import Job
 
+_NOT_HELD_BACK = (
+    "programs that are not Python, file uploads and background fetches are neither held back nor counted (docs/run.md)"
+)
+
 
 def add_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -46,9 +50,11 @@ def launch(args: Namespace, command: Sequence[str], **replay: Any) -> int:
     notices: list[str] = []
     job = Job(plan, notices.append, command=list(command))
     if plan.logs:
-        sent = "others are sent" if plan.replay.may_send else "no model request is sent"
+        sent = "others are sent" if plan.replay.may_send else "refusing others"
         told = f"replaying {figures.count(len(job.calls), 'model call')}, and {sent}"
         _tell([f"{told}; the program's own code and tools run for real", *notices])
+    if plan.is_strict:
+        _tell([_NOT_HELD_BACK])
     environment = {name: value for name, value in os.environ.items() if name != PID_VARIABLE} | job.variables()
     try:
         # At a terminal, a replay that has stopped may be under a debugger.
@@ -79,7 +85,7 @@ def _check(command: Sequence[str], is_strict: bool) -> None:
             if not flag.startswith("-") or flag[1:2] in "cm":
                 break
             if re.match(r"-[bBdiOPqRsuvx]*[EIS]", flag):
-                cause = f"with {flag}, Python does not load runlane, so its requests could not be held back"
+                cause = f"with {flag}, Python might not load runlane, and its requests would then not be held back"
                 raise RunlaneError(cause, hint="leave that flag out")
 
 
