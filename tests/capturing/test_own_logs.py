@@ -1,6 +1,7 @@
 """A captured run beside the program's own logging: spans, notes, resume and masking."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,39 @@ def test_a_run_that_resumes_a_killed_one_is_ok(launch, provider, own, second):
     done = launch(f"run -o {second}")
 
     assert ("\nOK  " in done.stderr, len(provider.requests)) == (True, 2), done.stderr
+    if second == "a":
+        assert re.search(r"3 calls, .*resumed with 1 call reused", str(summary("a")))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs SIGKILL")
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        ("die()", "", "ok"),
+        ("1 / 0", "", "ok"),
+        ("chat.ask('refund it'), die()", "", "ok"),
+        ("pay(die)", "pay(int)", "ok"),
+        ("pay(lambda: 1 / 0)", "pay(int)", "ok"),
+        ("pay(die)", "", "interrupted"),
+        ("die()", "exit(3)", "failed"),
+    ],
+)
+def test_a_folder_with_a_dead_run_and_its_resume_reads_as_the_job_ended(launch, first, second, verdict):
+    source = """
+        import os, chat, runlane
+        log = runlane.StepLogger("a/job.jsonl", resume=True)
+        log.step("ask")(lambda text: chat.post(text).json())("one")
+        def die():
+            os.kill(os.getpid(), 9)
+        def pay(tool):
+            with log.step("pay", order=977):
+                chat.agent("refund it", dict(refund=lambda order: str(tool())))
+        {}
+    """
+    launch("run -o a", source.format(first))
+    launch("run -o a", source.format(second))
+
+    assert summary("a").verdict == verdict
 
 
 def test_a_second_run_in_a_folder_is_summarised_alone(launch):

@@ -20,7 +20,7 @@ from runlane.model.rules import INTERRUPTED, OK, OPENING, RUNNING, UNKNOWN
 from runlane.model.totals import Totals, add_up
 from runlane.model.values import pick
 from runlane.run import timing
-from runlane.run.runs import earlier_attempts, runs_of
+from runlane.run.runs import captures_made_again, earlier_attempts, runs_of
 from runlane.run.scores import scores
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
@@ -158,10 +158,12 @@ class Diagnosis:
 def diagnose(table: RunTable, with_warnings: bool = True) -> Diagnosis:
     with no_collections():
         running = table.in_time_order(open_rows(table))
-        off_clock, superseded = off_clocks(table), set(earlier_attempts(table).values())
+        off_clock, attempts = off_clocks(table), earlier_attempts(table)
         runs = [Run(table, each, off_clock) for each in runs_of(table, {table.session_of[row] for row in running})]
         run_of = {session: run for run in runs for session in run.sessions}
-        found = list(Failures(table, run_of, superseded).findings())
+        superseded = set(attempts.values())
+        made_again = {session for run in runs for session in captures_made_again(table, run.sessions, attempts)}
+        found = list(Failures(table, run_of, superseded, made_again).findings())
         found += warnings(Threads(table)) if with_warnings else ()
         found.sort(key=lambda finding: (not finding.fatal, table.ends[finding.row], finding.row))
         for finding in found:
@@ -170,7 +172,7 @@ def diagnose(table: RunTable, with_warnings: bool = True) -> Diagnosis:
         for row in running:
             run_of[table.session_of[row]].running.append(Step(table, row))
         loose = []
-        for doubt, sessions in Doubts(table, superseded):
+        for doubt, sessions in Doubts(table, superseded | made_again):
             loose += [] if sessions else [doubt]
             for run in {run_of[session] for session in sessions}:
                 run.doubts.append(doubt)

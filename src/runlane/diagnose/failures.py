@@ -14,9 +14,14 @@ from runlane.run.table import RunTable
 class Failures:
     """A failure either stops at whatever holds it (its parent, or else its session), or is passed up to that."""
 
-    def __init__(self, table: RunTable, run_of: Mapping[Session, object], superseded: set[Session]) -> None:
-        """`superseded` are the sessions that a resumed job has taken over from."""
-        self._table, self._superseded = table, superseded
+    def __init__(
+        self, table: RunTable, run_of: Mapping[Session, object], superseded: set[Session], made_again: set[Session]
+    ) -> None:
+        """`superseded` are the sessions that a resumed job has taken over from.
+
+        `made_again` are those that captured the command of such a session, where a later command resumed the job.
+        """
+        self._table, self._superseded, self._made_again = table, superseded, made_again
         #: The rows that ended a process, with the mark that says so. Nothing that it did next makes up for one.
         self._endings = {
             table.causes[each.mark.cause]: each.mark
@@ -57,6 +62,8 @@ class Failures:
             fate = RECOVERED
         elif is_resumed and (row in retries or table.shapes[row].is_ending):
             fate = RECOVERED  # starting the job again is all that makes up for a death between steps
+        elif self._made_again.issuperset((table.session_of[row], table.session_of[top])) and (ending or is_interrupted):
+            fate = RECOVERED
         else:
             fate = FAILED if ending else self._own_fate(top)
         if fate == HANDLED and row in retries:
@@ -74,7 +81,10 @@ class Failures:
         table, row, ending = self._table, cause, self._endings[cause]
         while inner := [each for each in table.children.get(row, ()) if table.shapes[each].status == CANCELLED]:
             row = max(inner, key=table.ends.__getitem__)
-        if self._aftermath.retry(cause, in_another_session=True) is not None:
+        if (
+            table.session_of[cause] in self._made_again
+            or self._aftermath.retry(cause, in_another_session=True) is not None
+        ):
             return Finding(table, row, RECOVERED)
         finding = Finding(table, row, FAILED if ending.ending == "failed" else INTERRUPTED, fatal=True)
         finding.top, finding.ending = cause, ending

@@ -19,6 +19,20 @@ def earlier_attempts(table: RunTable) -> dict[Session, Session]:
     return {session: earlier for session, earlier in pairs if earlier and earlier is not session}
 
 
+def captures_made_again(table: RunTable, run: Sequence[Session], attempts: Mapping[Session, Session]) -> set[Session]:
+    """The sessions of each captured command in a run whose job a later captured command resumed."""
+    if attempts.keys().isdisjoint(run):
+        return set()
+    alone = {session: table.shapes[session.rows[0]] for session in run if len(session.rows) == 1}
+    roots = [each for each, shape in alone.items() if shape.is_recorded and (shape.kind, shape.name) == ("span", "run")]
+    ids = set()
+    for later in attempts.keys() & run:
+        old, new = ([each for each in roots if each.start <= at.start <= each.end] for at in (attempts[later], later))
+        if len(old) == len(new) == 1 and old != new:
+            ids.add(old[0].id)
+    return {session for session in run if session.id in ids}
+
+
 def runs_of(table: RunTable, running: set[Session]) -> list[list[Session]]:
     """The sessions that parents link, that are attempts at one job, or that `_side_by_side` pairs."""
     owner = table.session_of

@@ -14,7 +14,7 @@ from runlane.diagnose.diagnosis import Diagnosis, Run
 from runlane.diagnose.findings import Finding
 from runlane.model import figures
 from runlane.model.memory import no_collections
-from runlane.model.rules import OK, UNKNOWN
+from runlane.model.rules import OK, UNKNOWN, is_call
 from runlane.model.totals import Totals
 from runlane.run.step import Step
 from runlane.run.totals import disputes
@@ -114,7 +114,7 @@ class Summary(View):
             *_score(run),
             *figures.spending(total),
             *(["totals incomplete"] if run.is_incomplete else []),
-            *(["resumed"] if any(session.resumed_from for session in run.sessions) else []),
+            *_resumed(run),
         ]
         warned = f", {figures.count(len(run.warnings), 'warning')}" if run.warnings else ""
         said = style.cut(", ".join(facts), style.width - len(word) - 2 - len(warned))
@@ -178,6 +178,15 @@ class Summary(View):
 
         with no_collections():
             return summary_data(self.overview) | {"next": self.next_commands}
+
+
+def _resumed(run: Run) -> list[str]:
+    """A call that a later attempt took from the log is in the count once more."""
+    if not (sessions := [session for session in run.sessions if session.resumed_from]):
+        return []
+    shapes = (run.table.shapes[row] for session in sessions for row in session.rows if run.table.selected[row])
+    reused = sum(is_call(*shape.outcome) for shape in shapes if shape.is_reused)
+    return [f"resumed with {figures.count(reused, 'call')} reused" if reused else "resumed"]
 
 
 def _lacks_model_calls(run: Run) -> bool:
