@@ -18,12 +18,14 @@ from runlane.model import jsontext
 from runlane.model.aliases import CAPTURED, WIRE
 from runlane.model.event import Origin, Rows
 from runlane.secrets.cues import lines_with_cues
-from runlane.secrets.masker import Masker
+from runlane.secrets.hidden import CUES, brought_out
+from runlane.secrets.masker import Masked, Masker
 from runlane.secrets.repeats import Repeats
 from runlane.secrets.search import vendor_keys
 
 # JSON allows this escape in place of any character, so behind one a row's bytes do not show what its text says.
 _DISGUISE = re.compile(rb"\\u.*")
+_HIDING = [(cue, re.compile(re.escape(cue) + b".*")) for cue in CUES]
 _WIRE_KEY = jsontext.encode(WIRE)
 _TOKEN_COUNT = re.compile(rb'_tokens":(?!\s*{)')
 
@@ -57,13 +59,12 @@ class Sharing:
         return sharing
 
     def survey(self, rows: Rows) -> Survey:
-        assert self._masker
         holds_secrets, found = False, set()
         for index in _suspects(rows, self._needles):
             line = rows.lines[index]
             # A row that is too deep is refused if it comes to be shown. Until then, its text is searched.
             is_too_deep = jsontext.is_too_deep(line)
-            masked = self._masker.examine(line.decode(errors="replace") if is_too_deep else jsontext.parse(line))
+            masked = self._examine(line.decode(errors="replace") if is_too_deep else jsontext.parse(line))
             holds_secrets |= is_too_deep or masked.masks > 0
             found |= masked.found
         return holds_secrets, found
@@ -85,7 +86,7 @@ class Sharing:
 
     def value(self, value: Any) -> Any:
         """A masked copy of any JSON value from a row, such as an error's text or a call's arguments."""
-        return self._masker.examine(value).value if self._masker else value
+        return self._examine(value).value if self._masker else value
 
     def rows(self, rows: Rows) -> tuple[Rows, int]:
         """Some rows of the inputs without their secrets and their replay data, and how many those secrets were."""
@@ -94,8 +95,7 @@ class Sharing:
         count, old = 0, rows.origin
         changed = dict(_without_replay_data(rows))
         for index in _suspects(rows, self._needles) if self._rows_hold_secrets else ():
-            assert self._masker
-            masked = self._masker.examine(changed.get(index) or _parsed(rows, index))
+            masked = self._examine(changed.get(index) or _parsed(rows, index))
             if masked.masks:
                 changed[index] = masked.value
                 count += masked.masks
@@ -111,6 +111,11 @@ class Sharing:
         # What reading them brings to light is still reported for the block.
         safe.clock, safe.unusable = rows.clock, rows.unusable
         return safe, count
+
+    def _examine(self, value: Any) -> Masked:
+        masker = self._masker
+        assert masker
+        return masker.examine(brought_out(value, lambda text: masker.examine(text).value))
 
 
 def _without_replay_data(rows: Rows) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -128,6 +133,7 @@ def _suspects(rows: Rows, needles: Repeats) -> list[int]:
     places = list(lines_with_cues(_TOKEN_COUNT.sub(b'_counts":', data) if contains(data, b'_tokens"') else data))
     if contains(data, rb"\u"):
         places += (match.start() for match in _DISGUISE.finditer(data))
+    places += (match.start() for cue, line in _HIDING if contains(data, cue) for match in line.finditer(data))
     # Keys are ASCII, and Latin-1 keeps each byte in its place.
     places += (start for start, _ in vendor_keys(data.decode("latin-1")))
     found = set(_line_numbers(data, b"\n", places))
