@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from conversation.talks import Agent, reply, tool, transcript, user
 from report.pages import START, everything_in, named_packs, packs, step, steps_in
 
 import runlane
@@ -118,3 +119,64 @@ def test_a_doubt_gives_away_no_secret_and_without_content_no_key(write_log):
     assert "[masked].usage" in packs(page(KEY))[0]["doubts"][0]["reason"]
     assert "Zq7" not in everything_in(page(KEY))
     assert "otters" not in everything_in(page("otters", content=False))
+
+
+STREAMS = {
+    "openai": lambda piece: {"choices": [{"index": 0, "delta": {"content": piece}}]},
+    "arguments": lambda piece: {
+        "choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}}]
+    },
+    "responses": lambda piece: {"type": "response.output_text.delta", "output_index": 0, "delta": piece},
+    "anthropic": lambda piece: {"type": "content_block_delta", "delta": {"type": "text_delta", "text": piece}},
+    "gemini": lambda piece: {"candidates": [{"content": {"parts": [{"text": piece}]}}]},
+    "ollama": lambda piece: {"model": "m", "message": {"content": piece}, "done": False},
+    "langchain": lambda piece: {"type": "AIMessageChunk", "content": piece},
+}
+
+
+@pytest.mark.parametrize("chunk", STREAMS.values(), ids=STREAMS)
+def test_a_secret_across_the_chunks_of_a_stream_is_masked_wherever_it_was_logged(shared_page, chunk):
+    chunks = [chunk(piece) for piece in ("otters ", KEY[:8], KEY[8:20], KEY[20:], " password", "=Zq7hunter2x")]
+    sent = "".join(f"data: {json.dumps(each)}\r\n\r\n" for each in chunks)
+    forms = [{"output": chunks}, {"output": chunks, "model": "m"}, {"pieces": chunks}, {"output": sent}]
+    rows = [step("ask", at, 1, **form) for at, form in enumerate([*forms, {"output": json.dumps(chunks)}])]
+
+    page = shared_page([*rows, step("log in", 9, 1, output="tried Zq7hunter2x")])
+
+    assert "Zq7" not in page and "Vb9Lm2" not in page
+    assert "otters" in page and "tried" in page
+
+
+def test_a_list_whose_items_hide_no_secret_between_them_keeps_each_item(write_log):
+    chunks = [STREAMS["openai"](piece) for piece in ("use ", KEY, " now")]
+    tasks = [{"text": "set the password:", "done": True}, {"text": "Zq7-is-a-task", "done": False}]
+    html = runlane.load(write_log("log.jsonl", [step("a", 0, 1, output=chunks, args=tasks)])).report().html()
+
+    content = steps_in(html)[-1]["content"]
+    assert [each["choices"][0]["delta"]["content"] for each in content["Output"]] == ["use ", "[masked]", " now"]
+    assert content["Arguments"] == tasks
+
+
+@pytest.mark.parametrize(
+    "prompt", ["ghp\\_Zq7" + "aB3dE5" * 5 + "xyz", "x " * 88 + 'password="Zq7 correct horse battery staple"']
+)
+def test_a_secret_behind_an_escape_or_at_the_cut_of_a_title_is_masked(shared_page, prompt):
+    assert "Zq7" not in shared_page(transcript(("user", prompt), reply(prompt), tool("say", {"a": prompt}, prompt)))
+
+
+@pytest.mark.parametrize("kind", ["end_missing", "incomplete_export"])
+@pytest.mark.parametrize("flags", [["--no-content"], ["--tool", "search"]])
+def test_a_doubt_quotes_no_row_that_the_page_leaves_out(cli, write_log, kind, flags):
+    log = write_log("log.jsonl", [step("search", 0, 1), {"ts": START, "run_id": "r", "kind": kind, "msg": "otters"}])
+
+    assert "otters" in packs(cli("report", log).stdout)[0]["doubts"][0]["reason"]
+    html = cli("report", log, *flags).stdout
+    assert "otters" not in everything_in(html) and packs(html)[0]["doubts"]
+
+
+def test_without_content_a_tool_that_the_model_made_up_is_not_named(write_log):
+    agent = Agent(user("hello"), tools=["search"])
+    agent.ask(calls=[('search("otters")', {})])
+    html = runlane.load(write_log("log.jsonl", agent.rows)).report(content=False).html()
+
+    assert "otters" not in everything_in(html) and packs(html)[0]["findings"][0]["kind"] == "bad_call"

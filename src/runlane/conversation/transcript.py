@@ -93,7 +93,7 @@ def tool_use(event: Event, step: Step) -> ToolUse:
     # A command's error often just quotes the end of its output.
     text = "\n".join(said[:1] if len(said) == 2 and said[1].strip() in said[0] else said)
     result = ToolResult(text, is_error=event.failed) if said else None
-    return ToolUse(ToolCall(step.name, arguments(event.args)), result, step)
+    return ToolUse(ToolCall(step.name, arguments(event.args)).written_as(event.args), result, step)
 
 
 class _Reader:

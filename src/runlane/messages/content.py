@@ -120,7 +120,7 @@ def read_tool_call(call: Record) -> ToolCall:
         return ToolCall(name, given, id)
     if isinstance(given, str) and given.strip():
         try:
-            return ToolCall(name, msgspec.json.decode(given), id)
+            return ToolCall(name, msgspec.json.decode(given), id).written_as(given)
         except (ValueError, RecursionError):
             return ToolCall(name, given, id, is_malformed=True)
     return ToolCall(name, {} if given is None or isinstance(given, str) else given, id)

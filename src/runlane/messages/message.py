@@ -12,12 +12,20 @@ Finish = Literal["stop", "tool_calls", "length", "filter", "error"]
 HIDDEN_THINKING = "[hidden by the provider]"
 
 
-class ToolCall(msgspec.Struct, omit_defaults=True):
+class ToolCall(msgspec.Struct, omit_defaults=True, dict=True):
     name: str
     #: As a value or, if the model wrote something that is not JSON, as that text.
     arguments: Any = None
     id: str | None = None
     is_malformed: bool = False
+    #: The JSON text that `arguments` were parsed from. It is no field, as calls that differ only in spelling are equal.
+    written = ""
+
+    def written_as(self, logged: object) -> "ToolCall":
+        """This call, which keeps `logged` as `written` if that is text."""
+        if isinstance(logged, str):
+            self.written = logged
+        return self
 
 
 class ToolResult(msgspec.Struct, omit_defaults=True):

@@ -1,6 +1,5 @@
 """Fetches and masks the rows of some steps, for their details. Nothing of an unselected row gets past here."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,10 +7,10 @@ from runlane.model import figures
 from runlane.model.values import pick
 from runlane.views.html.chat.packs import ChatPacks
 from runlane.views.html.details import Chunk, details
+from runlane.views.html.limits import NO_LIMIT
 from runlane.views.html.shown_run import ShownRun
 
 STEPS_PER_CHUNK = 250
-NO_LIMIT = sys.maxsize // 4
 
 
 class Chunks:

@@ -6,11 +6,12 @@ from typing import Any
 
 from runlane.diagnose.critical_path import CriticalPath
 from runlane.diagnose.diagnosis import Diagnosis, took
-from runlane.diagnose.doubts import Doubt
+from runlane.diagnose.doubts import Doubt, QuotingDoubt
 from runlane.diagnose.findings import Finding
-from runlane.diagnose.warnings import WarningFinding
+from runlane.diagnose.warnings import BAD_CALL, WarningFinding
 from runlane.model import figures, rules
 from runlane.model.times import MS
+from runlane.run.table import RunTable
 from runlane.views.html.listing import Listing
 from runlane.views.html.names import Files, PageNames
 from runlane.views.html.step_columns import cost_text
@@ -20,6 +21,12 @@ _MOST_FINDINGS = 100
 _MOST_EVIDENCE = 50
 _LONGEST_PATH = 4
 _LEAST_PAUSE = 0.01
+#: For a doubt whose own words may quote a log.
+_UNQUOTED = {
+    "not_understood": "runlane did not understand its rows",
+    "rows_lost": "some of its rows could not be read",
+    "end_missing": "its end is missing",
+}
 
 
 def findings_data(diagnosis: Diagnosis, listing: Listing, names: PageNames) -> dict[str, Any]:
@@ -34,7 +41,9 @@ def findings_data(diagnosis: Diagnosis, listing: Listing, names: PageNames) -> d
     return {
         "verdict": diagnosis.verdict,
         "cause": cause,
-        "doubts": [doubt_data(doubt, listing.files, names) for doubt in diagnosis.doubts[:_MOST_FINDINGS]],
+        "doubts": [
+            doubt_data(doubt, listing.table, listing.files, names) for doubt in diagnosis.doubts[:_MOST_FINDINGS]
+        ],
         "more_doubts": f"and {more_doubts:,} more; runlane summary --json lists them all" if more_doubts > 0 else None,
         "findings": listed,
         "finding_count": len(held) - bool(cause and "step" in cause),
@@ -53,7 +62,9 @@ def _told(finding: Finding, listing: Listing, names: PageNames) -> dict[str, Any
     if isinstance(finding, WarningFinding):
         ns, totals = took(finding.table, [finding])
         notes = [*notes[: bool(finding.repeats)], figures.duration(ns / MS) if ns else None, *figures.spending(totals)]
-        said, evidence = names.sentence(finding.reason), [*finding.evidence, *finding.repeats, *finding.spent]
+        evidence = [*finding.evidence, *finding.repeats, *finding.spent]
+        # A bad call's reason has the name that the model made up, which can be any of its words.
+        said = names.sentence(finding.reason) if names.content or finding.kind != BAD_CALL else None
     others = sorted(listing.step_of[row] for row in set(evidence) - {finding.row} if row in listing.step_of)
     return {
         **({"detail": said} if said else {}),
@@ -66,12 +77,11 @@ def _told(finding: Finding, listing: Listing, names: PageNames) -> dict[str, Any
     }
 
 
-def doubt_data(doubt: Doubt, files: Files, names: PageNames) -> dict[str, str]:
-    # This reason quotes a row's keys, which can be content.
-    is_hidden = doubt.kind == "not_understood" and not names.content
+def doubt_data(doubt: Doubt, table: RunTable, files: Files, names: PageNames) -> dict[str, str]:
+    is_hidden = isinstance(doubt, QuotingDoubt) and (table.has_selection or not names.content)
     return {
-        "reason": "runlane did not understand its rows" if is_hidden else names.sentence(doubt.reason),
-        "hint": names.sentence(doubt.hint),
+        "reason": _UNQUOTED[doubt.kind] if is_hidden else names.sentence(doubt.reason),
+        "hint": "runlane summary says more" if is_hidden else names.sentence(doubt.hint),
         "place": figures.place(names.name(files.relative[doubt.file]), doubt.line),
     }
 

@@ -49,7 +49,7 @@ def _plain_values(values: Sequence[Any], rooms: Sequence[int]) -> list[bool]:
     return plain
 
 
-def _says_the_same(text: bytes, value: Any) -> bool:
+def says_the_same(text: bytes, value: Any) -> bool:
     """Whether `value` has every key of the JSON `text` that it was parsed from, and spells each number as that does."""
     logged, parsed = (
         _JSON_STRING.sub(b'"', each).translate(None, b" \t\r\n") for each in (text, jsontext.encode(value))
@@ -137,7 +137,7 @@ class Fitter:
             value = jsontext.parse(data)
         except ValueError:
             return None
-        if _says_the_same(data, value):
+        if says_the_same(data, value):
             return self._masked_again(value)
         # The text is shown as it is, unless it hides a secret: even in a member that a later one of its name replaced.
         masks = self.masks

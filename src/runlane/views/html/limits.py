@@ -1,11 +1,15 @@
 """How much a page holds."""
 
+import sys
+
 from runlane.model.errors import RunlaneError
 
 MOST_STEPS = 250_000
 _USUAL_ROW_BYTES = 300
 #: Characters of content, in all and for one step.
 PAGE_ROOM, STEP_ROOM = 40_000_000, 200_000
+#: The room that the app gives.
+NO_LIMIT = sys.maxsize // 4
 
 
 class NoPage(RunlaneError):

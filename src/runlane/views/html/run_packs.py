@@ -13,10 +13,10 @@ from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
 from runlane.views.html import page
 from runlane.views.html.chat.packs import ChatPacks
-from runlane.views.html.chunks import NO_LIMIT, STEPS_PER_CHUNK, Chunks
+from runlane.views.html.chunks import STEPS_PER_CHUNK, Chunks
 from runlane.views.html.details import Spread, packed_details
 from runlane.views.html.fitting import fair_share
-from runlane.views.html.limits import PAGE_ROOM, STEP_ROOM
+from runlane.views.html.limits import NO_LIMIT, PAGE_ROOM, STEP_ROOM
 from runlane.views.html.outline import outline
 from runlane.views.html.search import matching_steps
 from runlane.views.html.shown_run import ShownRun

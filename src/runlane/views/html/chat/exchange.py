@@ -35,7 +35,7 @@ def exchange_data(threads: Threads, row: int, event: Event, sharing: Sharing, ro
     parts = MessageParts(sharing, fair_share([*lengths, len(str(tools)), len(str(settings))], room))
     earlier = _history_length(threads, row, request) - len(given) if request else 0
     data = present(
-        gist=parts.line(_gist(reply, sharing)),
+        gist=parts.line(_gist(reply, parts, sharing)),
         earlier=earlier > 0 and figures.count(earlier, "other message"),
         given=[{"speaker": message.role} | parts.message(message) for message in given],
         reply=(said := parts.message(reply)) and {"speaker": reply.role} | said,
@@ -46,9 +46,9 @@ def exchange_data(threads: Threads, row: int, event: Event, sharing: Sharing, ro
     return data, parts.fitter.cuts > 0
 
 
-def _gist(reply: Message, sharing: Sharing) -> str:
+def _gist(reply: Message, parts: MessageParts, sharing: Sharing) -> str:
     """A reply on one line, for the list of steps. Its parts are masked whole, before they are shortened."""
-    calls = [msgspec.structs.replace(call, arguments=sharing.value(call.arguments)) for call in reply.tool_calls]
+    calls = [msgspec.structs.replace(call, arguments=parts.arguments(call)) for call in reply.tool_calls]
     return gist(msgspec.structs.replace(reply, text=sharing.value(reply.text), tool_calls=calls))
 
 

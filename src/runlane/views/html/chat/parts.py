@@ -13,7 +13,8 @@ from runlane.model.values import as_text, one_line, spelled_arguments
 from runlane.run.sharing import Sharing
 from runlane.views.html.chat.edits import GAP, THE_PATCH, DiffLine, FileEdit, changed_span, file_edits
 from runlane.views.html.chat.markdown import markdown_tree
-from runlane.views.html.fitting import Fitter, fair_share
+from runlane.views.html.fitting import Fitter, fair_share, says_the_same
+from runlane.views.html.limits import NO_LIMIT
 from runlane.views.style import printable
 from runlane.views.text.messages import unquoted
 
@@ -62,7 +63,7 @@ class MessageParts:
         )
 
     def call(self, call: ToolCall) -> Data:
-        given = self._sharing.value(call.arguments)
+        given = self.arguments(call)
         edits, rest = file_edits(call.name, given)
         tasks = _tasks(rest)
         done = f"{sum(status == 'completed' for status, _ in tasks):,} of {len(tasks):,} done" if tasks else ""
@@ -75,6 +76,14 @@ class MessageParts:
             tasks=[[self.line(status), self.line(text)] for status, text in tasks],
             is_malformed=call.is_malformed,
         )
+
+    def arguments(self, call: ToolCall) -> Any:
+        """A call's arguments, masked. They stay text where parsing has respelled a number or lost a repeated key."""
+        is_parsed = call.written and isinstance(call.arguments, (dict, list))
+        if not is_parsed or says_the_same(call.written.encode(errors="replace"), call.arguments):
+            return self._sharing.value(call.arguments)
+        # Fitting finds the secrets that escapes hide in such a text.
+        return Fitter(self._sharing.value).fit(self._sharing.value(call.written), NO_LIMIT)
 
     def result(self, result: ToolResult, is_markdown: bool = False) -> Data:
         text = unquoted(result.text)

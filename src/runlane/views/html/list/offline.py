@@ -68,7 +68,7 @@ class OfflineList:
     def _notes(self, masked: int) -> list[str]:
         diagnosis, files, names = self._diagnosis, self._files, self._names
         of_runs = {doubt for run in diagnosis.runs for doubt in run.doubts}
-        loose = (doubt_data(doubt, files, names) for doubt in diagnosis.doubts if doubt not in of_runs)
+        loose = (doubt_data(doubt, self._table, files, names) for doubt in diagnosis.doubts if doubt not in of_runs)
         return [
             f"{figures.count(masked, 'secret')} masked.",
             *damage_notes(self._table, files, names),

@@ -12,7 +12,7 @@ from runlane.trends.entries import Label, Labels, RunEntry
 from runlane.views.html.names import Files
 from runlane.views.style import printable
 
-_LONGEST = 200
+_LONGEST, _LONGEST_PHRASE = 200, 60
 _LAST_WORD = re.compile(r"[!-~]{1,100}\Z")
 
 
@@ -54,8 +54,9 @@ class ShownEntries:
         masked = printable(self.masked(text))
         if max(len(text), len(masked)) < _LONGEST:
             return masked
-        # A title is cut before it is masked, so its last word may be the start of a secret that no rule knows.
-        return f"{_LAST_WORD.sub('', masked[:_LONGEST]).rstrip()}…"
+        # A title is cut before it is masked, so its last words may be the start of a secret that no rule knows.
+        kept = masked[: max(0, len(masked) - _LONGEST_PHRASE)][:_LONGEST]
+        return f"{_LAST_WORD.sub('', kept).rstrip()}…"
 
     def _labels(self, labels: Labels) -> Labels:
         return dict(self._label(name, value) for name, value in labels.items())
