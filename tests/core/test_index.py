@@ -1,15 +1,19 @@
 """Every command gives the same answer with the index as without, and reads only what is new."""
 
+import json
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from core.growing_folder import PRIVATE, SECRET, SESSIONS, Folder, rewrite
-from formats.samples import NOON, claude, iso
+from formats import stream_samples
+from formats.samples import NOON, claude, claude_reply, iso
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -243,3 +247,67 @@ def test_workers_translate_the_logs_that_the_index_put_off(tmp_path, monkeypatch
     monkeypatch.setattr("runlane.engine.scan.pool.cores", lambda: 2)
 
     assert answer("merge") == answer("merge") == expected
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        {"event": f"{PRIVATE} card declined", "level": "error"},
+        {"event": f"could not reach {PRIVATE} for user_42 today", "level": "info"},
+        {"event": f"{PRIVATE}@example.com"},
+        {"event": f"{PRIVATE}被拒绝"},
+        {"name": f"{PRIVATE}用户的信用卡已经被拒绝了", "span_id": "a1"},
+        {"name": f"GET /search?q={PRIVATE}", "span_id": "a1"},
+    ],
+)
+def test_text_in_the_place_of_a_name_is_not_kept_with_its_run_either(write_log, cache, named):
+    first = write_log("a.jsonl", [{"ts": NOON, **named}])
+    second = write_log("b.jsonl", [{"ts": NOON + 900, "kind": "tool_ok", "tool": "search"}])
+
+    assert len(runlane.load([first, second], quiet=True).runs().runs) == 2
+    assert b"search" in (cache / "index.runlane").read_bytes()
+    assert_holds_no_text(cache)
+
+
+def test_filling_the_index_gives_no_notice_of_its_own(tmp_path, cache, answer):
+    """To tell whether a block may be kept takes its times, which the search for copied sessions does not read."""
+    Folder(tmp_path / "logs", 1)
+    (tmp_path / "logs/stream.jsonl").write_text(json.dumps(stream_samples.CLAUDE_INIT) + "\n")
+    reply = claude_reply(1, "m7", "hello", (100, 10, 900), session="late") | {"timestamp": "2026-05-01T12:00:00"}
+    (tmp_path / "logs/talks/late.jsonl").write_text(json.dumps(reply) + "\n")
+    (tmp_path / "logs/z.jsonl").write_text('{"ts": "2026-05-01T12:00:00", "kind": "tool_ok"}\n')
+
+    expected = answer("list", "--no-cache")
+    assert "z.jsonl: times with no zone" in expected[2]
+    assert answer("list") == answer("list") == expected
+
+
+@posix
+def test_a_database_that_is_being_written_is_read_anew_through_a_link(tmp_path, cache):
+    path, link = tmp_path / "state.db", tmp_path / "link.db"
+    link.symlink_to(path)
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript(_SESSIONS_AND_MESSAGES)
+        counts = []
+        for second in range(2):
+            database.execute("INSERT INTO messages VALUES (NULL, 's', 'user', 'go', ?, NULL)", [NOON + second])
+            counts.append(runlane.load(link).stats().total.events)
+
+    assert counts == [1, 2]
+
+
+_SESSIONS_AND_MESSAGES = """
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE sessions (id, source, started_at, end_reason);
+    CREATE TABLE messages (id INTEGER PRIMARY KEY, session_id, role, content, timestamp, tool_calls);
+    INSERT INTO sessions VALUES ('s', 'cli', 1, NULL);
+"""
+
+
+def test_the_cache_of_the_first_release_is_cleared_and_nothing_else(write_log, cache):
+    cache.mkdir()
+    for name in (f"{'a1' * 16}.runlane", "notes.runlane"):
+        (cache / name).touch()
+
+    runlane.load(write_log("a.jsonl", [{"ts": NOON, "kind": "tool_ok"}])).stats()
+    assert sorted(each.name for each in cache.iterdir()) == ["index.runlane", "notes.runlane"]

@@ -40,6 +40,13 @@ class Rows(Columns):
         places = pick(self.places, indices) if isinstance(self.places, (list, tuple)) else _Picked(self.places, indices)
         return Rows(PickedFields(self.fields, indices), pick(self.lines, indices), places, self.origin)
 
+    def unnoticed(self) -> "Rows":
+        """A copy whose columns can be read with no notice to the user, who is told only of those a question reads."""
+        other = Rows(self.fields, self.lines, self.places, self.origin)
+        vars(other).update({name: value for name, value in vars(self).items() if name not in vars(other)})
+        other.nothing = self.nothing
+        return other
+
     def events(self) -> "list[Event]":
         return [Event(self, index) for index in range(self.count)]
 

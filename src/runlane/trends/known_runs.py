@@ -95,8 +95,8 @@ class KnownRuns:
             self._index.remember(_key(group), _Kept(textless, ends), self._version(group))
 
     def _lasts(self, group: SessionGroup) -> bool:
-        """Whether a group's diagnosis does not depend on the present moment."""
-        return not any(log.open_rows or log.is_priced_today for log in group.logs)
+        """Whether a group's diagnosis rests only on what the index may keep: no open step, and no text as a name."""
+        return not any(log.open_rows or log.is_withheld for log in group.logs)
 
     def _version(self, group: SessionGroup) -> object:
         ids = {id for _, id in group.sessions}

@@ -113,7 +113,7 @@ class KeptBlocks:
         waiting: list[tuple[Log, Block, Made, BlockNotes]] = []
         for left, (log, block), (made, notes) in zip(reversed(range(len(todo))), todo, results):
             if made is not None:
-                log.is_priced_today |= made.is_priced_today
+                log.is_withheld |= any(result is None for _, result in made.packed[: len(parts)])
                 waiting.append((log, block, made, notes))
             if len(waiting) == _BLOCKS_AT_ONCE or not left:
                 with self._store.at_once():

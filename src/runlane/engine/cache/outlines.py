@@ -1,7 +1,5 @@
 """The names and the times that occur in a block, which show that a selection has no row there."""
 
-import copy
-
 import msgspec
 
 from runlane.engine.cache.packing import has_sentence
@@ -26,10 +24,7 @@ class Span(msgspec.Struct, array_like=True, gc=False):
 
 
 def names_in(rows: Rows) -> Names:
-    # On a copy, since the user is told of unusable values only in the columns that the question reads.
-    parts = [copy.copy(each) for each in (rows, rows.origin.mark_rows) if each is not None]
-    for part in parts:
-        part.unusable = {}
+    parts = [each.unnoticed() for each in (rows, rows.origin.mark_rows) if each is not None]
     found = {}
     for concept in NAMED:
         columns = [column for part in parts if (column := getattr(part, concept)) is not part.nothing]

@@ -22,6 +22,8 @@ else:
 _RANGE = 0
 #: No name has a line break, a quoted value or four words. A log message or an SQL statement in its place may.
 _SENTENCE = re.compile(r"""[\n"]|[ =(]'| \S+ +\S+ +\S""")
+#: Nor has it the query of an address, or a long run of a script that puts no spaces between words.
+_UNSPACED_TEXT = re.compile(r"\?\w+=|[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]{9}")
 
 
 def pack(value: object) -> bytes | None:
@@ -53,7 +55,9 @@ def has_secret(texts: Collection[str]) -> bool:
 
 
 def has_sentence(texts: Collection[str]) -> bool:
-    return any(_SENTENCE.search(text) for text in texts if " " in text or "\n" in text or '"' in text)
+    spaced = (text for text in texts if " " in text or "\n" in text or '"' in text)
+    unspaced = (text for text in texts if "?" in text or not text.isascii())
+    return any(map(_SENTENCE.search, spaced)) or any(map(_UNSPACED_TEXT.search, unspaced))
 
 
 @cache

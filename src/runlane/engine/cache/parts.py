@@ -1,5 +1,6 @@
 """Jobs whose results the index keeps, and what a worker does to make such a result."""
 
+import re
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from itertools import compress
@@ -15,6 +16,9 @@ from runlane.model.event import Rows
 from runlane.model.prices import LOOKED_UP, Listed, Service
 
 R = TypeVar("R")
+
+#: A name as programs spell theirs, or ids with tabs between.
+_PLAIN_WORDS = re.compile(r"[\w.:\t-]*", re.ASCII)
 
 
 class Part(msgspec.Struct, Generic[R], frozen=True):
@@ -74,27 +78,26 @@ class Made(msgspec.Struct):
     packed: list[tuple[object, bytes | None]]
     #: The first part's result, if that is not among `packed`.
     unpacked: Any
-    #: Some call with no time was estimated at today's prices.
-    is_priced_today: bool
     #: The list prices that the worker knows by now.
     listed: dict[tuple[str, Service], Listed]
 
 
 def make(parts: Sequence[Part[Any]], outlines: Outlines, rows: Rows) -> Made:
     results = [part.job(rows) for part in parts]
-    is_priced_today = _is_priced_today(rows)
-    packed = [(part.name, None if is_priced_today else part.packed(each, rows)) for part, each in zip(parts, results)]
+    unnoticed = rows.unnoticed()
+    is_dated = not _is_priced_today(unnoticed)
+    packed = [(part.name, part.packed(each, unnoticed) if is_dated else None) for part, each in zip(parts, results)]
     wanted: list[Part[Any]] = []
     if outlines is Outlines.ALWAYS or (outlines is Outlines.IF_CHEAP and "session" in vars(rows)):
         wanted = [NAMES, SPAN] if "time_ns" in vars(rows) else [NAMES]
-    packed += [(part.name, part.packed(part.job(rows), rows)) for part in wanted if part not in parts]
+    packed += [(part.name, part.packed(part.job(rows), unnoticed)) for part in wanted if part not in parts]
     unpacked = results[0] if packed[0][1] is None else None
-    return Made(digest(rows.origin.data), packed, unpacked, is_priced_today, LOOKED_UP.copy())
+    return Made(digest(rows.origin.data), packed, unpacked, LOOKED_UP.copy())
 
 
 def _has_message(names: set[str], rows: Rows) -> bool:
-    """Whether a name of a few words is a log message too, as structlog's `event` is."""
-    if not (phrases := {name for name in names if " " in name}):
+    """Whether a name that is more than one plain word is a log message too, as structlog's `event` is."""
+    if not (phrases := {name for name in names if not _PLAIN_WORDS.fullmatch(name)}):
         return False
     return any(type(text) is str and text in phrases for text in (*rows.field("event"), *rows.text))
 

@@ -1,6 +1,7 @@
 """Where the index lies: one SQLite file in the cache folder. It is never needed, so any fault in it is just a miss."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -21,6 +22,7 @@ Entries = Mapping[int, tuple[bytes, bytes | None]]
 
 _PAGE_BYTES = 1 << 13
 _PATIENCE_SECONDS = 2
+_EARLIER_ENTRY = re.compile(r"[0-9a-f]{32}\.runlane")
 _SCHEMA = """
     PRAGMA page_size = {page_bytes};
     PRAGMA journal_mode = MEMORY;
@@ -121,6 +123,7 @@ class Cache:
         os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
         with suppress(FileExistsError):
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
+            _clear_earlier_cache(os.path.dirname(self._path))
         database = sqlite3.connect(self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
         weakref.finalize(self, database.close)
         database.executescript(_SCHEMA.format(page_bytes=_PAGE_BYTES, pages=MOST_BYTES // _PAGE_BYTES))
@@ -172,6 +175,13 @@ class Memory:
     def _entries(self, key: object) -> dict[int, tuple[bytes, bytes]]:
         name = ascii(key)
         return self._new.setdefault(name, self._old.get(name, {}))
+
+
+def _clear_earlier_cache(folder: str) -> None:
+    """Delete the files that version 0.1.0 kept, which nothing reads or bounds any more."""
+    for name in filter(_EARLIER_ENTRY.fullmatch, os.listdir(folder)):
+        with suppress(OSError):
+            os.unlink(os.path.join(folder, name))
 
 
 def _checked(place: object, checksum: object, data: object) -> bytes | None:

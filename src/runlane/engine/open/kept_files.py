@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runlane.engine.cache.index import Index
-from runlane.engine.cache.packing import Ints, has_secret, pack, unpack
+from runlane.engine.cache.packing import Ints, has_secret, has_sentence, pack, unpack
 from runlane.engine.open.prepare import Calls, Damage, Prepared, Preparer
 from runlane.engine.scan.blocks import Content, digest, rewritten
 from runlane.formats.beside import files_beside
@@ -86,7 +86,9 @@ class KeptFiles:
 
     def _are_field_names(self, keys: tuple[str, ...]) -> bool:
         if keys not in self._are_names:
-            self._are_names[keys] = all(map(_FIELD_NAME.fullmatch, keys)) and not has_secret(keys)
+            self._are_names[keys] = all(map(_FIELD_NAME.fullmatch, keys)) and not (
+                has_secret(keys) or has_sentence(keys)
+            )
         return self._are_names[keys]
 
     def _key(self, source: Source) -> object:
@@ -96,7 +98,8 @@ class KeptFiles:
 def _state(index: Index, source: Source) -> bytes | None:
     """Changes whenever a file does, or one beside it that its translator reads. None if there is no telling."""
     # A database's newest rows may be in a file beside it, which is written with no change of its times.
-    if not index.is_settled(source.stamp) or os.access(f"{source.path}-wal", os.F_OK):
+    target = os.path.realpath(source.path) if os.path.islink(source.path) else source.path
+    if not index.is_settled(source.stamp) or os.access(f"{target}-wal", os.F_OK):
         return None
     states: list[object] = [source.name, source.identity, source.size, source.stamp]
     for path in files_beside(source.name):

@@ -104,8 +104,8 @@ class Log:
         self.source, self.name, self.lane, self.renamed = source, source.name, lane, renamed
         #: Rows for the steps that have not ended. They follow the log's own, as they will once they are moved into it.
         self.open_rows = source.open_rows
-        #: Whether a scan for the index has met a call with no time, which was estimated at today's prices.
-        self.is_priced_today = False
+        #: Whether a block's result was kept out of the index. Nothing that is made of that result may go in either.
+        self.is_withheld = False
         self.times_edited = 0
         self.replace(content)
 
