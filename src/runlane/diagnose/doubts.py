@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import EMPTY
 from runlane.engine.open.unread import unread_logs
 from runlane.engine.scan.blocks import Log
-from runlane.model import figures, rules
+from runlane.model import aliases, figures, rules
 from runlane.run.sessions import Session
 from runlane.run.shape import Shape
 from runlane.run.step import Step
@@ -25,6 +26,7 @@ from runlane.run.table import RunTable
 INCOMPLETE = "incomplete_export"
 _SERVICE = re.compile(r"(server|service|daemon|listener|scheduler|application|(?<![a-z])app)$")
 _AGENT_WORK = re.compile(r"(agent|call|chain|episode|job|llm|model|run|session|step|task|tool|turn|workflow)$")
+_KILLED_OR_CUT = "if its program is not still running, it was killed or the log was cut short"
 _FIND_THE_END = "if it is not still running, it was killed; read the log where it was written, beside its hidden files"
 
 
@@ -90,6 +92,7 @@ class Doubts:
         yield from self._unknown_statuses()
         yield from self._started_and_never_ended()
         yield from self._cut_off()
+        yield from self._left_without_reply()
 
     def need_other_sessions(self) -> bool:
         """Whether the doubts about a table of only some sessions may depend on the rest: on which of them a file with
@@ -169,12 +172,21 @@ class Doubts:
         sessions = (session for session in table.sessions if session.has_kind(rules.END_MISSING))
         rows = [row for each in sessions for row in each.rows if table.shapes[row].kind == rules.END_MISSING]
         for row, event in zip(rows, table.text.events(rows)):
-            hint = "if its program is not still running, it was killed or the log was cut short"
             is_ours = event.text == rules.UNANSWERED or not table.text.log(row).content.has_foreign_fields
             place = table.text.file(row), table.text.line(row)
             reason = event.text or "its end is missing"
-            doubt = (Doubt if is_ours else QuotingDoubt)("end_missing", reason, hint, *place)
+            doubt = (Doubt if is_ours else QuotingDoubt)("end_missing", reason, _KILLED_OR_CUT, *place)
             yield doubt, [table.session_of[row]]
+
+    def _left_without_reply(self) -> Iterator[tuple[Doubt, Collection[Session]]]:
+        """A transcript stops at a prompt or a tool's result."""
+        table = self._table
+        unended = (each for each in _latest_transcripts(table) if not _is_end_told(table, each))
+        rows = [row for session in unended for row in _since_last_reply(table, session)]
+        owed = (row for row, event in zip(rows, table.text.events(rows)) if event.get(aliases.AWAITS_REPLY))
+        for session, row in {table.session_of[row]: row for row in owed}.items():
+            reason = "the log stops before the model's reply"
+            yield Doubt("end_missing", reason, _KILLED_OR_CUT, table.text.file(row), table.text.line(row)), [session]
 
     def _sessions_of(self, file: str) -> Collection[Session]:
         """The sessions in a file or, if it gave no row, those that it may belong to."""
@@ -185,6 +197,37 @@ class Doubts:
     @cached_property
     def _files(self) -> dict[str, range]:
         return self._table.text.files()
+
+
+def _latest_transcripts(table: RunTable) -> Collection[Session]:
+    """Each conversation's last part. An earlier copy of a file has the first rows, and may have another lane."""
+    parts = [each for each in table.sessions if each.has_kind("message")]
+    if ids := {each.id for each in parts} - {None}:
+        parts += [each for each in table.sessions if each.id in ids and each.has_kind("model_call")]
+    found: dict[object, Session] = {}
+    for session in sorted(parts, key=lambda each: each.end):
+        is_subagent = table.shapes[session.rows[0]].has_parent_id
+        found[session if is_subagent or session.id is None else session.id] = session
+    return found.values()
+
+
+def _is_end_told(table: RunTable, session: Session) -> bool:
+    """By a row of the session, or by the call that started it, unless that only sent it into the background."""
+    if session.ending is not None or session.has_kind(rules.END_MISSING):
+        return True
+    if (first := table.first_called_rows.get(session)) is None:
+        return False
+    call = table.parents[first]
+    return table.shapes[call].status != rules.OK or table.ends[call] >= session.end
+
+
+def _since_last_reply(table: RunTable, session: Session) -> list[int]:
+    """The prompts, calls and results of a transcript that come after its last reply."""
+    shapes = table.shapes
+    rows = takewhile(lambda row: not shapes[row].is_turn, reversed(session.rows))
+    return [
+        row for row in rows if shapes[row].kind == "tool_call" or shapes[row].logged_name in ("user", "tool result")
+    ]
 
 
 def _unended(table: RunTable, rows: Sequence[int], starting: set[Shape], ended_kinds: set[str]) -> list[int]:

@@ -33,6 +33,8 @@ from runlane.sources.subagents import workflow_of
 
 _SPAWNING_TOOLS = ("Agent", "Task", "Skill")
 _NOT_TYPED = ("[Request interrupted by user", "<local-command-", claude_notices.OPENING)
+#: What needs no reply: the user's stop, and the commands that Claude Code runs itself.
+_ENDS_TURN = ("[Request interrupted by user", "<local-command-", "<command-name>", "<bash-", "<user-memory-input>")
 _PEOPLE = (None, "human", "channel")
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _SIDE_CALL = re.compile("|".join(SIDE_ITERATIONS).encode())
@@ -90,6 +92,7 @@ class _Agent(Transcript):
                     self._read_hosted_result(block, line, time)
                 elif block.type != "text":
                     attach(response, [_mark(block)])
+        self.owed_a_reply = None  # after a hosted call, the same response goes on
 
     def _goes_on(self, entry: ClaudeEntry, message: EntryMessage) -> bool:
         """Whether a record with the last response's id is one more block of it. Some gateways reuse one id."""
@@ -173,6 +176,7 @@ class _Agent(Transcript):
                 self.background.get(call_id, {}).update(ending)
 
     def _read_prompt(self, entry: ClaudeEntry, text: str | None, origin: object, line: int) -> Row:
+        is_local = (text or "").startswith(_ENDS_TURN)
         text, speaker = text or "", "context" if entry.is_meta or entry.is_compact_summary else "user"
         is_notice = text.startswith(claude_notices.OPENING) or (origin and mapping(origin).get("kind") not in _PEOPLE)
         if is_notice or text.startswith(_NOT_TYPED):
@@ -180,6 +184,8 @@ class _Agent(Transcript):
         elif text.startswith("<command-"):
             text = " ".join(_COMMAND_PARTS.findall(text)).strip() or text
         row = self.say(speaker, text, line, entry.timestamp, entry.key)
+        if is_local:
+            self.owed_a_reply = None
         if is_notice:
             self.prompt(entry.timestamp)
             for call_id, ending in claude_notices.bad_endings(text):
@@ -194,6 +200,8 @@ class _Agent(Transcript):
             marks = attachments_of(output)
             output = text_of(output) or output
         call = self.answer(block.tool_use_id, None if block.is_error else output, line, entry.timestamp)
+        if call.get("tool") == "StructuredOutput" and not block.is_error:  # the answer itself, given as a call
+            self.owed_a_reply = None
         if marks:
             attach(call, marks)
         if block.is_error:
@@ -211,6 +219,8 @@ class _Agent(Transcript):
                 call["span_id"] = spawn_id(outcome.agent_id)
 
     def read_notice(self, entry: ClaudeEntry, line: int) -> None:
+        if entry.subtype in ("turn_duration", "stop_hook_summary", "local_command"):
+            self.owed_a_reply = None
         if entry.subtype == "api_error":
             status = mapping(entry.error).get("status")
             error = f"API error {status}, retrying" if status else "API error, retrying"

@@ -78,6 +78,8 @@ class _Rollout(Transcript):
     def read(self, kind: str, item: Record, line: int, time: Time) -> bool:
         """Take in an item or an event. False if its type is unknown."""
         call_id = string(first(item, "call_id", "id"))
+        if kind in ("task_complete", "turn_complete", "error"):
+            self.owed_a_reply = None
         if kind == "message" or (kind == "agent_message" and "author" in item):  # the latter is from another agent
             self._read_message(item, line, time)
         elif kind == "reasoning":
@@ -169,6 +171,7 @@ class _Rollout(Transcript):
         if role == "assistant":
             # Its key here cannot match the original's, which rests on usage that is not copied.
             self._respond(None if self.is_inherited else text, line, time)
+            self.owed_a_reply = None  # after a hosted call, the same response goes on
             return
         self.response = None
         speaker = "context" if role != "user" or _INJECTED.match(text or "") else "user"

@@ -125,6 +125,9 @@ def _session(header: Record, messages: Messages) -> list[Row]:
             speaker = "context" if text and text.startswith("<session_context>") else "user"
             row = transcript.say(speaker, text, line, time, key)
             attach(row, gemini.message("user", objects(message.get("content"))).attachments)
+        # The CLI itself answers a command, and says when a request was cancelled or failed.
+        if kind in ("error", "info", "warning") or (kind == "user" and text and text.startswith(("/", "!"))):
+            transcript.owed_a_reply = None
     return finished(transcript)
 
 

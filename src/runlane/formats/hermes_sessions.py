@@ -54,6 +54,8 @@ def translate_sessions(sessions: Iterable[Session]) -> Iterator[Row]:
                     known(kind="span", name="total", msg=name, model=string(usage.get("model")), **spend), line, time
                 )
 
+        if session.get("ended_at"):
+            transcript.owed_a_reply = None
         rows = priced_in_total(finished(transcript))
         for row in rows:
             if row.get("tool") == "delegate_task":

@@ -38,8 +38,10 @@ class Ending:
 
     def close(self, rows: list[Row], last_line: int, shared: Row) -> list[Row]:
         """A session's `rows` and then its end, or the row that says it has none. `shared` has its id and lane."""
-        # The promised record, or its lack, says more than a call with no result.
+        # The promised record, or its lack, says more than a call with no result, or a prompt with no reply.
         rows = [each for each in rows if (each["kind"], each.get("msg")) != (rules.END_MISSING, rules.UNANSWERED)]
+        for each in rows:
+            each.pop(aliases.AWAITS_REPLY, None)
         spans, stated = self.totals.square(rows)
         added = [each | shared for each in (*self._earlier, *spans)]
         last = (
@@ -81,7 +83,9 @@ def missing_end(reason: str, line: int, **fields: Any) -> Row:
 
 def finished(transcript: Transcript) -> list[Row]:
     """The last rows of a session that logs each call's result, and a missing end if it stops before one."""
-    is_cut, rows = transcript.stops_in_a_call(), transcript.finish()
+    if not (is_cut := transcript.stops_in_a_call()):
+        transcript.mark_owed_reply()
+    rows = transcript.finish()
     if is_cut:
         line = max(each["source_line"] for each in rows)
         rows.append(missing_end(rules.UNANSWERED, line, started_at=last_time(rows), **transcript.shared))

@@ -109,7 +109,9 @@ class _Chat(Transcript):
         return f"{mark} {self._alike[mark]}"
 
     def finish(self) -> list[Row]:
-        is_cut, rows = bool(self.waiting()), super().finish()
+        if not (is_cut := bool(self.waiting())):
+            self.mark_owed_reply()
+        rows = super().finish()
         if rows and not self._is_subagent:
             line, time = rows[-1]["source_line"], last_time(rows)
             if rows[-1].get("status") == rules.CANCELLED:

@@ -9,7 +9,8 @@ from runlane.formats.values import Record, elapsed_ms
 from runlane.messages.content import joined_thinking
 from runlane.messages.message import Attachment, Message, ToolCall
 from runlane.messages.rows import marks, message_fields
-from runlane.model.rules import DENIED, SIDE_CALL
+from runlane.model.aliases import AWAITS_REPLY
+from runlane.model.rules import CANCELLED, DENIED, SIDE_CALL
 
 Time = str | float | None
 
@@ -37,6 +38,8 @@ class Transcript:
         self.background: dict[str | None, Row] = {}
         #: Whether the records now being read are a fork's copies of its parent's.
         self.is_inherited = False
+        #: The prompt, or the call with its result, that the model has yet to reply to. None once the turn is over.
+        self.owed_a_reply: Row | None = None
 
     def add(self, row: Row, line: int, time: Time, key: str | None = None) -> Row:
         """Append a row. `key` is what its copies in other files have in common."""
@@ -58,9 +61,12 @@ class Transcript:
             self._rows.append(other(record, line, started_at=time, **self.shared))
 
     def say(self, speaker: str, text: Any, line: int, time: Time, key: str | None = None) -> Row:
+        row = self.add({"kind": "message", "name": speaker, "msg": text or ""}, line, time, key)
         if speaker == "user":
-            self._asked_at = time
-        return self.add({"kind": "message", "name": speaker, "msg": text or ""}, line, time, key)
+            self._asked_at, self.owed_a_reply = time, row
+        elif speaker == "assistant":
+            self.owed_a_reply = None
+        return row
 
     def prompt(self, time: Time) -> None:
         """Something other than the user has set the model going."""
@@ -87,6 +93,7 @@ class Transcript:
         """A response that arrived at `time`. It was asked for when the last prompt or tool result was written."""
         model, asked_at, self._asked_at = model or "unknown", self._asked_at, None
         row: Row = {"kind": "model_call", "name": model, "model": model}
+        self.owed_a_reply = None
         if (duration := elapsed_ms(asked_at, time)) is not None:
             row["duration_ms"], time = duration, asked_at
         return self.add(row, line, time, key)
@@ -133,6 +140,7 @@ class Transcript:
                 row["duration_ms"] = duration
         if output is not None:
             row["output"] = output
+        self.owed_a_reply = row
         return row
 
     def cancel_waiting(self) -> None:
@@ -140,20 +148,28 @@ class Transcript:
         for row in self.waiting():
             row["status"] = "cancelled"
         self._waiting.clear()
+        self.owed_a_reply = None
 
     def settled(self) -> list[Row]:
         """Hand over old rows that nothing will add to, so that a long conversation takes little memory."""
         if len(self._rows) < 2 * (_KEPT_BACK + len(self._waiting) + len(self.background)):
             return []
-        waiting = set(map(id, (*self.waiting(), *self.background.values())))
+        waiting = set(map(id, (*self.waiting(), *self.background.values(), self.owed_a_reply)))
         old = self._rows[:-_KEPT_BACK]
         self._rows[:-_KEPT_BACK] = [row for row in old if id(row) in waiting]
         return _own([row for row in old if id(row) not in waiting])
 
     def stops_in_a_call(self) -> bool:
         """Whether a call is waiting for its result, and the conversation has not gone on without that."""
+        if self._rows and self._rows[-1].get("finish_reason") == "tool_calls" and not self.is_inherited:
+            return True  # the log stops between a response's words and its calls
         last_turn = takewhile(_leaves_turn_open, reversed(self._rows))
         return not set(map(id, self.waiting())).isdisjoint(map(id, last_turn))
+
+    def mark_owed_reply(self) -> None:
+        """For a log that holds every reply: note the row that lacks one. A refused or stopped call ends a turn."""
+        if (row := self.owed_a_reply) and row.get("status") not in (DENIED, CANCELLED):
+            row[AWAITS_REPLY] = True
 
     def finish(self) -> list[Row]:
         for row in self.waiting():

@@ -61,6 +61,8 @@ COUNTS_FOR = "_counts_for"
 STANDS_FOR = "_stands_for"
 #: Marks a session of which its tool keeps a fuller log elsewhere.
 ABRIDGED = "_abridged"
+#: On the prompt or the tool's result at which a transcript stops, if the model was to reply.
+AWAITS_REPLY = "_awaits_reply"
 #: On a session's last row, by model, a stated total that its next run may count on from.
 RUNNING_TOTAL = "_running_total"
 #: Marks a row that stands for model calls which the log neither lists nor prices.
@@ -68,7 +70,7 @@ UNPRICED = "_unpriced"
 #: On a row that was read back from runlane's own export, the trace of its run.
 TRACE = "_trace"
 _RECORDERS = ("guarded", WIRE, CAPTURED, PAYS_FOR, COUNTS_FOR, STANDS_FOR)
-_TRANSLATORS = (ABRIDGED, RUNNING_TOTAL, UNPRICED, TRACE)
+_TRANSLATORS = (ABRIDGED, AWAITS_REPLY, RUNNING_TOTAL, UNPRICED, TRACE)
 #: What the recorder and the translators note for runlane's own use. No view shows these.
 INTERNAL = ("_log", "_resume", "source_line", "call_key", "priced_in_total", *_RECORDERS, *_TRANSLATORS)
 _BOOKKEEPING = ("lane", "status", "raised_at", "reused", "resumed_from", "cache_write_1h_tokens", SIDE_CALLS, *INTERNAL)
