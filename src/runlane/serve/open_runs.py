@@ -16,7 +16,7 @@ from runlane.views.html.list.packs import ListPacks
 from runlane.views.html.run_packs import RunPacks
 
 _MOST_HELD = 4
-_UNUSED_SECONDS = 20
+_UNUSED_SECONDS, _PROMISE_SECONDS = 20, 0.5
 
 
 class _OpenRun:
@@ -26,7 +26,7 @@ class _OpenRun:
         #: The version of the logs that it was read at, and the names of its own.
         self.version = -1
         self.files: set[str] = set()
-        self.asked_at = 0.0
+        self.asked_at = self.promised_until = 0.0
 
 
 class OpenRuns:
@@ -41,10 +41,13 @@ class OpenRuns:
         """The pack `run/ID/PART...`. `words` are what its search looks for."""
         run, name = self._hold(id), "/".join(["run", id, *part])
         with run.lock:
+            # A page asks for its outlines as soon as it is told of a new version, and one reading serves all.
+            is_promised = part != ["version"] and time.monotonic() < run.promised_until
             packs = run.packs
             # A chunk or a search goes by the steps' numbers in the last outline, however the logs have grown since.
-            if packs is None or part in ([], ["chat"], ["version"]):
-                packs = self._up_to_date(id, run)
+            if packs is None or (part in ([], ["chat"], ["version"]) and not is_promised):
+                before, packs = packs, self._up_to_date(id, run)
+                run.promised_until = time.monotonic() + (part == ["version"] and packs is not before) * _PROMISE_SECONDS
             try:
                 return packs.search(words) if part == ["search"] else packs.pack(name)
             except KeyError:
