@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 import pytest
 from formats.test_hermes import SCHEMA
 from report.pages import everything_in, named_packs
-from serve.apps import job, span
+from serve.apps import job, request, span
 
 import runlane
 from runlane.engine.follow.changes import Changes
@@ -126,6 +126,23 @@ def test_search_finds_each_runs_first_step_with_every_word(serve, logs, write_lo
     assert [text for _, _, text in hits("OTTERS éTÉ")] == ["Été otters"]
     assert hits("sleep dams") == hits("started_at") == hits(" ") == []
     assert len(hits("otters")) == 2
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_search_of_other_tools_logs_gives_the_newest_runs(serve, write_log, tmp_path, monkeypatch, is_large):
+    monkeypatch.setattr("runlane.serve.search.MOST_RUNS", 2)
+    said = ["Otters swim", "beavers", "otters eat", "swim", "OTTERS SWIM", "otters swim far"]
+    for number, text in enumerate(said, 1):
+        sent = json.dumps(request(span(number, 1, name=text, at=number, attributes={"x": "y" * 500_000 * is_large})))
+        write_log(f"logs/{number}.jsonl", [sent.replace("OTTERS", "\\u004fTTERS")])
+    app = serve(tmp_path / "logs")
+
+    def found(words):
+        answer = app.data("search", q=words)
+        return [hit["text"] for hit in answer["runs"]], "note" in answer
+
+    assert found("swim otters") == (["otters swim far", "OTTERS SWIM"], True)
+    assert (found("beaver"), found("voles")) == ((["beavers"], False), ([], False))
 
 
 def test_no_pack_and_no_search_gives_a_secret_away(serve, write_log):

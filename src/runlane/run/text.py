@@ -3,7 +3,7 @@
 import io
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat
 from typing import NamedTuple, TypeVar
@@ -144,6 +144,15 @@ class RowText:
             if digest != self._digests[log, block.number]:
                 raise _rewritten(log)
             yield result
+
+    def scan_logs(self, job: Callable[[Rows], R], logs: Collection[Log]) -> Iterator[tuple[int, R]]:
+        """Like `scan`, on only some `logs` of a whole table. Gives each block's first row with its result."""
+        firsts = {(home.log, home.block.number): first for home, first in zip(self._homes, self._firsts)}
+        blocks = [(home.log, home.block) for home in self._homes if home.log in logs]
+        for log, block, (digest, result) in self._inputs.scan(partial(_with_digest, job), blocks=blocks):
+            if digest != self._digests[log, block.number]:
+                raise _rewritten(log)
+            yield firsts[log, block.number], result
 
     def whole_mark(self, mark: Mark) -> Mark:
         """One of the table's marks as the log has it, with its exception."""

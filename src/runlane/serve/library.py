@@ -129,7 +129,7 @@ class Library:
         if not self._content:
             return {"runs": [], "note": "what the runs say is left out"}
         with suppress(NoLogs):
-            return {"runs": self._ask(partial(search_runs, words))}
+            return self._ask(partial(search_runs, words))
         return {"runs": []}
 
     def _diff_page(self, old: str, new: str, trace: Trace) -> DiffPage:
