@@ -183,6 +183,20 @@ def test_secrets_are_masked_before_they_reach_the_disk(app, folder, kind):
     assert os.name != "posix" or {path.stat().st_mode & 0o777 for path in folder.iterdir()} == {0o600}
 
 
+def test_of_two_values_with_one_key_none_is_stored_unseen(app, folder):
+    twice = [*pairs({"password": "hunter2"}), *pairs({"password": ""})]
+
+    app.export(span(1, 1) | {"attributes": [*twice, {"key": "inner", "value": {"kvlistValue": {"values": twice}}}]})
+
+    assert ("password" in stored(folder), "hunter2" in stored(folder)) == (True, False)
+
+
+def test_a_span_whose_text_nests_deeply_takes_no_other_out_of_its_log(app):
+    app.export(span(1, 1), span(2, 1, at=5, attributes={"input.value": "[" * 500 + "]" * 500}))
+
+    assert [run["verdict"] for run in app.runs()] == ["ok", "ok"]
+
+
 def test_a_trace_is_not_called_ok_until_its_root_has_come(app):
     app.export(span(1, 2, 1), span(2, 2, 1, at=10, flags=0x301), span(3, 2, 1, at=20, kind=2))
     assert [run["verdict"] for run in app.runs()] == ["ok", "ok", "unknown"]  # two were called from elsewhere

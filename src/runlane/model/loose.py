@@ -4,9 +4,13 @@ from typing import Any
 
 import msgspec
 
+from runlane.model import jsontext
 from runlane.model.values import number
 
 Record = dict[str, Any]
+
+#: Stands for the levels that a row may have above a value.
+_AROUND = b"[" * 50
 
 
 def mapping(value: object, *keys: str) -> Record:
@@ -51,7 +55,9 @@ def parsed(value: Any) -> Any:
     """The object or list that a string spells in JSON; any other value as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            return msgspec.json.decode(value)
+            # As a value it would make its row too deep to read, and its whole file with that.
+            is_too_deep = len(value) > jsontext.NESTING_LIMIT and jsontext.is_too_deep(_AROUND + value.encode())
+            return value if is_too_deep else msgspec.json.decode(value)
         except (ValueError, RecursionError):
             pass
     return value

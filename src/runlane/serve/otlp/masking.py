@@ -36,18 +36,16 @@ class SpanMasker:
 
     def _mask_part(self, part: dict[str, Any]) -> set[str]:
         """Mask one part's own texts, and give the secrets that a rule found there."""
-        pairs = part.get("attributes", ())
-        sent = plain_attributes(pairs)
+        sent = plain_attributes(part.get("attributes"))
         # The rules go by names and shapes, which OTLP's wrappers, and JSON within a string, would hide.
-        opened = {key: _opened(value) for key, value in sent.items()}
+        opened = {key: parsed(value) if _may_hide(value) else value for key, value in sent.items()}
         texts = {key: part[key] for key in ("name", "version", "message") if key in part}
         masked = self._masker.examine([texts, opened])
-        if masked.masks or len(sent) < len(pairs):  # of two attributes with one key, only the last was looked at
-            safe_texts, safe = masked.value
-            part |= safe_texts
-            if pairs:
-                values = map(_as_sent, sent.values(), opened.values(), safe.values())
-                part["attributes"] = [{"key": key, "value": typed(value)} for key, value in zip(safe, values)]
+        safe_texts, safe = masked.value
+        part |= safe_texts
+        if sent:  # written anew in any case, so that nothing is stored that was not looked at
+            values = map(_as_sent, sent.values(), opened.values(), safe.values())
+            part["attributes"] = [{"key": key, "value": typed(value)} for key, value in zip(safe, values)]
         return masked.found
 
 
@@ -63,9 +61,8 @@ def _parts(batches: list[ResourceSpans]) -> Iterator[Any]:
                     yield span["status"]
 
 
-def _opened(value: Any) -> Any:
-    is_json = isinstance(value, str) and value.lstrip().startswith(("{", "["))
-    return parsed(value) if is_json and has_cue(value) and not jsontext.is_too_deep(value.encode()) else value
+def _may_hide(value: Any) -> bool:
+    return isinstance(value, str) and value.lstrip().startswith(("{", "[")) and has_cue(value)
 
 
 def _as_sent(sent: Any, opened: Any, masked: Any) -> Any:

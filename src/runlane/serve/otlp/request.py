@@ -28,7 +28,7 @@ class KeyValue(TypedDict, total=False):
 
 class SpanEvent(TypedDict, total=False):
     name: str
-    timeUnixNano: int | str
+    timeUnixNano: int | float | str
     attributes: list[KeyValue]
 
 
@@ -50,8 +50,8 @@ class OtlpSpan(TypedDict, total=False):
     flags: int | str
     name: str
     kind: int | str
-    startTimeUnixNano: int | str
-    endTimeUnixNano: int | str
+    startTimeUnixNano: int | float | str
+    endTimeUnixNano: int | float | str
     attributes: list[KeyValue]
     events: list[SpanEvent]
     links: list[SpanLink]
