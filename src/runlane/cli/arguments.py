@@ -22,9 +22,9 @@ def add_paths(
     completes_files(parser.add_argument("paths", nargs="*", metavar=metavar, help=help))
 
 
-def add_optional_paths(parser: ArgumentParser) -> None:
+def add_optional_paths(parser: ArgumentParser, kinds: str = "a file, folder, glob or URL") -> None:
     """For a command that takes its paths from `given_or_usual`."""
-    add_paths(parser, help="a file, folder, glob or URL (default: ./runs and your agents' own folders)")
+    add_paths(parser, help=f"{kinds} (default: ./runs and your agents' own folders)")
     parser.usage = "%(prog)s [PATH...] [options]"
 
 

@@ -1,6 +1,7 @@
-"""Every run in the browser, live. Only this machine can reach it, and only with the address that is printed.
+"""Every run in the browser, live. Ctrl-C ends it.
 
-A selection picks runs, and each is shown whole. Ctrl-C ends it.
+Only this machine can reach it, and only at the address that is printed.
+A selection picks runs, and each is shown whole.
 """
 
 import gc
@@ -15,12 +16,12 @@ EXAMPLES = (
     "runlane serve                   # ./runs, and your agents' own logs",
     "runlane serve nightly/ --since 7d",
     "runlane serve runs/ --port 8000 --no-open",
-    "runlane serve --otlp spans/     # and OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318 for the agent",
+    "runlane serve --otlp spans/     # for OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318",
 )
 
 
 def configure(parser: ArgumentParser) -> None:
-    arguments.add_optional_paths(parser)
+    arguments.add_optional_paths(parser, "a file, folder or glob")
     help = "default: the first free one from 7265, or from 4318 with --otlp; 0 takes any"
     parser.add_argument("--port", type=arguments.whole_number, metavar="N", help=help)
     parser.add_argument("--no-open", dest="open", action="store_false", help="do not open a browser")
