@@ -3,6 +3,8 @@
 import json
 import os
 import sqlite3
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -254,6 +256,22 @@ def test_an_event_comes_when_a_step_opens_though_no_row_is_written(serve, tmp_pa
         with events(app) as coming, log.step("thinking"):
             next(runs for runs in coming if runs)
             assert (run["verdict"], "thinking" in json.dumps(app.data(f"run/{run['id']}"))) == ("running", True)
+
+
+def test_an_event_comes_when_a_writer_is_killed(serve, tmp_path):
+    program = "import runlane, sys\nwith runlane.StepLogger(sys.argv[1]).step('job'): print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program, tmp_path / "logs/agent.jsonl"], **pipes) as agent:
+        agent.stdout.readline()
+        app = serve(tmp_path / "logs")
+        with events(app) as coming:
+            assert verdicts(app) == {"job": "running"}
+            agent.kill()
+            agent.wait()
+
+            next(runs for runs in coming if runs)
+
+    assert verdicts(app) == {"job": "interrupted"}
 
 
 @pytest.mark.parametrize("given", ["agent", "agent/state.db"])
