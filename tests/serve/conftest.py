@@ -53,8 +53,11 @@ def logs(write_log):
 
 
 @pytest.fixture
-def open_app(browser):  # noqa: F811
-    """open_app(url) gives a page. The test fails on a script's error, or a request to any other server."""
+def open_app(browser, serve, command):  # noqa: F811
+    """open_app(url) gives a page. The test fails on a script's error, or a request to any other server.
+
+    It takes `serve` and `command` so that its pages close before their servers do.
+    """
     context = browser.new_context(viewport={"width": 1300, "height": 900})
     context.set_default_timeout(30_000)
     servers, faults = set(), []

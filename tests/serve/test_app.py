@@ -39,7 +39,7 @@ def events(app):
     """Gives, for each event as it comes, the ids of the runs that it names."""
     with app.http.stream("GET", "/events", params={"token": app.token}) as answer:
         lines = answer.iter_lines()
-        next(lines)
+        next(lines), next(lines)  # the seed
         yield (json.loads(line.removeprefix("data: "))["runs"] for line in lines if line)
 
 

@@ -8,6 +8,8 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 from serve.apps import job, span
@@ -60,14 +62,20 @@ def test_ctrl_c_is_quiet_while_workers_start(command, write_log):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a shell script")
-def test_it_opens_the_address_in_a_browser(command, logs, tmp_path, monkeypatch):
-    (browser := tmp_path / "browser").write_text('#!/bin/sh\necho "opened $1"\n')
+def test_it_opens_a_browser_whose_command_line_has_no_token(command, logs, tmp_path, monkeypatch):
+    (browser := tmp_path / "browser").write_text('#!/bin/sh\necho "$1"\n')
     browser.chmod(0o755)
     monkeypatch.setenv("BROWSER", str(browser))
 
     app = command(logs, "--port", 0)
 
-    assert app.process.stdout.readline() == f"opened {app.url}\n"
+    opened = app.process.stdout.readline().strip()
+    page = Path(unquote(opened.removeprefix("file://")))
+    assert (app.token in opened, page.parent.stat().st_mode & 0o077) == (False, 0)
+    assert f'content="0; url={app.url}"' in page.read_text()
+    app.process.terminate()
+    app.process.communicate()
+    assert not page.exists()
 
 
 def test_two_servers_find_a_port_each(command, logs):

@@ -5,7 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 from serve.apps import job, request, span
 
@@ -74,30 +73,37 @@ def test_the_token_is_in_no_cookie_no_referer_and_no_saved_page(serve, logs):
         assert app.token not in answer.text + str(answer.headers)
 
 
-def test_a_token_lasts_only_for_the_same_paths_on_the_same_port(serve, logs):
+def seed_of(app):
+    with app.http.stream("GET", "/events", params={"token": app.token}) as answer:
+        return next(line.removeprefix("data: ") for line in answer.iter_lines() if line.startswith("data: "))
+
+
+def test_a_token_ends_with_its_server_and_a_seed_lasts_only_for_the_same_paths_on_the_same_port(serve, logs):
     first, beside = serve(logs), serve(logs)
-    assert httpx.get(beside.endpoint, params={"token": first.token}, trust_env=False).status_code == 403
-    tokens = []
+    seed, seeds = seed_of(first), [seed_of(beside)]
+    first.close()
 
     for path, cache in ((logs, True), (logs / "a", True), (logs, False)):
-        first.close()
         again = serve(path, port=first.port, cache=cache)
-        tokens.append(again.token)
+        refused = [again.http.get("/", params={"token": token}) for token in (first.token, beside.token, seed)]
+        assert {answer.status_code for answer in refused} == {403}
+        seeds.append(seed_of(again))
         again.close()
 
-    assert [token == first.token for token in tokens] == [True, False, False]
+    assert [each == seed for each in seeds] == [False, True, False, False]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="goes by a file's mode")
 def test_a_key_that_others_could_read_is_not_used(serve, logs, tmp_path, monkeypatch):
     monkeypatch.setenv("RUNLANE_CACHE_DIR", str(tmp_path / "cache"))
     first, key = serve(logs), Path(tmp_path / "cache/serve.key")
+    seed = seed_of(first)
     first.close()
     assert key.stat().st_mode & 0o777 == 0o600
 
     key.chmod(0o644)
 
-    assert serve(logs, port=first.port).token != first.token
+    assert seed_of(serve(logs, port=first.port)) != seed
 
 
 @has_links

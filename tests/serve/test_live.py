@@ -110,11 +110,15 @@ def test_it_says_when_the_server_is_gone_and_goes_on_after_a_restart(
     page = open_app(first.url)
     banner = page.locator(".live-trouble")
     expect(run_link(page, "otters")).to_be_visible()
+    run_link(page, "otters").click()
+    expect(page.locator("h1")).to_have_text("otters")
     expect(banner).to_be_empty()
 
     first.kill()
+    sent = []
+    page.on("request", lambda request: sent.append(request.url))
     expect(banner).to_contain_text("The server is gone")
-    expect(run_link(page, "otters")).to_be_visible()
+    expect(page.locator("h1")).to_have_text("otters")
     assert serious_issues(page) == []
 
     another = command(logs / "a", "--no-open", "--port", first.port)
@@ -122,9 +126,14 @@ def test_it_says_when_the_server_is_gone_and_goes_on_after_a_restart(
     another.kill()
 
     write_log("logs/c/agent.jsonl", job("voles", 120))
-    command(logs, "--no-open", "--port", first.port)
-    expect(run_link(page, "voles")).to_be_visible()
+    sent_to_others = [url.partition("token=")[2][:32] for url in sent]
+    again = command(logs, "--no-open", "--port", first.port)
     expect(banner).to_be_empty()
+    assert first.token in sent_to_others and again.token not in sent_to_others
+    page.go_back()
+    expect(run_link(page, "voles")).to_be_visible()
+    page.reload()
+    expect(run_link(page, "voles")).to_be_visible()
 
 
 def test_a_tab_out_of_sight_lets_go_of_its_connection_and_catches_up(serve, open_app, logs, write_log):

@@ -7,10 +7,11 @@ A selection picks runs, and each is shown whole.
 import gc
 import threading
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from runlane.cli import arguments, console
 from runlane.model.errors import RunlaneError
+from runlane.sources.storage import os_errors
 
 EXAMPLES = (
     "runlane serve                   # ./runs, and your agents' own logs",
@@ -45,8 +46,9 @@ def run(args: Namespace) -> None:
             console.notify(f"receiving spans into {args.otlp}; set OTEL_EXPORTER_OTLP_ENDPOINT={server.endpoint}")
         console.emit_lines([server.url], args)
         if args.open:
+            page = _forwarding_page(server.url, args.resources)
             # A browser that runs in the terminal, or was named in $BROWSER, is waited for.
-            threading.Thread(target=_open, args=(server.url,), daemon=True).start()
+            threading.Thread(target=_open, args=(page,), daemon=True).start()
         gc.freeze()  # the app collects often, and need not walk its own code each time
         server.wait()
 
@@ -57,6 +59,17 @@ def _paths(args: Namespace) -> list[str]:
             return arguments.given_or_usual(args)
         return [args.otlp]
     return arguments.given_or_usual(args)
+
+
+def _forwarding_page(url: str, resources: ExitStack) -> str:
+    """The address of an owner-only file that leads to `url`. Every user can read a browser's command line."""
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    with os_errors("the temporary folder", "write"):
+        page = Path(resources.enter_context(TemporaryDirectory(prefix="runlane-")), "open.html")
+        page.write_text(f'<!doctype html><title>runlane</title><meta http-equiv="refresh" content="0; url={url}">')
+    return page.as_uri()
 
 
 def _open(url: str) -> None:

@@ -15,7 +15,7 @@ from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.run.sharing import Sharing
 from runlane.serve.events import Announcer
-from runlane.serve.guard import Gatekeeper
+from runlane.serve.guard import Credentials, Gatekeeper
 from runlane.serve.library import Library
 from runlane.serve.served_logs import NotFound
 from runlane.views.html.page import served_page
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 _OTLP_PATHS = ("/v1/traces", "/v1/metrics", "/v1/logs")
 
 
-def application(library: Library, announcer: Announcer, receiver: "Receiver | None", token: str) -> ASGIApp:
+def application(
+    library: Library, announcer: Announcer, receiver: "Receiver | None", credentials: Credentials
+) -> ASGIApp:
     def page(request: Request) -> Response:
         return HTMLResponse(served_page())
 
@@ -39,7 +41,7 @@ def application(library: Library, announcer: Announcer, receiver: "Receiver | No
         return HTMLResponse(html, headers={"Content-Disposition": f'attachment; filename="{name}.html"'})
 
     async def events(request: Request) -> Response:
-        return StreamingResponse(announcer.stream(), media_type="text/event-stream")
+        return StreamingResponse(announcer.stream(credentials.seed), media_type="text/event-stream")
 
     async def spans(request: Request) -> Response:
         if receiver is None:
@@ -55,7 +57,7 @@ def application(library: Library, announcer: Announcer, receiver: "Receiver | No
     ]
     app = Starlette(routes=routes, exception_handlers={Exception: _fault})
     app.router.redirect_slashes = False
-    return Gatekeeper(app, token, _OTLP_PATHS)
+    return Gatekeeper(app, credentials, _OTLP_PATHS)
 
 
 def _off_the_loop(answer: Callable[[Request], Response]) -> Callable[[Request], Awaitable[Response]]:

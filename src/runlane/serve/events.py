@@ -37,8 +37,8 @@ class Announcer:
         for thread in self._threads:
             thread.join(_GLANCE_SECONDS)
 
-    async def stream(self) -> AsyncIterator[bytes]:
-        """Server-sent events. The data of each is `{"runs": [id, ...]}`, with null if any may have changed."""
+    async def stream(self, seed: str) -> AsyncIterator[bytes]:
+        """Server-sent events: first `seed`, and then each `{"runs": [id, ...]}`, with null if any may have changed."""
         waiting: asyncio.Queue[bytes | None] = asyncio.Queue()
         loop = asyncio.get_running_loop()
 
@@ -48,7 +48,7 @@ class Announcer:
         self._listeners.add(listener)
         self._is_heard.set()
         try:
-            yield b": listening\n\n"
+            yield b"event: seed\ndata: %b\n\n" % seed.encode()
             while event := await waiting.get():
                 yield event
         finally:

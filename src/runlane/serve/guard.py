@@ -25,10 +25,23 @@ _HEADERS = {
 }
 
 
-def token_for(port: int, paths: Sequence[str], is_lasting: bool) -> str:
-    """If `is_lasting`, the same whenever this user serves these paths on this port, so that an open page can go on."""
-    key = lasting_key(_key_file() if is_lasting else None)
-    return hmac.new(key, ascii((port, sorted(map(os.path.abspath, paths)))).encode(), "sha256").hexdigest()[:32]
+class Credentials:
+    """A token that ends with the server, so that it is of no use to whatever takes the port next.
+
+    An open page still outlasts a restart. It is given the `seed`, which it never sends, and which is the same whenever
+    this user serves these paths on this port, if it `is_lasting`. From that and the public `salt` comes the token.
+    """
+
+    def __init__(self, port: int, paths: Sequence[str], is_lasting: bool) -> None:
+        key = lasting_key(_key_file() if is_lasting else None)
+        self.seed = _signed(key, ascii((port, sorted(map(os.path.abspath, paths)))))
+        self.salt = os.urandom(16).hex()
+        self.token = _signed(self.seed.encode(), self.salt)
+
+
+def _signed(key: bytes, text: str) -> str:
+    """scripts/shell/live.js does the same."""
+    return hmac.new(key, text.encode(), "sha256").hexdigest()[:32]
 
 
 def _key_file() -> str | None:
@@ -48,13 +61,14 @@ class Gatekeeper:
     The token is in each address. A cookie would go to every other server on this machine, whatever its port.
     """
 
-    def __init__(self, app: ASGIApp, token: str, tokenless: Collection[str]) -> None:
-        self._app, self._token, self._tokenless = app, token, tokenless
+    def __init__(self, app: ASGIApp, credentials: Credentials, tokenless: Collection[str]) -> None:
+        self._app, self._token, self._tokenless = app, credentials.token, tokenless
+        self._headers = _HEADERS | {"Runlane-Salt": credentials.salt}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
         reason = self._objection(scope)

@@ -43,7 +43,7 @@ class Server:
             import_extra(module, "serve")
         from runlane.serve.app import application
         from runlane.serve.events import Announcer
-        from runlane.serve.guard import token_for
+        from runlane.serve.guard import Credentials
         from runlane.serve.library import Library
         from runlane.serve.served_logs import ServedLogs
 
@@ -64,13 +64,13 @@ class Server:
             library = Library(ServedLogs(trace, paths, notify), content)
             announcer = Announcer(library)
             self.port: int = listener.getsockname()[1]
-            token = token_for(self.port, paths, is_lasting=trace.options.cache)
-            resources.callback(_start(application(library, announcer, receiver, token), listener))
+            credentials = Credentials(self.port, paths, is_lasting=trace.options.cache)
+            resources.callback(_start(application(library, announcer, receiver, credentials), listener))
             resources.callback(announcer.close)
             self._resources = resources.pop_all()
         #: The value for OTEL_EXPORTER_OTLP_ENDPOINT, and the address to open.
         self.endpoint = f"http://{HOST}:{self.port}"
-        self.url = f"{self.endpoint}/?token={token}"
+        self.url = f"{self.endpoint}/?token={credentials.token}"
 
     def wait(self) -> None:
         """Go on serving until Ctrl-C."""

@@ -2,6 +2,8 @@
 
 export const isServed = "served" in document.body.dataset;
 
+let token = new URLSearchParams(location.search).get("token") ?? "";
+
 /** There is no pack of the name that was asked for. */
 export class Missing extends Error {}
 
@@ -38,11 +40,11 @@ export async function ask(path, query) {
 }
 
 /**
- * A path on the server, with the token that the page was opened with.
+ * A path on the server, with the token.
  * @param {string} path @param {Record<string, string>} [query]
  */
 export function serverUrl(path, query = {}) {
-  return `/${path}?${new URLSearchParams([...new URLSearchParams(location.search), ...Object.entries(query)])}`;
+  return `/${path}?${new URLSearchParams({ token, ...query })}`;
 }
 
 /**
@@ -51,4 +53,22 @@ export function serverUrl(path, query = {}) {
  */
 export function wordsOf(error) {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** Go on with the token of a server that was restarted. @param {string} renewed */
+export function useToken(renewed) {
+  token = renewed;
+  showToken();
+  addEventListener("popstate", mendAddress);
+}
+
+/** Back leads to addresses with an old token. The browser then tells of no change of the hash. */
+function mendAddress() {
+  if (location.search === `?token=${token}`) return;
+  showToken();
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+function showToken() {
+  history.replaceState(history.state, "", `?token=${token}${location.hash}`);
 }
