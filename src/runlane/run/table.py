@@ -129,6 +129,11 @@ class RunTable:
         """Those that were written in log format 2."""
         return {session for writer in self.writers for session in writer.sessions}
 
+    @cached_property
+    def file_lanes(self) -> set[str]:
+        """The lanes that are named for their files."""
+        return {log.lane for log in self.inputs.logs}
+
     def is_one_recording(self, session: Session) -> bool:
         """Whether the recorder wrote all of a session's rows, and they lie in one file."""
         is_in_one_file = self.text.file(session.rows[0]) == self.text.file(session.rows[-1])

@@ -26,6 +26,7 @@ from runlane.run.pieces import TablePiece
 R = TypeVar("R")
 
 _ROWS_AT_ONCE = 20_000
+_RECENT_BLOCKS = 8
 
 
 class _Home(NamedTuple):
@@ -53,6 +54,8 @@ class RowText:
         self._digests: dict[tuple[Log, int], int] = {}
         #: The line of each mark that names an exception.
         self._exceptions: dict[Mark, tuple[Log, Block, int]] = {}
+        #: The lines of the blocks that were read last. Work that goes run by run asks for one block once for each run.
+        self._recent: dict[tuple[Log, int], list[bytes]] = {}
 
     def add(self, piece: TablePiece) -> None:
         log, block, found = piece.log, piece.block, piece.columns
@@ -173,13 +176,22 @@ class RowText:
             raise _rewritten(log)
         return io.BytesIO(data).readlines()
 
-    def _read(self, home: _Home, indices: Sequence[int]) -> Rows:
-        log, block = home.log, home.block
+    def _row_lines(self, home: _Home) -> list[bytes]:
+        """A line for each of a block's rows."""
+        log, block, recent = home.log, home.block, self._recent
+        if (log, block.number) in recent:
+            return recent[log, block.number]
         lines = self._lines(log, block)
         if not home.is_verbatim:
             lines = DecodedLines(lines, range(len(lines)), Plan(), block.file, has_cr=True).lines
         if len(lines) > home.size:  # the scan left out the rows that hold only a mark
             lines = [line for line in lines if not is_mark_alone(line)]
+        # A new dict, as another thread may be reading the old.
+        self._recent = dict([*recent.items(), ((log, block.number), lines)][-_RECENT_BLOCKS:])
+        return lines
+
+    def _read(self, home: _Home, indices: Sequence[int]) -> Rows:
+        log, block, lines = home.log, home.block, self._row_lines(home)
         origin = Origin(block.file, block.lane, block.renamed, self._inputs.reading)
         origin.locate, origin.keeps = partial(log.line, block.number), self._inputs.scratch
         wanted = list(pick(lines, pick(home.held, indices)))

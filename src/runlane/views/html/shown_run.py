@@ -16,7 +16,7 @@ class ShownRun:
     def __init__(self, id: str, table: RunTable, diagnosis: Diagnosis, sharing: Sharing, content: bool) -> None:
         self.id, self.table, self.diagnosis, self.sharing, self.content = id, table, diagnosis, sharing, content
         self.sessions = [session for run in diagnosis.runs for session in run.sessions]
-        self.names = PageNames(sharing.name, content, {log.lane for log in table.inputs.logs})
+        self.names = PageNames(sharing.name, content, table.file_lanes)
 
     @cached_property
     def listing(self) -> Listing:
