@@ -5,11 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
+from stringzilla import contains
+
 from runlane.secrets.values import MASK, Span, is_strong
 
 _SHORTEST = 4
 _PIECE = 128  # a longer secret is looked for in pieces, which bounds the work at each place in a text
 _FEW = 40  # up to here, a search for each value is quicker than a look at each place in the text
+# In a long text, StringZilla rules out a thousand values in less time than that look takes.
+_LONG, _MOST_SIFTED = 400, 1000
 # An escaped line end, a URL's escape and a colour code end in a letter or digit, yet are no part of the next word.
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m)\Z")
 
@@ -30,7 +34,7 @@ def spellings(secret: str) -> set[str]:
 
 
 class Repeats:
-    """A set of texts to look for. The time of a search does not grow with their number."""
+    """A set of texts to look for. Beyond a thousand, the time of a search does not grow with their number."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         #: Oldest first, each with whether it is strong.
@@ -65,8 +69,8 @@ class Repeats:
 
     def occurrences(self, text: str) -> Iterator[Span]:
         """Every place where `text` holds one of the secrets, even as part of a word."""
-        if len(self.secrets) <= _FEW:
-            for secret in list(self.secrets):  # a copy, as another thread may be adding
+        if (secrets := self._few_that_may_be_in(text)) is not None:
+            for secret in secrets:
                 at = text.find(secret)
                 while at >= 0:
                     yield at, at + len(secret)
@@ -77,6 +81,17 @@ class Repeats:
             for length in list(self._lengths[tuple(text[at : at + _SHORTEST])]):
                 if at + length <= len(text) and text[at : at + length] in self.secrets:
                     yield at, at + length
+
+    def _few_that_may_be_in(self, text: str) -> list[str] | None:
+        """The secrets that `text` may hold, or None if those are too many to search for one by one."""
+        is_worth_sifting = len(text) >= _LONG and len(self.secrets) <= min(len(text) // 4, _MOST_SIFTED)
+        if len(self.secrets) > _FEW and not is_worth_sifting:
+            return None
+        secrets = list(self.secrets)  # a copy, as another thread may be adding
+        if is_worth_sifting:
+            data = text.encode(errors="replace")
+            secrets = [secret for secret in secrets if contains(data, secret.encode(errors="replace"))]
+        return secrets if len(secrets) <= _FEW else None
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:
