@@ -54,8 +54,9 @@ class _Cells:
         if max(map(len, lines)) > _LONGEST_CELL:
             lines = [self._fitted(line[:-1]) + b"\n" for line in lines]
         data = b"".join(lines)
-        valid = data if data.isascii() else data.decode(errors="replace").encode()
-        return _escaped(valid).split(b"\n")[:-1]
+        if "\ufffd" in (text := data.decode(errors="replace")):
+            data = text.encode()
+        return _escaped(data).split(b"\n")[:-1]
 
     def _fitted(self, data: bytes) -> bytes:
         if len(data) <= _LONGEST_CELL:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+from stringzilla import count
 
 from runlane.model import aliases
 from runlane.model.errors import RunlaneError
@@ -40,7 +41,7 @@ def row_too_deep(file: str | None = None, line: int | None = None) -> RunlaneErr
 
 
 def is_too_deep(text: bytes) -> bool:
-    if text.count(b"[") + text.count(b"{") <= NESTING_LIMIT:
+    if len(text) <= NESTING_LIMIT or count(text, b"[") + count(text, b"{") <= NESTING_LIMIT:
         return False
     depth = 0
     for run in re.finditer(rb"[\[{]+|[\]}]+", _STRING.sub(b"", text)):

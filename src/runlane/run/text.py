@@ -26,6 +26,8 @@ from runlane.run.pieces import TablePiece
 R = TypeVar("R")
 
 _ROWS_AT_ONCE = 20_000
+#: These teach the decoder which keys the caller reads, so that the others are decoded only once.
+_ROWS_AT_FIRST = 200
 _RECENT_BLOCKS = 8
 
 
@@ -131,8 +133,9 @@ class RowText:
 
         `through` can change what is fetched, as masking does.
         """
-        rest = iter(rows)
-        while batch := list(islice(rest, _ROWS_AT_ONCE)):
+        rest, size = iter(rows), _ROWS_AT_FIRST
+        while batch := list(islice(rest, size)):
+            size = _ROWS_AT_ONCE
             found: dict[int, Event] = {}
             for members, block in self.blocks(batch):
                 found.update(zip(members, (through(block) if through else block).events()))

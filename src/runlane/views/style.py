@@ -59,6 +59,8 @@ class Style(msgspec.Struct, frozen=True):
 
     def cut(self, text: str, width: int) -> str:
         """`text`, made printable, in at most `width` cells."""
+        if len(text) <= width and text.isascii() and text.isprintable():
+            return text
         text = printable(text[: 4 * max(width, 0) + 4])
         if cells(text) <= width:
             return text

@@ -113,6 +113,7 @@ class _TreeDrawing:
         self._with_lanes = len(self._table.extent.lanes) > 1
         self._troubled = None if shown.options.all else tree.with_ancestors(self._table, self._table.troubled)
         self._has_folds = False
+        self._tags: dict[str, tuple[str, int]] = {}
         self._writers_notes = _writers_notes(self._table)
 
     def lines(self) -> Iterator[str]:
@@ -231,28 +232,27 @@ class _TreeDrawing:
         return self._line(session.lane, session.name, "bold", notes, None, self._style.width)
 
     def _row_line(self, row: int, event: Event, room: int) -> str:
-        status, is_timed = event.status, self._options.timing
-        notes = [*figures.event_money(event), *figures.tokens(event)]
-        if is_timed and event.duration_ms is not None:
-            notes.append(figures.duration(event.duration_ms))
+        shape, error, text = self._table.shapes[row], event.error, event.text
+        kind, status, is_timed = shape.kind, shape.status, self._options.timing
+        notes = figures.event_money(event) if shape.has_money or shape.is_reused else []
+        if shape.has_tokens:
+            notes += figures.tokens(event)
+        if is_timed and (ms := event.duration_ms) is not None:
+            notes.append(figures.duration(ms))
         # A kind such as tool_denied, or an error below, says it already.
-        if status not in (rules.OK, rules.kind_status(event.kind)) and not (status == rules.ERROR and event.error):
+        if status not in (rules.OK, rules.kind_status(kind)) and not (status == rules.ERROR and error):
             notes.insert(0, status)
         if row in self._table.in_cycle:
             notes.append("its parents form a cycle")
-        text = event.text if event.text != event.error else None
-        if text is None and event.kind == "tool_call" and status == rules.OK and not self._options.show_args:
+        text = text if text != error else None
+        if text is None and kind == "tool_call" and status == rules.OK and not self._options.show_args:
             text = _gist(event.args)
         if text is None and row in self._table.conversations.exchanges:
             text = _reply_gist(event)
-        if (
-            is_timed
-            and not (notes or text or event.args_hash or event.url or event.error)
-            and event.time_ns is not None
-        ):
+        if is_timed and not (notes or text or event.args_hash or event.url or error) and event.time_ns is not None:
             notes.append(f"ts={figures.epoch(event.time_ns, 6)}")
         look = None if status == rules.OK else f"bold {STATUS_COLOURS[status]}"
-        return self._line(event.lane, step_title(event.kind, self._table.shapes[row].name), look, notes, text, room)
+        return self._line(shape.lane, step_title(kind, shape.name), look, notes, text, room)
 
     def _fold_line(self, fold: Fold, room: int) -> str:
         self._has_folds = True
@@ -275,15 +275,20 @@ class _TreeDrawing:
     def _line(self, lane: str, label: str, look: str | None, notes: list[str], text: object, room: int) -> str:
         """Figures are never cut. The label gives way to them, and the row's text to both."""
         paint = self._style.paint
-        tag = f"[{self._fit(lane, 0)}] " if self._with_lanes else ""
+        tag, tag_cells = self._tags.get(lane) or self._tags.setdefault(lane, self._tag(lane))
         noted = f" [{', '.join(notes)}]" if notes else ""
-        room -= cells(tag) + len(noted)
+        room -= tag_cells + len(noted)
         label = self._fit(label, room)
-        line = f"{paint(tag, 'cyan')}{paint(label, look)}{paint(noted, 'dim')}"
+        line = f"{tag}{paint(label, look)}{paint(noted, 'dim')}"
         room -= cells(label) + 2
         if text and self._options.full:
             return f"{line}: {printable(one_line(text))}"
         return f"{line}: {self._style.cut(one_line(text, room), room)}" if text and room >= 8 else line
+
+    def _tag(self, lane: str) -> tuple[str, int]:
+        """What a lane's lines begin with, and how many cells that takes."""
+        tag = f"[{self._fit(lane, 0)}] " if self._with_lanes else ""
+        return self._style.paint(tag, "cyan"), cells(tag)
 
     def _fit(self, text: str, room: int) -> str:
         return printable(text) if self._options.full else self._style.cut(text, max(room, _LEAST_ROOM))
