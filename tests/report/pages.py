@@ -7,6 +7,7 @@ import zlib
 from html import unescape
 
 START = 1779638601
+_PACK = re.compile(r'<script type="application/octet-stream" data-name="([^"]*)">(.*?)</script>')
 
 
 def step(name, start, seconds, id=None, parent=None, **fields):
@@ -30,7 +31,7 @@ WORKER = [
 
 
 def named_packs(html):
-    found = re.findall(r'<script type="application/octet-stream" data-name="([^"]*)">(.*?)</script>', html)
+    found = _PACK.findall(html)
     assert found
     return {unescape(name): json.loads(zlib.decompress(base64.b64decode(each))) for name, each in found}
 
@@ -40,7 +41,8 @@ def packs(html):
 
 
 def everything_in(html):
-    return html + json.dumps(packs(html), ensure_ascii=False)
+    """The page and what its packs say. Their base64 is left out, as any short word turns up in that by chance."""
+    return _PACK.sub(r"\1", html) + json.dumps(packs(html), ensure_ascii=False)
 
 
 def steps_in(html):

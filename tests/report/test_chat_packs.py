@@ -329,7 +329,7 @@ def test_arguments_of_any_depth_are_drawn():
     assert deep["name"] == "deep" and broken["is_malformed"] and broken["arguments"] == ['{"a": ']
 
 
-@pytest.mark.parametrize("written", ['{"python": 3.10}', '{"dup": 1, "dup": 2}', '{"n": [1e3], "password": "Zq7pw"}'])
+@pytest.mark.parametrize("written", ['{"python": 3.10}', '{"dup": 1, "dup": 2}', '{"n": [77e3], "password": "Zq7pw"}'])
 def test_arguments_are_shown_as_they_were_written_where_parsing_would_change_them(written):
     agent = Agent(user("hello"))
     agent.use("install", written, "done")
@@ -339,4 +339,4 @@ def test_arguments_are_shown_as_they_were_written_where_parsing_would_change_the
         [call] = [call for item in items(from_rows(rows)) for call in item.get("calls", ())]
         page = everything_in(from_rows(rows).report().html())
         assert call["arguments"] == [written.replace("Zq7pw", "[masked]")] == [call["gist"]]
-        assert not any(respelled in page for respelled in ("python=3.1", '"python": 3.1}', "dup=2", "1000.0]", "Zq7"))
+        assert not any(respelled in page for respelled in ("python=3.1", '"python": 3.1}', "dup=2", "77000", "Zq7"))
