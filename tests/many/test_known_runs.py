@@ -99,7 +99,8 @@ def test_a_run_by_itself_is_the_run_in_the_list(seed, cache, tmp_path):
         alone = trace.run(entry.id)
 
         [own] = alone.runs().data()["runs"]
-        # These logs have threads, and ids of causes, that reach from one run into another.
+        assert own["cause"] == listed["cause"]
+        # These logs have threads that reach from one run into another, and a warning may rest on such a thread.
         assert [own[key] for key in SAME_ALONE] == [listed[key] for key in SAME_ALONE]
         assert len(list(alone)) == entry.totals.events
 
@@ -156,3 +157,15 @@ def test_a_start_is_suspect_if_another_run_ends_such_a_thing(write_log, tmp_path
     verdicts += [runlane.load(tmp_path / "logs").runs().runs[-1].verdict]
 
     assert verdicts == ["ok", "unknown", "ok"]
+
+
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_writers_cause_is_its_own_step_though_another_run_has_that_id(write_log, as_if_large, cache):
+    as_if_large(900)
+    logs = []
+    for night, (error, ending) in enumerate([({"error": "locked"}, {"ending": "failed", "cause": "job"}), ({}, {})]):
+        shared = {"run_id": f"run{night}", "started_at": 1_780_000_000 + night * 86400, "duration_ms": 5}
+        mark = {"format": 2, "writer": f"w{night}", "number": 1, "ending": "normal"} | ending
+        logs.append(write_log(f"{night}.jsonl", [{"name": "job", "span_id": "job", **shared, **error, "_log": mark}]))
+
+    assert [run.verdict for run in runlane.load(logs, cache=cache).runs().runs] == ["ok", "failed"]

@@ -142,7 +142,7 @@ class Doubts:
             if mark.ending is None and (unresumed or not sessions):
                 reason = "the process that began to write here never wrote its end"
                 yield Doubt("end_missing", reason, _FIND_THE_END, file, line), unresumed
-            elif mark.ending in ("failed", "stopped") and mark.cause not in self._table.causes and unresumed:
+            elif mark.ending in ("failed", "stopped") and mark.writer not in self._table.causes and unresumed:
                 reason = f"its process {mark.ending}, and the row that says why is not here"
                 yield Doubt("end_missing", reason, "give the whole log, not a part of it", file, line), unresumed
 

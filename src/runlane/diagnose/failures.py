@@ -24,9 +24,9 @@ class Failures:
         self._table, self._superseded, self._made_again = table, superseded, made_again
         #: The rows that ended a process, with the mark that says so. Nothing that it did next makes up for one.
         self._endings = {
-            table.causes[each.mark.cause]: each.mark
+            table.causes[each.mark.writer]: each.mark
             for each in table.writers
-            if each.mark.ending in ("failed", "stopped") and each.mark.cause in table.causes
+            if each.mark.ending in ("failed", "stopped") and each.mark.writer in table.causes
         }
         self._broken = [row for row in table.troubled if table.shapes[row].status in (ERROR, INTERRUPTED)]
         self._aftermath = Aftermath(table, run_of, self._broken, self._endings)

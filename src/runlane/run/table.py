@@ -119,10 +119,18 @@ class RunTable:
         return {self.session_of[row]: row for row in reversed(self.called_rows)}
 
     @cached_property
-    def causes(self) -> dict[str | None, int]:
-        """The row with each span id that a writer names as the cause of its end."""
-        wanted = {writer.mark.cause for writer in self.writers} - {None}
-        return {id: row for row, id in enumerate(self.text.ids()) if id in wanted} if wanted else {}
+    def causes(self) -> dict[str, int]:
+        """By a writer's name, the row that it names as the cause of its end. Other runs may use the same span id."""
+        holders: dict[str | None, list[int]] = {each.mark.cause: [] for each in self.writers if each.mark.cause}
+        for row, id in enumerate(self.text.ids() if holders else ()):
+            if id in holders:
+                holders[id].append(row)
+
+        def nearness(writer: Writer, row: int) -> tuple[bool, bool, int]:
+            return self.session_of[row] is writer.own, self.text.file(row) == writer.file, row
+
+        named = ((each, holders.get(each.mark.cause)) for each in self.writers)
+        return {each.mark.writer: max(rows, key=partial(nearness, each)) for each, rows in named if rows}
 
     @cached_property
     def marked_sessions(self) -> set[Session]:

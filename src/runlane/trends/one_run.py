@@ -23,8 +23,8 @@ def inputs_of(run: Run) -> DoubtedInputs:
     """The run's logs. One that holds other runs too is replaced by a copy of this run's rows, citing the same lines."""
     table, whole = run.table, run.table.inputs
     sessions = set(run.sessions)
-    causes = {id for id, row in table.causes.items() if table.session_of[row] in sessions}
-    writers = [each for each in table.writers if each.mark.cause in causes or not sessions.isdisjoint(each.sessions)]
+    causes = {writer for writer, row in table.causes.items() if table.session_of[row] in sessions}
+    writers = [each for each in table.writers if each.mark.writer in causes or not sessions.isdisjoint(each.sessions)]
     files, marked = table.text.files(), {each.file for each in writers}
     logs = []
     for log in (log for log in whole.logs if log.name in files or log.name in marked):
