@@ -56,11 +56,32 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     run_python()
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8")))
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
 
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+    # GitHub makes an anchor of a heading's text, without its links' addresses and its punctuation.
+    return anchor in [re.sub(r"\]\(.*?\)|[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)]+)", prose(page))
+
+    assert [link for link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = (path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+    named = {link for source in sources for link in re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", source)}
+
+    assert named and [link for link in named if not leads_somewhere(ROOT / "README.md", link)] == []
 
 
 def test_the_readme_lists_every_page():
