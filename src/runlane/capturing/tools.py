@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterable
+from itertools import starmap
 from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from runlane.messages.turns import paired
 from runlane.model import rules
 from runlane.model.aliases import WIRE
 from runlane.record.context import Nested
-from runlane.record.exceptions import is_stop
+from runlane.record.exceptions import is_stop, leaves, with_causes
 from runlane.record.step_state import StepState
 
 #: On the row of a tool call whose result never went to a model.
@@ -101,7 +102,8 @@ class OpenTools:
         """Where a new thread stands: under the tool call that has started it, if any is open."""
         if not self._open:
             return ThreadHome()
-        running = self._named_in(walk_stack(sys._getframe()))
+        stack = [frame for frame, _ in walk_stack(sys._getframe())]
+        running = [each for _, alike in self._run_by(stack[::-1]) for each in alike]
         for each in self._open.copy():
             # The same agent has gone on to its next task. Such a call was a structured answer, and no tool ever ran.
             is_left = each.asker.agent == agent and caller.follows(each.asker.caller) and each not in running
@@ -133,30 +135,61 @@ class OpenTools:
             self._log.recorder.discard(each.step)
 
     def fail(self, error: BaseException) -> None:
-        """End the call, if any, in which an exception arose that ends a thread or the process."""
-        blamed = self._named_in(walk_tb(error.__traceback__))
-        if not blamed and not isinstance(error, SystemExit):
-            here = [each for each in self._open if is_stop(error) or each.asker.caller.thread == threading.get_ident()]
-            blamed = [each for each in here if each.asker is here[-1].asker][:1]
+        """End the calls in which an exception arose that ends a thread or the process. None, if that is not known."""
+        # A framework wraps a tool's exception in its own, and a task group gathers those of several.
+        links = [link for outer in (error, *leaves(error)) for link in with_causes(outer)]
+        passed = {frame: link for link in links for frame, _ in walk_tb(link.__traceback__)}
+        found = self._run_by(passed)
+        blamed = [
+            alike[0] for _, alike in found if all(each.call.arguments == alike[0].call.arguments for each in alike)
+        ]
+        if not found and not isinstance(error, SystemExit):
+            blamed = self._unnamed(error, passed)
+        # The tool's own exception: the last that passed its function, or else the one that all began with.
+        inner = [passed[frame] for frame, _ in found] or [link for link in links if link.__traceback__]
+        first, fate = next((link for link in inner[::-1] if not is_stop(link)), error), self._log.recorder.fate
         for each in reversed(blamed):
-            self._end(each, each.step.outcome(error))
+            self._end_inside(each)
+            outcome = each.step.outcome(error)
+            if "error" in outcome and first not in (error, *leaves(error)) and "error" in (own := fate.describe(first)):
+                outcome |= own | {"error": f"{outcome['error'].rstrip(': ')}, after {own['error']}"}
+            self._end(each, outcome)
 
     def end_all(self) -> None:
         for each in reversed(self._open.copy()):
             self._end(each, UNANSWERED)
+
+    def _end_inside(self, outer: _Open) -> None:
+        """End the open calls of the agents that a failed call ran on its own thread."""
+        for each in self._open.copy():
+            if each.asker.place.under is outer.step and each.asker.caller.thread == outer.asker.caller.thread:
+                self._end_inside(each)
+                self._end(each, UNANSWERED)
 
     def _asker_of(self, reply: Message | None) -> Asker | None:
         calls = reply.tool_calls if reply else []
         is_asked = (each for each in self._open if each.call in calls)
         return next((each.asker for each in is_asked), None)
 
-    def _named_in(self, frames: Iterable[tuple[FrameType, int]]) -> list[_Open]:
-        """For each function among `frames` that has a tool's name, the first open call of that tool."""
-        names = {frame.f_code.co_name for frame, _ in frames}
-        thread = threading.get_ident()
-        nearest_first = sorted(self._open, key=lambda each: each.asker.caller.thread != thread)
-        named = {each.call.name: each for each in reversed(nearest_first) if each.call.name in names}
-        return [each for each in self._open if each is named.get(each.call.name)]
+    def _run_by(self, frames: Iterable[FrameType]) -> list[tuple[FrameType, list[_Open]]]:
+        """Each of `frames`, outermost first, that has a tool's name, with the open calls that fit it best."""
+        found: list[tuple[FrameType, list[_Open]]] = []
+        outer: list[_Open] = []
+        for frame in frames:
+            alike = [each for each in self._open if each.call.name == frame.f_code.co_name]
+            if alike := _likeliest(alike, [frame], outer):
+                found.append((frame, alike))
+                outer += alike
+        return found
+
+    def _unnamed(self, error: BaseException, frames: Iterable[FrameType]) -> list[_Open]:
+        """The call that `error` arose in, where no function has a tool's name."""
+        here = [each for each in self._open if is_stop(error) or each.asker.caller.thread == threading.get_ident()]
+        if is_stop(error):
+            return [each for each in here if each.asker is here[-1].asker][:1]
+        holders = {each.asker.place.under for each in here}
+        alike = _likeliest([each for each in here if each.step not in holders], list(frames), [])
+        return alike if len(alike) == 1 else []
 
     def _outcome(self, each: _Open, result: ToolResult) -> dict[str, Any]:
         told = self._log.mask({"output": result.text})
@@ -169,6 +202,26 @@ class OpenTools:
             self._open.remove(each)
             each.step.parent_id = _parent(each.asker)
             each.step.end(dict(outcome))
+
+
+def _likeliest(calls: list[_Open], frames: list[FrameType], outer: list[_Open]) -> list[_Open]:
+    """Those of `calls` that `frames` may be running: by their arguments, then by lying in `outer`, then by thread."""
+    if len(calls) < 2:
+        return calls
+    held = [frame.f_locals for frame in frames]
+    held += [value for names in held for value in list(names.values()) if type(value) is dict]  # as `**kwargs` is
+
+    def is_held(name: str, value: object) -> bool:
+        # Comparing any other type would run the program's code.
+        return any(type(own := names.get(name)) in (str, int, float, bool) and own == value for names in held)
+
+    def fit(each: _Open) -> tuple[int, bool, bool]:
+        given = each.call.arguments if isinstance(each.call.arguments, dict) else {}
+        is_inside = any(each.asker.place.under is other.step for other in outer)
+        return sum(starmap(is_held, given.items())), is_inside, each.asker.caller.thread == threading.get_ident()
+
+    fits = list(map(fit, calls))
+    return [each for each, own in zip(calls, fits) if own == max(fits)]
 
 
 def _parent(asker: Asker) -> str:

@@ -100,11 +100,10 @@ class Failures:
         status = table.shapes[holder].status
         if table.shapes[row].status == INTERRUPTED:
             return holder if status in (INTERRUPTED, ERROR) else None
-        return (
-            holder
-            if status == ERROR and (not self._aftermath.carried_on(row) or self._ends_with_it(holder, row))
-            else None
-        )
+        if status != ERROR:
+            return None
+        is_last = row in self._endings or not self._aftermath.carried_on(row)
+        return holder if is_last or self._ends_with_it(holder, row) else None
 
     def _own_fate(self, row: int) -> str:
         """The fate of a failure that was neither passed up nor done again."""
