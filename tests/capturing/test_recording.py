@@ -168,6 +168,55 @@ def test_an_exception_in_a_tool_is_that_tools(provider):
     assert (cause.name, cause.args, cause.error) == ("refund", {"order": 977}, "ConnectionError: the gateway is down")
 
 
+REFUNDS = [("refund", {"order": order}) for order in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("name", ["refund", "a_name_of_its_own"])
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_of_calls_asked_for_together_the_one_that_raised_is_blamed(provider, name, is_wrapped):
+    def refund(order):
+        return {1: "paid", 3: "paid"}[order]
+
+    def framework(**given):
+        try:
+            return refund(**given)
+        except KeyError as error:
+            raise RuntimeError("a tool failed") from error
+
+    refund.__code__ = refund.__code__.replace(co_name=name)
+    provider.next = [completion(calls=REFUNDS)]
+    with pytest.raises((KeyError, RuntimeError)), runlane.capture("a"):
+        chat.agent("Go.", {"refund": framework if is_wrapped else refund})
+
+    [cause] = [each for each in summary("a").findings if each.fatal]
+    assert (cause.name, cause.args) == ("refund", {"order": 2})
+    assert cause.error == "RuntimeError: a tool failed, after " * is_wrapped + "KeyError: 2"
+    assert [row["raised_at"].split()[-1] for row in rows("a", "tool_call") if "error" in row] == [name]
+
+
+def test_no_call_is_blamed_where_nothing_tells_which_raised(provider):
+    provider.next = [completion(calls=REFUNDS)]
+    with pytest.raises(ValueError, match="lost"), runlane.capture("a"):
+        chat.ask("Go.")
+        raise ValueError("lost")
+
+    assert [row["status"] for row in rows("a", "tool_call")] == ["cancelled"] * 3
+    assert (summary("a").verdict, summary("a").run.cause.error) == ("failed", "ValueError: lost")
+
+
+def test_each_subagent_lies_under_the_call_that_started_it(provider):
+    provider.next = [completion(calls=REFUNDS), *(completion("Yes.") for _ in range(4))]
+    with runlane.capture("a"):
+
+        def refund(order):
+            return chat.agent(f"Is it paid? {order}", system="You check.")
+
+        chat.agent("Go.", {"refund": refund})
+
+    orders = {row["span_id"]: row["args"]["order"] for row in rows("a", "tool_call")}
+    assert [orders[row["parent_span_id"]] for row in rows("a", "model_call")[1:4]] == [1, 2, 3]
+
+
 def test_a_result_that_flags_itself_is_a_failed_call(provider):
     with runlane.capture("a"):
         chat.agent("refund it", {"refund": lambda order: '{"error": "503"}'})
@@ -312,3 +361,21 @@ def test_blocks_that_end_in_any_order_leave_the_process_as_it_was(provider):
         chat.ask("Hi")
 
     assert (len(rows("a", "model_call")), len(rows("b", "model_call")), dict(os.environ)) == (1, 2, before)
+
+
+def test_time_outside_every_call_is_told_by_when_it_passed():
+    def step(name, start, seconds, **more):
+        return {"name": name, "started_at": 1_780_000_000 + start, "duration_ms": 1000 * seconds, "run_id": "r", **more}
+
+    whole = step("run", 0, 10, kind="span", lane="run", span_id="a" * 16, _log={"format": 2}, error="status 1")
+    inner = {"lane": "agent", "parent_span_id": "a" * 16, "kind": "tool_call"}
+    calls = [
+        step("search", 4, 0.5, span_id="b" * 16, **inner),
+        step("pay", 7.5, 0.5, error="no", span_id="c" * 16, **inner),
+    ]
+
+    text = " ".join(str(runlane.from_rows([*calls, whole]).summary()).split())
+
+    assert "4 s 40% start-up, before the first step 3 s 30% the program's own code, between steps 2 s 20% fin" in text
+    assert "run waited" not in text
+    assert "run was in" not in text

@@ -235,3 +235,19 @@ def test_the_command_asks_the_terminal_for_its_height():
     os.close(screen)
 
     assert "cut to fit" in shown and shown.count("\n") < 12
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["regional_invoice_auditor_for_the_{}", "the_auditor_of_{}_and_all_of_its_invoices", "監査担当者" * 3 + "{}"],
+)
+def test_long_lane_names_never_read_alike(pattern):
+    lanes = [pattern.format(region) for region in ("north", "south")]
+    trace = runlane.from_rows(
+        [{"ts": 1_780_000_000 + at, "lane": lane, "tool": "t"} for lane in lanes for at in (0, 1)]
+    )
+
+    for view in (trace.gantt(), trace.summary()):
+        names = [line.split("|")[0] for line in view.render(width=80).splitlines() if line.endswith("|")]
+        assert ["north" in name for name in names] == [True, False]
+        assert "south" in names[1]

@@ -114,8 +114,9 @@ class CriticalPath:
         # Most rows have nothing inside them, and those are added a stretch at a time.
         leaves = cast(Sequence[int], chosen.owners)
         added = 0
+        is_wrapper = isinstance(owner, int) and table.shapes[owner].is_whole_run  # it is the program, and waits on none
         for at, inner in enumerate(chosen.owners) if enclosed or table.children else ():
-            if (other := self._lane(inner)) != lane:
+            if (other := self._lane(inner)) != lane and not is_wrapper:
                 self.waits.append(Wait(lane, other, lengths[at], inferred=isinstance(inner, Session)))
             if isinstance(inner, int) and inner not in table.children and at not in enclosed_by:
                 continue

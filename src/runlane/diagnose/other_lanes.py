@@ -21,7 +21,8 @@ def meanwhile(table: RunTable, sessions: Sequence[Session], step: Step) -> Itera
         return
     lanes: dict[str, list[Session]] = {}
     for session in sessions:
-        if session.has_time and session.lane != step.lane:
+        is_wrapper = any(shape.is_whole_run for shape in session.shapes)
+        if session.has_time and session.lane != step.lane and not is_wrapper:
             lanes.setdefault(session.lane, []).append(session)
     starts, ends = table.starts, table.ends
     for lane, sessions in lanes.items():

@@ -11,6 +11,7 @@ from runlane.model.names import UNNAMED, step_title
 from runlane.model.values import pick
 from runlane.run.shape import Shape
 from runlane.run.table import RunTable
+from runlane.run.timing import inner_rows
 
 #: Where no step of any one lane takes this much of the wall time, steps are added up across the lanes.
 _LEAST_LARGEST_SHARE = 0.1
@@ -26,22 +27,40 @@ class TimeShare(msgspec.Struct):
     self_ns: int
     waiting_ns: int = 0
     is_one_lane: bool = True
+    #: It is time in which a captured program made no call, and `name` says when.
+    is_unrecorded: bool = False
 
 
 def largest_shares(table: RunTable, path: CriticalPath, wall_ns: int, most: int) -> list[TimeShare]:
     """The `most` largest shares among the selected rows, largest first."""
     steps = _by_shape(table, path.rows, path.self_ns, _waiting_once(table, path), is_gap=False)
     gaps = _by_shape(table, path.gap_rows, path.gap_ns, (), is_gap=True)
-    named = [*steps, *(gap for gap in gaps if gap.name != UNNAMED)]
+    wrappers = [share for share in steps if table.shapes[share.row].is_whole_run and share.count == 1]
+    named = [*(step for step in steps if step not in wrappers), *(gap for gap in gaps if gap.name != UNNAMED)]
     shares = _merged(named, lambda share: (table.shapes[share.row].lane, share.name, share.is_gap))
     if max((share.self_ns for share in shares), default=0) < _LEAST_LARGEST_SHARE * wall_ns:
         shares = _merged(shares, lambda share: (share.name, share.is_gap), is_one_lane=False)
-    if len(named) < len(steps) + len(gaps):
+    shares += (part for wrapper in wrappers for part in _unrecorded(table, wrapper))
+    if any(gap.name == UNNAMED for gap in gaps):
         # A plain logger's lines differ only in their text, so each of its longest gaps stands alone.
         for length, row in nlargest(most, zip(path.gap_ns, path.gap_rows), key=lambda gap: gap[0]):
             if table.shapes[row].name == UNNAMED and table.selected[row]:
                 shares.append(TimeShare(row, UNNAMED, True, 1, length))
     return nlargest(most, shares, key=lambda share: share.self_ns)
+
+
+def _unrecorded(table: RunTable, whole: TimeShare) -> list[TimeShare]:
+    """The self time of the step around a captured program: before, between and after what was recorded."""
+    parts = {"the program, which recorded no step": whole.self_ns}
+    if inner := inner_rows(table, whole.row):
+        before = min(whole.self_ns, max(0, min(pick(table.starts, inner)) - table.starts[whole.row]))
+        after = min(whole.self_ns - before, max(0, table.ends[whole.row] - max(pick(table.ends, inner))))
+        parts = {
+            "start-up, before the first step": before,
+            "the program's own code, between steps": whole.self_ns - before - after,
+            "finishing, after the last step": after,
+        }
+    return [TimeShare(whole.row, name, False, 1, ns, is_unrecorded=True) for name, ns in parts.items()]
 
 
 def _by_shape(

@@ -24,7 +24,7 @@ def captures_made_again(table: RunTable, run: Sequence[Session], attempts: Mappi
     if attempts.keys().isdisjoint(run):
         return set()
     alone = {session: table.shapes[session.rows[0]] for session in run if len(session.rows) == 1}
-    roots = [each for each, shape in alone.items() if shape.is_recorded and (shape.kind, shape.name) == ("span", "run")]
+    roots = [each for each, shape in alone.items() if shape.is_whole_run]
     ids = set()
     for later in attempts.keys() & run:
         old, new = ([each for each in roots if each.start <= at.start <= each.end] for at in (attempts[later], later))

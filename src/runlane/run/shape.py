@@ -62,6 +62,11 @@ class Shape(msgspec.Struct, eq=False, dict=True):
         return self.is_model_call and self.logged_name != rules.SIDE_CALL
 
     @property
+    def is_whole_run(self) -> bool:
+        """Whether it is the step that `runlane run` or `runlane.capture` puts around all that it records."""
+        return bool(self.is_recorded) and (self.kind, self.name) == ("span", "run")
+
+    @property
     def is_ending(self) -> bool:
         return self.kind in ENDINGS
 

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -71,6 +72,21 @@ class Style(msgspec.Struct, frozen=True):
         from rich.cells import set_cell_size
 
         return set_cell_size(text, room).rstrip() + mark
+
+    def cut_name(self, name: str, width: int) -> str:
+        """Like `cut`, but keeps the end too, which is where the names of workers differ."""
+        if cells(name := printable(name)) <= width:
+            return name
+        end = name[len(name) - width // 2 :]
+        while cells(end) > width // 2:
+            end = end[1:]
+        return self.cut(name[: len(name) - len(end)], width - cells(end)) + end
+
+    def cut_names(self, names: Sequence[str], width: int) -> list[str]:
+        """`cut_name` for each, except that names which would then read alike stay whole."""
+        short = {name: self.cut_name(name, width) for name in names}
+        uses = Counter(short.values())
+        return [short[name] if uses[short[name]] == 1 else printable(name) for name in names]
 
 
 def is_terminal(stream: IO[Any]) -> bool:

@@ -98,7 +98,7 @@ class RunList(View):
         candidates = [(name, [as_text(each.get(name, "")) for each in labels]) for name in common]
         for name, texts in [*candidates, ("lane", [entry.lanes[0] for entry in runs])]:
             if len(set(texts)) > 1 and texts != [entry.title for entry in runs]:
-                yield _Column(style.cut(name, _WIDEST_LABEL), [style.cut(text, _WIDEST_LABEL) for text in texts])
+                yield _Column(style.cut(name, _WIDEST_LABEL), [style.cut_name(text, _WIDEST_LABEL) for text in texts])
 
     def _foot_lines(self, style: Style) -> Iterator[str]:
         runs = self.runs

@@ -50,8 +50,8 @@ def route(step: Step, style: Style, width: int, with_lane: bool = True) -> str:
 
 def lane_route(lane: str, names: list[str], style: Style, width: int) -> str:
     if names == [UNNAMED]:
-        return style.cut(lane, width)
-    return _fitted(f"{style.cut(lane, max(12, width // 2))}: ", names, style, width)
+        return style.cut_name(lane, width)
+    return _fitted(f"{style.cut_name(lane, max(12, width // 2))}: ", names, style, width)
 
 
 def _fitted(lead: str, names: list[str], style: Style, width: int) -> str:

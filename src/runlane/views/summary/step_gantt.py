@@ -38,7 +38,7 @@ class StepGantt(View):
     def _chart(self, run: Run, style: Style) -> Iterator[str]:
         table, steps = run.table, list(self._steps(run))
         critical = set(run.critical_path.rows)
-        lanes = {lane: style.cut(lane, max(8, style.width // 8)) for lane in run.lanes}
+        lanes = dict(zip(run.lanes, style.cut_names(run.lanes, max(8, style.width // 8))))
         lane_width = max(map(cells, lanes.values())) + 2 if len(lanes) > 1 else 0
         names = ["  " * min(depth, _DEEPEST_INDENT) + table.shapes[row].name for row, depth in steps]
         name_width = min(max((cells(printable(name)) for name in set(names)), default=0), style.width // 3)

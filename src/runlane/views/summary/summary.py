@@ -108,7 +108,7 @@ class Summary(View):
             size += " and an unknown number to the model"
         lacking = "no times" if run.start_ns is None else "duration unknown"
         facts = [
-            figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut(run.lanes[0], 24),
+            figures.count(len(run.lanes), "lane") if len(run.lanes) > 1 else style.cut_name(run.lanes[0], 24),
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
             lacking if run.wall_ms is None else figures.duration(run.wall_ms),
             *_score(run),

@@ -36,7 +36,7 @@ def wait_lines(run: Run, style: Style) -> Iterator[str]:
         waited[wait.lane, wait.on, wait.inferred] += wait.ns
     for (lane, on, inferred), ns in waited.most_common(_MOST_WAITS):
         if ns >= _LEAST_SHARE * wall:
-            lane, on = (style.cut(name, style.width // 4) for name in (lane, on))
+            lane, on = style.cut_names([lane, on], style.width // 3)
             said = f"{lane} waited on {on} for {text.lasted(ns)} ({ns / wall:.0%}{', inferred' * inferred})"
             yield f"  {style.cut(said, style.width - 2)}"
 
@@ -62,7 +62,9 @@ def _table_lines(run: Run, shares: list[TimeShare], wall: int, style: Style) -> 
     for share in shares:
         step, with_lane = Step(run.table, share.row), len(run.lanes) > 1 and share.is_one_lane
         times = text.times(share.count)
-        if share.is_gap:
+        if share.is_unrecorded:
+            said = share.name
+        elif share.is_gap:
             name = text.route(step, style, room, with_lane=False) if share.name == UNNAMED else share.name
             said = f"{step.lane}: " * with_lane + f"gap before {name}"
         elif times:

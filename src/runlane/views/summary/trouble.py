@@ -112,7 +112,7 @@ def _meanwhile_lines(run: Run, cause: Finding, style: Style) -> Iterator[str]:
 
 def _doing(doing: Doing, style: Style, room: int) -> str:
     assert doing.step
-    lead = f"{style.cut(doing.lane, room // 3)} {'was in' if doing.state == 'in' else 'had last logged'} "
+    lead = f"{style.cut_name(doing.lane, room // 3)} {'was in' if doing.state == 'in' else 'had last logged'} "
     return lead + route(doing.step, style, room - len(lead), with_lane=False)
 
 

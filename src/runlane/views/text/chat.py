@@ -130,7 +130,7 @@ class _ChatDrawing:
     def thread(self, thread: Dialogue, width: int, outer_file: str | None) -> Iterator[str]:
         style, step, file = self._style, thread.step, thread.step.file
         told = ", ".join(thread_facts(thread))
-        lane = style.cut(step.lane, max(16, width - len(told) - 2))
+        lane = style.cut_name(step.lane, max(16, width - len(told) - 2))
         yield f"{style.paint(lane, 'bold')}  {style.paint(style.cut(told, width - cells(lane) - 2), 'dim')}"
         if file != outer_file:
             yield style.paint(printable(file), "dim")

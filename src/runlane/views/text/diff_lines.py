@@ -155,7 +155,7 @@ class DiffText:
 
     def _entry(self, entry: Entry, with_lanes: bool) -> Iterator[str]:
         style, indent = self._style, _indent(entry.depth)
-        lane = f"[{style.cut(entry.lane, 30)}] " if with_lanes else ""
+        lane = f"[{style.cut_name(entry.lane, 30)}] " if with_lanes else ""
         head = f"{_SIGNS[entry.op]} {indent}{lane}{self._cut(entry.name, 60)}"
         notes = ["new denial"] * entry.is_new_denial
         if entry.moved and entry.before and entry.after:

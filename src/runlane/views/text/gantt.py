@@ -66,13 +66,13 @@ class Gantt(View):
             return
         yield from self.chart(style)
         yield ""
-        names = [style.cut(lane.lane, 40) for lane in self.lanes]
+        names = style.cut_names([lane.lane for lane in self.lanes], 40)
         yield from _flowed("events: ", [f"{name}={lane.events}" for name, lane in zip(names, self.lanes)], style.width)
         yield f"total wall clock: {figures.duration((self.end_ns - self.start_ns) / MS).replace(' s', 's')}"
 
     def chart(self, style: Style) -> Iterator[str]:
         """The bars, with their axis and legend."""
-        names = [style.cut(lane.lane, max(12, style.width // 4)) for lane in self.lanes]
+        names = style.cut_names([lane.lane for lane in self.lanes], max(12, style.width // 4))
         indent = max(map(cells, names))
         scale = Scale(self.start_ns, self.end_ns, _ARTICLE_BAR if self._bare else max(10, style.width - indent - 3))
         for name, lane in zip(names, self.lanes):
