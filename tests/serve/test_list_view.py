@@ -6,13 +6,13 @@ import pytest
 from report.nights import month, night, write_runs
 from report.pages import named_packs, step
 from serve.test_app import append
-from serve.test_live import expect, open_app  # noqa: F401
+from serve.test_live import expect
 
 ROWS = "#run-rows > tr"
 
 
 @pytest.fixture
-def visit(serve, open_app):  # noqa: F811
+def visit(serve, open_app):
     return lambda logs, address="": open_app(serve(logs).url + address)
 
 
