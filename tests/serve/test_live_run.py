@@ -25,6 +25,10 @@ SEEN = """async () => {
     address: location.hash,
   };
 }"""
+HOLD_REQUESTS = """() => {
+  const [send, held] = [fetch, new Promise((resume) => (window.letRequestsGo = resume))];
+  window.fetch = (...request) => held.then(() => send(...request));
+}"""
 
 
 @pytest.fixture
@@ -75,10 +79,10 @@ def test_an_open_step_ticks_and_stays_chosen_as_it_ends(open_run, tmp_path):
             page.click(".row:has-text('waiting')")
             expect(page.locator(".detail .facts")).to_contain_text(re.compile(r"Took\d+ s so far"))
             # Nothing is heard of the server meanwhile, and the page's clock alone moves on.
-            page.route("**/data/**", lambda route: route.abort())
+            page.evaluate(HOLD_REQUESTS)
             page.clock.set_system_time(page.evaluate("Date.now()") / 1000 + 7200)
             expect(page.locator(".row:has-text('waiting') .took")).to_have_text(re.compile(r"2h 0\dm"))
-            page.unroute("**/data/**")
+            page.evaluate("letRequestsGo()")
             waiting.output = "at last"
 
         expect(page.locator(".detail")).to_contain_text("at last")
