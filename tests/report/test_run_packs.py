@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from conversation.talks import reply, tool, transcript
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from report.pages import step
@@ -114,3 +115,15 @@ def test_the_history_that_requests_repeat_takes_no_room_in_a_page(monkeypatch):
     calls = [step("ask", n, 1, model="m", args={"messages": said[: 2 * n + 1]}) for n in range(40)]
 
     assert from_rows([*calls, step("read", 50, 1, output="x " * 10_000)]).report().cut == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "is_idle"), [("Edit", "ok", True), ("Bash", "denied", True), ("Bash", "ok", False)]
+)
+def test_a_wait_for_the_users_approval_is_idle_and_a_long_command_is_not(name, status, is_idle):
+    call = tool(name, {}, "", status=status, duration_ms=300_000)
+    rows = transcript(("user", "go"), reply(duration_ms=1000), call, reply(started_at=1302, duration_ms=1000))
+
+    idle = packs_of(from_rows(rows)).pack("run/x")["idle"]
+
+    assert [stretch[:2] for stretch in idle["stretches"]] == [(2000, 302_000)] * is_idle

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from graphlib import TopologicalSorter
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "(\.[^"]+)";\n', re.MULTILINE)
@@ -12,18 +12,19 @@ _OTHER_FORM = re.compile(r"^(?:import|export)\b.*", re.MULTILINE)
 _FOR_READERS = re.compile(r"^ *(?://.*|/\*(?:[^*]|\*(?!/))*\*/)?\n|^ +", re.MULTILINE)
 
 
-def bundle(entry: str, read: Callable[[str], str]) -> str:
+def bundle(entry: str, read: Callable[[str], str], left_out: Collection[str] = ()) -> str:
     """The module at the path `entry`, after all that it needs. Each module keeps a scope of its own.
 
     A module may use `import { a, b as c } from "./x.js"`, and `export` before a const, class or function.
-    Any other form, and a cycle of imports, is a ValueError.
+    Any other form, and a cycle of imports, is a ValueError. A module in a folder of `left_out` is empty, so what is
+    imported from there is undefined.
     """
     sources: dict[str, str] = {}
     needs: dict[str, list[str]] = {}
     waiting = [entry]
     while waiting:
         if (path := waiting.pop()) not in sources:
-            sources[path] = read(path)
+            sources[path] = "" if posixpath.dirname(path) in left_out else read(path)
             needs[path] = [_beside(path, target) for _, target in _IMPORT.findall(sources[path])]
             waiting += needs[path]
     ordered = TopologicalSorter(needs).static_order()

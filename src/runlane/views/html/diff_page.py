@@ -43,7 +43,7 @@ class DiffPage:
 
     def html(self) -> str:
         data = self.pack()
-        packs = [("compare/old/new", page.packed(data))]
+        packs = {"compare/old/new": page.packed(data)}
         return page.offline_page(f"{data['old']} → {data['new']}", packs, "compare=old,new")
 
     def pack(self) -> dict[str, Any]:

@@ -4,13 +4,21 @@ from collections.abc import Iterator
 from statistics import median_low
 from typing import Any
 
-from runlane.model import figures
+from runlane.model import figures, rules
+from runlane.model.values import pick
+from runlane.run.shape import Shape
 from runlane.views.html.listing import Listing
 from runlane.views.html.tracks import Bar
 
 _SHORTEST_MS = 10_000
 #: As shares of the time that stays unfolded: the most that one fold is drawn with, and that all of them are.
 _ONE_FOLD, _ALL_FOLDS = 0.05, 0.25
+#: The tools of coding agents that take no time of their own, so that any is spent waiting for the user.
+_INSTANT_TOOLS = frozenset(("Edit", "MultiEdit", "NotebookEdit", "Write", "apply_patch", "replace", "write_file")) | {
+    "AskUserQuestion",
+    "ExitPlanMode",
+    "request_user_input",
+}
 
 
 def idle_data(listing: Listing, span_ms: float) -> dict[str, Any]:
@@ -38,9 +46,18 @@ def _pauses(listing: Listing) -> Iterator[Bar]:
         first = node.members[0]
         if len(node.members) == 1 and first in table.children and table.shapes[first].kind == "span":
             bars[step + 1] = None
+    if any(session.has_kind("message") for session in listing.sessions):
+        for step, shape in enumerate(pick(table.shapes, listing.rows)):
+            if (bar := bars[step]) and _waits_for_user(shape):
+                bars[step] = (bar[1], bar[1])
     reached = 0.0
     for start, end in sorted(filter(None, bars)):
         if start - reached >= _SHORTEST_MS:
             yield reached, start
         if end > reached:
             reached = end
+
+
+def _waits_for_user(shape: Shape) -> bool:
+    """A transcript times a call from when it was asked for. Of a command that then ran, it does not tell the wait."""
+    return shape.kind == "tool_call" and (shape.status == rules.DENIED or shape.tool in _INSTANT_TOOLS)

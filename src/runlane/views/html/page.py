@@ -1,8 +1,9 @@
 """Joins markup, styles, scripts and data into one page that can load nothing from elsewhere."""
 
+import re
 import zlib
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from hashlib import sha256
 from html import escape
@@ -12,6 +13,8 @@ from runlane.model import jsontext
 from runlane.views.html.bundle import bundle
 
 _HERE = Path(__file__).parent
+#: The folders of each view's scripts and styles, and a pack that it draws. A page with no such pack lacks the view.
+_VIEWS = {"list": "runs", "run": "run/[^/]+", "chat": "run/[^/]+/chat", "diff": "compare/.*"}
 
 
 def packed(value: object) -> str:
@@ -19,15 +22,17 @@ def packed(value: object) -> str:
     return b64encode(zlib.compress(jsontext.encode(value), 1)).decode()
 
 
-def offline_page(title: str, packs: Iterable[tuple[str, str]], home: str = "") -> str:
-    """A page that holds its data: each pack's name and `packed` value.
+def offline_page(title: str, packs: Mapping[str, str], home: str = "") -> str:
+    """A page that holds its data: each pack's `packed` value, by its name.
 
     `home` is the address that the page opens on, such as `run=ID`. With none, that is the list of runs.
     """
     data = (
-        f'<script type="application/octet-stream" data-name="{escape(name)}">{text}</script>' for name, text in packs
+        f'<script type="application/octet-stream" data-name="{escape(name)}">{text}</script>'
+        for name, text in packs.items()
     )
-    return _page(f"{title} · runlane", f'data-home="{escape(home)}"', "'none'", data)
+    left_out = tuple(view for view, name in _VIEWS.items() if not any(map(re.compile(name).fullmatch, packs)))
+    return _page(f"{title} · runlane", f'data-home="{escape(home)}"', "'none'", data, left_out)
 
 
 def served_page() -> str:
@@ -43,8 +48,8 @@ def framed(html: str, title: str) -> str:
     )
 
 
-def _page(title: str, attribute: str, may_connect: str, data: Iterable[str]) -> str:
-    style, markup, script = _front_end()
+def _page(title: str, attribute: str, may_connect: str, data: Iterable[str], left_out: tuple[str, ...] = ()) -> str:
+    style, markup, script = _front_end(left_out)
     policy = (
         f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; connect-src {may_connect}; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -66,14 +71,14 @@ def _page(title: str, attribute: str, may_connect: str, data: Iterable[str]) -> 
 
 
 @cache
-def _front_end() -> tuple[str, str, str]:
-    """The styles, the markup and the script of every view. A view's styles come after the common ones."""
+def _front_end(left_out: tuple[str, ...]) -> tuple[str, str, str]:
+    """The styles, the markup and the script of the views not `left_out`. A view's styles come after the common ones."""
     sheets = sorted(_HERE.glob("styles/*/*.css"), key=lambda path: (path.parent.name != "common", path))
     templates = (
         f'<template id="{path.stem}-markup">{_read(path)}</template>' for path in sorted(_HERE.glob("markup/*.html"))
     )
-    script = bundle("shell/main.js", lambda path: _read(_HERE / "scripts" / path))
-    return "".join(map(_read, sheets)), "\n".join(templates), script
+    script = bundle("shell/main.js", lambda path: _read(_HERE / "scripts" / path), left_out)
+    return "".join(_read(each) for each in sheets if each.parent.name not in left_out), "\n".join(templates), script
 
 
 def _read(path: Path) -> str:

@@ -42,14 +42,14 @@ class Report:
             listed = OfflineList(table, diagnosis, entries(), sharing, content, title)
             #: How many secrets were masked, and how many steps had content cut for size.
             packs, self.masked, self.cut = embedded(listed.runs, spread)
-            self._html = page.offline_page(listed.title, (packs | listed.packed(self.masked)).items())
+            self._html = page.offline_page(listed.title, packs | listed.packed(self.masked))
         else:
             id = run_ids(diagnosis.runs[0])[0]
             if content and not title and _is_conversation(diagnosis.runs[0]) and not is_in_part(diagnosis.runs[0]):
                 title = ListPacks(entries(), None, sharing).titles()[id]
             run = RunPacks(id, table, diagnosis, sharing, content, title)
             packs, self.masked, self.cut = embedded([run], spread)
-            self._html = page.offline_page(run.title, packs.items(), f"run={id}")
+            self._html = page.offline_page(run.title, packs, f"run={id}")
         self._write = write
 
     def html(self) -> str:

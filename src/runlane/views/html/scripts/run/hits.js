@@ -72,7 +72,8 @@ function markWithin(part, pattern) {
 function bringIntoSight(mark, pane) {
   const holders = [];
   for (let up = mark.parentElement; up && pane.contains(up); up = up.parentElement) holders.push(up);
-  unfoldTo(mark);
+  // Only messages have folds, and a page with none lacks their scripts.
+  if (mark.parentElement?.closest(".chat-fold, .chat-clip")) unfoldTo(mark);
   for (const holder of holders) {
     const [spot, frame] = [mark.getBoundingClientRect(), holder.getBoundingClientRect()];
     if (spot.top < frame.top + 40 || spot.bottom > frame.bottom - 8)

@@ -294,8 +294,25 @@ class Frame {
       const [top, bottom] = [this.#y(lane.top), this.#y(lane.top + lane.height)];
       if (top > height) break;
       this.#box("line", 0, bottom, width, 1);
-      this.#label(lane.name, "text", 12, Math.min(Math.max(top, AXIS) + LANE_GAP + 1, bottom - TRACK), gutter - 20);
+      const y = Math.min(Math.max(top, AXIS) + LANE_GAP + 1, bottom - TRACK);
+      this.#label(this.#laneName(lane.name, gutter - 16), "text", 10, y, gutter - 16);
     }
+  }
+
+  /**
+   * As much of a lane's name as fits. Lanes often differ only at their ends, as `team/writer` and `worker-12` do.
+   * @param {string} name @param {number} room
+   */
+  #laneName(name, room) {
+    const fits = (/** @type {string} */ text) => this.pen.measureText(text).width <= room;
+    const last = name.slice(Math.max(0, name.lastIndexOf("/")));
+    if (fits(name)) return name;
+    if (last !== name && fits(`…${last}`)) return `…${last}`;
+    const letters = [...last.replace("/", "")];
+    let [text, kept] = [letters.join(""), Math.min(letters.length, room >> 2)];
+    for (; kept > 2 && !fits(text); kept--)
+      text = `${letters.slice(0, kept >> 1).join("")}…${letters.slice(-Math.ceil(kept / 2)).join("")}`;
+    return text;
   }
 
   /** @param {[number, string][]} marks */

@@ -25,7 +25,7 @@ export function drawRow(row, state, step, isFolded) {
     el("span.twisty"),
     status === "ok" ? el(`span.dot.role-${role}`) : sign(status),
     el("span.name", name),
-    lane && el("span.tag", lane),
+    lane && withAttributes(el("span.tag", el("bdi", lane)), { title: lane }),
     status !== "ok" && el("span.status", status),
     warnings.map((kind) => el(`span.warned.is-${kind}`, kind)),
     el("span.preview", preview),

@@ -194,7 +194,7 @@ export class Timeline {
   /** @returns {import("./painter.js").View} */
   #view() {
     const { clientWidth: width, clientHeight: height, scrollTop: scroll } = this.#box;
-    const gutter = Math.round(Math.min(width / 4, 200, 28 + 7.5 * this.#layout.longestName));
+    const gutter = Math.round(Math.min(Math.max(width / 4, 104), 240, 28 + 7.5 * this.#layout.longestName));
     return {
       from: this.from,
       to: this.to,

@@ -1,5 +1,5 @@
 // Opens the view that the address names, and keeps it up to date.
-import { el } from "../common/dom.js";
+import { el, withAttributes } from "../common/dom.js";
 import { openDiff } from "../diff/view.js";
 import { openSideBySide } from "../list/side-by-side.js";
 import { openList } from "../list/view.js";
@@ -50,12 +50,17 @@ async function route() {
   await addRunOfStep();
   const asked = address();
   const runs = asked.get("compare")?.split(",") ?? asked.getAll("run");
-  const opener = openerOf(asked);
+  // An offline page lacks the views that it has no data for.
+  const opener = openerOf(asked) ?? openNothing;
   const key = `${opener.name} ${runs}`;
   if (open?.key === key && open.view) return void (await open.view.show(asked));
   open?.view?.close();
   open?.element.remove();
-  open = { key, runs, element: el("div.view") };
+  open = {
+    key,
+    runs,
+    element: el("div.view", withAttributes(el("p.loading", "Reading the logs…"), { role: "status" })),
+  };
   document.body.append(open.element);
   scrollTo(0, 0);
   try {
@@ -65,9 +70,14 @@ async function route() {
   }
 }
 
-/** @param {URLSearchParams} address @returns {Opener} */
+/** @param {URLSearchParams} address @returns {Opener | undefined} */
 function openerOf(address) {
   if (address.has("compare")) return hasList && !isServed ? openSideBySide : openDiff;
   if (address.has("run")) return openRun;
-  return address.has("step") ? () => Promise.reject(new Missing()) : openList;
+  return address.has("step") ? openNothing : openList;
+}
+
+/** @type {Opener} */
+function openNothing() {
+  return Promise.reject(new Missing());
 }
