@@ -173,3 +173,26 @@ def test_a_verdict_in_doubt_comes_with_its_reason_place_and_next_step(write_log,
     assert doubts.keys() == {"a/w.jsonl:2", "empty.jsonl"} and tmp_path.name not in everything_in(html)
     assert "cannot place" in doubts["a/w.jsonl:2"]["reason"] and "log one of" in doubts["a/w.jsonl:2"]["hint"]
     assert steps_in(html)[-1]["status"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("row", "cost"),
+    [
+        (step("b", 1, 1, cost_usd="lots"), "1.00 USD + 1 unpriced"),
+        (step("b", 1, 1, input_tokens=5000), "1.00 USD + 1 unpriced"),
+        ({"ts": START + 3, "run_id": "r", "kind": "session_close", "cost_usd": 5}, "1.00 USD + 4.00 USD in no step"),
+    ],
+)
+def test_the_headline_owns_up_to_all_that_the_list_counts_or_doubts(row, cost):
+    html = from_rows([step("a", 0, 1, cost_usd=1), row], quiet=True).report().html()
+
+    assert dict(packs(html)[0]["headline"])["Cost"] == cost
+
+
+def test_tokens_that_lack_a_call_and_spend_that_lacks_a_time_say_so():
+    counted = step("a", 0, 1, model="m", cost_usd=1, input_tokens=7)
+
+    data = packs(from_rows([counted, {"run_id": "r", "kind": "model_call", "model": "m", "usd": 2}]).report().html())[0]
+
+    assert dict(data["headline"])["Tokens"] == "at least 7 in"
+    assert data["charts"]["spend"]["series"][0]["label"] == "1.00 USD logged, and 2.00 USD at no known time"

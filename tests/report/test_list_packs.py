@@ -125,3 +125,13 @@ def test_real_codex_sessions_are_listed_by_prompt_and_date(shared):
     runs = named_packs(report_of(shared / "logs/corpus/codex"))["runs"]["runs"]
 
     assert len(runs) == 7 and all(each["when"] and not each["title"].startswith("session-") for each in runs)
+
+
+@pytest.mark.parametrize("task", ["sk-Zq7" + "Xw4Vb9Lm2" * 4 + "{}", "word " * 38 + "and then {}"])
+def test_groups_that_differ_only_in_what_is_masked_or_cut_stay_apart(write_log, task):
+    runs = [night(day, tags={"job": task.format("ab"[day % 2])}) for day in range(20)]
+
+    held = named_packs(runlane.load(write_runs(write_log, runs)).report().html())
+
+    assert [len(group["runs"]) for group in held["trends?by=job"]["groups"]] == [10, 10]
+    assert "Zq7" not in str(held)

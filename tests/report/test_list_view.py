@@ -234,3 +234,14 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_a_phone(page, serious_issue
             expect(page.locator("html")).to_have_attribute("data-theme", scheme)
             assert serious_issues(page) == []
             assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_saved_comparison_marks_what_rounding_hides_and_loses_no_call(visit, write_log):
+    ask = {"name": "ask", "model": "m", "duration_ms": 5}
+    runs = [[ask | {"ts": 1000, "run_id": "a", "input_tokens": 32_101}], night(1, input_tokens=32_102)]
+    trace = runlane.load(write_runs(write_log, runs), quiet=True)
+
+    page = visit(trace.report().html(), f"#compare={','.join(each.id for each in trace.runs().runs)}", "#sides td")
+
+    expect(page.locator("tr.unequal:has(th:has-text('Tokens')) td")).to_have_text(["32.1k", "32.1k"])
+    expect(page.locator("#sides")).not_to_contain_text("(none)")

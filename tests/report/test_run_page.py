@@ -9,6 +9,8 @@ from report.test_browser import expect, expect_chosen, expect_view, point, view
 
 import runlane
 from runlane.trace import from_rows
+from runlane.views.html.diff_page import DiffPage
+from runlane.views.html.page import served_page
 
 PHONE, LAPTOP = {"width": 390, "height": 844}, {"width": 1366, "height": 768}
 LONG_PATH = "/home/someone/projects/a-rather-long-name/apps/client/src/components/navigation/NavUser.tsx"
@@ -299,3 +301,42 @@ def test_on_a_laptop_the_lanes_and_findings_out_of_sight_are_counted(show, serio
     expect(page.locator("#earlier-lanes")).to_have_text("4 more lanes ↑")
     page.click("#more-others")
     expect(page.locator("#more-others")).to_have_text("1 more ↓")
+
+
+def test_a_phone_keeps_lanes_that_share_a_prefix_apart_under_a_short_headline(show):
+    lanes = [f"support_team{end}" for end in ("", "/researcher", "/reviewer", "-worker-1", "-worker-2")]
+    usage = {"model": "gpt-4o", "input_tokens": 1_200_000, "cache_read_tokens": 900_000, "output_tokens": 4000}
+    page = show([step("ask", at, 1, lane=lane, **usage) for at, lane in enumerate(lanes)])
+    page.evaluate("""() => {
+        const { fillText } = CanvasRenderingContext2D.prototype;
+        window.names = new Set();
+        CanvasRenderingContext2D.prototype.fillText = function (text, x, ...rest) {
+            if (x < 20 && innerWidth < 400) names.add(text);
+            fillText.call(this, text, x, ...rest);
+        };
+    }""")
+
+    page.set_viewport_size(PHONE)
+
+    page.wait_for_function("() => names.size >= 5")
+    assert page.locator(".masthead").bounding_box()["height"] < PHONE["height"] / 8
+
+
+def test_a_page_holds_only_the_views_that_it_has_data_for(visit, run, session):
+    plain, diff = runlane.load(run / "w1.jsonl").report().html(), DiffPage(runlane.diff(run, run)).html()
+
+    held = [set(re.findall(r"function open(Run|Chat|List|Diff)\(", html)) for html in (plain, session, diff)]
+    assert held == [{"Run"}, {"Run", "Chat"}, {"Diff"}]
+    for html, place, notice in ((plain, "#compare=a,b", "No such comparison"), (diff, "#run=a", "No such run")):
+        expect(visit(html, place, "h1").locator("h1")).to_have_text(notice)
+
+
+def test_the_app_says_that_it_is_reading_until_its_first_answer(browser):
+    page = browser.new_page()
+    page.route("**/*", lambda route: None)
+    page.route("http://127.0.0.1/", lambda route: route.fulfill(body=served_page(), content_type="text/html"))
+
+    page.goto("http://127.0.0.1/")
+
+    expect(page.get_by_text("Reading the logs")).to_be_visible()
+    page.close()

@@ -180,3 +180,12 @@ def test_without_content_a_tool_that_the_model_made_up_is_not_named(write_log):
     html = runlane.load(write_log("log.jsonl", agent.rows)).report(content=False).html()
 
     assert "otters" not in everything_in(html) and packs(html)[0]["findings"][0]["kind"] == "bad_call"
+
+
+@pytest.mark.parametrize("form", ["otlp", "perfetto", "csv"])
+def test_an_export_masks_a_secret_across_the_chunks_of_a_stream_too(cli, write_log, form):
+    chunks = [STREAMS["openai"](piece) for piece in ("otters ", KEY[:8], KEY[8:])]
+
+    text = cli("export", write_log("log.jsonl", [step("ask", 0, 1, output=chunks)]), "--to", form).stdout
+
+    assert "otters" in text and "Zq7" not in text and "Vb9Lm2" not in text

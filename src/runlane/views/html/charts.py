@@ -16,7 +16,11 @@ from runlane.views.html.names import PageNames
 
 _POINTS = 500
 _MOST_ROWS = 12
-_SERIES = (("amount_usd", "tool", "{} logged"), ("estimated_usd", "model", "~{} estimated from tokens"))
+_DUST = 1e-6
+_SERIES = (
+    ("amount_usd", "cost_usd", "tool", "{} logged"),
+    ("estimated_usd", "estimated_usd", "model", "~{} estimated from tokens"),
+)
 #: The key of the rows that name no tool, or no model.
 _NONE = ""
 
@@ -46,13 +50,15 @@ def _spend(listing: Listing, parts: Mapping[Shape, Totals]) -> dict[str, Any]:
     spending = {shape for shape in parts if shape.has_time and rules.spend(shape.kind, shape.status) == "spent"}
     rows = [row for row in listing.selected if table.shapes[row] in spending]
     curves = []
-    for figure, role, label in _SERIES:
+    for figure, total, role, label in _SERIES:
         spent = [0.0] * (_POINTS + 1)
         for row in rows if figure in table.figures else ():
             spent[(table.ends[row] - listing.start_ns) * _POINTS // (length or 1)] += table.figures[figure][row]
         if any(spent):
             sums = list(accumulate(spent))
-            curves.append((role, label.format(figures.usd(money(sums[-1]))), sums))
+            whole = getattr(add_up(parts.values()), total)
+            untimed = f", and {figures.usd(rest)} at no known time" if abs(rest := whole - sums[-1]) > _DUST else ""
+            curves.append((role, label.format(figures.usd(money(sums[-1]))) + untimed, sums))
     if not curves:
         return {"series": []}
     lowest, highest = min(0, *(min(sums) for *_, sums in curves)), max(0, *(max(sums) for *_, sums in curves))

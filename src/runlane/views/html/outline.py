@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from runlane.diagnose.diagnosis import Diagnosis
+import msgspec
+
+from runlane.diagnose import measures
 from runlane.model import figures, rules
 from runlane.model.times import MS
 from runlane.model.totals import Totals, add_up
@@ -32,7 +34,7 @@ def outline(shown: ShownRun, title: str, has_chat: bool) -> dict[str, Any]:
         "title": title,
         "content": names.content,
         "has_chat": has_chat,
-        "headline": _headline(add_up(parts.values()), len(steps["lanes"]), diagnosis),
+        "headline": _headline(shown, parts, len(steps["lanes"])),
         "selection": _selection(shown),
         "start_ms": listing.start_ns / MS,
         "span_ms": span_ms,
@@ -75,7 +77,8 @@ def damage_notes(table: RunTable, files: Files, names: PageNames) -> list[str]:
     return [f"Damaged lines were skipped in {figures.count(len(damaged), 'file')}{listed}."] if damaged else []
 
 
-def _headline(total: Totals, lanes: int, diagnosis: Diagnosis) -> list[tuple[str, str | None]]:
+def _headline(shown: ShownRun, parts: Mapping[Shape, Totals], lanes: int) -> list[tuple[str, str | None]]:
+    diagnosis, total = shown.diagnosis, add_up(parts.values())
     runs, sessions = len(diagnosis.runs), [session for run in diagnosis.runs for session in run.on_clock]
     span_ms = diagnosis.runs[0].wall_ms if runs == 1 else timing.wall_ms(sessions)
     return [
@@ -83,8 +86,23 @@ def _headline(total: Totals, lanes: int, diagnosis: Diagnosis) -> list[tuple[str
         ("First to last" if runs > 1 else "Wall time", None if span_ms is None else figures.duration(span_ms)),
         ("Lanes", f"{lanes:,}"),
         ("Steps", f"{total.events:,}"),
-        ("Tokens", ", ".join(figures.tokens(total)) or None),
-        ("Cost", " + ".join(figures.spending(total))),
+        ("Tokens", _tokens(shown, total)),
+        ("Cost", _cost(shown, parts, total)),
         ("Attempted", figures.usd(total.attempted_usd) if total.attempted_usd else None),
         ("Totals", "incomplete" if any(doubt.hides_rows for doubt in diagnosis.doubts) else None),
     ]
+
+
+def _tokens(shown: ShownRun, total: Totals) -> str | None:
+    if not (counted := ", ".join(figures.tokens(total))):
+        return None
+    return "at least " * any(measures.tokens(run).gap for run in shown.diagnosis.runs) + counted
+
+
+def _cost(shown: ShownRun, parts: Mapping[Shape, Totals], total: Totals) -> str:
+    """As the list has it: with what a session reports beyond its rows, and with the rows that have no usable cost."""
+    uncounted = sum(parts[shape].events for shape in measures.uncounted_shapes(parts))
+    spent = figures.spending(msgspec.structs.replace(total, unpriced_calls=total.unpriced_calls + uncounted))
+    if unitemised := measures.unitemised_usd(shown.table, shown.sessions):
+        spent = [*spent, f"{figures.usd(unitemised)} in no step"]
+    return " + ".join(spent)

@@ -1,7 +1,7 @@
 """What a page may show of each run in a list."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from copy import copy
 from functools import cache, lru_cache
@@ -27,6 +27,7 @@ class ShownEntries:
         self.sentence = cache(self._sentence)
         self._label = lru_cache(maxsize=None, typed=True)(self._masked_label)
         self._numbers: dict[tuple[str, Label | None], str] = {}
+        self._alike: dict[tuple[str, Label], dict[Label, int]] = defaultdict(dict)
         self._counts: Counter[str] = Counter()
         #: Copies with a title and labels that can be shown. Those of a withheld run are numbers that still group it.
         self.entries = list(map(self._copy, entries))
@@ -46,9 +47,18 @@ class ShownEntries:
             shown.title, shown.mixed = self._numbered("title", entry.title), set()
             shown.tags, shown.fields = {}, dict(self._numbered_label(*label) for label in entry.labels.items())
         else:
-            shown.title, shown.mixed = self.sentence(entry.title), set(map(self._sharing.name, entry.mixed))
+            shown.title, shown.mixed = self._title(entry.title), set(map(self._sharing.name, entry.mixed))
             shown.tags, shown.fields = self._labels(entry.tags), self._labels(entry.fields)
         return shown
+
+    def _title(self, title: str) -> str:
+        return str(self._kept_apart("", title, self.sentence(title)))
+
+    def _kept_apart(self, label: str, logged: Label, shown: Label) -> Label:
+        """Values that differ only where they are masked or cut get numbers, or their runs would form one group."""
+        alike = self._alike[label, shown]
+        number = alike.setdefault(logged, len(alike) + 1)
+        return shown if number == 1 else f"{shown} ({number})"
 
     def _sentence(self, text: str) -> str:
         masked = printable(self.masked(text))
@@ -64,7 +74,8 @@ class ShownEntries:
     def _masked_label(self, name: str, value: Label) -> tuple[str, Label]:
         """The name counts, as in `password`."""
         [(name, masked)] = self._sharing.value({name: value}).items()
-        return printable(name), self.sentence(masked) if isinstance(masked, str) else masked
+        shown = self._kept_apart(name, value, self.sentence(masked)) if isinstance(masked, str) else masked
+        return printable(name), shown
 
     def _numbered_label(self, name: str, value: Label) -> tuple[str, Label]:
         return f"label {self._numbered('', name)}", self._numbered(f"label {name}", as_text(value))

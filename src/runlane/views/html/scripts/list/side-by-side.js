@@ -55,12 +55,16 @@ function wholeRows(runs) {
     row(
       "Verdict",
       runs.map((run) => run.verdict),
-      true,
+      undefined,
       badge,
     ),
     told("Cause", (run) => run.cause),
     told("Warnings", (run) => run.warnings),
-    MEASURES.map(([name, label]) => told(label, (run) => run.figures[name][1])),
+    MEASURES.map(([name, label]) => {
+      const [one, other] = runs.map((run) => run.figures[name]);
+      // Two figures can differ by less than their rounding.
+      return row(label, [one[1], other[1]], one[0] !== other[0] || one[1] !== other[1]);
+    }),
     told("Tags", (run) => run.tags.join("\n")),
     row(
       "Files",
@@ -73,6 +77,8 @@ function wholeRows(runs) {
 /** @param {string} title @param {(Breakdown | undefined)[]} tables */
 function breakdownRows(title, tables) {
   const names = new Set(tables.flatMap((table) => table?.rows.map(({ name }) => name) ?? []));
+  // A run that names no tool has no such table, and its calls would seem to be missing.
+  if (tables.includes(undefined)) names.delete("(none)");
   const rows = [...names].map((name) => {
     const texts = tables.map((table) => {
       const found = table?.rows.find((each) => each.name === name);
@@ -86,11 +92,10 @@ function breakdownRows(title, tables) {
 }
 
 /**
- * @param {string} label @param {string[]} texts @param {boolean} counts Whether a difference is worth marking.
+ * @param {string} label @param {string[]} texts @param {boolean} differs Whether to mark the row.
  * @param {(text: string) => import("../common/dom.js").Child} draw
  */
-function row(label, texts, counts = true, draw = marked) {
-  const differs = counts && texts[0] !== texts[1];
+function row(label, texts, differs = texts[0] !== texts[1], draw = marked) {
   const head = withAttributes(el("th", label, differs && el("span.differs", " ≠")), { scope: "row" });
   return el(
     differs ? "tr.unequal" : "tr",
