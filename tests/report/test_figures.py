@@ -10,6 +10,7 @@ from report.pages import START, everything_in, packs, step, steps_in
 
 import runlane
 from runlane.trace import from_rows
+from runlane.views.html.names import Files
 
 
 def test_the_headline_and_each_parent_add_up_what_was_spent(run):
@@ -196,3 +197,9 @@ def test_tokens_that_lack_a_call_and_spend_that_lacks_a_time_say_so():
 
     assert dict(data["headline"])["Tokens"] == "at least 7 in"
     assert data["charts"]["spend"]["series"][0]["label"] == "1.00 USD logged, and 2.00 USD at no known time"
+
+
+def test_files_that_share_only_the_root_keep_names_of_their_own():
+    files = Files(["/home/ann/old/logs/a.jsonl", "/srv/jobs/new/logs/a.jsonl"])
+
+    assert list(files.relative.values()) == ["old/logs/a.jsonl", "new/logs/a.jsonl"]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
-from itertools import takewhile
+from itertools import count, takewhile
 
 from runlane.model import rules
 from runlane.model.names import UNNAMED
@@ -60,7 +60,9 @@ class Files:
     def __init__(self, files: Iterable[str]) -> None:
         parts = {file: _parts(file) for file in files}
         shared = [same[0] for same in takewhile(_agree, zip(*(each[:-1] for each in parts.values())))]
-        self.relative = {file: "/".join(_below(each, len(shared))) for file, each in parts.items()}
+        # Where files share only the root, the rest would be the absolute path after all.
+        start = len(shared) if len(shared) > 1 else -_telling_length(set(map(tuple, parts.values())))
+        self.relative = {file: "/".join(filter(None, each[start:])) for file, each in parts.items()}
         self.title = shared[-1] if len(parts) > 1 and any(shared) else ", ".join(list(self.relative.values())[:3])
 
 
@@ -72,6 +74,6 @@ def _parts(file: str) -> list[str]:
     return file.split("/") if "://" in file else os.path.abspath(file).split(os.sep)
 
 
-def _below(parts: list[str], shared: int) -> list[str]:
-    # Where files share only the root, the rest would be the absolute path after all.
-    return parts[shared:] if shared > 1 else parts[-2:]
+def _telling_length(paths: Collection[tuple[str, ...]]) -> int:
+    """How many parts at their ends tell some paths apart, and at least two."""
+    return next(length for length in count(2) if len({path[-length:] for path in paths}) == len(paths))
