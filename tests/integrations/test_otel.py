@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -138,3 +139,26 @@ def test_a_response_that_two_unrelated_tracers_report_counts_once(provider, log)
 
     total = runlane.load(log).stats().total
     assert (total.calls, total.input_tokens) == (1, 10)
+
+
+@pytest.mark.parametrize("is_caught", [False, True])
+def test_a_span_with_no_status_fails_if_a_failure_inside_it_unwinds_it(provider, log, is_caught):
+    start = provider.get_tracer("test").start_as_current_span
+    silent = {"record_exception": False, "set_status_on_exception": False}
+
+    with suppress(KeyError), start("turn", **silent), suppress(KeyError if is_caught else ()), start("convert"):
+        raise KeyError("CHF")
+    provider.shutdown()
+
+    [finding] = runlane.load(log).summary().findings
+    assert (finding.name, finding.kind) == ("convert", "handled" if is_caught else "failed")
+
+
+def test_a_tool_that_the_openai_agents_sdk_cancelled_is_no_failure(provider, log):
+    from opentelemetry.trace import StatusCode
+
+    with provider.get_tracer("test").start_as_current_span("search") as span:
+        span.set_status(StatusCode.ERROR, "Function span cancelled: None")
+    provider.shutdown()
+
+    assert [finding.kind for finding in runlane.load(log).summary().findings] == ["cancelled"]

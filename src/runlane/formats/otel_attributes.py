@@ -125,9 +125,11 @@ _TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usag
 _BARE_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation_tokens")
 _COST = ("gen_ai.usage.cost", "gen_ai.cost.total_cost", "llm.cost.total", "operation.cost")
 _COST_PARTS = ("gen_ai.usage.input_cost", "gen_ai.usage.output_cost")
-# Frameworks raise these to pause for a person, or to hand over to another agent.
+# Frameworks raise these to pause for a person, or to hand over to another agent. The OpenAI Agents SDK gives a
+# cancelled tool an error.
 _CONTROL_FLOW = re.compile(
-    r"(?:[\w.]+\.)?(?:(GraphInterrupt|NodeInterrupt|GraphDrained|ApprovalRequired|CallDeferred)|ParentCommand)\b"
+    r"(?:[\w.]+\.)?(?:(GraphInterrupt|NodeInterrupt|GraphDrained|ApprovalRequired|CallDeferred|Function span cancelled)"
+    r"|ParentCommand)\b"
 )
 # Google's ADK restates the results of parallel calls as one more call, of this tool.
 _MERGED_TOOLS = "(merged tools)"

@@ -1,9 +1,11 @@
 """An OpenTelemetry span processor that records through a StepLogger, so that a crash leaves its open spans behind."""
 
 import os
+import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
+from runlane.capturing.early import state as capture
 from runlane.formats.otel_attributes import ending_fields, requested_calls, span_error, span_fields
 from runlane.formats.rows import Row, known
 from runlane.formats.spans import Inside, Responses, count_once
@@ -14,6 +16,7 @@ from runlane.model.times import SECOND
 from runlane.record.logger import StepLogger
 from runlane.record.recorder import warn
 from runlane.record.step import OpenStep
+from runlane.record.values import describe_error
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
@@ -40,6 +43,9 @@ class _Open:
             self.wrapper = parent.wrapper or (parent if parent.is_model_call else None)
         self.is_model_call: bool = fields["kind"] == "model_call"
         self.below: list[Inside] = []
+        self.has_failed_child = False
+        #: The id of the exception that was being handled when it began, which therefore did not arise in it.
+        self.handling = id(sys.exc_info()[1])
         #: Model calls that wait for this one, as it may turn out to be the same call. None once it has ended.
         self.held: list[tuple[OpenStep, Row]] | None = []
 
@@ -82,11 +88,14 @@ class RunlaneSpanProcessor(SpanProcessor):
         this = _Open(self._open.get((trace_id, span.parent.span_id)) if span.parent else None, fields)
         if "args" not in fields and fields["kind"] != "model_call":
             fields |= self._as_requested(trace_id, fields["name"])
-        around = None if span.parent else self.log.current
+        if span.parent:
+            parent_id: str | None = f"{span.parent.span_id:016x}"
+        else:
+            parent_id = around.span_id if (around := self.log.current) else capture.root_id()
         this.step = self.log.begin(
             fields.pop("name"),
             span_id=f"{span_id:016x}",
-            parent_span_id=f"{span.parent.span_id:016x}" if span.parent else around.span_id if around else None,
+            parent_span_id=parent_id,
             run_id=f"{trace_id:032x}",
             started_at=_seconds(span.start_time),
             **known(lane=this.lane) | fields,
@@ -119,6 +128,11 @@ class RunlaneSpanProcessor(SpanProcessor):
         error = None if span.status.is_ok else span_error(span.status.description, attributes, events)
         row = span_fields(span.name, attributes, events)
         row |= known(lane=row.get("lane") or this.lane, ended_at=_seconds(span.end_time)) | ending_fields(error)
+        # Frameworks give some spans no status, though the failure of a step inside is unwinding them.
+        if this.has_failed_child and not error and id(unwinding := sys.exc_info()[1]) != this.handling:
+            row |= known(error=unwinding if isinstance(unwinding, Exception) and not _steers(unwinding) else None)
+        if this.parent and "error" in row:
+            this.parent.has_failed_child = True
         with self._lock:
             self._note_requests(span, row)
             if not (this.wrapper or any(inside.model_calls for inside in this.below)):
@@ -147,6 +161,10 @@ class RunlaneSpanProcessor(SpanProcessor):
         if this.parent and this.parent.held is not None:
             this.parent.below.append(inside)
         return finished
+
+
+def _steers(error: Exception) -> bool:
+    return "error" not in ending_fields(describe_error(error))
 
 
 def _as_written(call: Row) -> Row:

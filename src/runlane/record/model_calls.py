@@ -16,7 +16,7 @@ from runlane.record.replies import replies_in, with_replies
 from runlane.record.spend import Spend, is_price_of, stated_usage, states_cost, token_count, with_side_calls
 from runlane.record.values import is_from_sdk
 
-_REMEMBERED, _RECENT = 1024, 32
+_REMEMBERED, _MOST_AT_ONCE, _RECENT = 1024, 256, 32
 #: A cost below this share of the list price is the fee for something else. Batches cost half.
 _DEEPEST_DISCOUNT = 1 / 3
 
@@ -38,7 +38,7 @@ class ModelCalls:
         #: The latest calls that were read from their replies, of which the program may yet log the usage or the cost.
         self.recent: deque[Spend] = deque(maxlen=_RECENT)
         #: The latest calls that were captured in this process, and that no row of this log has stated yet.
-        self.on_the_wire: deque[Spend] = deque(maxlen=_RECENT)
+        self.on_the_wire: deque[Spend] = deque(maxlen=_MOST_AT_ONCE)
         self._tools_asked_for: dict[str, None] = {}
         self._models_by_step: dict[str, str] = {}
 
@@ -135,14 +135,20 @@ class ModelCalls:
 
     def _beside_captured(self, row: Row, this: Spend) -> Row:
         """A callback's step holds a captured call only in time, and a note of what a call spent comes after it."""
+        if not (this.has_tokens or this.usd):
+            return row
+        inside = []
         for call in reversed(self.on_the_wire):
             is_after = this.is_brief_beside(call)
-            is_around = this.started_at is not None and this.started_at <= (call.started_at or 0)
-            if (is_after or is_around) and this.response_id in (None, call.response_id) and this.has_tokens_of([call]):
+            is_alike = this.response_id in (None, call.response_id) and this.has_tokens_of([call])
+            if is_alike and this.started_at is not None and this.started_at <= (call.started_at or 0):
+                inside.append(call)
+            elif is_alike and is_after and not inside:
                 return self._standing_for(row, this, [call])
             if is_after and not (this.has_tokens or call.is_paid) and is_price_of(this.usd, [call]):
                 return _paying(row, [call])
-        return row
+        # Of equal calls side by side, the later ones are left for the steps that began later.
+        return self._standing_for(row, this, sorted(inside, key=lambda call: call.started_at or 0)[:1])
 
     def _standing_for(self, row: Row, this: Spend, calls: list[Spend]) -> Row:
         """A row that repeats the tokens of these captured calls, if there are any."""

@@ -33,6 +33,14 @@ def variables(settings: str, python_path: str | None) -> dict[str, str]:
     return {VARIABLE: settings, "PYTHONPATH": os.pathsep.join([SITE_FOLDER, *others])}
 
 
+def root_id() -> str | None:
+    """The id of the step around the run that this process is captured for, if it is."""
+    import json
+
+    found: str | None = json.loads(settings or "{}").get("root_id")
+    return found
+
+
 def is_strict() -> bool:
     """Whether the run has a limit or is a replay, so that no request may go out unseen."""
     import json
