@@ -91,7 +91,10 @@ class Gate:
             yield Outcome("verdict", False, f"the run of this snapshot was {self.verdict}")
         is_incomplete = any(doubt.hides_rows for doubt in self._diagnosis.doubts)
         is_incomplete |= self._stated_verdict == rules.UNKNOWN
+        is_blind = any(map(measures.saw_nothing, self._diagnosis.runs))
         for outcome in self._upper_limits():
+            if outcome.passed and is_blind and outcome.rule != "max-duration":
+                outcome = Outcome(outcome.rule, False, f"unknown: {measures.NOTHING_CAPTURED}", outcome.limit)
             if outcome.passed and is_incomplete:
                 message = f"unknown: rows are missing or were not understood; of the others, {outcome.message}"
                 outcome = Outcome(outcome.rule, False, message, outcome.limit)

@@ -14,6 +14,7 @@ from runlane.run.table import RunTable
 from runlane.run.totals import disputes
 
 UNTIMED = "its rows lack times, or its clocks disagree"
+NOTHING_CAPTURED = "nothing was captured of a command, which may use a client that runlane does not see"
 
 
 class Measure(NamedTuple):
@@ -56,7 +57,7 @@ def tokens(run: Run) -> Measure:
 
 
 def calls(run: Run) -> Measure:
-    return Measure(run.totals.calls, _unfinished(run))
+    return Measure(run.totals.calls, NOTHING_CAPTURED if saw_nothing(run) else _unfinished(run))
 
 
 def length(run: Run) -> Measure:
@@ -68,6 +69,12 @@ def length(run: Run) -> Measure:
 
 #: Under their keys in JSON.
 MEASURES: dict[str, Callable[[Run], Measure]] = {"cost_usd": cost, "tokens": tokens, "calls": calls, "wall_ms": length}
+
+
+def saw_nothing(run: Run) -> bool:
+    """Whether the run is a captured command with no step inside, as one that is not Python is."""
+    steps = [shape for session in run.sessions for shape in session.shapes if not shape.is_ending]
+    return bool(steps) and all(shape.is_whole_run for shape in steps)
 
 
 def is_metered(run: Run) -> bool:
