@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -152,3 +153,56 @@ def test_a_stand_in_for_a_key_that_is_logged_or_quoted_does_not_stop_a_replay(pr
             log.step("connect", api_key="lm-studio"),
         ):
             assert chat.ask("How?")["content"] == said
+
+
+@pytest.mark.parametrize("number", [2, 40])
+def test_equal_calls_side_by_side_each_count_once_with_their_callbacks_steps(provider, number):
+    with runlane.capture("a"), runlane.StepLogger("a/own.jsonl") as log:
+        steps = []
+        for _ in range(number):
+            steps.append(log.begin("ask", kind="model_call", **TOKENS))
+            chat.ask("Hi")
+        time.sleep(0.05)
+        for step in steps:
+            step.end()
+
+    assert (totals("a")["calls"], spent("a")[0]) == (number, 200 * number)
+
+
+def test_spans_that_are_logged_elsewhere_belong_to_the_captured_run(provider):
+    sdk = pytest.importorskip("opentelemetry.sdk.trace")
+    from runlane.integrations.otel import RunlaneSpanProcessor
+
+    spans = sdk.TracerProvider(shutdown_on_exit=False)
+    spans.add_span_processor(RunlaneSpanProcessor("runs/app.jsonl"))
+    with runlane.capture("runs/night"), spans.get_tracer("app").start_as_current_span("answer"):
+        chat.ask("Hi")
+    spans.shutdown()
+
+    assert len(runlane.load("runs", quiet=True).runs().runs) == 1
+
+
+@pytest.mark.parametrize("limit", [{"max_calls": 5}, {"forbid_tool": "pay"}, {"forbid": "loop"}])
+def test_no_limit_on_calls_passes_where_nothing_was_captured(provider, limit):
+    with pytest.warns(runlane.RunlaneWarning, match="no model call"), runlane.capture("unseen"):
+        pass
+    with runlane.capture("seen"):
+        chat.ask("Hi")
+
+    assert [runlane.load(folder).check(**limit).passed for folder in ("unseen", "seen")] == [False, True]
+    assert runlane.load("unseen").check(max_duration=60).passed
+
+
+def test_replays_are_marked_in_a_list_and_are_no_part_of_a_trend(provider):
+    with runlane.capture("runs/first"):
+        chat.ask("Hi")
+    for number in range(5):
+        with runlane.capture(f"runs/again-{number}", replay="runs/first"):
+            chat.ask("Hi")
+    for number in range(4):
+        with runlane.capture(f"runs/later-{number}"):
+            chat.ask("Hi")
+
+    trends = runlane.load("runs").trends().data()
+    assert (trends["regressions"], trends["runs"], trends["replays"]) == ([], 5, 5)
+    assert runlane.load("runs").runs().render(width=120).count("runs/first") == 5

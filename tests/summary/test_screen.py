@@ -251,3 +251,4 @@ def test_long_lane_names_never_read_alike(pattern):
         names = [line.split("|")[0] for line in view.render(width=80).splitlines() if line.endswith("|")]
         assert ["north" in name for name in names] == [True, False]
         assert "south" in names[1]
+    assert len(set(re.findall(r"^\[(.+?)\]", trace.tree().render(width=80), re.MULTILINE))) == 2

@@ -117,8 +117,8 @@ class Fate:
             row = self._stops(stop, span_id)
         else:
             row = self._fails(error, causes, span_id)
-            if row and len(causes) > 1:
-                row["error"] += f", after {self._cleaner.error(causes[1])}"
+            if row and len(causes) > 1 and (cause := self._cleaner.error(causes[1])) != row["error"]:
+                row["error"] += f", after {cause}"
         assert self.end
         self.end = self.end._replace(exit_status=exceptions.exit_status(error))
         return row

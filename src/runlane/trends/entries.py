@@ -28,6 +28,8 @@ from runlane.run.table import RunTable
 Label = str | int | float | bool
 Labels = dict[str, Label]
 
+REPLAY_OF = "replay_of"
+
 _LONGEST_TITLE, _LONGEST_LABEL = 200, 200
 #: A prompt may be only an image, so this many are tried for a title.
 _PROMPTS_TRIED = 3
@@ -229,8 +231,9 @@ def _tags_of(event: Event) -> Labels:
 
 def _fields_of(event: Event) -> Labels:
     own = (given_fields(event.row) if event.is_step else None) or event.fields
-    if isinstance(words := own.get("command"), list):  # as `runlane run` logs it
-        own["command"] = shlex.join(map(as_text, words))[:_LONGEST_LABEL]
+    for name in ("command", REPLAY_OF):  # as `runlane run` and `replay` log them
+        if isinstance(words := own.get(name), list):
+            own[name] = shlex.join(map(as_text, words))[:_LONGEST_LABEL]
     return _short_values(arguments(event.args)) | _short_values({name: own[name] for name in own if name != "tags"})
 
 

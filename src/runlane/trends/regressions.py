@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runlane.diagnose.measures import MEASURES
 from runlane.model.rules import OK, RUNNING, UNKNOWN
-from runlane.trends.entries import RunEntry
+from runlane.trends.entries import REPLAY_OF, RunEntry
 from runlane.trends.failures import FailureGroup, failure_groups
 from runlane.trends.groups import Cohort, cohorts, grouping
 from runlane.trends.reasons import reasons
@@ -38,7 +38,10 @@ class Trends:
     """Compares runs in the order in which they began. `by` names labels to group them by; see `grouping`."""
 
     def __init__(self, runs: Sequence[RunEntry], by: Sequence[str]) -> None:
-        self.runs = sorted(runs, key=lambda entry: entry.start_ns or 0)
+        # A replay is free and quick and repeats a recorded outcome, so it would hide a rise or fake one.
+        own = [entry for entry in runs if REPLAY_OF not in entry.fields]
+        self.replays = len(runs) - len(own)
+        self.runs = sorted(own, key=lambda entry: entry.start_ns or 0)
         #: Those that can be put in order.
         self.timed = [entry for entry in self.runs if entry.start_ns is not None]
         #: The labels on which some run's own sessions disagree.

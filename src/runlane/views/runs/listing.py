@@ -9,7 +9,7 @@ from runlane.diagnose.measures import Measure
 from runlane.model import figures
 from runlane.model.times import SECOND
 from runlane.model.values import as_text
-from runlane.trends.entries import RunEntry
+from runlane.trends.entries import REPLAY_OF, RunEntry
 from runlane.views.style import Style, cells, pad, printable, wrap
 from runlane.views.summary import parts
 from runlane.views.summary.data import finding_data
@@ -19,6 +19,8 @@ from runlane.views.view import View
 MARKS = {"~": "estimated from tokens", "+": "at least: the log does not show it all", "?": "unknown"}
 
 _GAP = "  "
+#: What `runlane run` notes of a command. These say nothing of which run it was, so they get room last.
+_MEASURED = ("exit_status", "peak_memory_mb")
 #: In cells. A title gives up its room down to the first, and a cause shares the line only if it gets the second.
 _LEAST_TITLE, _LEAST_CAUSE, _WIDEST_LABEL = 17, 30, 24
 
@@ -94,9 +96,10 @@ class RunList(View):
         runs, labels = self.runs, [entry.labels for entry in self.runs]
         tags = dict.fromkeys(name for entry in runs for name in entry.tags)
         fields = Counter(name for entry in runs for name in entry.fields)
-        common = tags | dict.fromkeys(name for name, count in fields.items() if 2 * count >= len(runs))
-        candidates = [(name, [as_text(each.get(name, "")) for each in labels]) for name in common]
-        for name, texts in [*candidates, ("lane", [entry.lanes[0] for entry in runs])]:
+        common = (name for name, count in fields.items() if 2 * count >= len(runs) or name == REPLAY_OF)
+        candidates = [(name, [as_text(each.get(name, "")) for each in labels]) for name in tags | dict.fromkeys(common)]
+        candidates.append(("lane", [entry.lanes[0] for entry in runs]))
+        for name, texts in sorted(candidates, key=lambda each: each[0] in _MEASURED):
             if len(set(texts)) > 1 and texts != [entry.title for entry in runs]:
                 yield _Column(style.cut(name, _WIDEST_LABEL), [style.cut_name(text, _WIDEST_LABEL) for text in texts])
 

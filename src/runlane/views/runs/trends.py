@@ -32,7 +32,7 @@ class TrendsView(View):
         self.regressions, self.failures = trends.regressions, trends.failures
 
     def lines(self, style: Style) -> Iterator[str]:
-        if not self._trends.runs:
+        if not (self._trends.runs or self._trends.replays):
             yield "no rows are selected"
             return
         style = msgspec.structs.replace(style, width=min(style.width, parts.WIDEST))
@@ -93,6 +93,8 @@ class TrendsView(View):
 
     def notes(self) -> Iterator[str]:
         trends = self._trends
+        if trends.replays:
+            yield f"{figures.count(trends.replays, 'replay')}."
         if untimed := len(trends.runs) - len(trends.timed):
             yield f"{figures.count(untimed, 'run')} with no time."
         if unjudged := trends.unjudged:
@@ -126,6 +128,7 @@ class TrendsView(View):
                 metric: [each.key for each in cohorts] for metric, cohorts in trends.too_few.items() if cohorts
             },
             "unknown": {metric: count for metric, count in trends.unknown.items() if count},
+            "replays": trends.replays,
             "untimed": len(trends.runs) - len(trends.timed),
         }
 

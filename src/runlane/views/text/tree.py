@@ -110,7 +110,9 @@ class _TreeDrawing:
         self._tee, self._elbow = style.sign("├─ ", "|- "), style.sign("└─ ", "`- ")
         self._rail = style.sign("│  ", "|  ")
         self._longest_indent = max(30, style.width // 2) // 3 * 3
-        self._with_lanes = len(self._table.extent.lanes) > 1
+        lanes = list(self._table.extent.lanes)
+        self._with_lanes = len(lanes) > 1
+        self._lane_names = {} if self._options.full else dict(zip(lanes, style.cut_names(lanes, _LEAST_ROOM)))
         self._troubled = None if shown.options.all else tree.with_ancestors(self._table, self._table.troubled)
         self._has_folds = False
         self._tags: dict[str, tuple[str, int]] = {}
@@ -287,7 +289,7 @@ class _TreeDrawing:
 
     def _tag(self, lane: str) -> tuple[str, int]:
         """What a lane's lines begin with, and how many cells that takes."""
-        tag = f"[{self._fit(lane, 0)}] " if self._with_lanes else ""
+        tag = f"[{self._lane_names.get(lane) or printable(lane)}] " if self._with_lanes else ""
         return self._style.paint(tag, "cyan"), cells(tag)
 
     def _fit(self, text: str, room: int) -> str:
