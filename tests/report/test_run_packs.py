@@ -4,9 +4,10 @@ import json
 
 import pytest
 from conversation.talks import reply, tool, transcript
+from formats.samples import genai, otlp, span
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from report.pages import step
+from report.pages import named_packs, step
 
 import runlane
 from runlane.diagnose.diagnosis import Diagnosis, diagnose
@@ -127,3 +128,19 @@ def test_a_wait_for_the_users_approval_is_idle_and_a_long_command_is_not(name, s
     idle = packs_of(from_rows(rows)).pack("run/x")["idle"]
 
     assert [stretch[:2] for stretch in idle["stretches"]] == [(2000, 302_000)] * is_idle
+
+
+PRINTED = '{"python": 3.10, "dup": 1, "dup": 2, "password": "Zq7pw"}'
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [otlp(span(1, None, genai("execute_tool", tool="sh") | {"gen_ai.tool.call.result": PRINTED}))],
+        transcript(("user", "go"), reply(), tool("sh", {}, PRINTED)),
+    ],
+)
+def test_what_a_tool_printed_keeps_its_spelling_in_a_span_and_beside_a_secret(write_log, rows):
+    held = json.dumps(named_packs(runlane.load(write_log("log.jsonl", rows)).report().html()))
+
+    assert held.count("python") == held.count(json.dumps(PRINTED.replace("Zq7pw", "[masked]"))) > 0

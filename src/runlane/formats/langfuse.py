@@ -37,7 +37,7 @@ def _span(observed: Record, line: int) -> Row:
     kind, about = str(observed.get("type")), mapping(parsed(observed.get("metadata")))
     own = {key: value for key, value in about.items() if key not in ("attributes", "resourceAttributes", "scope")}
     attributes = mapping(parsed(about.get("attributes"))) | known(metadata=own or None)
-    given, output = parsed(observed.get("input")), parsed(observed.get("output"))
+    given, output = parsed(observed.get("input")), observed.get("output")
     fields = exported_fields(string(observed.get("name")) or kind.lower(), _ROLES.get(kind), attributes, given, output)
     cost = mapping(parsed(observed.get("costdetails"))).get("total") or first(
         observed, "totalcost", "calculatedtotalcost"

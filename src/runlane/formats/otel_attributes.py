@@ -12,6 +12,7 @@ from runlane.messages.message import ToolCall, Usage
 from runlane.messages.read import read_messages, read_reply
 from runlane.messages.usage import inclusive_usage, special_rate, usage_fields, with_total
 from runlane.model import rules
+from runlane.model.jsontext import says_the_same
 
 #: A span's events, as (name, attributes).
 Events = Iterable[tuple[str, Mapping[str, Any]]]
@@ -166,7 +167,8 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     if spend and model:
         fields["model"] = model
         spend |= _service(rest)
-    args, output = parsed(_take(rest, _ARGS)), parsed(_take(rest, _OUTPUT))
+    args, printed = parsed(_take(rest, _ARGS)), _take(rest, _OUTPUT)
+    output = parsed(printed)
     exchange = known(args=args, output=output)
     if fields["kind"] == "model_call":
         exchange = exchange_fields(args, output, rest)
@@ -176,6 +178,8 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
             exchange = {key: value for key, value in exchange.items() if key not in Usage.__struct_fields__}
     elif fields["kind"] == "tool_call":
         exchange |= _tool_error(output)
+        if output is not printed and not says_the_same(printed.encode(errors="replace"), output):
+            exchange["output"] = printed  # as a value, 3.10 would be 3.1
     return (
         fields | spend | known(cost_usd=cost or None) | exchange | known(lane=graph_lane(rest), attributes=rest or None)
     )

@@ -83,6 +83,12 @@ def encode(value: Any) -> bytes:
         return msgspec.json.encode(_without_surrogates(value))
 
 
+def says_the_same(text: bytes, value: Any) -> bool:
+    """Whether `value` has every key of the JSON `text` that it was parsed from, and spells each number as that does."""
+    logged, parsed = (_STRING.sub(b'"', each).translate(None, _BLANK) for each in (text, encode(value)))
+    return logged == parsed
+
+
 def encode_lines(rows: Iterable[Any]) -> bytes:
     listed = list(rows)
     try:

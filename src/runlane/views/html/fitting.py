@@ -22,7 +22,6 @@ _LARGEST_EXACT = 2**53
 _SHAPE = bytes.maketrans(b"[]}123456789", b"{,,000000000")
 #: In that shape: JSON as text, a NaN, a colour code, a long number, a float that may be whole, a number as a key.
 _SIGNS_OF_CARE = (b'"{', b"null", rb"\u000b", b"0" * len(str(_LARGEST_EXACT)), b"0.0,", b'0":')
-_JSON_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"')
 _NUMBER_KEY = re.compile(r" *[0-9]+")
 
 
@@ -47,14 +46,6 @@ def _plain_values(values: Sequence[Any], rooms: Sequence[int]) -> list[bool]:
             index += shape.count(b"\n", start, at)
             plain[index], start = False, shape.index(b"\n", at)
     return plain
-
-
-def says_the_same(text: bytes, value: Any) -> bool:
-    """Whether `value` has every key of the JSON `text` that it was parsed from, and spells each number as that does."""
-    logged, parsed = (
-        _JSON_STRING.sub(b'"', each).translate(None, b" \t\r\n") for each in (text, jsontext.encode(value))
-    )
-    return logged == parsed
 
 
 def _every_member(text: str) -> Any:
@@ -137,7 +128,7 @@ class Fitter:
             value = jsontext.parse(data)
         except ValueError:
             return None
-        if says_the_same(data, value):
+        if jsontext.says_the_same(data, value):
             return self._masked_again(value)
         # The text is shown as it is, unless it hides a secret: even in a member that a later one of its name replaced.
         masks = self.masks

@@ -8,12 +8,13 @@ from typing import Any
 from runlane.messages.message import Message, ToolCall, ToolResult
 from runlane.model import figures
 from runlane.model.calls import arguments
+from runlane.model.jsontext import says_the_same
 from runlane.model.loose import first, mapping, string
 from runlane.model.values import as_text, one_line, spelled_arguments
 from runlane.run.sharing import Sharing
 from runlane.views.html.chat.edits import GAP, THE_PATCH, DiffLine, FileEdit, changed_span, file_edits
 from runlane.views.html.chat.markdown import markdown_tree
-from runlane.views.html.fitting import Fitter, fair_share, says_the_same
+from runlane.views.html.fitting import Fitter, fair_share
 from runlane.views.html.limits import NO_LIMIT
 from runlane.views.style import printable
 from runlane.views.text.messages import unquoted
@@ -89,7 +90,8 @@ class MessageParts:
         text = unquoted(result.text)
         # In JSON, a secret may be known only by its key, or be hidden behind escapes.
         if (value := arguments(text)) is not text and (masked := self._sharing.value(value)) != value:
-            text = as_text(masked)
+            as_logged = self._sharing.value(text)
+            text = as_logged if arguments(as_logged) == masked else as_text(masked)
         name = result.name and self.line(self._sharing.name(result.name))
         text = self._text(self._masked_words(text.rstrip())) if is_markdown else self.text(text.rstrip())
         tree = is_markdown and markdown_tree(text, visible)
