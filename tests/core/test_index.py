@@ -257,6 +257,7 @@ def test_workers_translate_the_logs_that_the_index_put_off(tmp_path, monkeypatch
         {"event": f"{PRIVATE}@example.com"},
         {"event": f"{PRIVATE}被拒绝"},
         {"name": f"{PRIVATE}用户的信用卡已经被拒绝了", "span_id": "a1"},
+        {"name": "job", "span_id": SECRET},
         {"name": f"GET /search?q={PRIVATE}", "span_id": "a1"},
     ],
 )

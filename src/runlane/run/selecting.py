@@ -42,8 +42,7 @@ class Selector:
             found = [at for at, is_passed in enumerate(passed) if is_passed]
         for term in self._on_columns:
             if isinstance(term, Between):
-                spans = ((at, sessions[at].span) for at in found)
-                found = [at for at, span in spans if span and span[0] <= term.until and term.since <= span[1]]
+                found = [at for at in found if term.overlaps(sessions[at].span)]
         return found
 
     def with_selected(

@@ -57,7 +57,7 @@ def may_match(condition: Condition, names: Names, span: Span | None) -> bool:
         combine = any if isinstance(condition, Either) else all
         return combine(may_match(term, names, span) for term in condition.terms)
     if isinstance(condition, Between) and span:
-        return span.edges is not None and span.edges[0] <= condition.until and condition.since <= span.edges[1]
+        return condition.overlaps(span.edges)
     if isinstance(condition, Failed) and "status" in names:
         return any(status in FAILED for status in names["status"])
     if isinstance(condition, Like) and condition.name in names:

@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Collection, Sequence
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -51,7 +52,9 @@ def texts_in(data: bytes) -> set[str]:
 
 
 def has_secret(texts: Collection[str]) -> bool:
-    return bool(texts) and not _masker().is_clean("\n".join(texts))
+    # A block's ids are there more than once, in strings that have a tab after each.
+    pieces = dict.fromkeys(chain.from_iterable(text.split("\t") if text.endswith("\t") else [text] for text in texts))
+    return bool(texts) and not _masker().is_clean("\n".join(pieces))
 
 
 def has_sentence(texts: Collection[str]) -> bool:

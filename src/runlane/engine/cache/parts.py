@@ -32,18 +32,12 @@ class Part(msgspec.Struct, Generic[R], frozen=True):
     #: Give the job the rows that hold nothing but a writer's mark too. Such a part is not filled with others.
     every_row: bool = False
 
-    def packed(self, result: R, rows: Rows) -> bytes | None:
-        """The result for `rows` as bytes, or None if it must not be kept."""
+    def packed(self, result: R) -> bytes | None:
         if self.result_type is None:
             import pickle
 
             return pickle.dumps(result)
-        if (data := pack(result)) is None:
-            return None
-        texts = texts_in(data)
-        # A lane may be named after its file, in as many words as the user likes.
-        names = texts - {rows.origin.lane}
-        return None if has_sentence(names) or _has_message(names, rows) or has_secret(texts) else data
+        return pack(result)
 
     def unpacked(self, data: bytes) -> R:
         result: R
@@ -86,13 +80,24 @@ def make(parts: Sequence[Part[Any]], outlines: Outlines, rows: Rows) -> Made:
     results = [part.job(rows) for part in parts]
     unnoticed = rows.unnoticed()
     is_dated = not _is_priced_today(unnoticed)
-    packed = [(part.name, part.packed(each, unnoticed) if is_dated else None) for part, each in zip(parts, results)]
+    packed = _keepable(parts, results, unnoticed) if is_dated else [(part.name, None) for part in parts]
     wanted: list[Part[Any]] = []
     if outlines is Outlines.ALWAYS or (outlines is Outlines.IF_CHEAP and "session" in vars(rows)):
         wanted = [NAMES, SPAN] if "time_ns" in vars(rows) else [NAMES]
-    packed += [(part.name, part.packed(part.job(rows), unnoticed)) for part in wanted if part not in parts]
+    for part in (each for each in wanted if each not in parts):
+        packed += _keepable([part], [part.job(rows)], unnoticed)
     unpacked = results[0] if packed[0][1] is None else None
     return Made(digest(rows.origin.data), packed, unpacked, LOOKED_UP.copy())
+
+
+def _keepable(parts: Sequence[Part[Any]], results: Sequence[Any], rows: Rows) -> list[tuple[object, bytes | None]]:
+    """As in `Made.packed`. The parts of one scan hold much the same names, so those are judged together."""
+    packed = [part.packed(result) for part, result in zip(parts, results)]
+    texts = set().union(*(texts_in(data) for part, data in zip(parts, packed) if data and part.result_type))
+    # A lane may be named after its file, in as many words as the user likes.
+    names = texts - {rows.origin.lane}
+    holds_text = has_sentence(names) or _has_message(names, rows) or has_secret(texts)
+    return [(part.name, None if holds_text else data) for part, data in zip(parts, packed)]
 
 
 def _has_message(names: set[str], rows: Rows) -> bool:

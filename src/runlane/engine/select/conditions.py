@@ -87,6 +87,10 @@ class Between(Condition, frozen=True):
         since, until = self.since, self.until
         return [time is not None and since <= time <= until for time in rows.time_ns]
 
+    def overlaps(self, span: tuple[int, int] | None) -> bool:
+        """Whether some rows may pass, given the earliest and the latest of their times, if they have any."""
+        return span is not None and span[0] <= self.until and self.since <= span[1]
+
 
 class OnName(Condition, frozen=True):
     """A test of one concept or field. Alone, it holds where the value is not null, false, 0 or empty."""
