@@ -26,6 +26,8 @@ from runlane.run.table import RunTable
 INCOMPLETE = "incomplete_export"
 _SERVICE = re.compile(r"(server|service|daemon|listener|scheduler|application|(?<![a-z])app)$")
 _AGENT_WORK = re.compile(r"(agent|call|chain|episode|job|llm|model|run|session|step|task|tool|turn|workflow)$")
+#: In rows. Without a limit, a long log of messages with no model call would be read again whole.
+_LONGEST_TURN = 200
 _KILLED_OR_CUT = "if its program is not still running, it was killed or the log was cut short"
 _FIND_THE_END = "if it is not still running, it was killed; read the log where it was written, beside its hidden files"
 
@@ -224,7 +226,7 @@ def _is_end_told(table: RunTable, session: Session) -> bool:
 def _since_last_reply(table: RunTable, session: Session) -> list[int]:
     """The prompts, calls and results of a transcript that come after its last reply."""
     shapes = table.shapes
-    rows = takewhile(lambda row: not shapes[row].is_turn, reversed(session.rows))
+    rows = takewhile(lambda row: not shapes[row].is_turn, reversed(session.rows[-_LONGEST_TURN:]))
     return [
         row for row in rows if shapes[row].kind == "tool_call" or shapes[row].logged_name in ("user", "tool result")
     ]
