@@ -79,8 +79,9 @@ class Made(msgspec.Struct):
 def make(parts: Sequence[Part[Any]], outlines: Outlines, rows: Rows) -> Made:
     results = [part.job(rows) for part in parts]
     unnoticed = rows.unnoticed()
-    is_dated = not _is_priced_today(unnoticed)
-    packed = _keepable(parts, results, unnoticed) if is_dated else [(part.name, None) for part in parts]
+    packed = _keepable(parts, results, unnoticed)
+    if _is_priced_today(unnoticed):
+        packed = [(name, None) for name, _ in packed]
     wanted: list[Part[Any]] = []
     if outlines is Outlines.ALWAYS or (outlines is Outlines.IF_CHEAP and "session" in vars(rows)):
         wanted = [NAMES, SPAN] if "time_ns" in vars(rows) else [NAMES]
