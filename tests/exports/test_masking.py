@@ -45,7 +45,7 @@ def test_every_export_masks_secrets_unless_told_not_to(cli, write_log, tmp_path,
     assert [secret for secret in secrets if secret in exported(to, out)] == []
     assert "1234567" in exported(to, out)
     assert done.json["secrets_masked"] == 6 and "masked 6 secrets" in done.stderr
-    assert out.stat().st_mode & 0o077 == 0
+    assert os.name != "posix" or out.stat().st_mode & 0o077 == 0
     cli("export", log, "--to", to, "-o", out, "--no-mask")
     assert all(secret in exported(to, out) for secret in secrets)
 

@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -74,7 +75,7 @@ def test_what_a_branch_or_a_compaction_copies_counts_once_but_a_real_repeat_coun
 
 
 def test_a_database_is_read_while_hermes_is_writing_and_is_left_as_it_was(tmp_path):
-    path = tmp_path / "odd #name?.db"
+    path = tmp_path / ("odd #name%41.db" if sys.platform == "win32" else "odd #name?.db")
     with closing(sqlite3.connect(path)) as hermes:
         hermes.executescript(f"PRAGMA journal_mode=WAL; {SCHEMA}")
         hermes.execute("INSERT INTO sessions VALUES ('s', 'cli', 'big', ?, NULL, 130, 0.75)", [NOON])

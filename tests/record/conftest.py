@@ -67,7 +67,8 @@ def run(path):
         prelude = f"import os, sys, time, runlane\npath = {str(path)!r}\ndie = lambda: os.kill(os.getpid(), 9)\n"
         command = [sys.executable, "-c", prelude + textwrap.dedent(source), *map(str, args)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=40)
-        assert done.returncode == code, done.stderr
+        # On Windows, a kill makes its signal's number the exit status.
+        assert done.returncode == (abs(code) if sys.platform == "win32" else code), done.stderr
         return done
 
     return run

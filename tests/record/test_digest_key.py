@@ -61,7 +61,7 @@ def test_the_key_is_private_and_made_only_for_a_secret(path, recwarn, capsys):
     job(path, "plain")
     assert os.listdir(path.parent) == [path.name]
     job(path, {"password": "hunter2"})
-    assert (path.parent / ".run.jsonl.key").stat().st_mode & 0o077 == 0
+    assert (path.parent / ".run.jsonl.key").stat().st_mode & 0o077 == 0 or os.name != "posix"
     assert runlane.load(path.parent).stats().total.events == 4
     assert not recwarn.list
     assert ".key" not in capsys.readouterr().err

@@ -29,7 +29,7 @@ def test_a_step_is_one_line_as_soon_as_it_ends(tmp_path, rows):
     assert before <= row["started_at"] <= time.time()
     assert row["duration_ms"] >= 10
     assert re.fullmatch("[0-9a-f]{6}", row["run_id"])
-    assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
+    assert os.name != "posix" or {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
     log.close()
     assert os.listdir(path.parent) == ["run.jsonl"]
 

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -199,7 +200,7 @@ def test_a_child_process_nests_through_traceparent(log, path, parents):
     assert parents() == [("child", "spawn"), ("spawn", "")]
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
 def test_carry_works_in_a_process_pool(path, parents, method):
     script = path.with_name("job.py")
     script.write_text(f"""
