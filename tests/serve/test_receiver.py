@@ -19,7 +19,7 @@ import runlane
 
 HERE = Path(__file__).parent
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
-LIMIT = 20 << 20
+LIMIT = 64 << 20
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
 
@@ -100,6 +100,8 @@ def test_an_empty_request_succeeds_and_makes_no_log(app, folder, body, kind):
         (400, PROTOBUF, "", lambda: as_protobuf(request(span(2, 1)))[:-3]),
         (400, JSON, "", lambda: b'{"resourceSpans": ['),
         (400, JSON, "", lambda: b"[]"),
+        (400, JSON, "", lambda: json.dumps(request(span(2, 1))).replace("resourceSpans", "resource_spans")),
+        (400, JSON, "", lambda: json.dumps(request(span(2, 1))).replace("scopeSpans", "scope_spans")),
         (400, JSON, "", lambda: json.dumps(request(span(2, 1, name=[])))),
         (400, JSON, "", lambda: b'{"x":' * 5000 + b"1" + b"}" * 5000),
         (400, JSON, "gzip", lambda: b"{}"),
@@ -117,7 +119,7 @@ def test_a_bad_request_gets_the_specifications_error_and_loses_nothing_else(app,
     app.export(span(1, 1))
 
     assert answer.status_code == status
-    assert ("20 MiB" in refusal(answer, kind)) == (status == 413)
+    assert ("64 MiB" in refusal(answer, kind)) == (status == 413)
     assert [refusal(answer, kind) in notice for notice in app.notices] == [True]
     assert len(rows(folder)) == 2
 
@@ -191,10 +193,120 @@ def test_of_two_values_with_one_key_none_is_stored_unseen(app, folder):
     assert ("password" in stored(folder), "hunter2" in stored(folder)) == (True, False)
 
 
-def test_a_span_whose_text_nests_deeply_takes_no_other_out_of_its_log(app):
-    app.export(span(1, 1), span(2, 1, at=5, attributes={"input.value": "[" * 500 + "]" * 500}))
+def test_of_a_key_that_json_text_has_twice_no_value_is_stored_unseen(app, folder):
+    app.export(span(1, 1, attributes={"input.value": '{"password": "hunter2", "password": ""}'}))
 
-    assert [run["verdict"] for run in app.runs()] == ["ok", "ok"]
+    assert ("password" in stored(folder), "hunter2" in stored(folder)) == (True, False)
+
+
+def test_a_traces_own_secrets_are_masked_in_its_later_batches_however_weak_or_old(app, folder):
+    app.export(span(1, 2, 1, attributes={"password": "swordfish", "api_key": "kx7Rt2Vb9Qs4"}))
+    app.export(*(span(2, id, attributes={"api_key": f"p0Lk8Mn3Bv6C{id}"}) for id in range(1, 100)))
+
+    app.export(span(1, 1, status={"code": 2, "message": "neither swordfish nor kx7Rt2Vb9Qs4 was taken"}))
+    app.export(span(3, 1, attributes={"dinner": "swordfish"}))
+
+    assert (stored(folder).count("swordfish"), "neither [masked] nor [masked] was" in stored(folder)) == (1, True)
+
+
+@pytest.mark.parametrize("levels", [499, 500, 900])
+@pytest.mark.parametrize(
+    "attributes",
+    [{"input.value": "DEEP"}, {"runlane.row": "DEEP"}, {"runlane.row": '{"args": {"$json": "in"}}', "in": "DEEP"}],
+)
+def test_a_span_whose_text_nests_deeply_takes_no_other_out_of_its_log(app, attributes, levels):
+    deep = '{"a":' * levels + "1" + "}" * levels
+    attributes = {key: text.replace("DEEP", deep) for key, text in attributes.items()}
+
+    app.export(span(1, 1, name="sound"), span(2, 1, at=5, attributes=attributes))
+
+    assert (len(app.runs()), {run["title"]: run["verdict"] for run in app.runs()}["sound"]) == (2, "ok")
+
+
+def test_a_request_whose_line_could_not_be_read_back_is_refused(app, folder, monkeypatch):
+    monkeypatch.setattr("runlane.model.jsontext.ROW_LIMIT", 6000)
+
+    answer = post(app, as_protobuf(request(span(1, 1, attributes={"x": "\1" * 1000}))), PROTOBUF)
+
+    assert (answer.status_code, stored(folder)) == (413, "")
+
+
+@pytest.mark.parametrize("kind", [JSON, PROTOBUF])
+def test_every_other_refusal_is_a_status_too_and_is_told(app, kind, monkeypatch):
+    monkeypatch.setattr("runlane.serve.otlp.masking.SpanMasker.mask", None)
+    body = encoded(request(span(1, 1)), kind)
+
+    answers = [
+        post(app, body, kind, Origin=app.endpoint),
+        app.http.put("/v1/traces", content=body, headers={"Content-Type": kind}),
+        post(app, body, kind),
+    ]
+
+    assert ([answer.status_code for answer in answers], answers[1].headers["allow"]) == ([403, 405, 500], "POST")
+    assert app.notices == [f"refused a request to /v1/traces: {refusal(answer, kind)}" for answer in answers]
+
+
+def test_a_trace_from_two_services_is_one_run_and_a_span_that_is_sent_anew_replaces_itself(app, folder):
+    app.export(span(1, 2, 1, "pay", attributes={"tries": 1}, flags=0x301), service="bank")
+    app.export(span(1, 1))
+    app.export(span(1, 2, 1, "pay", attributes={"tries": 2}, flags=0x301), service="bank")
+
+    assert [run["verdict"] for run in app.runs()] == ["ok"]
+    found = {(event.lane, event.row.get("attributes", {}).get("tries")) for event in runlane.load(folder)}
+    assert (found, len(rows(folder))) == ({("shop", None), ("bank", 2)}, 2)
+
+
+def test_a_trace_finds_its_log_again_however_many_came_since(serve, folder):
+    app = serve(otlp=folder)
+    app.export(span(1, 2, 1, "early"))
+    app.close()
+    [first] = folder.glob("*.jsonl")
+    others = [{"traceId": f"{number:032x}"} for number in range(2, 60_000)]
+    first.with_name("shop-20260101-000000-abcdef.otlp.jsonl").write_text(json.dumps(request(*others)) + "\n")
+    os.utime(first, (1, 1))
+
+    serve(otlp=folder).export(span(1, 1, name="late"))
+
+    assert [row["name"] for row in rows(first)] == ["late", "early"]
+
+
+def test_the_folder_may_be_deleted_at_any_time(app, folder):
+    for trace in (1, 2):
+        if os.name == "posix":
+            shutil.rmtree(folder)
+        assert app.export(span(trace, 1)).status_code == 200
+
+    assert rows(folder)[-1]["run_id"] == f"{2:032x}"
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+@pytest.mark.parametrize("ending", [b"", b'\n{"resourceSp'], ids=["no line end", "torn"])
+def test_no_whole_line_is_lost_to_a_log_that_ends_badly(serve, app, folder, ending, is_restarted):
+    app.export(span(1, 2, 1))
+    [log] = folder.glob("*.jsonl")
+    log.write_bytes(log.read_bytes().rstrip() + ending)
+    if is_restarted:
+        app.close()
+        app = serve(otlp=folder)
+
+    app.export(span(1, 1))
+
+    assert len(rows(log)) == 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of another process's files")
+def test_a_full_disk_refuses_a_batch_whole_and_takes_it_once_there_is_room(command, folder):
+    import resource
+
+    app, large = command("--otlp", folder, "--port", 0, "--no-open"), span(1, 3, 1, attributes={"x": "y " * 9000})
+    app.export(span(1, 2, 1))
+    room = resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE)
+
+    resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE, (5000, room[1]))
+    assert (app.export(large, span(1, 1)).status_code, len(rows(folder))) == (503, 1)
+
+    resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE, room)
+    assert (app.export(large, span(1, 1)).status_code, len(rows(folder))) == (200, 3)
 
 
 def test_a_trace_is_not_called_ok_until_its_root_has_come(app):

@@ -46,7 +46,10 @@ def _first_key(row: Row, keys: tuple[str, ...]) -> str | None:
 
 
 def _decoded(text: object) -> Any:
+    # A row that is too deep would make its whole file unreadable.
+    if not isinstance(text, str) or jsontext.is_too_deep(b"[" + (data := text.encode(errors="replace"))):
+        return None
     try:
-        return jsontext.parse(text.encode(errors="replace")) if isinstance(text, str) else None
+        return jsontext.parse(data)
     except (ValueError, RecursionError):
         return None

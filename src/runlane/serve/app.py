@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from anyio import to_thread
 from starlette.applications import Starlette
@@ -48,6 +48,20 @@ def application(
             return PlainTextResponse("To receive spans, start `runlane serve` with --otlp DIR.", 404)
         return await receiver.answer(request)
 
+    def refuse(request: Request, status: int, message: str) -> Response:
+        if receiver and request.scope["path"] in _OTLP_PATHS:
+            return receiver.refuse(request, status, message)
+        return PlainTextResponse(message, status)
+
+    def wrong_method(request: Request, error: Any) -> Response:
+        answer = refuse(request, 405, f"This address takes only {error.headers['Allow']}.")
+        answer.headers.update(error.headers)
+        return answer
+
+    def fault(request: Request, error: Exception) -> Response:
+        logging.getLogger("runlane").error("runlane: could not answer %r", request.url.path, exc_info=error)
+        return refuse(request, 500, f"runlane met a fault of its own ({type(error).__name__}); its terminal has more.")
+
     routes = [
         Route("/", _off_the_loop(page)),
         Route("/data/{name:path}", _off_the_loop(data)),
@@ -55,9 +69,9 @@ def application(
         Route("/events", events),
         *(Route(path, spans, methods=["POST"]) for path in _OTLP_PATHS),
     ]
-    app = Starlette(routes=routes, exception_handlers={Exception: _fault})
+    app = Starlette(routes=routes, exception_handlers={405: wrong_method, Exception: fault})
     app.router.redirect_slashes = False
-    return Gatekeeper(app, credentials, _OTLP_PATHS)
+    return Gatekeeper(app, credentials, _OTLP_PATHS, refuse)
 
 
 def _off_the_loop(answer: Callable[[Request], Response]) -> Callable[[Request], Awaitable[Response]]:
@@ -70,11 +84,6 @@ def _off_the_loop(answer: Callable[[Request], Response]) -> Callable[[Request], 
             return PlainTextResponse(_masked(str(error)), 404 if isinstance(error, NotFound) else 422)
 
     return endpoint
-
-
-def _fault(request: Request, error: Exception) -> Response:
-    logging.getLogger("runlane").error("runlane: could not answer %r", request.url.path, exc_info=error)
-    return PlainTextResponse(f"runlane met a fault of its own ({type(error).__name__}); its terminal has more.", 500)
 
 
 def _masked(text: str) -> bytes:

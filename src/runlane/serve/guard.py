@@ -3,11 +3,12 @@
 import hmac
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from starlette.datastructures import Headers, MutableHeaders, QueryParams
-from starlette.responses import PlainTextResponse
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runlane.engine.cache.store import cache_folder
@@ -23,6 +24,9 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+
+#: Makes the answer that has a status and a message.
+Refuse = Callable[[Request, int, str], Response]
 
 
 class Credentials:
@@ -61,8 +65,8 @@ class Gatekeeper:
     The token is in each address. A cookie would go to every other server on this machine, whatever its port.
     """
 
-    def __init__(self, app: ASGIApp, credentials: Credentials, tokenless: Collection[str]) -> None:
-        self._app, self._token, self._tokenless = app, credentials.token, tokenless
+    def __init__(self, app: ASGIApp, credentials: Credentials, tokenless: Collection[str], refuse: Refuse) -> None:
+        self._app, self._token, self._tokenless, self._refuse = app, credentials.token, tokenless, refuse
         self._headers = _HEADERS | {"Runlane-Salt": credentials.salt}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -72,7 +76,7 @@ class Gatekeeper:
             await send(message)
 
         reason = self._objection(scope)
-        await (PlainTextResponse(reason, 403) if reason else self._app)(scope, receive, send_guarded)
+        await (self._refuse(Request(scope), 403, reason) if reason else self._app)(scope, receive, send_guarded)
 
     def _objection(self, scope: Scope) -> str | None:
         headers = Headers(scope=scope)

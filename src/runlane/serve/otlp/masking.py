@@ -12,8 +12,8 @@ from runlane.secrets.masker import Masker
 from runlane.secrets.repeats import Repeats
 from runlane.serve.otlp.request import ResourceSpans
 
-#: How many of the secrets that were found are still looked for in later requests.
-_KEPT_SECRETS = 32
+#: How many of the secrets that were found are still looked for in any later request, and in their own traces.
+_KEPT_SECRETS, _KEPT_FOR_TRACES = 32, 4096
 
 
 class SpanMasker:
@@ -21,18 +21,25 @@ class SpanMasker:
 
     def __init__(self) -> None:
         self._masker = Masker()
+        #: In another trace, a weak password is likelier a word.
+        self._strong: list[str] = []
+        #: Traces, each with one of its secrets. The newest is last.
+        self._of_traces: list[tuple[str, str]] = []
 
     def mask(self, batches: list[ResourceSpans]) -> None:
         """Change `batches` in place."""
-        masker, parts = self._masker, list(_parts(batches))
-        found = {secret for part in parts for secret in self._mask_part(part)}
-        if found - masker.known.secrets.keys():
-            masker.known.add(found)
-            for part in parts:
+        parts = list(_parts(batches))
+        traces = {trace for trace, _ in parts if trace}
+        own = [secret for trace, secret in self._of_traces if trace in traces]
+        known = self._masker.known = Repeats([*self._strong, *own])
+        found = [(trace, secret) for trace, part in parts for secret in self._mask_part(part)]
+        if new := {secret for _, secret in found} - known.secrets.keys():
+            known.add(new)
+            for _, part in parts:
                 self._mask_part(part)
-            # In a later request, a weak password is likelier a word.
-            strong = [secret for secret, is_strong in masker.known.secrets.items() if is_strong]
-            masker.known = Repeats(strong[-_KEPT_SECRETS:])
+            self._strong = [secret for secret, is_strong in known.secrets.items() if is_strong][-_KEPT_SECRETS:]
+        if found:
+            self._of_traces = list(dict.fromkeys([*self._of_traces, *found]))[-_KEPT_FOR_TRACES:]
 
     def _mask_part(self, part: dict[str, Any]) -> set[str]:
         """Mask one part's own texts, and give the secrets that a rule found there."""
@@ -49,16 +56,17 @@ class SpanMasker:
         return masked.found
 
 
-def _parts(batches: list[ResourceSpans]) -> Iterator[Any]:
-    """Each object that can hold text."""
+def _parts(batches: list[ResourceSpans]) -> Iterator[tuple[str, Any]]:
+    """Each object that can hold text, with the id of its trace, or "" for one that is shared by many."""
     for batch in batches:
-        yield batch.get("resource", {})
+        yield "", batch.get("resource", {})
         for scope in batch.get("scopeSpans", ()):
-            yield scope.get("scope", {})
+            yield "", scope.get("scope", {})
             for span in scope.get("spans", ()):
-                yield from (span, *span.get("events", ()), *span.get("links", ()))
+                for part in (span, *span.get("events", ()), *span.get("links", ())):
+                    yield span["traceId"], part
                 if span.get("status", {}).get("message"):
-                    yield span["status"]
+                    yield span["traceId"], span["status"]
 
 
 def _may_hide(value: Any) -> bool:
@@ -67,6 +75,8 @@ def _may_hide(value: Any) -> bool:
 
 def _as_sent(sent: Any, opened: Any, masked: Any) -> Any:
     """An attribute's masked value, as text again if it was sent as text."""
-    if masked == opened:
-        return sent
-    return jsontext.encode(masked).decode() if opened is not sent else masked
+    if opened is sent:
+        return masked
+    text = jsontext.encode(masked).decode()
+    # With fewer colons, a key came twice, and its first value was not looked at.
+    return sent if masked == opened and text.count(":") >= sent.count(":") else text

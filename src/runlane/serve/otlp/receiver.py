@@ -41,7 +41,7 @@ class Receiver:
 
     async def answer(self, request: Request) -> Response:
         signal, headers = request.url.path.removeprefix("/v1/"), request.headers
-        media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
+        media_type = _media_type(request)
         is_json = media_type == _JSON
         try:
             if media_type not in (_JSON, _PROTOBUF):
@@ -49,10 +49,15 @@ class Receiver:
             sent = signal, await _body(request), headers.get("content-encoding", "").strip().lower(), is_json
             reply = await to_thread.run_sync(self._take, *sent, limiter=self._turns)
         except Refusal as refusal:
-            self._notify(f"refused a request to /v1/{signal}: {refusal.message}")
-            reply = jsontext.encode({"message": refusal.message}) if is_json else protobuf.status(refusal.message)
-            return Response(reply, refusal.status, media_type=_JSON if is_json else _PROTOBUF)
+            return self.refuse(request, refusal.status, refusal.message)
         return Response(reply, media_type=media_type)
+
+    def refuse(self, request: Request, status: int, message: str) -> Response:
+        """The answer to a request of which nothing is stored, with the body that the specification asks for."""
+        self._notify(f"refused a request to {request.scope['path']}: {message}")
+        if _media_type(request) == _JSON:
+            return Response(jsontext.encode({"message": message}), status, media_type=_JSON)
+        return Response(protobuf.status(message), status, media_type=_PROTOBUF)
 
     def _take(self, signal: str, body: bytes, encoding: str, is_json: bool) -> bytes:
         body = decompressed(body, encoding)
@@ -80,6 +85,10 @@ class Receiver:
         except RunlaneError as error:
             raise Refusal(503, f"{error.cause}; {error.hint}") from error  # which has the sender try again
         return rejected, _BAD_IDS
+
+
+def _media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
 async def _body(request: Request) -> bytes:

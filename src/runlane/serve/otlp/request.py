@@ -9,8 +9,8 @@ import msgspec
 
 from runlane.model import jsontext
 
-#: For a body as it is sent, and again once it is decompressed. The specification recommends this size.
-MOST_BYTES = 20 << 20
+#: For a body as it is sent, and again once it is decompressed. Python's SDK sends up to this size.
+MOST_BYTES = 64 << 20
 
 
 class Refusal(Exception):
@@ -72,12 +72,17 @@ class ScopeSpans(TypedDict, total=False):
 
 
 class ResourceSpans(TypedDict, total=False):
+    """A field of the type None is refused. To drop it as unknown would acknowledge its spans and store none."""
+
     resource: Emitter
     scopeSpans: list[ScopeSpans]
+    scope_spans: None
+    instrumentationLibrarySpans: None
 
 
 class _Export(TypedDict, total=False):
     resourceSpans: list[ResourceSpans]
+    resource_spans: None
 
 
 def too_large() -> Refusal:
