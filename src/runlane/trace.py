@@ -357,7 +357,7 @@ class Trace:
         """The run that has this `id` in `runs()`, whole."""
         from runlane.diagnose.diagnosis import diagnose
         from runlane.diagnose.run_ids import run_ids
-        from runlane.trends.one_run import inputs_of
+        from runlane.trends.one_run import NoSuchRun, inputs_of
 
         if self._known_runs:
             run = self._known_runs.run(id)
@@ -365,7 +365,7 @@ class Trace:
             runs = diagnose(self.table.without_selection(), with_warnings=False).runs
             run = next((run for run in runs if id in run_ids(run)), None)
         if run is None:
-            raise RunlaneError(f'no run has the id "{id}"', hint="runlane list --json gives the ids")
+            raise NoSuchRun(f'no run has the id "{id}"', hint="runlane list --json gives the ids")
         inputs = inputs_of(run)
         return Trace(_Logs([log.name for log in inputs.logs], inputs.options, inputs))
 
@@ -496,13 +496,13 @@ class Trace:
     def _sharing(self) -> "Sharing":
         """What masks these rows. If the table is still to be built, one pass serves both."""
         from runlane.run.pieces import SideJob
-        from runlane.run.sharing import Sharing, Survey
+        from runlane.run.sharing import Sharing, Survey, survey_elsewhere
         from runlane.run.table import RunTable
 
         if "table" in vars(self):
             return Sharing(self.query.inputs)
         sharing = Sharing()
-        surveys: list[Survey] = []
+        surveys: list[Survey] = [survey_elsewhere(self.query.inputs)]
         self.table = RunTable(self.query, SideJob(sharing.survey, surveys.append))
         sharing.learn(surveys)
         return sharing

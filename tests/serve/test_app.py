@@ -6,16 +6,19 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
 from formats.test_hermes import SCHEMA
 from report.pages import everything_in, named_packs
-from serve.apps import job, request, span
+from serve.apps import START_NS, job, request, span
 
 import runlane
 from runlane.engine.follow.changes import Changes
+from runlane.serve.library import Library
+from runlane.serve.served_logs import ServedLogs
 from runlane.sources.find import find
 
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -162,6 +165,29 @@ def test_no_pack_and_no_search_gives_a_secret_away(serve, write_log):
     assert app.data("search", q=KEY[:9])["runs"] == []
 
 
+@pytest.mark.parametrize("home", ["logs/c/agent.jsonl", "logs/a/agent.jsonl"], ids=["another file", "the same file"])
+def test_a_secret_that_another_run_gives_away_later_is_masked_in_every_pack(serve, logs, home):
+    append(logs / "a/agent.jsonl", job("otters", span_id="more", args="log in with Tr0ub4dor-x9")[0])
+    app = serve(logs)
+    id, other = ids(app)["otters"], ids(app)["beavers"]
+
+    def is_shown():
+        packs = [app.data(name) for name in (f"run/{id}", f"run/{id}/steps/0", f"compare/{other}/{id}")][1:]
+        pages = [app.get("/report", run=id), app.get("/report", compare=f"{other},{id}"), app.get("/report")]
+        texts = [*map(json.dumps, (*packs, app.data("search", q="log in"))), *(everything_in(p.text) for p in pages)]
+        return {"Tr0ub4dor" in text for text in texts}
+
+    assert is_shown() == {True}
+    with events(app) as coming:
+        next(runs for runs in coming if runs is None)
+        (path := logs.parent / home).parent.mkdir(exist_ok=True)
+        append(path, *job("voles", 600, args={"password": "Tr0ub4dor-x9"}))
+
+        next(runs for runs in coming if runs is None)
+        assert is_shown() == {False}
+    assert "Tr0ub4dor" not in everything_in(runlane.load(logs).run(id).report().html())
+
+
 def test_without_content_nothing_that_was_said_is_served(serve, logs):
     app = serve(logs, content=False)
     old, new = (run["id"] for run in app.runs())
@@ -247,6 +273,88 @@ def test_an_event_names_the_run_that_grew_and_then_one_that_a_new_file_joins(ser
         write_log("logs/a/worker.jsonl", job("worker", 0.5))
 
         assert next(runs for runs in coming if runs) == [known["otters"]]
+
+
+@pytest.fixture
+def library(logs, write_log):
+    """The app's data with no thread that follows the files. Its one open run, `otters`, stands alone."""
+    write_log("logs/a/otters.jsonl", job("otters"))
+    (logs / "a/agent.jsonl").unlink()
+    write_log("logs/c/agent.jsonl", job("mice", 120))
+    library = Library(ServedLogs(runlane.load(logs), [str(logs)], print), content=True)
+    library.id = library.pack("runs", {})["runs"][-1]["id"]
+    library.pack(f"run/{library.id}", {})
+    assert library.regrouped_runs() is None
+    return library
+
+
+def outline(library, id):
+    return library.pack(f"run/{id}", {}) | {"version": None}
+
+
+def fresh_outline(logs, id):
+    return outline(Library(ServedLogs(runlane.load(logs), [str(logs)], print), content=True), id)
+
+
+def test_a_run_that_grows_is_read_from_its_own_files_alone(library, logs, monkeypatch):
+    opened, reopened = set(), runlane.Trace.reopened
+
+    def watched(trace, files, options):
+        opened.update(os.path.basename(file.name) for file in files)
+        return reopened(trace, files, options)
+
+    monkeypatch.setattr(runlane.Trace, "reopened", watched)
+    append(logs / "a/otters.jsonl", job("otters", span_id="more")[0] | {"name": "dive"})
+
+    shown = outline(library, library.id)
+
+    assert (opened, "dive" in json.dumps(shown)) == ({"otters.jsonl"}, True)
+    assert shown == fresh_outline(logs, library.id)
+
+
+@pytest.mark.parametrize(
+    ("file", "rows"),
+    [
+        ("a/worker.jsonl", job("worker", 0.5)),
+        ("a/worker.jsonl", []),
+        ("d/otters.jsonl", job("voles", 600)),
+        ("a/otters.jsonl", job("otters", span_id="bad", error="bitten")[:1]),
+    ],
+    ids=["joins", "casts doubt", "renames its lane", "grows"],
+)
+def test_after_a_regrouping_a_run_is_as_a_new_server_would_show_it(library, logs, file, rows):
+    before = outline(library, library.id)
+    (logs / file).parent.mkdir(exist_ok=True)
+    append(logs / file, *rows)
+    library.pack("runs", {})
+    outline(library, library.id)
+
+    assert library.id in library.regrouped_runs()
+    assert outline(library, library.id) == fresh_outline(logs, library.id) != before
+
+    if file != "a/otters.jsonl":
+        (logs / file).unlink()
+        library.pack("runs", {})
+        assert library.id in library.regrouped_runs()
+        assert outline(library, library.id) == before
+
+
+def test_a_new_verdict_is_taken_from_all_the_files_at_once(library, logs):
+    (logs / "a/otters.jsonl").write_text("".join(json.dumps(row) + "\n" for row in job("otters")[:1]) + "{torn\n")
+    append(logs / "a/worker.jsonl", *job("worker", 0.5))
+
+    assert outline(library, library.id) == fresh_outline(logs, library.id)
+
+
+def test_a_selection_by_age_moves_on_though_no_file_changes(serve, write_log, monkeypatch):
+    monkeypatch.setattr("runlane.serve.served_logs._SELECTED_SECONDS", 0)
+    now = time.time_ns()
+    app = serve(write_log("agent.jsonl", job("otters", (now - START_NS) / 1e9 - 60)), since="1h")
+    assert len(app.runs()) == 1
+
+    monkeypatch.setattr(time, "time_ns", lambda: now + 2 * 3600 * 10**9)
+
+    assert app.runs() == []
 
 
 def test_an_event_comes_when_a_step_opens_though_no_row_is_written(serve, tmp_path):

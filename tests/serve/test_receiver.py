@@ -303,7 +303,8 @@ def test_a_full_disk_refuses_a_batch_whole_and_takes_it_once_there_is_room(comma
     room = resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE)
 
     resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE, (5000, room[1]))
-    assert (app.export(large, span(1, 1)).status_code, len(rows(folder))) == (503, 1)
+    before = stored(folder)
+    assert (app.export(large, span(1, 1)).status_code, stored(folder)) == (503, before)
 
     resource.prlimit(app.process.pid, resource.RLIMIT_FSIZE, room)
     assert (app.export(large, span(1, 1)).status_code, len(rows(folder))) == (200, 3)

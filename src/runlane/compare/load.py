@@ -19,7 +19,7 @@ from runlane.model.errors import RunlaneError
 from runlane.model.event import Event, Rows
 from runlane.model.jsontext import row_too_deep
 from runlane.run.pieces import SideJob
-from runlane.run.sharing import Sharing, Survey
+from runlane.run.sharing import Sharing, Survey, survey_elsewhere
 from runlane.run.step import Step
 from runlane.run.table import RunTable
 
@@ -87,6 +87,7 @@ class _Reader:
                 blocks.append(self._sharing_copies(found[1]))
 
         table = RunTable(query, SideJob(partial(_first_look, options, self.sharing), take), with_calls)
+        self._surveys.append(survey_elsewhere(query.inputs))
         self._unmasked[table] = blocks
         return table
 

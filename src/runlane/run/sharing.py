@@ -42,10 +42,12 @@ class Sharing:
     def __init__(self, inputs: Inputs | None = None, enabled: bool = True) -> None:
         self._masker = Masker() if enabled else None
         self._rows_hold_secrets = False
+        #: What the rules found in the rows.
+        self.secrets: set[str] = set()
         if self._masker:
             self._needles = _as_in_json(self._masker.variables.secrets)
             if inputs:
-                self.learn([survey for _, _, survey in inputs.scan(self.survey)])
+                self.learn([survey_elsewhere(inputs), *(survey for _, _, survey in inputs.scan(self.survey))])
 
     @classmethod
     def from_index(cls, inputs: Inputs) -> "Sharing":
@@ -55,6 +57,7 @@ class Sharing:
         found = list(inputs.kept(part, inputs.blocks()))
         telling = [(log, block) for log, block, (_, has_values) in found if has_values]
         surveys = [survey for _, _, survey in inputs.scan(sharing.survey, blocks=telling)]
+        surveys.append(survey_elsewhere(inputs))
         sharing.learn([*surveys, (any(holds_secrets for _, _, (holds_secrets, _) in found), set())])
         return sharing
 
@@ -77,7 +80,8 @@ class Sharing:
         """Take in the surveys of all the rows."""
         assert self._masker
         self._rows_hold_secrets = any(holds_secrets for holds_secrets, _ in surveys)
-        self._masker.known = Repeats(set().union(*(found for _, found in surveys)))
+        self.secrets = set().union(*(found for _, found in surveys))
+        self._masker.known = Repeats(self.secrets)
         self._needles = _as_in_json([*self._masker.variables.secrets, *self._masker.known.secrets])
 
     def name(self, name: str) -> str:
@@ -116,6 +120,12 @@ class Sharing:
         masker = self._masker
         assert masker
         return masker.examine(brought_out(value, lambda text: masker.examine(text).value))
+
+
+def survey_elsewhere(inputs: Inputs) -> Survey:
+    """Of the logs that `inputs` were picked from. Any row may repeat a secret of theirs."""
+    found = set(inputs.secrets_elsewhere())
+    return bool(found), found
 
 
 def _without_replay_data(rows: Rows) -> Iterator[tuple[int, dict[str, Any]]]:

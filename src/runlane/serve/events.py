@@ -65,6 +65,8 @@ class Announcer:
             elif (changed := self._library.changed_runs()) is not None:
                 self._announce(changed)
                 self._has_changes.set()
+            elif self._library.awaits_regrouping():
+                self._has_changes.set()
             self._is_closed.wait(max(_GLANCE_SECONDS, _REST * (time.thread_time() - began)))
 
     def _follow_grouping(self) -> None:

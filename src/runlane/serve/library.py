@@ -1,9 +1,8 @@
 """What the pages ask for, by name."""
 
-import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from functools import partial
@@ -14,6 +13,7 @@ from runlane.model.memory import release_freed_memory
 from runlane.run.sharing import Sharing
 from runlane.serve.open_runs import OpenRuns, one_run, title_of
 from runlane.serve.search import search_runs
+from runlane.serve.secrets import ServedSecrets
 from runlane.serve.served_logs import NoLogs, NotFound, ServedLogs
 from runlane.trace import Trace, diff
 from runlane.trends.entries import RunEntry
@@ -44,11 +44,12 @@ class Library:
     """The packs of the served logs. Any thread may use this, and waits only for another that wants the same pack."""
 
     def __init__(self, logs: ServedLogs, content: bool) -> None:
-        self._logs, self._content = logs, content
-        self._open, self._list_lock = OpenRuns(logs, content), threading.Lock()
-        #: By a run's id: its files as last listed, and its files and verdict as `regrouped_runs` last saw them.
+        self._logs, self._content, self._secrets = logs, content, ServedSecrets(logs)
+        self._open, self._list_lock = OpenRuns(logs, self._secrets, content), threading.Lock()
+        #: By a run's id: its files as last listed, and what other files can change of it as `regrouped_runs` last saw.
         self._files: dict[str, list[str]] = {}
         self._grouping: dict[str, object] | None = None
+        self._secret_count = 0
         self._released_at = time.monotonic()
 
     def pack(self, name: str, query: Mapping[str, str]) -> Any:
@@ -72,27 +73,34 @@ class Library:
             old, _, new = query["compare"].partition(",")
             return f"runlane-diff-{old}-{new}", self._ask(lambda trace: self._diff_page(old, new, trace).html())
         if id := query.get("run"):
-            return f"runlane-{id}", self._ask(lambda trace: one_run(id, trace).report(content=self._content).html())
-        return "runlane-runs", self._ask(lambda trace: trace.report(content=self._content).html())
+            return f"runlane-{id}", self._ask(lambda trace: self._report(one_run(id, self._secrets, trace)))
+        return "runlane-runs", self._ask(self._report)
 
     def changed_runs(self) -> set[str] | None:
         """The runs known to have rows in the files that changed since this was last asked. None if no file did."""
         files = self._open.files()
-        changed = self._logs.take_changes([os.path.abspath(name) for names in files.values() for name in names])
+        changed = self._logs.take_changes([name for names in files.values() for name in names])
         if not changed:
             return None
         return {id for id, names in (*files.items(), *self._files.items()) if not changed.isdisjoint(names)}
 
+    def awaits_regrouping(self) -> bool:
+        """Whether a run has been opened since `regrouped_runs` was last asked."""
+        return self._open.has_unchecked()
+
     def regrouped_runs(self) -> set[str] | None:
-        """The runs that came or went, or whose files or verdict changed, since this was last asked. At first, None."""
+        """The runs that came, went or were changed by other files since this was last asked. None if any may be."""
+        outdated = self._open.check()
         entries: Sequence[RunEntry] = ()
         with suppress(NoLogs):
             entries = self._logs.ask_kept(self._entries)
-        before, now = self._grouping, {entry.id: (entry.files, entry.verdict) for entry in entries}
-        self._grouping = {**now}
-        if before is None:
+        secret_count = len(self._secrets.found())
+        now = {each.id: (each.files, each.lanes, each.verdict, each.doubts, each.totals.events) for each in entries}
+        before, self._grouping = self._grouping, {**now}
+        has_new_secret, self._secret_count = secret_count > self._secret_count, secret_count
+        if before is None or has_new_secret:
             return None
-        changed = {id for id in {*before, *now} if before.get(id) != now.get(id)}
+        changed = outdated | {id for id in {*before, *now} if before.get(id) != now.get(id)}
         # A page may know its run by an id that the run had earlier.
         return changed | (self._open.files().keys() - now.keys()) if changed else changed
 
@@ -100,6 +108,8 @@ class Library:
         """Free what is no longer needed. While a page `is_watched`, the run that was last asked for is."""
         now, asked_at = time.monotonic(), self._logs.asked_at
         is_due = now - asked_at > _QUIET_SECONDS or now - self._released_at > _BUSY_SECONDS
+        if not is_watched:
+            self._open.stop_checking()
         has_let_go = self._open.forget_unused(keeps_last=is_watched)
         has_let_go |= now - asked_at > _QUIET_SECONDS and self._logs.forget_heavy()
         if has_let_go or (is_due and asked_at > self._released_at):
@@ -107,23 +117,34 @@ class Library:
             self._released_at = now
 
     def _ask(self, question: Callable[[Trace], R]) -> R:
+        def with_secrets(trace: Trace) -> R:
+            trace.query.inputs.secrets_elsewhere = self._secrets.found
+            return question(trace)
+
         self._logs.version()
-        return self._logs.ask(question)
+        return self._logs.ask(with_secrets)
 
     def _listed(self) -> _Listed:
         with self._list_lock, suppress(NoLogs):
             self._logs.version()
-            return self._logs.ask_kept(self._read_list, keeps_answer=True)
+            secrets = self._secrets.found()
+            return self._logs.ask_kept(partial(self._read_list, secrets), keeps_as=("list", len(secrets)))
         return _Listed([], None, Sharing(), self._content, self._logs.notes())
 
-    def _read_list(self, trace: Trace) -> _Listed:
-        entries, inputs = self._entries(trace), trace.query.inputs
-        return _Listed(entries, inputs.reading.zone, Sharing.from_index(inputs), self._content, self._logs.notes())
+    def _read_list(self, secrets: Iterable[str], trace: Trace) -> _Listed:
+        sharing = Sharing()
+        sharing.learn([(True, set(secrets))])
+        return _Listed(
+            self._entries(trace), trace.query.inputs.reading.zone, sharing, self._content, self._logs.notes()
+        )
 
     def _entries(self, trace: Trace) -> Sequence[RunEntry]:
         entries = trace.runs().runs
         self._files = {entry.id: entry.files for entry in entries}
         return entries
+
+    def _report(self, trace: Trace) -> str:
+        return trace.report(content=self._content).html()
 
     def _search(self, words: str) -> dict[str, Any]:
         if not self._content:
@@ -133,7 +154,7 @@ class Library:
         return {"runs": []}
 
     def _diff_page(self, old: str, new: str, trace: Trace) -> DiffPage:
-        runs = one_run(old, trace), one_run(new, trace)
+        runs = one_run(old, self._secrets, trace), one_run(new, self._secrets, trace)
         changes = diff(*runs)
         sharing = changes.comparison.runs[0].sharing
         before, after = (title_of(diagnose(run.table, with_warnings=False), sharing, self._content) for run in runs)

@@ -1,10 +1,11 @@
 """The served logs as they stand now, less any file that would stop a question about the others."""
 
 import gc
+import math
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -23,6 +24,8 @@ from runlane.trace import Trace
 R = TypeVar("R")
 
 _PATIENCE_SECONDS = 1
+#: A selection such as `--since 1h` picks other rows as time passes.
+_SELECTED_SECONDS = 30
 _LARGE_SECONDS, _HEAVY_SECONDS = 0.05, 1
 
 
@@ -42,6 +45,7 @@ class _Kept(Struct):
     answers: dict[object, Any] = {}
     #: The CPU time that its questions took, which stands for the memory that it holds.
     seconds: float = 0
+    good_until: float = math.inf
 
 
 class ServedLogs:
@@ -70,12 +74,20 @@ class ServedLogs:
                 self._untold |= changed
             return self._version
 
+    def version_at_a_glance(self, favoured: Collection[str]) -> int:
+        """The same, but a change may be seen a little late unless its file is named in `favoured`. It is cheap."""
+        with self._lock:
+            is_due = self._changes.is_worth_a_look(list(map(os.path.abspath, favoured)))
+        return self.version() if is_due else self._version
+
+    def states(self) -> dict[str, object]:
+        """By a file's name, a value that changes whenever the file does. As of the last look."""
+        with self._lock:
+            return self._changes.states
+
     def take_changes(self, favoured: Collection[str]) -> set[str]:
         """The names of the files that changed since this was last asked. It is cheap enough to ask often."""
-        with self._lock:
-            is_due = self._changes.is_worth_a_look(favoured)
-        if is_due:
-            self.version()
+        self.version_at_a_glance(favoured)
         with self._lock:
             changed, self._untold = self._untold, set()
         return changed
@@ -84,22 +96,28 @@ class ServedLogs:
         """The answer from a new `Trace`, which no other thread shares, of the files that the last look found."""
         return self._ask(question, _Kept())
 
-    def ask_kept(self, question: Callable[[Trace], R], keeps_answer: bool = False) -> R:
-        """The same from a `Trace` that is kept until a file changes, so that its runs are found only once.
+    def only(self, names: Collection[str]) -> Trace:
+        """A new `Trace` of just some files, which says nothing of what it notices and leaves none of them out."""
+        sources = [source for source in self._changes.sources if source.name in names]
+        self.asked_at = time.monotonic()
+        return self._trace.reopened(sources, replace(self._options, notify=None, quiet=True, lane_names=None))
 
-        If a slow question has that one, this gets a new one.
+    def ask_kept(self, question: Callable[[Trace], R], keeps_as: Hashable | None = None) -> R:
+        """The answer from a `Trace` that is kept until a file changes, so that its runs are found only once.
+
+        If a slow question has that one, this gets a new one. An answer is kept with it under the key `keeps_as`.
         """
         if not self._kept_lock.acquire(timeout=_PATIENCE_SECONDS):
             return self.ask(question)
         try:
-            if self._kept.version != self._version:
+            if self._kept.version != self._version or time.monotonic() > self._kept.good_until:
                 was_large, self._kept = self._kept.seconds > _LARGE_SECONDS, _Kept()
                 if was_large:
                     gc.collect()  # so that the new trace takes the room of the old
             kept, began = self._kept, time.thread_time()
-            answer: R = kept.answers[question] if question in kept.answers else self._ask(question, kept)
-            if keeps_answer:
-                kept.answers[question] = answer
+            answer: R = kept.answers[keeps_as] if keeps_as in kept.answers else self._ask(question, kept)
+            if keeps_as is not None:
+                kept.answers[keeps_as] = answer
             kept.seconds += time.thread_time() - began
             return answer
         finally:
@@ -118,6 +136,8 @@ class ServedLogs:
             try:
                 if kept.trace is None:
                     kept.trace, kept.version = self._open(sources), version
+                    if kept.trace.query.condition is not None:
+                        kept.good_until = time.monotonic() + _SELECTED_SECONDS
                 return question(kept.trace)
             except NotFound:
                 raise

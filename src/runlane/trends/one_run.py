@@ -13,10 +13,16 @@ from runlane.diagnose.doubts import DoubtedInputs
 from runlane.engine.scan.blocks import Content, Log
 from runlane.model import jsontext
 from runlane.model.endings import is_mark_alone
+from runlane.model.errors import RunlaneError
+from runlane.run.sharing import Sharing
 from runlane.run.writers import Writer
 
 #: A row, with its line in its file.
 _Line = tuple[int, bytes]
+
+
+class NoSuchRun(RunlaneError):
+    """No run has the id that was asked for."""
 
 
 def inputs_of(run: Run) -> DoubtedInputs:
@@ -39,6 +45,7 @@ def inputs_of(run: Run) -> DoubtedInputs:
     options = replace(whole.options, quiet=True, run_key=whole.options.run_key if has_key else None)
     inputs = DoubtedInputs(options, logs, run.doubts)
     inputs.scratch = whole.scratch
+    inputs.secrets_elsewhere = lambda: Sharing.from_index(whole).secrets
     # A copy has its log's path, and would displace what the index holds for that.
     inputs.index = whole.index if set(logs) <= set(whole.logs) else None
     return inputs

@@ -27,7 +27,7 @@ class Changes:
         self._find = find
         self.sources: list[Source] = []
         #: By a file's name, all that is known of it and of its writers.
-        self._states: dict[str, object] = {}
+        self.states: dict[str, object] = {}
         #: By path: each file's and folder's stamp, and the state of each file beside a log that may still change.
         self._stamps: dict[str, object] = {}
         self._living: dict[str, object] = {}
@@ -37,7 +37,7 @@ class Changes:
 
     def look(self) -> set[str]:
         """The names of the files that came, went, grew, or opened or lost a step, since the last look."""
-        began, before = time.thread_time(), self._states
+        began, before = time.thread_time(), self.states
         self.sources = self._find()
         # The steps that are open in a log that was named by a link are kept beside its target.
         paths = [os.path.realpath(each.path) if each.named else each.path for each in self.sources]
@@ -45,7 +45,7 @@ class Changes:
         stamps = {folder: _stamp(folder) for folder in {*folders, *map(os.path.dirname, folders)}}
         stamps |= {each.path: each.stamp for each in self.sources}
         beside = self._beside(folders)
-        self._states = {
+        self.states = {
             each.name: (each.identity, each.size, each.stamp, beside.get(path))
             for each, path in zip(self.sources, paths)
             if not path.endswith((_WAL, "-shm"))  # which reading a database changes too
@@ -53,7 +53,7 @@ class Changes:
         self._stamps, self._in_turn = {**stamps}, cycle(stamps)
         self._latest = nlargest(_LATEST, stamps, key=lambda path: stamps[path] or ())
         self._due = time.monotonic() + _REST * (time.thread_time() - began)
-        return {name for name in {*before, *self._states} if before.get(name) != self._states.get(name)}
+        return {name for name in {*before, *self.states} if before.get(name) != self.states.get(name)}
 
     def is_worth_a_look(self, favoured: Collection[str] = ()) -> bool:
         """A glance, whose cost does not grow with the number of files. It always takes in the `favoured` paths."""

@@ -41,6 +41,8 @@ class Inputs:
         self.index: Index | None = None
         #: Where a watch keeps each block's results, for its next look at the same logs.
         self.memory: Memory | None = None
+        #: Gives the secrets in the logs that these were picked from, whose repeats are to be masked here too.
+        self.secrets_elsewhere: Callable[[], Iterable[str]] = tuple
         self._logs = list(logs)
         self._judged: list[NotUnderstood] | None = None
         self._prepare: Callable[[], list[Log]] | None = None
@@ -78,7 +80,7 @@ class Inputs:
         """Inputs of just `logs`, with these options and notices."""
         part = Inputs(self.options, logs, self.notices)
         part.scratch, part.index, part.memory = self.scratch, self.index, self.memory
-        part.is_slow = self.is_slow
+        part.is_slow, part.secrets_elsewhere = self.is_slow, self.secrets_elsewhere
         return part
 
     @property
