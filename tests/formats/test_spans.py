@@ -1,6 +1,7 @@
 import base64
 import random
 
+import pytest
 from formats.samples import NOON, genai, otlp, span
 
 from runlane.formats.otel_attributes import span_fields
@@ -168,3 +169,27 @@ def test_an_agents_tokens_are_priced_or_marked_unpriced_when_its_model_calls_are
     total = read([otlp(span(1, None, genai("invoke_agent", 30) | {"gen_ai.request.model": "novel"}))]).stats().total
 
     assert (total.input_tokens, total.unpriced_calls) == (30, 1)
+
+
+@pytest.mark.parametrize(
+    ("outermost", "tried_again", "verdict"), [("CHAIN", False, "failed"), ("CHAIN", True, "ok"), (None, False, "ok")]
+)
+def test_an_openai_agent_that_raised_fails_the_workflow_that_states_no_error(read, outermost, tried_again, verdict):
+    def of(kind, **more):
+        return {"openinference.span.kind": kind, **more} if kind else {}
+
+    def failed(message):
+        return {"status": {"code": 2, "message": message}}
+
+    spans = [
+        span(1, None, of(outermost), 0, 9),
+        span(2, 1, of("CHAIN"), 0, 4),
+        span(3, 2, of("AGENT", **{"agent.name": "auditor"}), 0, 4, **failed("Error in agent run: no rate")),
+        span(4, 3, of("CHAIN"), 1, 4),
+        span(5, 4, of("TOOL", **{"tool.name": "convert"}), 2, 4, **failed("Error running tool: no rate")),
+        *[span(6, 1, of("CHAIN"), 5, 9)] * tried_again,
+    ]
+
+    summary = read([otlp(*spans)]).summary()
+
+    assert (summary.verdict, [finding.name for finding in summary.findings]) == (verdict, ["convert"])

@@ -13,6 +13,8 @@ from runlane.formats.values import count, elapsed_ms, string
 
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _RECENT_RESPONSES = 4096
+#: How the OpenAI Agents SDK begins the error of an agent's span, when the agent raises to its caller.
+_AGENT_RAISED = ("Error in agent run", "Max turns exceeded", "Guardrail tripwire triggered")
 
 
 def span_row(fields: Row, trace: str | None, span: str | None, parent: str | None, line: int, **more: Any) -> Row:
@@ -59,6 +61,8 @@ def settle(spans: list[Row], lane_of: Callable[[Row], str] | None = None) -> Ite
         for span in spans:
             span["lane"] = span.get("lane") or lane_of(span)
 
+    _fail_silent_wrappers(downwards, children)
+
     inner: dict[int, Inside] = {}
     for span in reversed(downwards):
         inner[id(span)] = count_once(span, [inner.pop(id(child)) for child in children[id(span)]])
@@ -73,6 +77,35 @@ def settle(spans: list[Row], lane_of: Callable[[Row], str] | None = None) -> Ite
         yield span
         if span["kind"] == "model_call" and not has_tools:  # where only the model is traced, its replies tell of tools
             yield from _requested(span)
+
+
+def _fail_silent_wrappers(downwards: list[Row], children: dict[int, list[Row]]) -> None:
+    """The OpenAI Agents SDK puts no error on a turn, a task or a workflow, though an agent raised in them."""
+
+    def last_inside(span: Row) -> Row:
+        start = span.get("started_at")
+        return max(children[id(span)], key=lambda child: elapsed_ms(start, child.get("started_at")) or 0, default={})
+
+    def is_silent(span: Row) -> bool:
+        return span.get("kind") == "span" and not ("error" in span or "status" in span)
+
+    def is_instrumented(span: Row) -> bool:
+        return "openinference.span.kind" in span.get("attributes", ())
+
+    if not any(_ends_agent(span) for span in downwards):
+        return
+    for span in reversed(downwards):
+        last = last_inside(span)
+        if _ends_agent(span) and is_silent(last):
+            errors = (each.get("error", "") for each in children[id(last)])
+            last |= known(error=next((error for error in errors if error and "(non-fatal)" not in error), None))
+        # A span of the program's own, around the SDK's, does say how it ended.
+        elif is_silent(span) and _ends_agent(last) and is_instrumented(span) == is_instrumented(last):
+            span["error"] = last["error"]
+
+
+def _ends_agent(span: Row) -> bool:
+    return span.get("kind") == "span" and str(span.get("error")).startswith(_AGENT_RAISED)
 
 
 def _count_siblings_once(siblings: list[Row]) -> None:
