@@ -206,3 +206,18 @@ def test_replays_are_marked_in_a_list_and_are_no_part_of_a_trend(provider):
     trends = runlane.load("runs").trends().data()
     assert (trends["regressions"], trends["runs"], trends["replays"]) == ([], 5, 5)
     assert runlane.load("runs").runs().render(width=120).count("runs/first") == 5
+
+
+def test_a_call_that_an_exported_span_tells_of_too_counts_once(provider):
+    sdk = pytest.importorskip("opentelemetry.sdk.trace")
+    from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+    told = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o"}
+    told |= {"gen_ai.usage.input_tokens": 10_000, "gen_ai.usage.output_tokens": 200}
+    spans = sdk.TracerProvider(shutdown_on_exit=False)
+    with runlane.capture("runs/night"), open("runs/spans.json", "w") as file:
+        spans.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(out=file)))
+        with spans.get_tracer("app").start_as_current_span("chat", attributes=told):
+            chat.ask("Hi")
+
+    assert spent("runs") == spent("runs/night") == spent("runs/spans.json") == (200, USD)

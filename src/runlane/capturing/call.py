@@ -1,7 +1,9 @@
 """One request to a model, from its sending to its row."""
 
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -28,7 +30,7 @@ class CapturedCall:
         """`number` counts the recorded requests of the process from 1, so that a missing row shows."""
         self._log, self.request, self.model, self.asker = log, request, model, asker
         stored, masked = as_stored(log, request, model)
-        self._wire = {"request": stored["rest"], "order": [log.lane, number]}
+        self._wire = {"request": stored["rest"], "order": [log.lane, number]} | _open_span()
         self.masked: Body = masked
         #: Counting tokens is no model call, but a replay must answer it all the same.
         self.is_free = request.body.endpoint.endswith(_FREE_ENDPOINTS)
@@ -112,6 +114,14 @@ class CapturedCall:
         self.step.end(
             {key: self._outcome[key] for key in ("status",) if key in self._outcome}, retried_at or self.answered_at
         )
+
+
+def _open_span() -> Record:
+    """The id of the program's open OpenTelemetry span, which may tell of the same call in another log."""
+    with suppress(KeyError, AttributeError):
+        if span_id := sys.modules["opentelemetry.trace"].get_current_span().get_span_context().span_id:
+            return {"in_span": f"{span_id:016x}"}
+    return {}
 
 
 def as_stored(log: ProcessLog, request: Split[CapturedCall], model: str) -> tuple[Record, Body]:

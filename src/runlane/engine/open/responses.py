@@ -17,6 +17,7 @@ from runlane.messages.rows import is_unique_id
 from runlane.model import rules
 from runlane.model.aliases import CAPTURED, PAYS_FOR, STANDS_FOR, WIRE
 from runlane.model.event import Rows
+from runlane.model.loose import mapping, string
 
 
 class _Response(NamedTuple):
@@ -173,7 +174,7 @@ def _calls(rows: Rows) -> list[_Response]:
             rows.places[row],
             ids[row] if isinstance(ids[row], str) else None,
             rows.id[row],
-            rows.parent[row],
+            string(mapping(wires[row]).get("in_span")) or rows.parent[row],
             (sum(column[row] or 0 for column in inputs), output_tokens),
             (rows.cost_usd[row] is None, rows.duration_ms[row] or 0),
             bool(wires[row] or marks[row]),
