@@ -231,3 +231,13 @@ def test_two_runs_of_a_folder_compare_as_their_own_folders_do(write_log, job, tm
 
     assert runlane.diff(old, new).counts == runlane.diff(tmp_path / "mon", tmp_path / "tue").counts
     assert runlane.diff(old, new).same
+
+
+def test_a_message_that_has_only_a_role_gives_the_title(tmp_path):
+    with runlane.StepLogger(tmp_path / "a.jsonl") as log:
+        log.event("message", role="user", msg="Count the apples")
+        with log.step("delegate"), log.step("count"):
+            pass
+
+    assert [run["title"] for run in listed(tmp_path)] == ["Count the apples"]
+    assert "system" not in runlane.load(tmp_path).chat().render(width=80)

@@ -50,7 +50,8 @@ def answer_of(event: Event) -> Reply:
 
 def message_of(event: Event) -> Message:
     """What a `message` or `compaction` row says."""
-    return _plain(_ROLES.get(event.name or "", "system"), event.output if event.text is None else event.text, event)
+    speaker = event.name or as_text(event.rows.field("role")[event.index] or "")
+    return _plain(_ROLES.get(speaker, "system"), event.output if event.text is None else event.text, event)
 
 
 def _plain(role: Any, text: Any, event: Event) -> Message:

@@ -210,7 +210,7 @@ def _prompt_rows(run: Run) -> list[int]:
     table, exchanges = run.table, run.table.conversations.exchanges
     found: list[int] = []
     for session in sorted(run.sessions, key=lambda each: (each in table.first_called_rows, each.start)):
-        spoken = {shape for shape in session.shapes if shape.kind == MESSAGE and shape.logged_name == "user"}
+        spoken = {shape for shape in session.shapes if shape.kind == MESSAGE and shape.logged_name in ("user", None)}
         if spoken:
             found += [row for row in session.rows if table.shapes[row] in spoken][:_PROMPTS_TRIED]
         elif asked := [row for row in session.rows if row in exchanges and exchanges[row].given]:
