@@ -240,4 +240,4 @@ def test_a_message_that_has_only_a_role_gives_the_title(tmp_path):
             pass
 
     assert [run["title"] for run in listed(tmp_path)] == ["Count the apples"]
-    assert "system" not in runlane.load(tmp_path).chat().render(width=80)
+    assert "\nuser " in runlane.load(tmp_path).chat().render(width=80)

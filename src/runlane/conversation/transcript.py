@@ -13,7 +13,7 @@ from runlane.model import rules
 from runlane.model.calls import arguments
 from runlane.model.event import Event
 from runlane.model.values import as_text
-from runlane.run.said import answer_of, message_of, request_of
+from runlane.run.said import answer_of, message_of, request_of, speaker_of
 from runlane.run.sessions import Session
 from runlane.run.step import Step
 
@@ -165,7 +165,7 @@ class _Reader:
                 elif self._is_tool(row):
                     self._uses[row] = tool_use(event, step)
                 else:
-                    speaker = COMPACTION if event.kind == COMPACTION else event.name or MESSAGE
+                    speaker = COMPACTION if event.kind == COMPACTION else speaker_of(event) or MESSAGE
                     self._said[row] = Said(step, message_of(event), speaker)
 
     def _dialogue(self, thread: Thread, rows: Sequence[int]) -> Dialogue:

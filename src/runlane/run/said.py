@@ -50,8 +50,12 @@ def answer_of(event: Event) -> Reply:
 
 def message_of(event: Event) -> Message:
     """What a `message` or `compaction` row says."""
-    speaker = event.name or as_text(event.rows.field("role")[event.index] or "")
-    return _plain(_ROLES.get(speaker, "system"), event.output if event.text is None else event.text, event)
+    return _plain(_ROLES.get(speaker_of(event), "system"), event.output if event.text is None else event.text, event)
+
+
+def speaker_of(event: Event) -> str:
+    """Whose message a row is: its name, or else its role, or nothing."""
+    return event.name or as_text(event.rows.field("role")[event.index] or "")
 
 
 def _plain(role: Any, text: Any, event: Event) -> Message:
