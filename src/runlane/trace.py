@@ -3,8 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -29,11 +28,8 @@ from runlane.views.style import Style
 
 if TYPE_CHECKING:
     from runlane.engine.merge.lines import Render
-    from runlane.run.catalogue import Catalogue
-    from runlane.run.groups import SessionGroups
-    from runlane.run.sharing import Sharing
     from runlane.run.table import RunTable
-    from runlane.trends.known_runs import KnownRuns
+    from runlane.tables import Tables
     from runlane.views.html.report import Report
     from runlane.views.runs.listing import RunList
     from runlane.views.runs.trends import TrendsView
@@ -240,37 +236,23 @@ class Trace:
             chunks = in_input_order(self.query.inputs, self.query.condition, render)
         write_chunks(target, chunks)
 
-    @slow_property
+    @property
     def table(self) -> "RunTable":
         """The model of these rows that every view of their steps is drawn from."""
-        from runlane.run.table import RunTable
-
-        return RunTable(self.query)
+        return self._tables.whole
 
     @slow_property
-    def _catalogue(self) -> "Catalogue | None":
-        """None where the whole table is the shorter way, as it is at hand or the input has no index."""
-        from runlane.run.catalogue import Catalogue
+    def _tables(self) -> "Tables":
+        from runlane.tables import Tables
 
-        if "table" in vars(self) or self.query.inputs.index is None:
-            return None
-        _ = self.query.condition  # its notices come first, as they do for the whole table
-        return Catalogue(self.query.inputs)
-
-    def _selected_table(self, grouping: "Callable[[Catalogue], SessionGroups]") -> "RunTable":
-        """A table of the sessions that have a selected row, and those that `grouping` joins with them."""
-        from runlane.run.table import RunTable
-
-        if self.query.condition is None or (catalogue := self._catalogue) is None:
-            return self.table
-        return RunTable(self.query, only=grouping(catalogue).around(catalogue.selecting(self.query)))
+        return Tables(self.query)
 
     def tree(self, flat: bool = False, **options: Any) -> "TreeView":
         """Sessions and nested steps. The options are `max_depth`, `timing`, `show_args`, `all` and `full`."""
         from runlane.run.groups import families
         from runlane.views.text.tree import TreeOptions, TreeView
 
-        table = self._selected_table(families)
+        table = self._tables.of_selection(families)
         return TreeView(table.without_parents() if flat else table, TreeOptions(**options))
 
     def show(self, step: str, full: bool = False) -> "StepDetails":
@@ -278,17 +260,9 @@ class Trace:
 
         Messages are drawn as in `chat`. With `full` they are given as logged, field by field.
         """
-        from runlane.run.groups import families
-        from runlane.run.lookup import NoSuchStep, find_steps, sessions_to_search
-        from runlane.run.table import RunTable
         from runlane.views.text.step import StepDetails
 
-        steps = None
-        if catalogue := self._catalogue:
-            only = families(catalogue).around(sessions_to_search(catalogue, step))
-            with suppress(NoSuchStep):  # the hint is taken from the whole table
-                steps = find_steps(RunTable(self.query, only=only), step)
-        return StepDetails(steps or find_steps(self.table, step), self.query.inputs.reading.zone, full)
+        return StepDetails(self._tables.steps(step), self.query.inputs.reading.zone, full)
 
     def chat(self, at: str | int | None = None, full: bool = False) -> "Chat | Given":
         """The conversations as a transcript or, with `at`, all that the model was given at one call.
@@ -306,28 +280,9 @@ class Trace:
         if at is not None:
             threads = Threads(self.table)
             return Given(context(threads, find_call(threads, str(at))), full)
-        threads = Threads(table := self._selected_table(conversations))
+        threads = Threads(table := self._tables.of_selection(conversations))
         is_elsewhere = table.has_selection and bool(threads.all or Threads(self.table).all)
         return Chat(dialogues(threads), list(warnings(threads)), is_elsewhere, full)
-
-    @slow_property
-    def _known_runs(self) -> "KnownRuns | None":
-        """None where the runs are to be found in the whole table."""
-        from runlane.diagnose.doubts import DoubtedInputs
-
-        if isinstance(self.query.inputs, DoubtedInputs) or self._catalogue is None:
-            return None
-        from runlane.trends.known_runs import KnownRuns
-
-        return KnownRuns(self._catalogue)
-
-    def _runs_table(self) -> "RunTable":
-        """A table that has the whole of each run with a selected row."""
-        from runlane.diagnose.doubts import Doubts
-        from runlane.run.groups import run_groups
-
-        table = self._selected_table(run_groups)
-        return self.table if table.excerpt and Doubts(table, ()).need_other_sessions() else table
 
     def summary(self) -> "Summary":
         """The verdict, what broke first, and where the time and money went."""
@@ -338,8 +293,8 @@ class Trace:
         from runlane.views.summary.summary import Summary
 
         refuse_snapshots(inputs := self.query.inputs)
-        diagnosis = cache(lambda: diagnose(self._runs_table()))
-        known = self._known_runs if self.query.condition is None else None
+        diagnosis = cache(lambda: diagnose(self._tables.of_runs()))
+        known = self._tables.known_runs if self.query.condition is None else None
         overview = known.overview() if known else overview_of(diagnosis())
         return Summary(overview, diagnosis, list(next_commands(overview, inputs, self.paths)), inputs.reading.zone)
 
@@ -350,7 +305,8 @@ class Trace:
         from runlane.views.runs.listing import RunList
 
         refuse_snapshots(self.query.inputs)
-        found = self._known_runs.entries(self.query) if self._known_runs else entries(self.table)
+        known = self._tables.known_runs
+        found = known.entries(self.query) if known else entries(self.table)
         return RunList(in_order(found, sort), self.query.inputs.reading.zone)
 
     def run(self, id: str) -> "Trace":
@@ -359,8 +315,8 @@ class Trace:
         from runlane.diagnose.run_ids import run_ids
         from runlane.trends.one_run import NoSuchRun, inputs_of
 
-        if self._known_runs:
-            run = self._known_runs.run(id)
+        if known := self._tables.known_runs:
+            run = known.run(id)
         else:
             runs = diagnose(self.table.without_selection(), with_warnings=False).runs
             run = next((run for run in runs if id in run_ids(run)), None)
@@ -476,36 +432,20 @@ class Trace:
         """The run as one offline page. The options are `content` and `title`."""
         from runlane.diagnose.diagnosis import diagnose
         from runlane.engine.scan.pool import run_tasks
-        from runlane.run.sharing import Sharing
         from runlane.trends.entries import entries
         from runlane.views.html.limits import is_huge, refuse_too_many
         from runlane.views.html.report import Report
 
         inputs = self.query.inputs
-        is_partial = self.query.condition is not None and self._catalogue is not None
         # Counting rows first spares a huge log the building of its table, only to be refused.
-        if is_huge(inputs.size) and not is_partial:
+        if is_huge(inputs.size) and not self._tables.is_narrowed:
             for selected in accumulate(rows for _, _, rows in self.query.run(len)):
                 refuse_too_many(selected)
         spread = partial(run_tasks, parallel=inputs.is_large, executor=None)
         with no_collections():
-            sharing = Sharing.from_index(inputs) if is_partial else self._sharing()
-            table = self._runs_table()
+            sharing = self._tables.sharing()
+            table = self._tables.of_runs()
             return Report(table, diagnose(table), partial(entries, table), sharing, spread, self._write_page, **options)
-
-    def _sharing(self) -> "Sharing":
-        """What masks these rows. If the table is still to be built, one pass serves both."""
-        from runlane.run.pieces import SideJob
-        from runlane.run.sharing import Sharing, Survey, survey_elsewhere
-        from runlane.run.table import RunTable
-
-        if "table" in vars(self):
-            return Sharing(self.query.inputs)
-        sharing = Sharing()
-        surveys: list[Survey] = [survey_elsewhere(self.query.inputs)]
-        self.table = RunTable(self.query, SideJob(sharing.survey, surveys.append))
-        sharing.learn(surveys)
-        return sharing
 
     def _write_page(self, target: Target, chunks: Iterable[bytes]) -> None:
         from runlane.sources.output import write_chunks

@@ -14,7 +14,7 @@ _MOST_NAMES = 1024
 Names = dict[str, list[str]]
 
 
-class Span(msgspec.Struct, array_like=True, gc=False):
+class BlockTimes(msgspec.Struct, array_like=True, gc=False):
     """Each is None if no row has a time."""
 
     #: The earliest time, but for the rows that hold only a writer's mark.
@@ -34,13 +34,13 @@ def names_in(rows: Rows) -> Names:
     return {} if any(part.unusable for part in parts) else found
 
 
-def span_of(rows: Rows) -> Span:
+def span_of(rows: Rows) -> BlockTimes:
     times = rows.time_ns if all(rows.time_ns) else [time for time in rows.time_ns if time is not None]
     ends = [min(times), max(times)] if times else []
     start = ends[0] if ends else None
     if (marks := rows.origin.mark_rows) is not None:
         ends += [time for time in marks.time_ns if time is not None]
-    return Span(start, (min(ends), max(ends)) if ends else None)
+    return BlockTimes(start, (min(ends), max(ends)) if ends else None)
 
 
 def can_narrow(condition: Condition) -> bool:
@@ -51,7 +51,7 @@ def can_narrow(condition: Condition) -> bool:
     return not all(isinstance(test, Grep) for test in tests)
 
 
-def may_match(condition: Condition, names: Names, span: Span | None) -> bool:
+def may_match(condition: Condition, names: Names, span: BlockTimes | None) -> bool:
     """False only if no row of a block with these outlines meets `condition`."""
     if isinstance(condition, All):
         combine = any if isinstance(condition, Either) else all

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from runlane.engine.cache.outlines import Names, Span, names_in, span_of
+from runlane.engine.cache.outlines import BlockTimes, Names, names_in, span_of
 from runlane.engine.cache.packing import has_secret, has_sentence, pack, texts_in, unpack
 from runlane.engine.scan.blocks import digest
 from runlane.model.event import Rows
@@ -51,7 +51,7 @@ class Part(msgspec.Struct, Generic[R], frozen=True):
 
 
 NAMES = Part("names", names_in, Names)
-SPAN = Part("span", span_of, Span)
+SPAN = Part("span", span_of, BlockTimes)
 
 
 class Outlines(Enum):

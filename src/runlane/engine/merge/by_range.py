@@ -40,7 +40,7 @@ class Profile(msgspec.Struct):
     size: int
 
 
-class Part(msgspec.Struct):
+class TimeRange(msgspec.Struct):
     """One worker's task: the rows from `low` up to `high`, to be returned or written to `path`."""
 
     scan: Scan
@@ -71,7 +71,7 @@ def write_parts(query: Query, render: Render, folder: str) -> None:
                 pass
 
 
-def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
+def _plan(query: Query, render: Render, part_bytes: int) -> list[TimeRange]:
     inputs = query.inputs
     found = list(inputs.scan(partial(_profile, query.condition), every_row=keeps_marks(render)))
     starts = starting_times(inputs, [(log, profile.edges) for log, _, profile in found])
@@ -87,7 +87,7 @@ def _plan(query: Query, render: Render, part_bytes: int) -> list[Part]:
 
     scan = Scan(partial(timed_lines, query.condition, render), inputs.reading, None, False, os.urandom(8))
     scan.every_row = keeps_marks(render)
-    parts = [Part(scan, low, high, []) for low, high in pairwise([*bounds, (NEVER + 1, 0)])]
+    parts = [TimeRange(scan, low, high, []) for low, high in pairwise([*bounds, (NEVER + 1, 0)])]
     for place, ((_, block, _), each) in enumerate(zip(found, times)):
         if each:
             [shipped] = inputs.runner.shipped([block])
@@ -103,7 +103,7 @@ def _profile(condition: Condition | None, rows: BlockRows) -> Profile:
     return Profile(block.edges, len(times) < len(block.times), [times[at] for at in places], sum(map(len, block.lines)))
 
 
-def _merge_part(part: Part) -> bytes:
+def _merge_part(part: TimeRange) -> bytes:
     kept = []
     for block, place, start in part.blocks:
         [(found, notes)] = part.scan([block])

@@ -27,7 +27,7 @@ _MOST_THREADS = 4
 Array = Any
 
 
-class Index(msgspec.Struct):
+class PackedBlock(msgspec.Struct):
     """A block's selected rows, with their times packed and their lines left in their file where possible."""
 
     untimed: int
@@ -72,7 +72,7 @@ def merged_large(query: Query, render: Render) -> Iterator[bytes]:
         yield from run_tasks(lines.joined, chunks, True, pool, 2 * threads)
 
 
-def _index(condition: Condition | None, render: Render, rows: BlockRows) -> Index:
+def _index(condition: Condition | None, render: Render, rows: BlockRows) -> PackedBlock:
     opening = common_opening(rows) if render is with_lane and condition is None else None
     if opening is not None and (offset := rows.crlf_offset if rows.offset is None else rows.offset) is not None:
         times = carried(rows.time_ns)
@@ -83,17 +83,19 @@ def _index(condition: Condition | None, render: Render, rows: BlockRows) -> Inde
     return _packed(block, b"".join(block.lines), None)
 
 
-def _packed(block: TimedLines, lines: bytes | int, opening: bytes | None) -> Index:
+def _packed(block: TimedLines, lines: bytes | int, opening: bytes | None) -> PackedBlock:
     untimed = block.times.count(None) if block.times and block.times[0] is None else 0
     times: bytes | list[int] = block.times[untimed:] if untimed else block.times
     try:
         times = pack(f"{len(times)}q", *times)
     except PackError:
         times = list(times)
-    return Index(untimed, times, pack(f"{len(block.lines)}I", *map(len, block.lines)), block.edges, lines, opening)
+    return PackedBlock(
+        untimed, times, pack(f"{len(block.lines)}I", *map(len, block.lines)), block.edges, lines, opening
+    )
 
 
-def _order(indexes: list[Index], starts: list[int]) -> Array:
+def _order(indexes: list[PackedBlock], starts: list[int]) -> Array:
     import numpy as np
 
     parts = []
@@ -110,7 +112,7 @@ def _order(indexes: list[Index], starts: list[int]) -> Array:
 class _Lines:
     """Every line to be written, numbered in input order."""
 
-    def __init__(self, indexes: list[Index], homes: list[tuple[Store, int]]) -> None:
+    def __init__(self, indexes: list[PackedBlock], homes: list[tuple[Store, int]]) -> None:
         import numpy as np
 
         self._lengths = np.frombuffer(b"".join(index.lengths for index in indexes), np.uint32)
