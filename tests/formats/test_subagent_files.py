@@ -36,7 +36,8 @@ def test_claude_code(tmp_path, place):
 def test_a_workflow_is_one_run_with_its_agents_under_the_call(tmp_path):
     launch = claude_reply(1, "m1", tool_use("t1", "Workflow"), session=PARENT)
     result = claude_result(2, "t1", session=PARENT, toolUseResult={"status": "async_launched", "runId": "wf_1"})
-    parent, run = write(tmp_path / f"{PARENT}.jsonl", launch, result), tmp_path / PARENT / "subagents/workflows/wf_1"
+    parent = write(tmp_path / f"{PARENT}.jsonl", launch, result, claude_reply(3, "m2", session=PARENT))
+    run = tmp_path / PARENT / "subagents/workflows/wf_1"
     write(run / "agent-a1.jsonl", *agent("a1"))
     write(run / "journal.jsonl", {"type": "started", "agentId": "a1"})
     write(tmp_path / PARENT / "workflows/wf_1.json", {"runId": "wf_1", "timestamp": iso(9), "totalTokens": 110})

@@ -203,11 +203,12 @@ def test_any_jumble_of_rows_is_summed_up_and_drawn():
 
 def test_a_log_that_is_emptied_under_a_summary_gets_a_plain_message(write_log):
     log = write_log("w.jsonl", [step("a", 0, 1), step("b", 1, 2, error="E")])
-    summary = runlane.load(log).summary()
+    trace = runlane.load(log)
+    assert len(trace.table) == 2
     log.write_text("")
 
     with pytest.raises(runlane.RunlaneError, match=r"w\.jsonl"):
-        summary.render()
+        trace.summary().render()
 
 
 @pytest.mark.parametrize("height", [8, 15, 23, 30])
