@@ -61,6 +61,22 @@ def test_ctrl_c_is_quiet_while_workers_start(command, write_log):
         assert app.process.communicate(timeout=30) == ("", "")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_no_helper_process_outlasts_heavy_work_and_more_such_work_can_follow(command, write_log):
+    psutil = pytest.importorskip("psutil")
+    if cores() == 1:
+        pytest.skip("no workers are started on one core")
+    large = write_log("large.jsonl", [json.dumps(job("otters", output="x " * 500)[0])] * 20_000)
+    app = command(large, "--no-open", "--port", 0, "--no-cache")
+
+    for ask in (app.runs, lambda: app.data("search", q="otters")["runs"]):
+        assert len(ask()) == 1
+        assert psutil.wait_procs(psutil.Process(app.process.pid).children(), timeout=60)[1] == []
+
+    app.process.send_signal(signal.SIGINT)
+    assert app.process.communicate(timeout=30) == ("", "")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a shell script")
 def test_it_opens_a_browser_whose_command_line_has_no_token(command, logs, tmp_path, monkeypatch):
     (browser := tmp_path / "browser").write_text('#!/bin/sh\necho "$1"\n')

@@ -6,6 +6,7 @@ A selection picks runs, and each is shown whole.
 
 import gc
 import threading
+import time
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 
@@ -35,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from runlane.engine.scan.pool import kill_workers
+    from runlane.engine.scan.pool import end_trackers, kill_workers
     from runlane.serve import Server
 
     trace = arguments.open_trace(args, _paths(args))
@@ -50,7 +51,9 @@ def run(args: Namespace) -> None:
             # A browser that runs in the terminal, or was named in $BROWSER, is waited for.
             threading.Thread(target=_open, args=(page,), daemon=True).start()
         gc.freeze()  # the app collects often, and need not walk its own code each time
-        server.wait()
+        while True:
+            time.sleep(2)
+            end_trackers()
 
 
 def _paths(args: Namespace) -> list[str]:

@@ -139,8 +139,9 @@ def _without_replay_data(rows: Rows) -> Iterator[tuple[int, dict[str, Any]]]:
 def _suspects(rows: Rows, needles: Repeats) -> list[int]:
     """The index of every row in which a rule could find something or that holds a needle, and of few others."""
     data = b"".join(rows.lines)
-    # A count of tokens is no secret, and most model calls have one.
-    places = list(lines_with_cues(_TOKEN_COUNT.sub(b'_counts":', data) if contains(data, b'_tokens"') else data))
+    # Most model calls have a count of tokens, and most translated rows a `call_key`. Neither names a secret.
+    plain = data.replace(b'"call_key":"', b'"call_ref":"')
+    places = list(lines_with_cues(_TOKEN_COUNT.sub(b'_counts":', plain) if contains(plain, b'_tokens"') else plain))
     if contains(data, rb"\u"):
         places += (match.start() for match in _DISGUISE.finditer(data))
     places += (match.start() for cue, line in _HIDING if contains(data, cue) for match in line.finditer(data))

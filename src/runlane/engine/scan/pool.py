@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakSet
 
 from runlane.model.errors import RunlaneError
 
@@ -25,6 +26,9 @@ _MOST_WORKERS = 16
 _TASK_BYTES = 8 << 20
 #: The pools of spawned workers that are at work now.
 _SPAWNED: set[Any] = set()
+#: Those whose semaphores may still be tracked.
+_TRACKED: "WeakSet[Any]" = WeakSet()
+_TRACKED_LOCK = threading.Lock()
 
 
 def cores() -> int:
@@ -84,7 +88,8 @@ def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     if multiprocessing.current_process().daemon:  # such a process may have no children
         yield from map(task, items)
         return
-    pool = loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),))
+    with _TRACKED_LOCK:
+        _TRACKED.add(pool := loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),)))
     _SPAWNED.add(pool)
     if threading.current_thread() is not threading.main_thread() and sys.platform != "win32":
         from multiprocessing import resource_tracker
@@ -108,6 +113,20 @@ def kill_workers() -> None:
     """End the workers of every thread. A program that is about to exit would else wait for their tasks."""
     for pool in _SPAWNED.copy():
         _kill(pool)
+
+
+def end_trackers() -> None:
+    """End the two processes, of 30 MB, that outlast spawned workers. Only for a program that is all runlane's own."""
+    with _TRACKED_LOCK:
+        if "loky" in sys.modules and not _TRACKED and os.name == "posix":
+            from multiprocessing import resource_tracker
+
+            from loky.backend import resource_tracker as loky_tracker
+
+            # Neither has a public way to stop. The next pool starts them again.
+            modules: tuple[Any, ...] = loky_tracker, resource_tracker
+            for module in modules:
+                module._resource_tracker._stop()
 
 
 def _kill(pool: Any) -> None:
