@@ -24,7 +24,8 @@ _RANGE = 0
 #: No name has a line break, a quoted value or four words. A log message or an SQL statement in its place may.
 _SENTENCE = re.compile(r"""[\n"]|[ =(]'| \S+ +\S+ +\S""")
 #: Nor has it the query of an address, or a long run of a script that puts no spaces between words.
-_UNSPACED_TEXT = re.compile(r"\?\w+=|[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]{9}")
+#: Compiling this takes a millisecond, which is put off until some text calls for it.
+_UNSPACED_TEXT = r"\?\w+=|[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]{9}"
 
 
 def pack(value: object) -> bytes | None:
@@ -42,12 +43,15 @@ def unpack(data: bytes, value_type: Any) -> Any:
 def texts_in(data: bytes) -> set[str]:
     """Every string in a packed value."""
     found: set[str] = set()
-    level = [msgspec.msgpack.decode(data)]
-    while level:
-        found.update([value for value in level if type(value) is str])
-        objects = [value for value in level if type(value) is dict]
-        level = [each for value in level if type(value) in (list, tuple, dict) for each in value]
-        level += [each for value in objects for each in value.values()]
+    values = [msgspec.msgpack.decode(data)]
+    for value in values:  # which grows by the members of each
+        kind = type(value)
+        if kind is str:
+            found.add(value)
+        elif kind is list or kind is tuple:
+            values += value
+        elif kind is dict:
+            values += (*value, *value.values())
     return found
 
 
@@ -60,7 +64,7 @@ def has_secret(texts: Collection[str]) -> bool:
 def has_sentence(texts: Collection[str]) -> bool:
     spaced = (text for text in texts if " " in text or "\n" in text or '"' in text)
     unspaced = (text for text in texts if "?" in text or not text.isascii())
-    return any(map(_SENTENCE.search, spaced)) or any(map(_UNSPACED_TEXT.search, unspaced))
+    return any(map(_SENTENCE.search, spaced)) or any(re.search(_UNSPACED_TEXT, text) for text in unspaced)
 
 
 @cache
