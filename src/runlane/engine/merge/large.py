@@ -62,11 +62,11 @@ def merged_large(query: Query, render: Render) -> Iterator[bytes]:
     starts = starting_times(inputs, [(log, index.edges) for log, index in zip(logs, indexes)])
     spooled = spool.finish()
     lines = _Lines(indexes, [(spooled if store is None else store, offset) for store, offset in homes])
-    # Reading and numpy's copying let go of the GIL, so threads serve, and no chunk has to cross between processes.
-    keep_freed_memory()
     # A chunk takes a read from each log, so with many logs it is larger, and one thread does those small reads best.
     chunk_bytes = _CHUNK_BYTES * min(1 + len(inputs.logs) // _LOGS_PER_CHUNK, 4)
     threads = min(cores(), _MOST_THREADS) if chunk_bytes == _CHUNK_BYTES else 1
+    keep_freed_memory(chunk_bytes)
+    # Reading and numpy's copying let go of the GIL, so threads serve, and no chunk has to cross between processes.
     with ThreadPoolExecutor(threads) as pool:
         chunks = lines.chunks(_order(indexes, starts), chunk_bytes)
         yield from run_tasks(lines.joined, chunks, True, pool, 2 * threads)

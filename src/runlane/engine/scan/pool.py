@@ -165,12 +165,13 @@ def _await_end(parent: int) -> None:
             time.sleep(0.2)
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(piece_bytes: int = 4 << 20) -> None:
     """Have glibc keep a freed block's memory for the next block, which saves a tenth of a large merge.
 
-    glibc hands freed memory back to the system, but keeps as much as the largest allocation that it has seen freed.
+    `piece_bytes` is about how much is worked on at a time. glibc hands freed memory back to the system, but keeps as
+    much as the largest allocation under 32 MiB that it has seen freed.
     """
-    bytes(16 << 20)
+    bytes(min(4 * piece_bytes, 31 << 20))
 
 
 def batches(items: Sequence[T], sizes: Sequence[int]) -> list[list[T]]:
