@@ -92,18 +92,22 @@ def test_secrets_in_the_command_line_are_neither_written_nor_printed(provider):
 
 
 def test_an_uncaught_exception_and_peak_memory_are_recorded_but_not_a_tools_crash(launch):
-    source = """
+    import resource
+
+    # A process inherits its parent's peak, and no lower one can be told from that.
+    megabytes = 200 + resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (10**6 if sys.platform == "darwin" else 976)
+    source = f"""
         import subprocess, sys
         subprocess.run([sys.executable, "-c", "1 / 0"])
-        held = b"x" * 200_000_000
-        {}["order"]
+        held = b"x" * {megabytes}_000_000
+        dict()["order"]
     """
     done = launch("run -o a", source)
 
     run = summary("a").run
     assert (done.returncode, run.cause.error, len(run.findings)) == (1, "KeyError: 'order'", 1)
     assert run.cause.event["raised_at"].endswith("agent.py:5 in <module>")
-    assert 200 < rows("a", "span")[0]["peak_memory_mb"] < 300
+    assert megabytes < rows("a", "span")[0]["peak_memory_mb"] < megabytes + 100
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -48,8 +48,11 @@ def epoch(time_ns: int, decimals: int) -> str:
 
 
 def moment(time_ns: int, zone: tzinfo | None = None) -> str:
-    found = to_datetime(time_ns, zone)
-    return f"{found:%Y-%m-%d %H:%M:%S}.{found.microsecond // 1000:03} {found:%Z}" if found else epoch(time_ns, 3)
+    if (found := to_datetime(time_ns, zone)) is None:
+        return epoch(time_ns, 3)
+    name = f"{found:%Z}"
+    short = f"{found:UTC%z}" if " " in name else name  # Windows spells a zone's name out
+    return f"{found:%Y-%m-%d %H:%M:%S}.{found.microsecond // 1000:03} {short}"
 
 
 def event_money(event: Event) -> list[str]:
