@@ -37,6 +37,8 @@ ROW_BY_ROW = {
     "merge --text": ("merge --text", "t.write_text(out)"),
     "filter --grep": ("filter --grep policy", "t.filter(grep='policy').write_jsonl(out, merge=False)"),
     "check": ("check", "str(t.check())"),
+    "list": ("list", "str(t.runs())"),
+    "trends": ("trends", "str(t.trends())"),
     "export csv": ("export --to csv", "t.export('csv', out)"),
     "export parquet": ("export --to parquet", "t.export('parquet', out)"),
     "tree": ("tree", "str(t.tree())"),

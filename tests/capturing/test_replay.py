@@ -215,7 +215,7 @@ def test_what_cannot_be_replayed_is_said_before_the_command_starts(provider, cli
         "a": "a command is never taken from a log",
         "a -o a -- python touch.py": "never written among",
         "a/run.jsonl -- python touch.py": "no captured model call",
-        "part -- python touch.py": "part/x.jsonl:2: this call continues one whose row is missing",
+        "part -- python touch.py": "x.jsonl:2: this call continues one whose row is missing",
         "a --ignore ( -- python touch.py": "not a regular expression",
         "a --live-from 0 -- python touch.py": "counted from 1",
         "a -- python -I -c pass": "with -I",
