@@ -8,9 +8,10 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import pytest
+from core.growing_folder import Folder
 from formats.test_hermes import SCHEMA
 from report.pages import everything_in, named_packs
 from serve.apps import START_NS, job, request, span
@@ -18,7 +19,7 @@ from serve.apps import START_NS, job, request, span
 import runlane
 from runlane.engine.follow.changes import Changes
 from runlane.serve.library import Library
-from runlane.serve.served_logs import ServedLogs
+from runlane.serve.served_logs import NotFound, ServedLogs
 from runlane.sources.find import find
 
 KEY = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -337,6 +338,33 @@ def test_after_a_regrouping_a_run_is_as_a_new_server_would_show_it(library, logs
         library.pack("runs", {})
         assert library.id in library.regrouped_runs()
         assert outline(library, library.id) == before
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_however_a_folder_changes_a_run_settles_on_what_a_new_server_would_show(tmp_path, seed):
+    def start():
+        return Library(ServedLogs(runlane.load(logs, quiet=True), [str(logs)], lambda _: None), content=True)
+
+    def shown(library, id):
+        with suppress(NotFound):
+            return outline(library, id), library.pack(f"run/{id}/steps/0", {})
+
+    folder = Folder(logs := tmp_path / "logs", seed)
+    library = start()
+    held = folder.rng.sample([run["id"] for run in library.pack("runs", {})["runs"]], 4)
+    seen = {id: shown(library, id) for id in held}
+    library.regrouped_runs()
+
+    for how in folder.rng.choices(["append"] * 4 + ["tear", "rewrite", "rename", "swap", "delete", "copy"], k=8):
+        folder.change(how)
+        listed = library.pack("runs", {})
+        for tell in (lambda: library.changed_runs() or (), library.regrouped_runs):  # a page asks only when it is told
+            told = tell()
+            seen |= {id: shown(library, id) for id in held if told is None or id in told}
+
+        fresh = start()
+        assert listed == fresh.pack("runs", {}), how
+        assert seen == {id: shown(fresh, id) for id in held}, how
 
 
 def test_a_new_verdict_is_taken_from_all_the_files_at_once(library, logs):

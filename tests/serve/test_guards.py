@@ -23,6 +23,8 @@ def test_no_read_is_answered_without_the_token(serve, logs):
         for query in ({}, {"token": ""}, {"token": app.token[:-1]}, {"token": "é" * 32}):
             answer = app.http.get(path, params=query)
             assert (answer.status_code, "printed" in answer.text) == (403, True)
+        methods = ("HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE")
+        assert {app.http.request(method, path).status_code for method in methods} == {403}
     assert app.get("/").status_code == 200
 
 

@@ -199,6 +199,15 @@ def test_of_a_key_that_json_text_has_twice_no_value_is_stored_unseen(app, folder
     assert ("password" in stored(folder), "hunter2" in stored(folder)) == (True, False)
 
 
+def test_a_secret_behind_markdown_escapes_or_across_a_streams_chunks_is_not_stored(app, folder):
+    chunks = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in (KEY[:20], KEY[20:])]
+
+    app.export(span(1, 1, attributes={"said": KEY.replace("_", "\\_")}))
+    app.export(span(2, 1, attributes={"output.value": json.dumps(chunks).replace("R8", "R9")}))
+
+    assert (KEY[4:20] in stored(folder), KEY[20:-2] in stored(folder)) == (False, False)
+
+
 def test_a_traces_own_secrets_are_masked_in_its_later_batches_however_weak_or_old(app, folder):
     app.export(span(1, 2, 1, attributes={"password": "swordfish", "api_key": "kx7Rt2Vb9Qs4"}))
     app.export(*(span(2, id, attributes={"api_key": f"p0Lk8Mn3Bv6C{id}"}) for id in range(1, 100)))

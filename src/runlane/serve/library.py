@@ -95,7 +95,7 @@ class Library:
         with suppress(NoLogs):
             entries = self._logs.ask_kept(self._entries)
         secret_count = len(self._secrets.found())
-        now = {each.id: (each.files, each.lanes, each.verdict, each.doubts, each.totals.events) for each in entries}
+        now = {each.id: (each.files, each.lanes, each.verdict, each.doubts, each.totals) for each in entries}
         before, self._grouping = self._grouping, {**now}
         has_new_secret, self._secret_count = secret_count > self._secret_count, secret_count
         if before is None or has_new_secret:

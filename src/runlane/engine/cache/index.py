@@ -86,6 +86,8 @@ class Index:
             self.remember(("digests", log.source.path), digests, log.content.state)
 
     def note_prices(self, listed: _Prices) -> None:
+        """Keep what a worker looked up, which also spares this process the price list's 25 MB."""
+        LOOKED_UP.update(listed)
         if new := [key for key in listed.keys() - self._prices.keys() if _are_names([key[0], *filter(None, key[1])])]:
             self._prices |= {key: listed[key] for key in new}
             self.remember("prices", self._prices)

@@ -8,6 +8,7 @@ from runlane.formats.otlp import plain_attributes
 from runlane.model import jsontext
 from runlane.model.loose import parsed
 from runlane.secrets.cues import has_cue
+from runlane.secrets.hidden import brought_out
 from runlane.secrets.masker import Masker
 from runlane.secrets.repeats import Repeats
 from runlane.serve.otlp.request import ResourceSpans
@@ -47,7 +48,7 @@ class SpanMasker:
         # The rules go by names and shapes, which OTLP's wrappers, and JSON within a string, would hide.
         opened = {key: parsed(value) if _may_hide(value) else value for key, value in sent.items()}
         texts = {key: part[key] for key in ("name", "version", "message") if key in part}
-        masked = self._masker.examine([texts, opened])
+        masked = self._masker.examine(brought_out([texts, opened], self._masker.mask_text))
         safe_texts, safe = masked.value
         part |= safe_texts
         if sent:  # written anew in any case, so that nothing is stored that was not looked at
