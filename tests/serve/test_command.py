@@ -17,6 +17,14 @@ from serve.apps import job, span
 from runlane.engine.scan.pool import cores
 
 
+@pytest.fixture
+def large(write_log):
+    """A log that is read by workers."""
+    if cores() == 1:
+        pytest.skip("no workers are started on one core")
+    return write_log("large.jsonl", [json.dumps(job("otters", output="x " * 500)[0])] * 20_000)
+
+
 def test_it_prints_one_address_and_listens_on_loopback_alone(command, logs):
     psutil = pytest.importorskip("psutil")
 
@@ -44,11 +52,8 @@ def test_ctrl_c_ends_it_quietly_although_a_page_listens(command, logs, ending):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_ctrl_c_is_quiet_while_workers_start(command, write_log):
+def test_ctrl_c_is_quiet_while_workers_start(command, large):
     psutil = pytest.importorskip("psutil")
-    if cores() == 1:
-        pytest.skip("no workers are started on one core")
-    large = write_log("large.jsonl", [json.dumps(job("otters", output="x " * 500)[0])] * 20_000)
     app = command(large, "--no-open", "--port", 0, "--no-cache", start_new_session=True)
     server = psutil.Process(app.process.pid)
 
@@ -62,11 +67,8 @@ def test_ctrl_c_is_quiet_while_workers_start(command, write_log):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-def test_no_helper_process_outlasts_heavy_work_and_more_such_work_can_follow(command, write_log):
+def test_no_helper_process_outlasts_heavy_work_and_more_such_work_can_follow(command, large):
     psutil = pytest.importorskip("psutil")
-    if cores() == 1:
-        pytest.skip("no workers are started on one core")
-    large = write_log("large.jsonl", [json.dumps(job("otters", output="x " * 500)[0])] * 20_000)
     app = command(large, "--no-open", "--port", 0, "--no-cache")
 
     for ask in (app.runs, lambda: app.data("search", q="otters")["runs"]):

@@ -1,6 +1,7 @@
 """`POST /v1/traces`, as the OTLP/HTTP specification has it."""
 
 import re
+import threading
 from collections.abc import Callable
 
 from anyio import CapacityLimiter, to_thread
@@ -35,9 +36,11 @@ class Receiver:
         self._logs, self._masker, self._notify = SpanLogs(folder), SpanMasker(), notify
         #: One request at a time, on a thread that no page's request can take.
         self._turns = CapacityLimiter(1)
+        self._storing = threading.Lock()
 
     def close(self) -> None:
-        self._logs.close()
+        with self._storing:
+            self._logs.close()
 
     async def answer(self, request: Request) -> Response:
         signal, headers = request.url.path.removeprefix("/v1/"), request.headers
@@ -79,7 +82,8 @@ class Receiver:
             rejected += len(sent) - len(scope["spans"])
         try:
             self._masker.mask(batches)
-            self._logs.add(batches)
+            with self._storing:
+                self._logs.add(batches)
         except RecursionError as error:
             raise Refusal(400, "an attribute nests too deeply") from error
         except RunlaneError as error:
