@@ -32,6 +32,10 @@ def own_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     for name in ("COLUMNS", "NO_COLOR", "TRACEPARENT"):
         monkeypatch.delenv(name, raising=False)
+    if sys.platform == "win32":
+        # Workers take seconds to start there, and one test may scan thousands of times. A command that a test starts
+        # still has them.
+        monkeypatch.setattr("runlane.engine.scan.pool.cores", lambda: 1)
 
 
 @pytest.fixture(scope="session")

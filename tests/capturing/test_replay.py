@@ -456,7 +456,7 @@ def test_a_replay_that_leaves_out_a_recorded_request_fails(launch, flags, source
     done = launch(f"replay a -o b {flags}", f"import chat\n{source}")
 
     assert (done.returncode, summary("b").verdict) == (status, "failed" if status else "ok")
-    assert ("the first that it left out: a/" in done.stderr) == (status == 1)
+    assert (f"the first that it left out: a{os.sep}" in done.stderr) == (status == 1)
 
 
 @pytest.mark.parametrize("end", [lambda: None, sys.exit])
