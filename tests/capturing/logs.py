@@ -23,3 +23,8 @@ def summary(folder):
 
 def totals(folder):
     return runlane.load(folder).stats().data()["total"]
+
+
+def runs(trace):
+    """The verdict and the number of calls of each run."""
+    return [(run["verdict"], run["calls"]) for run in trace.runs().data()["runs"]]

@@ -17,6 +17,7 @@ _SPEND_KEYS = {key.partition(".")[0] for key in (*aliases.TOKENS, *aliases.RECOR
 _NO_SPEND: dict[str, object] = {"kind": "span", **dict.fromkeys(sorted(_SPEND_KEYS))}
 _ONLY_COST = {key: value for key, value in _NO_SPEND.items() if key not in aliases.RECORDED_COST}
 _RECORDED_TOO = ("hermes", "otlp", "otel-console")
+_SPANS = ("otlp", "otel-console", "jaeger", "phoenix")
 
 
 def drop_repeats(inputs: Inputs, calls: Mapping[str, Calls]) -> list[Log]:
@@ -69,6 +70,17 @@ def _drop_overlap(inputs: Inputs) -> None:
 
         for log, repeats in repeated_responses(inputs.only(together)).items():
             edit(inputs, log, {place: _ONLY_COST if pays else _NO_SPEND for place, pays in repeats.items()})
+    for group in groups:
+        _join_captured_traces(inputs, group)
+
+
+def _join_captured_traces(inputs: Inputs, logs: list[Log]) -> None:
+    traced = [log for log in logs if log.content.format in _SPANS]
+    if traced and any(aliases.WIRE in log.content.keys for log in logs):
+        from runlane.engine.open.captured_traces import joining_edits
+
+        for log, edits in joining_edits(inputs.only([*(log for log in logs if log.is_recorded), *traced])).items():
+            edit(inputs, log, edits)
 
 
 def _retold(inputs: Inputs, abridged: set[Log]) -> dict[Log, Edits]:
