@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from capturing import chat
-from capturing.logs import on_disk, summary, totals
+from capturing.logs import on_disk, runs, summary, totals
 from capturing.provider import USD, completion
 
 import runlane
@@ -221,3 +221,14 @@ def test_a_call_that_an_exported_span_tells_of_too_counts_once(provider):
             chat.ask("Hi")
 
     assert spent("runs") == spent("runs/night") == spent("runs/spans.json") == (200, USD)
+
+
+def test_a_capture_is_one_run_beside_the_log_that_it_copied_in(provider):
+    with runlane.StepLogger("own/agent.jsonl") as log, log.step("earlier", kind="tool_call"):
+        pass
+    provider.next += [completion(calls=[("look", {})])]
+    with runlane.capture("a"), runlane.StepLogger("own/agent.jsonl") as log:
+        chat.agent("Go", {"look": lambda: log.begin("look", kind="tool_call").end() or "seen"})
+
+    assert runs(runlane.load("a")) == [("ok", 3)]
+    assert runs(runlane.load(["a", "own"])) == runs(runlane.load(["own", "a"])) == [("ok", 3), ("ok", 1)]

@@ -1,5 +1,6 @@
 """Which rows of some logs are copies of rows in the others."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,6 +11,7 @@ from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.overlap import may_be_result
 from runlane.engine.scan.blocks import Log
 from runlane.model import jsontext
+from runlane.model.aliases import WIRE
 from runlane.model.event import Rows
 from runlane.model.rules import INTERRUPTED, RUNNING
 from runlane.sources.output import is_stamped
@@ -42,10 +44,14 @@ def copied_rows(inputs: Inputs, suspects: set[Log], backed_up: dict[Log, Log]) -
         wanted = {digest for log in results for row in rows[log] for digest in (row.digest, row.span)} - {None}
         rows |= _read(inputs.only([log for log in inputs.logs if log not in suspects]), wanted)
 
+    # A capture copies in the program's own logs, and only beside its calls are they one run with those.
+    captures = {os.path.dirname(log.name) for log in inputs.logs if WIRE in log.content.keys}
+
     def copy_last(log: Log) -> tuple[object, ...]:
         if _is_merged(log):
             return 2, len({row.lane for row in rows[log]}), log.size
-        return log in backed_up, not log.open_rows, -log.size, log.source.stamp or (0, 0)
+        is_apart = os.path.dirname(log.name) not in captures
+        return log in backed_up, not log.open_rows, is_apart, -log.size, log.source.stamp or (0, 0)
 
     rows = {log: rows[log] for log in sorted(rows, key=copy_last)}
     found = defaultdict(set)
