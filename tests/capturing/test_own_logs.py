@@ -232,3 +232,46 @@ def test_a_capture_is_one_run_beside_the_log_that_it_copied_in(provider):
 
     assert runs(runlane.load("a")) == [("ok", 3)]
     assert runs(runlane.load(["a", "own"])) == runs(runlane.load(["own", "a"])) == [("ok", 3), ("ok", 1)]
+
+
+def only_asks(log, step):
+    chat.ask("Hi")
+
+
+def keeps_the_reply(log, step):
+    step.output = chat.post("Hi").json()
+
+
+def asks_in_an_inner_step(log, step):
+    with log.step("inner"):
+        chat.ask("Hi")
+
+
+def asks_in_another_loggers_step(log, step):
+    with runlane.StepLogger("other.jsonl") as other, other.step("inner"):
+        chat.ask("Hi")
+
+
+def states_the_cost(log, step):
+    chat.ask("Hi")
+    step.cost_usd = USD
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        *(only_asks, keeps_the_reply, asks_in_an_inner_step, asks_in_another_loggers_step, states_the_cost),
+        lambda log, step: noted_afterwards(log),
+        lambda log, step: in_a_callbacks_step(log),
+        lambda log, step: booked_afterwards(log),
+    ],
+)
+def test_a_guard_counts_once_each_call_that_is_captured_in_its_steps(provider, ask):
+    with runlane.capture("a"), runlane.StepLogger("a/own.jsonl") as log:
+        guard = runlane.Guard(log, max_usd=2.5 * USD)
+        with pytest.raises(runlane.Denied):
+            for _ in range(5):
+                with guard.call("ask") as step:
+                    ask(log, step)
+
+    assert (len(provider.requests), float(guard.spent_usd)) == (3, 0.081)

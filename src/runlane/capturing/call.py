@@ -93,6 +93,13 @@ class CapturedCall:
         row.pop("cost_usd", None)  # the program does not know that a replayed call is free
         for calls in {*around, *(recorder.loaded_model_calls() for recorder in self._log.own_recorders())}:
             calls.note_on_the_wire(Spend(row), around.get(calls))
+        ledgers = set()
+        while isinstance(own, StepState):
+            if own.log.ledger and not own.recorder.loaded_model_calls().has_response(row.get("response_id")):
+                ledgers.add(own.log.ledger)
+            own = own.parent
+        for ledger in ledgers:
+            ledger.note_captured(row | {"name": self.step.name, "run_id": self._log.recorder.every_row["run_id"]})
 
     @property
     def is_ok(self) -> bool:

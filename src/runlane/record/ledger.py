@@ -1,5 +1,6 @@
 """What a logger's steps have cost, added up exactly and by the same rules as every reader."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
@@ -13,6 +14,7 @@ from runlane.model.prices import Prices
 from runlane.record.open_steps import Row
 from runlane.record.own_log import read_own_log
 from runlane.record.recorder import Recorder
+from runlane.record.spend import stated_usage
 from runlane.record.values import plain
 
 if TYPE_CHECKING:
@@ -59,6 +61,9 @@ class Ledger:
         # By span id, since a later row may state what these calls cost.
         self._estimates: dict[str | None, float] = {}
         self._unpriced: dict[str | None, tuple[str, str]] = {}
+        #: The captured calls that are yet to be charged, and by response id, those that no row of the log has stated.
+        self._captured: deque[Row] = deque()
+        self._unstated: dict[str, list[str]] = {}
         self.earlier_calls = 0
         own_id = recorder.every_row["run_id"]
         earlier = _earlier_rows(recorder, resumed) if resumed or recorder.has_written else iter(())
@@ -74,11 +79,17 @@ class Ledger:
     @property
     def unpriced(self) -> tuple[str, str] | None:
         """Why the spend is not known and what to do, once a model has answered at a cost that nothing tells."""
+        self._charge_captured()
         return next(iter(self._unpriced.values()), None)
 
     def spent(self) -> Decimal:
         """Including what the open steps have cost or reserved so far."""
+        self._charge_captured()
         return _EXACT.add(self._ended, self._open_total)
+
+    def note_captured(self, call: Row) -> None:
+        """Take in a model call that was captured inside one of the logger's steps. This alone needs no lock."""
+        self._captured.append(call)
 
     def reprice(self, step: "StepState") -> None:
         """Call this when `step` has begun, has ended or was given a cost, so that no call has to price every step."""
@@ -90,8 +101,21 @@ class Ledger:
             self._open_total = Decimal(0)  # sheds the decimal places of amounts that are gone
 
     def _add(self, row: Row) -> None:
+        self._charge_captured()
         if not row.keys().isdisjoint(_PRICED_BY):
             self._charge([row])
+            self._refund(row.get(aliases.STANDS_FOR) or self._same_response(row))
+
+    def _charge_captured(self) -> None:
+        while self._captured:
+            self._charge([call := self._captured.popleft()])
+            if response_id := call.get("response_id"):
+                self._unstated.setdefault(response_id, []).append(call["span_id"])
+
+    def _same_response(self, row: Row) -> list[str]:
+        """The id of the captured call, if any, whose reply this row holds and is charged for."""
+        calls = self._unstated.get(str(row.get("response_id")))
+        return [calls.pop()] if calls and stated_usage(row) else []
 
     def _charge(self, rows: list[Row]) -> None:
         read = Columns(ObjectFields(rows), len(rows), Reading(prices=self.prices), "")
@@ -104,6 +128,10 @@ class Ledger:
                 self._unpriced[span_id] = f"{model} has no price", _HOW_TO_PRICE
             elif read.status[index] == rules.OK or read.output[index]:  # one with no answer may be tried again
                 self._unpriced[span_id] = f"a call to {model} states no tokens", _HOW_TO_METER
-        for span_id in (*read.paid_for, *read.counted_for):
+        self._refund((*read.paid_for, *read.counted_for))
+
+    def _refund(self, span_ids: Iterable[str]) -> None:
+        """Take back the estimates for calls that another row is charged for."""
+        for span_id in span_ids:
             self._unpriced.pop(span_id, None)
             self._ended = _EXACT.subtract(self._ended, total([self._estimates.pop(span_id, None)]))

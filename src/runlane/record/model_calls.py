@@ -52,6 +52,9 @@ class ModelCalls:
     def waits_for(self, span_id: str) -> bool:
         return span_id in self._inside or span_id in self._captured or span_id in self._usage_inside
 
+    def has_response(self, response_id: str | None) -> bool:
+        return response_id in self._by_id
+
     def note_tool(self, name: str) -> None:
         """Take in that a model has asked for the tool `name`."""
         with self._lock:
