@@ -223,6 +223,7 @@ def test_a_call_that_an_exported_span_tells_of_too_counts_once(provider):
     assert spent("runs") == spent("runs/night") == spent("runs/spans.json") == (200, USD)
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
 def test_a_capture_is_one_run_beside_the_log_that_it_copied_in(provider):
     with runlane.StepLogger("own/agent.jsonl") as log, log.step("earlier", kind="tool_call"):
         pass
@@ -275,3 +276,32 @@ def test_a_guard_counts_once_each_call_that_is_captured_in_its_steps(provider, a
                     ask(log, step)
 
     assert (len(provider.requests), float(guard.spent_usd)) == (3, 0.081)
+
+
+SPAN_PROCESSOR = """
+from opentelemetry.sdk.trace import TracerProvider
+from runlane.integrations.otel import RunlaneSpanProcessor
+spans = TracerProvider()
+spans.add_span_processor(RunlaneSpanProcessor("a/spans.jsonl"))
+step = spans.get_tracer("app").start_as_current_span
+"""
+
+
+@pytest.mark.parametrize("own", [SPAN_PROCESSOR, "step = runlane.StepLogger('a/own.jsonl').step"], ids=["spans", "log"])
+@pytest.mark.parametrize(("indent", "name"), [("    ", "convert"), ("", "process_failed")])
+def test_a_crash_that_two_logs_of_a_process_tell_of_is_one_finding(launch, own, indent, name):
+    pytest.importorskip("opentelemetry.sdk.trace")
+    launch("run -o a", f"import chat, runlane\n{own}\nchat.ask('Hi')\nwith step('convert'):\n    pass\n{indent}1 / 0")
+
+    assert [(each.name, each.kind) for each in summary("a").findings] == [(name, "failed")]
+
+
+def test_two_processes_that_crash_alike_are_two_findings(launch):
+    source = """
+        import subprocess, sys
+        for _ in "ab":
+            subprocess.run([sys.executable, "-c", "import chat; chat.ask('Hi'); 1 / 0"])
+    """
+    launch("run -o a", source)
+
+    assert [each.name for each in summary("a").findings] == ["process_failed"] * 2

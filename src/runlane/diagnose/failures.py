@@ -22,6 +22,7 @@ class Failures:
         `made_again` are those that captured the command of such a session, where a later command resumed the job.
         """
         self._table, self._superseded, self._made_again = table, superseded, made_again
+        self._run_of = run_of
         #: The rows that ended a process, with the mark that says so. Nothing that it did next makes up for one.
         self._endings = {
             table.causes[each.mark.writer]: each.mark
@@ -41,10 +42,12 @@ class Failures:
         endings = {_top(row, passed_to, tops): mark for row, mark in self._endings.items()}
         # A process that was stopped in a step also writes a row about itself, which is no second finding.
         told = {table.session_of[row].ending for row in self._endings if shapes[row].status == CANCELLED}
+        failed = []
         for row in self._broken:
             if row not in receivers and not (row in told and shapes[row].status == INTERRUPTED):
                 top = _top(row, passed_to, tops) if row in passed_to else row
-                yield self._finding(row, top, retries, endings.get(top))
+                failed.append(self._finding(row, top, retries, endings.get(top)))
+        yield from self._each_crash_once(failed, passed_to)
 
         stopped = list(map(self._stopped_at, self._endings.keys() - self._broken))
         yield from stopped
@@ -52,6 +55,24 @@ class Failures:
         cancelled -= {*map(table.parent, cancelled), *(each.row for each in stopped)}
         yield from (Finding(table, row, CANCELLED) for row in cancelled)
         yield from (Finding(table, row, DENIED) for row in table.troubled if shapes[row].status == DENIED)
+
+    def _each_crash_once(self, found: list[Finding], passed_to: Mapping[int, int]) -> list[Finding]:
+        """Every logger of a process tells of the exception that ends it. A row that names no step adds nothing."""
+        ids = {row: mark.crash for row, mark in self._endings.items() if mark.crash}
+        if len(ids) == len(set(ids.values())):
+            return found
+        in_process = {row: to for row, to in passed_to.items() if row not in ids}
+        tops: dict[int, int] = {}
+        crashes: dict[object, list[Finding]] = {}
+        for each in found:
+            if crash := ids.get(_top(each.row, in_process, tops)):
+                run = self._run_of[self._table.session_of[each.row]]
+                crashes.setdefault((crash, run, each.kind), []).append(each)
+        repeats = set()
+        for alike in crashes.values():
+            bare = [each.row for each in alike if each.shape.is_ending]
+            repeats.update(bare if len(bare) < len(alike) else bare[1:])
+        return [each for each in found if each.row not in repeats]
 
     def _finding(self, row: int, top: int, retries: Mapping[int, int], ending: Mark | None) -> Finding:
         """A failure shares the fate of `top`, the row that it was last passed up to."""

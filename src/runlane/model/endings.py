@@ -31,6 +31,8 @@ class Mark(msgspec.Struct, frozen=True, omit_defaults=True):
     exception: str | None = None
     #: With `failed` or `stopped`, the span id of the row that shows why: a step, or a row about the process.
     cause: str | None = None
+    #: With `failed`, an id that the writers of one process share if the same exception ended them.
+    crash: str | None = None
     lost_rows: int = 0
     #: When the writer began, in epoch seconds. That can be long before its first row.
     since: float | None = None

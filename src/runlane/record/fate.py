@@ -1,5 +1,6 @@
 """Works out how a writer ends, and which row shows why, from what befalls its steps and its process."""
 
+import os
 import sys
 from functools import partial
 from traceback import walk_tb
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _MOST_REMEMBERED = 256
 _LONGEST_EXCEPTION = 300  # the row that a mark names has all of it
+_SALT = os.urandom(8)  # processes in containers have the same number
 
 
 class End(NamedTuple):
@@ -25,6 +27,7 @@ class End(NamedTuple):
     cause: str | None = None
     exception: str | None = None
     exit_status: int | None = None
+    crash: str | None = None
 
 
 class _Shown(NamedTuple):
@@ -126,7 +129,8 @@ class Fate:
     def _fails(self, error: BaseException, causes: list[BaseException], span_id: str) -> Row | None:
         shown = next(filter(None, map(self._row_showing, causes)), None)
         told = self._describe_failures(error, exceptions.failures(error, self.control_flow) or causes)
-        self.end = self.end or End("failed", shown.span_id if shown else span_id, told["error"][:_LONGEST_EXCEPTION])
+        cause, text = shown.span_id if shown else span_id, told["error"][:_LONGEST_EXCEPTION]
+        self.end = self.end or End("failed", cause, text, crash=_crash_id(error))
         if shown:
             return None
         self._remember(causes[0], span_id, 0)  # `with StepLogger` and the exit both meet it
@@ -146,6 +150,11 @@ class Fate:
     def _row_showing(self, error: BaseException) -> _Shown | None:
         shown = self._shown.get(id(error))
         return shown if shown and shown.text == _text(error) and shown.place in (None, *_places(error)) else None
+
+
+def _crash_id(error: BaseException) -> str:
+    """The same each time that this process asks about `error`, and unlike any other process's."""
+    return f"{hash((_SALT, os.getpid(), id(error), _text(error))) % (1 << 64):016x}"
 
 
 def _text(error: BaseException) -> str:

@@ -59,7 +59,7 @@ def joining_edits(inputs: Inputs) -> dict[Log, Edits]:
 
     edits: dict[Log, Edits] = defaultdict(dict)
     for captured in captures.values():
-        around = set()
+        around: set[_Step] = set()
         for call in (step for _, step in captured if step.role == _MODEL_CALL):
             # A replay repeats the response ids of its recording.
             around.update(span for span in by_response[call.response or -1] if _overlap(span, call))
