@@ -616,3 +616,17 @@ def test_a_weak_key_is_still_a_secret(provider, key):
         chat.client().post(provider.url, json=body, headers={"authorization": f"Bearer {key}"})
 
     assert key not in on_disk("a")
+
+
+def test_after_a_replay_that_stopped_or_failed_it_is_never_that_one_which_is_offered(launch):
+    def offered(folder):
+        return [each for each in summary(folder).next_commands if each.startswith("runlane replay")]
+
+    launch("run -o a", "import chat; chat.ask('One'); chat.ask('Two')")
+    launch("replay a -o stopped", "import chat; chat.ask('One'); chat.ask('Other')")
+    launch("replay a -o fewer", "import chat; chat.ask('One')")
+    launch("replay a -o live --live", "import chat; chat.ask('One'); chat.ask('Other'); 1 / 0")
+
+    assert offered("stopped") == ["runlane replay a --live -- YOUR_COMMAND"]
+    assert offered("fewer") == []
+    assert offered("live") == ["runlane replay live -- YOUR_COMMAND"]

@@ -7,7 +7,7 @@ from operator import countOf
 from runlane.diagnose.briefs import Overview, RunBrief
 from runlane.diagnose.diagnosis import Run
 from runlane.engine.open.inputs import Inputs
-from runlane.model.aliases import WIRE
+from runlane.model.aliases import REPLAY_OF, WIRE
 from runlane.model.rules import INTERRUPTED, OK
 from runlane.model.shell import command_line
 from runlane.run.compact import AFTER_ID
@@ -52,9 +52,8 @@ def next_commands(overview: Overview, inputs: Inputs, paths: Sequence[str]) -> I
     talking = {run.table.session_of[row] for row in run.table.conversations.exchanges}
     if any(session in talking or session.has_kind("message") for session in run.sessions):
         yield command("chat", newest, *only_newest)
-    if not run.running and (folder := _captured_folder(run)):
-        live = ["--live"] if run.verdict == INTERRUPTED else []
-        yield command_line(["runlane", "replay", folder, *live, "--", ANY_COMMAND])
+    if not run.running and (words := _what_to_replay(run)):
+        yield command_line(["runlane", "replay", *words, "--", ANY_COMMAND])
     if (bad := next((each for each in others if each.verdict != OK), None)) is not None:
         yield command("", bad, *_only(bad))
 
@@ -64,6 +63,26 @@ def _rows_with(table: RunTable, id: str) -> int:
     if table.excerpt is None:
         return countOf(table.text.ids(), id)
     return sum(part.ids.split(AFTER_ID).count(id) for part in table.excerpt.catalogue.parts if id in part.ids)
+
+
+def _what_to_replay(run: Run) -> list[str]:
+    """The logs and flags for `replay`. A replay that stopped or failed may hold only part of its recording."""
+    table = run.table
+    roots = [row for session in run.sessions for row in session.rows[:1] if table.shapes[row].is_whole_run]
+    for root in table.text.events(roots) if run.verdict != OK else ():
+        if isinstance(originals := root.get(REPLAY_OF), list) and not _sent_a_request(run):
+            has_stopped = run.verdict == INTERRUPTED or any(each.has_kind("replay_denied") for each in run.sessions)
+            are_here = originals and all(isinstance(path, str) and os.path.exists(path) for path in originals)
+            return [*map(_plain, originals), "--live"] if has_stopped and are_here else []
+    folder = _captured_folder(run)
+    return [folder, *["--live"] * (run.verdict == INTERRUPTED)] if folder else []
+
+
+def _sent_a_request(run: Run) -> bool:
+    table = run.table
+    calls = (row for session in run.sessions for row in session.rows if table.shapes[row].is_model_call)
+    fields = (zip(block.field(WIRE), block.field("replayed"), block.status) for _, block in table.text.blocks(calls))
+    return any(wire and not is_replayed and status == OK for rows in fields for wire, is_replayed, status in rows)
 
 
 def _captured_folder(run: Run) -> str | None:

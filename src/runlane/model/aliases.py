@@ -82,3 +82,7 @@ KNOWN = frozenset(key.partition(".")[0] for key in (*_CONCEPTS, *ARGS, *TOKENS, 
 def are_tags(key: str, value: object) -> bool:
     """Whether a field holds the tags of a whole run, which say nothing about the step that bears them."""
     return key == "tags" and type(value) is dict
+
+
+#: On the step around a replay, the logs that it replays.
+REPLAY_OF = "replay_of"

@@ -17,6 +17,7 @@ from runlane.diagnose.measures import MEASURES, Measure
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.notices import listed, nearest
 from runlane.model import rules
+from runlane.model.aliases import REPLAY_OF
 from runlane.model.calls import arguments, given_fields
 from runlane.model.errors import RunlaneError
 from runlane.model.event import Event
@@ -27,8 +28,6 @@ from runlane.run.table import RunTable
 
 Label = str | int | float | bool
 Labels = dict[str, Label]
-
-REPLAY_OF = "replay_of"
 
 _LONGEST_TITLE, _LONGEST_LABEL = 200, 200
 #: A prompt may be only an image, so this many are tried for a title.

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from runlane.diagnose.measures import MEASURES
+from runlane.model.aliases import REPLAY_OF
 from runlane.model.rules import OK, RUNNING, UNKNOWN
-from runlane.trends.entries import REPLAY_OF, RunEntry
+from runlane.trends.entries import RunEntry
 from runlane.trends.failures import FailureGroup, failure_groups
 from runlane.trends.groups import Cohort, cohorts, grouping
 from runlane.trends.reasons import reasons

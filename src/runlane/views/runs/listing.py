@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from runlane.diagnose.measures import Measure
 from runlane.model import figures
+from runlane.model.aliases import REPLAY_OF
 from runlane.model.times import SECOND
 from runlane.model.values import as_text
-from runlane.trends.entries import REPLAY_OF, RunEntry
+from runlane.trends.entries import RunEntry
 from runlane.views.style import Style, cells, pad, printable, wrap
 from runlane.views.summary import parts
 from runlane.views.summary.data import finding_data
