@@ -630,3 +630,16 @@ def test_after_a_replay_that_stopped_or_failed_it_is_never_that_one_which_is_off
     assert offered("stopped") == ["runlane replay a --live -- YOUR_COMMAND"]
     assert offered("fewer") == []
     assert offered("live") == ["runlane replay live -- YOUR_COMMAND"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--per-run"]])
+def test_a_cost_limit_says_that_the_calls_were_replayed(provider, flags):
+    lines = {}
+    for folder, replay in (("a", None), ("b", "a")):
+        with runlane.capture(folder, replay=replay):
+            chat.ask("One"), chat.ask("Two")
+        done = subprocess.run(["runlane", "check", folder, "--max-cost", "1", *flags], capture_output=True, text=True)
+        lines[folder] = " ".join(done.stdout.split())
+
+    assert "max-cost" in lines["a"] and "replayed" not in lines["a"]
+    assert "2 model calls were replayed for free, so this is not what the agent costs" in lines["b"]

@@ -110,7 +110,7 @@ class Gate:
         if limits.no_denials:
             yield self._none_of("no-denials", "denial", [each for each in found if each.kind == rules.DENIED])
         if limits.max_cost is not None:
-            yield self._cost(limits.max_cost)
+            yield self._noting_replays(self._cost(limits.max_cost))
         if limits.max_duration is not None:
             yield self._duration(limits.max_duration)
         if limits.max_calls is not None:
@@ -202,6 +202,12 @@ class Gate:
             places = [Citation(hint, self._sharing.name(step.file), step.line) for step in firsts]
             return Outcome("max-cost", False, message, limit, None, places, len(unmetered) - len(places))
         return Outcome("max-cost", True, _against(told, figures.usd(limit), False), limit, spent)
+
+    def _noting_replays(self, cost: Outcome) -> Outcome:
+        if replayed := measures.replayed_calls(self._table, self._table.selected_rows(), self._parts):
+            calls = figures.count(replayed, "model call was", "model calls were")
+            cost.message += f"; {calls} replayed for free, so this is not what the agent costs"
+        return cost
 
     def _first_steps(self, shapes: Container[Shape]) -> list[Step]:
         table = self._table

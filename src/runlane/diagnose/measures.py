@@ -1,6 +1,6 @@
 """A run's cost, tokens, calls and length, each with whether the log shows all of it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
@@ -75,6 +75,15 @@ def saw_nothing(run: Run) -> bool:
     """Whether the run is a captured command with no step inside, as one that is not Python is."""
     steps = [shape for session in run.sessions for shape in session.shapes if not shape.is_ending]
     return bool(steps) and all(shape.is_whole_run for shape in steps)
+
+
+def replayed_calls(table: RunTable, rows: Iterable[int], parts: Mapping[Shape, Totals]) -> int:
+    """How many of `rows`, whose totals are `parts`, are model calls that a recording answered."""
+    # Such a call states a cost of 0, so few rows have to be read.
+    free = {shape for shape, part in parts.items() if shape.is_recorded and shape.has_cost and not part.cost_usd}
+    free = {shape for shape in free if shape.is_model_call}
+    found = table.text.blocks(row for row in rows if table.shapes[row] in free) if free else ()
+    return sum(sum(map(bool, block.field("replayed"))) for _, block in found)
 
 
 def is_metered(run: Run) -> bool:
