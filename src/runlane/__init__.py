@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from runlane.steplog import read_log, summarize_log
     from runlane.trace import Trace, diff, from_rows, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Denied",
     "Event",
