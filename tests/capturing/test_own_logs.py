@@ -3,6 +3,8 @@
 import os
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from pathlib import Path
 
 import pytest
@@ -276,6 +278,45 @@ def test_a_guard_counts_once_each_call_that_is_captured_in_its_steps(provider, a
                     ask(log, step)
 
     assert (len(provider.requests), float(guard.spent_usd)) == (3, 0.081)
+
+
+def asks_on_another_thread(log=None, step=None):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(chat.ask, "Hi").result()
+
+
+@pytest.mark.parametrize(
+    ("ask", "told"),
+    [
+        *((only_asks, {}), (only_asks, TOKENS), (only_asks, {"cost_usd": USD}), (keeps_the_reply, {})),
+        *((asks_in_an_inner_step, {}), (asks_in_another_loggers_step, {})),
+        *((asks_on_another_thread, {}), (asks_on_another_thread, TOKENS), (asks_on_another_thread, {"cost_usd": USD})),
+    ],
+)
+def test_a_guard_counts_once_each_call_that_is_captured_in_a_callbacks_step(provider, ask, told):
+    with runlane.capture("a"), runlane.StepLogger("a/own.jsonl") as log:
+        guard = runlane.Guard(log, max_usd=2.5 * USD)
+        with pytest.raises(runlane.Denied):
+            for _ in range(5):
+                step = guard.begin("ask")
+                ask(log, step)
+                step.end(**told)
+
+    assert (len(provider.requests), float(guard.spent_usd), spent("a")) == (3, 0.081, (600, 0.081))
+
+
+@pytest.mark.parametrize(("ask", "told"), [(only_asks, {}), (asks_on_another_thread, TOKENS)])
+def test_a_guard_is_not_charged_for_a_call_in_another_guards_step(provider, ask, told):
+    with runlane.capture("a"), runlane.StepLogger("a/one.jsonl") as log, runlane.StepLogger("a/two.jsonl") as other:
+        guard, idle = runlane.Guard(log), runlane.Guard(other)
+        waiting = Context().run(idle.begin, "wait")
+        step = guard.begin("ask")
+        ask(log, step)
+        step.end(**told)
+        waiting.end()
+        chat.ask("In no step")
+
+    assert (float(guard.spent_usd), idle.spent_usd) == (USD, 0)
 
 
 SPAN_PROCESSOR = """

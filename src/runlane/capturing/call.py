@@ -2,8 +2,9 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 import msgspec
 
@@ -16,8 +17,9 @@ from runlane.messages.usage import usage_fields
 from runlane.model import rules
 from runlane.model.aliases import WIRE
 from runlane.model.loose import Record
+from runlane.record.context import Nested
 from runlane.record.spend import Spend
-from runlane.record.step_state import StepState
+from runlane.record.step_state import StepState, callback_steps
 
 _FREE_ENDPOINTS = ("count_tokens", "countTokens", "input_tokens")
 _RETRIED = (408, 409, 429)
@@ -48,6 +50,12 @@ class CapturedCall:
         self._outcome: Record = {}
         self.answered_at = 0.0
         self._extent: object = None
+        #: The program's steps around the call, innermost first.
+        self._around = [*_with_parents(asker.own_step), *reversed(callback_steps())]
+        self._payers = {step.log.ledger for step in self._around if step.log.ledger}
+        # A callback, or a thread pool, may make a call far from the step that it belongs to.
+        elsewhere = () if self._payers else (each.open_steps.copy() for each in log.own_recorders())
+        self._may_pay = {step.log.ledger for steps in elsewhere for step in islice(steps, 1) if step.log.ledger}
 
     def refuse(self, reason: str, kind: str) -> None:
         self.refusal = f"runlane refused this request: {reason}"
@@ -86,20 +94,16 @@ class CapturedCall:
 
     def tell_own_loggers(self) -> None:
         """The program may log the call's tokens or cost too, in a step around it or afterwards. They count once."""
-        own, started_at = self.asker.own_step, self.step.started_at
-        around = {own.recorder.loaded_model_calls(): own.span_id} if isinstance(own, StepState) else {}
+        started_at, steps, self._around = self.step.started_at, self._around, []  # a step keeps its log open
+        around = {step.recorder.loaded_model_calls(): step.span_id for step in reversed(steps)}
         row = {**(self.step.marks or {}), "span_id": self.step.span_id, "started_at": started_at}
         row["duration_ms"] = (self.answered_at - started_at) * 1000
         row.pop("cost_usd", None)  # the program does not know that a replayed call is free
         for calls in {*around, *(recorder.loaded_model_calls() for recorder in self._log.own_recorders())}:
             calls.note_on_the_wire(Spend(row), around.get(calls))
-        ledgers = set()
-        while isinstance(own, StepState):
-            if own.log.ledger and not own.recorder.loaded_model_calls().has_response(row.get("response_id")):
-                ledgers.add(own.log.ledger)
-            own = own.parent
-        for ledger in ledgers:
-            ledger.note_captured(row | {"name": self.step.name, "run_id": self._log.recorder.every_row["run_id"]})
+        row |= {"name": self.step.name, "run_id": self._log.recorder.every_row["run_id"]}
+        for ledger in self._payers or self._may_pay:
+            ledger.note_captured(row, self._may_pay)
 
     @property
     def is_ok(self) -> bool:
@@ -121,6 +125,12 @@ class CapturedCall:
         self.step.end(
             {key: self._outcome[key] for key in ("status",) if key in self._outcome}, retried_at or self.answered_at
         )
+
+
+def _with_parents(step: Nested | None) -> Iterator[StepState]:
+    while isinstance(step, StepState):
+        yield step
+        step = step.parent
 
 
 def _open_span() -> Record:

@@ -1,7 +1,7 @@
 """What a logger's steps have cost, added up exactly and by the same rules as every reader."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
 from itertools import compress, islice
@@ -64,6 +64,9 @@ class Ledger:
         #: The captured calls that are yet to be charged, and by response id, those that no row of the log has stated.
         self._captured: deque[Row] = deque()
         self._unstated: dict[str, list[str]] = {}
+        #: By span id, all the ledgers that were charged for a call; and the calls that another's log has since claimed.
+        self._sharers: dict[str, Collection[Ledger]] = {}
+        self._claimed: deque[str] = deque()
         self.earlier_calls = 0
         own_id = recorder.every_row["run_id"]
         earlier = _earlier_rows(recorder, resumed) if resumed or recorder.has_written else iter(())
@@ -87,9 +90,16 @@ class Ledger:
         self._charge_captured()
         return _EXACT.add(self._ended, self._open_total)
 
-    def note_captured(self, call: Row) -> None:
-        """Take in a model call that was captured inside one of the logger's steps. This alone needs no lock."""
+    def note_captured(self, call: Row, sharers: "Collection[Ledger]") -> None:
+        """Take in a model call that was captured inside one of the logger's steps. This alone needs no lock.
+
+        If it may have been that of any of `sharers`, each is charged until the log of one states the call.
+        """
+        if self._recorder.loaded_model_calls().has_response(call.get("response_id")):
+            return
         self._captured.append(call)
+        if len(sharers) > 1:
+            self._sharers[call["span_id"]] = sharers
 
     def reprice(self, step: "StepState") -> None:
         """Call this when `step` has begun, has ended or was given a cost, so that no call has to price every step."""
@@ -111,6 +121,9 @@ class Ledger:
             self._charge([call := self._captured.popleft()])
             if response_id := call.get("response_id"):
                 self._unstated.setdefault(response_id, []).append(call["span_id"])
+        while self._claimed:
+            self._sharers.pop(span_id := self._claimed.popleft(), None)
+            self._refund([span_id])
 
     def _same_response(self, row: Row) -> list[str]:
         """The id of the captured call, if any, whose reply this row holds and is charged for."""
@@ -135,3 +148,5 @@ class Ledger:
         for span_id in span_ids:
             self._unpriced.pop(span_id, None)
             self._ended = _EXACT.subtract(self._ended, total([self._estimates.pop(span_id, None)]))
+            for ledger in self._sharers.pop(span_id, ()):
+                ledger._claimed.append(span_id)

@@ -129,7 +129,9 @@ class ModelCalls:
     def _around_captured(self, row: Row, this: Spend, calls: list[Spend]) -> Row:
         """The row keeps its tokens and cost, which its guard counts. Readers drop the tokens that it repeats."""
         if this.has_tokens:
-            return self._standing_for(row, this, next(filter(this.has_tokens_of, (calls[-1:], calls)), []))
+            if repeated := next(filter(this.has_tokens_of, (calls[-1:], calls)), None):
+                return self._standing_for(row, this, repeated)
+            return row if self._is_tool(row) else self._beside_captured(row, this)
         if self._pays_for(row, this, calls):
             return self.as_holder(_paying(row, calls), has_reply=True)
         if parent := row.get("parent_span_id"):
@@ -144,11 +146,12 @@ class ModelCalls:
         for call in reversed(self.on_the_wire):
             is_after = this.is_brief_beside(call)
             is_alike = this.response_id in (None, call.response_id) and this.has_tokens_of([call])
-            if is_alike and this.started_at is not None and this.started_at <= (call.started_at or 0):
+            is_inside = this.started_at is not None and this.started_at <= (call.started_at or 0)
+            if is_alike and is_inside:
                 inside.append(call)
             elif is_alike and is_after and not inside:
                 return self._standing_for(row, this, [call])
-            if is_after and not (this.has_tokens or call.is_paid) and is_price_of(this.usd, [call]):
+            if (is_inside or is_after) and not (this.has_tokens or call.is_paid) and is_price_of(this.usd, [call]):
                 return _paying(row, [call])
         # Of equal calls side by side, the later ones are left for the steps that began later.
         return self._standing_for(row, this, sorted(inside, key=lambda call: call.started_at or 0)[:1])

@@ -3,11 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import datetime
 from math import floor
 from time import monotonic, time
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from runlane.messages.results import FLAGS
 from runlane.model.errors import RunlaneError
@@ -33,6 +35,9 @@ _LOST = {"blocked": "its fields could not be recorded"}
 
 #: Told of each step that begins, while the process is captured.
 on_begin: "Callable[[StepState], None] | None" = None
+#: Weak, since a step keeps its log open.
+_begun_alone: "ContextVar[tuple[ref[StepState], ...]]" = ContextVar("runlane_callback_steps", default=())
+_MOST_BEGUN_ALONE = 32
 
 
 class StepState(Nested):
@@ -43,7 +48,7 @@ class StepState(Nested):
 
     __slots__ = (
         *("log", "recorder", "name", "fields", "frozen", "marks", "handle", "pausable", "parent_id", "started_at"),
-        *("_started_tick", "_shown", "_revision", "_error", "_holds_model_call"),
+        *("_started_tick", "_shown", "_revision", "_error", "_holds_model_call", "__weakref__"),
     )
 
     parent_id: str | None
@@ -123,6 +128,8 @@ class StepState(Nested):
         """Begin with the ids and the time that a callback was given, whatever step is current."""
         if run_id is not None:
             self.marks = {**(self.marks or {}), "run_id": as_name(run_id)}
+        if not self.recorder.is_captured:
+            _begun_alone.set(tuple(map(ref, [*callback_steps()[-_MOST_BEGUN_ALONE:], self])))
         now = time()
         given = _epoch_seconds(started_at)
         start = now if given is None else given
@@ -274,6 +281,11 @@ class StepState(Nested):
                 if self in self.recorder.open_steps:  # not so for a parent's step that a forked child unwinds through
                     (fate.step_failed if "error" in outcome else fate.step_cancelled)(self, error)
         return outcome
+
+
+def callback_steps() -> list[StepState]:
+    """The open steps that callbacks began in this thread or task, oldest first."""
+    return [step for each in _begun_alone.get() if (step := each()) and step in step.recorder.open_steps]
 
 
 def _may_tell_more(output: object, fields: Row) -> bool:
