@@ -346,3 +346,50 @@ def test_two_processes_that_crash_alike_are_two_findings(launch):
     launch("run -o a", source)
 
     assert [each.name for each in summary("a").findings] == ["process_failed"] * 2
+
+
+def logged(log, name, work=lambda **_: None):
+    def tool(**args):
+        step = log.begin(name, kind="tool_call", args=args)
+        work(**args)
+        step.end()
+        return "done"
+
+    return tool
+
+
+def test_a_subagent_lies_under_the_callbacks_step_that_started_it(provider):
+    asked = [("delegate", {"tasks": [{"goal": "count pears"}]}), ("shell", {"command": "outer"})]
+    provider.next += [completion(calls=asked), completion(calls=[("shell", {"command": "inner"})])]
+    with runlane.capture("a"), runlane.StepLogger("a/own.jsonl") as log, ThreadPoolExecutor() as pool:
+        tools = {"shell": logged(log, "shell")}
+        subagent = logged(log, "delegate", lambda tasks: pool.submit(chat.agent, "count pears", tools, "Help").result())
+        chat.agent("Go", tools | {"delegate": subagent})
+
+    trace = runlane.load("a")
+    [delegate] = trace.filter(tool="delegate")
+    calls = trace.filter(kind="model_call").merged()
+    assert [event["parent_span_id"] == delegate.id for event in calls] == [False, True, True, False]
+    assert (runs(trace), "missing parent" in str(trace.tree())) == ([("ok", 7)], False)
+
+
+@pytest.mark.parametrize(
+    "review",
+    ["chat.agent('Is it safe?', system='Judge')", "run([executable, '-c', 'import chat; chat.ask(\"Safe?\")'])"],
+)
+def test_what_starts_before_the_programs_own_step_for_a_tool_keeps_its_parent(launch, provider, review):
+    provider.next += [completion(calls=[("pay", {})])]
+    source = f"""
+        import chat, runlane
+        from subprocess import run
+        from sys import executable
+        log = runlane.StepLogger("a/own.jsonl")
+        def reviewed():
+            {review}
+            with log.step("pay"):
+                return "paid"
+        chat.agent("Go", dict(pay=reviewed))
+    """
+    launch("run -o a", source)
+
+    assert (runs(trace := runlane.load("a")), "missing parent" in str(trace.tree())) == ([("ok", 4)], False)

@@ -57,7 +57,7 @@ class CapturedProcess:
             self._player = player.Player(settings.replay, self._shared)
         self.log = ProcessLog(settings)
         self._history: AnsweredCalls[CapturedCall] = AnsweredCalls()
-        self._tools = OpenTools(self.log)
+        self._tools = OpenTools(self.log, self._shared)
         self._root_id = self.log.given_parent or self._tool_that_started_it() or settings.root_id
         self._in_flight: list[CapturedCall] = []
         #: The calls that failed and may be sent again. Their steps stay open while the SDK waits.
@@ -192,7 +192,9 @@ class CapturedProcess:
         with suppress(OSError):
             if state.parent_pid and (path := self._shared.get(f"log-{state.parent_pid}")):
                 rows = [row for row in open_rows(os.fsdecode(path))[1] if row.get("status") == rules.RUNNING]
-                return next((row["span_id"] for row in reversed(rows) if row.get("kind") == "tool_call"), None)
+                for row in (row for row in reversed(rows) if row.get("kind") == "tool_call"):
+                    self._shared.put(f"holds-{row['span_id']}")
+                    return str(row["span_id"])
         return None
 
     def _before_end(self, error: BaseException | None) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import starmap
 from traceback import walk_stack, walk_tb
 from types import FrameType
@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from runlane.capturing.history import Split
-from runlane.capturing.process_log import ProcessLog, WireStep
+from runlane.capturing.process_log import ProcessLog
+from runlane.capturing.shared import Shared
 from runlane.messages.message import Message, ToolCall, ToolResult
 from runlane.messages.results import flagged_error
 from runlane.messages.turns import paired
@@ -19,7 +20,8 @@ from runlane.model import rules
 from runlane.model.aliases import WIRE
 from runlane.record.context import Nested
 from runlane.record.exceptions import is_stop, leaves, with_causes
-from runlane.record.step_state import StepState
+from runlane.record.step_state import StepState, callback_steps
+from runlane.record.values import plain
 
 #: On the row of a tool call whose result never went to a model.
 UNANSWERED = {"status": rules.CANCELLED, "unanswered": True}
@@ -47,7 +49,7 @@ class ThreadHome(NamedTuple):
     """Where a thread of calls stands in the run. Outside any tool call, it is in the lane of its process."""
 
     lane: str | None = None
-    under: WireStep | None = None
+    under: StepState | None = None
 
 
 class Asker(msgspec.Struct, eq=False):
@@ -64,16 +66,19 @@ class Asker(msgspec.Struct, eq=False):
 
 class _Open(msgspec.Struct, eq=False):
     call: ToolCall
-    step: WireStep
+    step: StepState
     asker: Asker
+    holds_thread: bool = False
 
 
 class OpenTools:
     """Not thread-safe."""
 
-    def __init__(self, log: ProcessLog) -> None:
-        self._log = log
+    def __init__(self, log: ProcessLog, shared: Shared) -> None:
+        self._log, self._shared = log, shared
         self._open: list[_Open] = []
+        #: The calls whose place a callback's step has taken. It is never the current step, so nothing nests by itself.
+        self._taken: list[_Open] = []
         self._ever_answered: set[str] = set()
 
     def ask(self, asker: Asker, calls: Iterable[ToolCall]) -> None:
@@ -86,6 +91,7 @@ class OpenTools:
 
     def answer(self, request: Split[Any], continued: Asker | None) -> Asker | None:
         """End the tool calls that a request follows. Gives the call that asked for them, or else `continued`."""
+        self._taken = [each for each in self._taken if each.step in each.step.recorder.open_steps]
         asker = continued or self._asker_of(request.last_reply)
         results = [result for message in request.news for result in message.tool_results]
         ids = {result.call_id for result in results} - {None}
@@ -100,7 +106,7 @@ class OpenTools:
 
     def place_for(self, agent: object, caller: Caller, news: list[Message]) -> ThreadHome:
         """Where a new thread stands: under the tool call that has started it, if any is open."""
-        if not self._open:
+        if not (self._open or self._taken):
             return ThreadHome()
         stack = [frame for frame, _ in walk_stack(sys._getframe())]
         running = [each for _, alike in self._run_by(stack[::-1]) for each in alike]
@@ -112,26 +118,34 @@ class OpenTools:
         prompt = news[-1].text if news else ""
 
         def likelihood(each: _Open) -> tuple[bool, ...]:
-            given = each.call.arguments.values() if isinstance(each.call.arguments, dict) else ()
-            is_quoted = any(isinstance(text, str) and len(text) > 3 and text in prompt for text in given)
-            return each in running, is_quoted, each.asker.caller.thread == caller.thread
+            is_quoted = any(len(text) > 3 and text in prompt for text in _texts(each.call.arguments))
+            return each in running, is_quoted, each in self._taken, each.asker.caller.thread == caller.thread
 
         # The same agent beside itself is a second worker, and no part of the first one's tool.
-        rivals = [each for each in self._open if each in running or each.asker.agent != agent]
+        rivals = [each for each in (*self._taken, *self._open) if each in running or each.asker.agent != agent]
         if not rivals:
             return ThreadHome()
-        step = max(reversed(rivals), key=likelihood).step
-        return ThreadHome(f"{self._log.lane}/{step.name}", step)
+        holder = max(reversed(rivals), key=likelihood)
+        holder.holds_thread = True
+        return ThreadHome(f"{self._log.lane}/{self._log.mask({'tool': holder.call.name})['tool']}", holder.step)
 
     def yield_to(self, own: StepState) -> None:
         """Drop the open call that a step of the program's own stands for, so that the call has one row."""
         names = (own.name, own.fields.get("tool"), own.fields.get("tool_name"))
         alike = [each for each in self._open if any(type(name) is str and name == each.call.name for name in names)]
-        caller = Caller.here()
-        for each in sorted(alike, key=lambda each: each.asker.caller != caller)[:1]:
+        if not alike:
+            return
+        caller, given = Caller.here(), plain(own.fields.get("args"))
+        each = min(alike, key=lambda each: (each.call.arguments != given, each.asker.caller != caller))
+        self._log.note_own(own)
+        own.recorder.loaded_model_calls().note_tool(own.name)
+        if own in callback_steps():
+            self._taken.append(_Open(each.call, own, each.asker))
+        if each.holds_thread or self._shared.get(f"holds-{each.step.span_id}") is not None:
+            each.step.marks = {"kind": "span", "time_inferred": True}  # rows name it as their parent already
+            self._end(each, {})
+        else:
             self._open.remove(each)
-            self._log.note_own(own)
-            own.recorder.loaded_model_calls().note_tool(own.name)
             self._log.recorder.discard(each.step)
 
     def fail(self, error: BaseException) -> None:
@@ -222,6 +236,15 @@ def _likeliest(calls: list[_Open], frames: list[FrameType], outer: list[_Open]) 
 
     fits = list(map(fit, calls))
     return [each for each, own in zip(calls, fits) if own == max(fits)]
+
+
+def _texts(value: object) -> Iterator[str]:
+    waiting = [value]
+    while waiting:
+        if isinstance(each := waiting.pop(), str):
+            yield each
+        elif isinstance(each, (dict, list)):
+            waiting += each.values() if isinstance(each, dict) else each
 
 
 def _parent(asker: Asker) -> str:
