@@ -198,14 +198,18 @@ def test_only_the_file_that_changed_is_opened(tmp_path, cache, answer, work, nam
 
 
 @posix
-@pytest.mark.parametrize("earlier", [["stats"], ["filter", "--session", "job-0"]])
-def test_a_selection_translates_only_the_logs_that_have_its_rows(tmp_path, cache, answer, work, earlier):
+@pytest.mark.parametrize(
+    ("earlier", "unpacked"), [(["stats"], []), (["filter", "--session=job-0"], ["job-1.jsonl.gz"])]
+)
+def test_a_selection_translates_only_the_logs_that_have_its_rows(tmp_path, cache, answer, work, earlier, unpacked):
+    """A first `filter` only searches a compressed log, which is quickest. The next one indexes it."""
     Folder(tmp_path / "logs", 1)
     answer(*earlier)
-    work[0].clear()
 
-    assert "talk-0" in answer("filter", "--session", "talk-0")[1]
-    assert work[0] == ["talk-0.jsonl"]
+    for others in (unpacked, []):
+        work[0].clear()
+        assert "talk-0" in answer("filter", "--session", "talk-0")[1]
+        assert work[0] == [*others, "talk-0.jsonl"]
 
 
 @posix

@@ -17,6 +17,7 @@ from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.runner import Runner
 from runlane.engine.scan.scan import BlockNotes, Scan, Scanned
 from runlane.engine.select.conditions import Between, Condition
+from runlane.sources.storage import Deferred
 from runlane.sources.urls import is_url
 
 #: By log and block number, results that a scan need not work out, with what the scan would have noticed there.
@@ -74,9 +75,9 @@ class KeptBlocks:
         """`NO_MATCH` for the blocks whose outlines show that no row meets `condition`."""
         is_timed = any(isinstance(test, Between) for test in condition.parts())
         parts: list[Part[Any]] = [NAMES, SPAN] if is_timed else [NAMES]
-        # Searching a plain log is quicker than outlining it. Any other would have to be translated each time.
-        spooled = [log for log in logs if log.is_spooled]
-        for _ in self._made(scan, parts, self.lacking(parts, spooled)):
+        # Outlining takes longer than unpacking and searching, so a compressed log waits until it is needed again.
+        dear = [log for log in logs if log.content.format or isinstance(log.content.store, Deferred)]
+        for _ in self._made(scan, parts, self.lacking(parts, dear)):
             pass
         spans = self.held(SPAN, logs) if is_timed else {}
         found: dict[tuple[Log, int], Scanned] = {}
