@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -21,6 +22,8 @@ from runlane.run.table import RunTable
 VERSION = 2
 _REWRITE = "write it again with `runlane snapshot`"
 _SESSION = "session"
+#: A branch with its lane, its depth and the marks of what it overlapped.
+_Placed = tuple[Branch, str, int, dict[str, Any]]
 
 
 class Header(msgspec.Struct):
@@ -48,27 +51,35 @@ class _Position(msgspec.Struct):
     spans: int = 0
 
 
-def snapshot_rows(
+def snapshot_lines(
     table: RunTable, run: Branch, options: DiffOptions, version: int, mask: Callable[[str], str], verdict: str
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[bytes]:
     """A header, then each step of `run` before those under it."""
+
+    def as_row(step: Branch, lane: str, depth: int, marks: dict[str, Any]) -> dict[str, Any]:
+        if step.row is None:
+            return {"lane": lane, "kind": _SESSION} | marks
+        return {"lane": lane} | ({"depth": depth} if depth else {}) | _as_row(step, Step(table, step.row), mask) | marks
+
     lane = min((lane.key for lane in run.lanes), default=MAIN)
     header = {"lane": lane, "kind": "snapshot", MARK: version, "ignore": options.ignore, "outputs": options.outputs}
-    yield header if verdict == OK else header | {"verdict": verdict}
+    yield jsontext.encode_lines([header if verdict == OK else header | {"verdict": verdict}])
+    yield from table.text.spread(lambda steps: jsontext.encode_lines(starmap(as_row, steps)), _top_down(run))
+
+
+def _top_down(run: Branch) -> Iterator[_Placed]:
+    """The steps, and the sessions of the lanes that have several."""
     waiting = list(_below(run, "", -1))[::-1]
     while waiting:
-        step, lane, depth, marks = waiting.pop()
-        if step.row is not None:
-            row = _as_row(step, Step(table, step.row), mask)
-            yield {"lane": lane} | ({"depth": depth} if depth else {}) | row | marks
-        elif marks.pop("one_of_several"):
-            yield {"lane": lane, "kind": _SESSION} | marks
+        step, lane, depth, marks = placed = waiting.pop()
+        if step.row is not None or marks.pop("one_of_several"):
+            yield placed
         if step.children or step.lanes:
             waiting += reversed(list(_below(step, lane, depth)))
 
 
-def _below(step: Branch, lane: str, depth: int) -> Iterator[tuple[Branch, str, int, dict[str, Any]]]:
-    """The branches straight under `step`, each with its lane, its depth and the marks of what it overlapped."""
+def _below(step: Branch, lane: str, depth: int) -> Iterator[_Placed]:
+    """The branches straight under `step`."""
     sequences, seen = [(lane, step.children)], Counter([lane])
     for other in sorted(step.lanes, key=by_content):
         name = other.key

@@ -125,6 +125,7 @@ def _path_pattern(name: str) -> str:
     return r"(?:.*\.)?" + r"(?:\.\d+)*\.".join(parts)
 
 
+@lru_cache(maxsize=4096)
 def is_telling(kind: object, key: str) -> bool:
     """Whether a row's kind says more than its key and status do."""
     return kind not in (*_PLAIN_KINDS, key, f"{key}_ok")

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, starmap
 from typing import Any
 
 import msgspec
@@ -13,12 +13,13 @@ import runlane
 from runlane.conversation.threads import Threads
 from runlane.diagnose.diagnosis import Run, diagnose
 from runlane.exports.otlp_attributes import RowDescriber, pairs
-from runlane.exports.otlp_messages import message_attributes
+from runlane.exports.otlp_messages import MessageAttributes
 from runlane.exports.otlp_runs import run_description
 from runlane.exports.timeline import TimedRows
 from runlane.model import aliases, endings, jsontext
 from runlane.model.event import Event
 from runlane.model.times import SECOND
+from runlane.model.values import pick
 from runlane.run.parents import NO_ROW
 
 # Below the defaults of the Collector's receivers, of gRPC behind them, and of nginx in front.
@@ -40,49 +41,74 @@ class Traces:
         scope = {"name": "runlane", "version": runlane.__version__}
         opening = b'{"resourceSpans":[{"resource":%b,"scopeSpans":[{"scope":%b,"spans":['
         opening %= jsontext.encode(resource), jsontext.encode(scope)
-        for spans in _grouped(map(jsontext.encode, self._spans()), _BATCH_BYTES - len(opening)):
+        for spans in _grouped(self._spans(), _BATCH_BYTES - len(opening)):
             yield b"%b%b]}]}]}\n" % (opening, b",".join(spans)), len(spans)
 
-    def _spans(self) -> Iterator[dict[str, Any]]:
-        yield from self._row_spans()
+    def _spans(self) -> Iterator[bytes]:
+        yield from _RowSpans(self._timed, self._threads, self._traces)
         # Last, as an SDK sends them: some back ends take a trace for complete once its root is there.
         for trace in self._traces:
-            yield trace.root_span()
+            yield jsontext.encode(trace.root_span())
 
-    def _row_spans(self) -> Iterator[dict[str, Any]]:
-        timed, table, taken = self._timed, self._timed.table, Counter[str]()
-        trace_of = {session: trace for trace in self._traces for session in trace.run.sessions}
-        describer = RowDescriber(self._threads, [trace.run for trace in self._traces])
+
+class _RowSpans:
+    """The encoded span of each selected row, in time order."""
+
+    def __init__(self, timed: TimedRows, threads: Threads, traces: "Sequence[_RunTrace]") -> None:
+        self._timed, self._table, table = timed, timed.table, timed.table
+        self._trace_of = {session: trace for trace in traces for session in trace.run.sessions}
+        self._describer = RowDescriber(threads, [trace.run for trace in traces])
+        self._messages = MessageAttributes(threads, timed)
         marks = (table.text.whole_mark(each.mark) for each in table.writers)
-        ends = {mark.writer: msgspec.structs.replace(mark, alone=False) for mark in marks}
+        self._ends = {mark.writer: msgspec.structs.replace(mark, alone=False) for mark in marks}
+        self._taken: dict[str, int] = {}
         # A child can come before its parent, and a parent that is not selected still has its id.
-        parents = table.in_time_order(sorted({table.parents[row] for row in timed.rows} - {NO_ROW}))
-        parent_ids = {
-            row: trace_of[table.session_of[row]].span_id(event, taken)
-            for row, event in zip(parents, timed.events(parents))
+        parents = table.in_time_order(sorted(set(pick(table.parents, timed.rows)) - {NO_ROW}))
+        ids = chain.from_iterable(timed.spread(lambda rows, events: list(map(self._span_id, rows, events)), parents))
+        self._parent_ids = dict(zip(parents, map(self._unique, ids)))
+
+    def __iter__(self) -> Iterator[bytes]:
+        for span_id, span in chain.from_iterable(self._timed.spread(self._encoded, self._timed.rows)):
+            # Only here, where all the spans come by, can an id be seen to repeat.
+            if span_id and (unique := self._unique(span_id)) != span_id:
+                span = span.replace(f'"spanId":"{span_id}"'.encode(), f'"spanId":"{unique}"'.encode(), 1)
+            yield span
+
+    def _encoded(self, rows: list[int], events: Iterator[Event]) -> list[tuple[str | None, bytes]]:
+        """Each row's span, after its id if that is yet to be made unique."""
+        spans = zip(rows, starmap(self._span, self._messages.of(rows, events)))
+        return [(None if row in self._parent_ids else span["spanId"], jsontext.encode(span)) for row, span in spans]
+
+    def _span(self, row: int, event: Event, messages: dict[str, str]) -> dict[str, Any]:
+        table, parent_ids = self._table, self._parent_ids
+        trace, parent = self._trace_of[table.session_of[row]], table.parents[row]
+        span_id, (start, end) = parent_ids.get(row) or trace.span_id(event), self._timed.interval(row)
+        parent_id = trace.top_parent_id(row) if parent == NO_ROW else parent_ids[parent]
+        carried = _self_contained(event)
+        # The row that tells how a writer ended is no span, so the row that promised it carries what it says.
+        if endings.KEY in carried and (mark := endings.parse_mark(carried[endings.KEY])) and mark.writer in self._ends:
+            carried[endings.KEY] = self._timed.sharing.value(msgspec.to_builtins(self._ends[mark.writer]))
+        # Steps with no ids are nested by the order of their rows, which an export does not keep.
+        if row in parent_ids and not event.id:
+            carried["span_id"] = span_id
+        if parent != NO_ROW and not event.parent and table.selected[parent]:
+            carried["parent_span_id"] = parent_id
+        return {
+            "traceId": trace.id,
+            "spanId": span_id,
+            "parentSpanId": parent_id,
+            "startTimeUnixNano": str(start),
+            "endTimeUnixNano": str(end),
+            **self._describer.describe(row, event, carried, messages),
         }
-        events = timed.events(timed.rows)
-        for row, event, messages in message_attributes(self._threads, timed, events):
-            trace, parent, (start, end) = trace_of[table.session_of[row]], table.parents[row], timed.interval(row)
-            span_id = parent_ids.get(row) or trace.span_id(event, taken)
-            parent_id = trace.top_parent_id(row) if parent == NO_ROW else parent_ids[parent]
-            carried = _self_contained(event)
-            # The row that tells how a writer ended is no span, so the row that promised it carries what it says.
-            if endings.KEY in carried and (mark := endings.parse_mark(carried[endings.KEY])) and mark.writer in ends:
-                carried[endings.KEY] = timed.sharing.value(msgspec.to_builtins(ends[mark.writer]))
-            # Steps with no ids are nested by the order of their rows, which an export does not keep.
-            if row in parent_ids and not event.id:
-                carried["span_id"] = span_id
-            if parent != NO_ROW and not event.parent and table.selected[parent]:
-                carried["parent_span_id"] = parent_id
-            yield {
-                "traceId": trace.id,
-                "spanId": span_id,
-                "parentSpanId": parent_id,
-                "startTimeUnixNano": str(start),
-                "endTimeUnixNano": str(end),
-                **describer.describe(row, event, carried, messages),
-            }
+
+    def _span_id(self, row: int, event: Event) -> str:
+        return self._trace_of[self._table.session_of[row]].span_id(event)
+
+    def _unique(self, span_id: str) -> str:
+        earlier = self._taken.get(span_id, 0)
+        self._taken[span_id] = earlier + 1
+        return xxh3_64_hexdigest(f"{span_id} {earlier}".encode()) if earlier else span_id
 
 
 class _RunTrace:
@@ -97,17 +123,13 @@ class _RunTrace:
         self.id = own if own and _TRACE_ID.fullmatch(own) else xxh3_128_hexdigest(seed)
         self._root_id = xxh3_64_hexdigest(seed)
 
-    def span_id(self, event: Event, taken: Counter[str]) -> str:
-        """A row keeps its id if that has the right form and is not `taken`, to which it is then added."""
-        own = event.id
-        if not (own and _SPAN_ID.fullmatch(own)):
-            # Phoenix drops a span whose id it has seen in any trace, and many runs have a step "1".
-            own = xxh3_64_hexdigest(
-                jsontext.encode([self.id, event.lane, event.session, own]) + (b"" if own else event.raw)
-            )
-        earlier = taken.get(own, 0)
-        taken[own] = earlier + 1
-        return xxh3_64_hexdigest(f"{own} {earlier}".encode()) if earlier else own
+    def span_id(self, event: Event) -> str:
+        """A row keeps its id if that has the right form."""
+        if (own := event.id) and _SPAN_ID.fullmatch(own):
+            return own
+        # Phoenix drops a span whose id it has seen in any trace, and many runs have a step "1".
+        place = jsontext.encode([self.id, event.lane, event.session, own])
+        return xxh3_64_hexdigest(place if own else place + event.raw)
 
     def top_parent_id(self, row: int) -> str:
         """The parent of a row that has none in the logs: the root, or the span of another service that it names."""

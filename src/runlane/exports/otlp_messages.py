@@ -26,22 +26,24 @@ class _Neighbours(NamedTuple):
     asked: list[int]
 
 
-def message_attributes(
-    threads: Threads, timed: TimedRows, events: Iterable[Event]
-) -> Iterator[tuple[int, Event, dict[str, str]]]:
-    """Each of `timed.rows` with its masked event, taken from `events`, and with the attributes for its messages."""
-    table, around = timed.table, _neighbours(threads)
-    wanted = (each for row in timed.rows if row in around for rows in around[row] for each in rows)
-    fetched = table.text.events(wanted, lambda block: timed.sharing.rows(block)[0])
-    for row, event in zip(timed.rows, events):
-        if row in around:
-            told = [_told(timed, *each) for each in zip(around[row].told, fetched)]
-            asked = [_call(each) for each in islice(fetched, len(around[row].asked))]
-            yield row, event, _attributes(timed, event, told, asked)
-        elif row in table.conversations.exchanges:
-            yield row, event, _attributes(timed, event, [], [])
-        else:
-            yield row, event, {}
+class MessageAttributes:
+    def __init__(self, threads: Threads, timed: TimedRows) -> None:
+        self._timed, self._around = timed, _neighbours(threads)
+
+    def of(self, rows: list[int], events: Iterable[Event]) -> Iterator[tuple[int, Event, dict[str, str]]]:
+        """Each of `rows` with its masked event, taken from `events`, and with the attributes for its messages."""
+        timed, around = self._timed, self._around
+        wanted = (each for row in rows if row in around for side in around[row] for each in side)
+        fetched = timed.table.text.events(wanted, lambda block: timed.sharing.rows(block)[0])
+        for row, event in zip(rows, events):
+            if row in around:
+                told = [_told(timed, *each) for each in zip(around[row].told, fetched)]
+                asked = [_call(each) for each in islice(fetched, len(around[row].asked))]
+                yield row, event, _attributes(timed, event, told, asked)
+            elif row in timed.table.conversations.exchanges:
+                yield row, event, _attributes(timed, event, [], [])
+            else:
+                yield row, event, {}
 
 
 def _neighbours(threads: Threads) -> dict[int, _Neighbours]:

@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from runlane.compare.baseline import VERSION, Header, snapshot_rows
+from runlane.compare.baseline import VERSION, Header, snapshot_lines
 from runlane.compare.load import read_runs
 from runlane.diagnose.diagnosis import diagnose
 from runlane.engine.query import Query
-from runlane.model import jsontext
 from runlane.model.errors import RunlaneError
 from runlane.model.memory import no_collections
 from runlane.sources.output import write_chunks
@@ -27,5 +26,4 @@ def write_snapshot(
             hint = "take it of a whole run, or first keep the whole rows of a damaged log with `runlane filter`"
             raise RunlaneError(f"a snapshot cannot stand for a run that has {run.gaps}", run.name, hint=hint)
         header = run.header or Header(VERSION, verdict=diagnose(run.table, with_warnings=False).verdict)
-        rows = snapshot_rows(run.table, run.tree, options, header.version, run.mask, header.verdict)
-        write_chunks(target, [jsontext.encode_lines(rows)])
+        write_chunks(target, snapshot_lines(run.table, run.tree, options, header.version, run.mask, header.verdict))

@@ -1,6 +1,8 @@
 """What Perfetto and OpenTelemetry both need: the selected rows in time order, each with a usable time, masked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TypeVar
 
 from runlane.model import figures
 from runlane.model.errors import RunlaneError
@@ -8,6 +10,8 @@ from runlane.model.event import Event, Rows
 from runlane.run.compact import LATEST_NS
 from runlane.run.sharing import Sharing
 from runlane.run.table import RunTable
+
+R = TypeVar("R")
 
 
 class TimedRows:
@@ -22,7 +26,7 @@ class TimedRows:
         if lost := sum(not (table.shapes[row].has_time and 0 <= table.starts[row] < LATEST_NS) for row in self.rows):
             table.inputs.notices.say(f"{figures.count(lost, 'row')} with no usable time: placed at the row before")
         self.sharing = Sharing(table.inputs, mask)
-        #: How many secrets the latest call of `events` has masked.
+        #: How many secrets the latest call of `spread` has masked.
         self.secrets = 0
 
     def interval(self, row: int) -> tuple[int, int]:
@@ -32,12 +36,19 @@ class TimedRows:
             return start, self.table.ends[row]
         return (self._first, self._first) if start < self._first else (self._last, self._last)
 
-    def events(self, rows: Iterable[int]) -> Iterator[Event]:
-        """The masked event of each of `rows`, in their order."""
+    def spread(self, work: Callable[[list[int], Iterator[Event]], R], rows: Iterable[int]) -> Iterator[R]:
+        """The result of `work` on each stretch of `rows` and their masked events. See `RowText.spread`."""
         self.secrets = 0
-        return self.table.text.events(rows, self._masked)
+        for result, secrets in self.table.text.spread(partial(self._on_masked, work), rows):
+            self.secrets += secrets
+            yield result
 
-    def _masked(self, block: Rows) -> Rows:
-        safe, secrets = self.sharing.rows(block)
-        self.secrets += secrets
-        return safe
+    def _on_masked(self, work: Callable[[list[int], Iterator[Event]], R], rows: list[int]) -> tuple[R, int]:
+        counts = []
+
+        def masked(block: Rows) -> Rows:
+            safe, secrets = self.sharing.rows(block)
+            counts.append(secrets)
+            return safe
+
+        return work(rows, self.table.text.events(rows, masked)), sum(counts)

@@ -42,7 +42,10 @@ def carried_row(attributes: Mapping[str, Any], trace: object, span: object, line
 
 
 def _first_key(row: Row, keys: tuple[str, ...]) -> str | None:
-    return next((key for key in keys if row.get(key) is not None), None)
+    for key in keys:
+        if row.get(key) is not None:
+            return key
+    return None
 
 
 def _decoded(text: object) -> Any:

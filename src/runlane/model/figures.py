@@ -2,17 +2,19 @@
 
 import math
 from datetime import tzinfo
+from functools import lru_cache
 
 from runlane.model.event import Event
 from runlane.model.times import SECOND, to_datetime
 from runlane.model.totals import Totals
 
 
+@lru_cache(maxsize=4096)
 def amount(usd: float) -> str:
     """Cents for ordinary sums, and enough decimals that a small one never reads as zero."""
     size = abs(usd)
     if size >= 1 or abs(round(usd, 2) - usd) < 1e-12:
-        return f"{usd:,.2f}"
+        return f"{usd or 0:,.2f}"  # never -0.00
     return f"{usd:.{max(4, min(12, 1 - math.floor(math.log10(size))))}f}"
 
 
@@ -20,9 +22,10 @@ def usd(value: float) -> str:
     return f"{amount(value)} USD"
 
 
+@lru_cache(maxsize=4096)
 def duration(ms: float) -> str:
     if ms < 999.5:
-        return f"{ms:.0f} ms" if ms >= 10 else f"{round(ms, 3):.2g} ms"
+        return f"{ms:.0f} ms" if ms >= 10 else f"{round(ms, 3) or 0:.2g} ms"
     if ms < 59_950:
         return f"{ms / 1000:.3g} s"
     minutes, seconds = divmod(round(ms / 1000), 60)

@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from runlane.engine.open.inputs import Inputs
+from runlane.engine.scan import blocks
 from runlane.engine.scan.blocks import Block, Log
 from runlane.engine.scan.decode import DecodedLines
 from runlane.engine.scan.decoder_plan import Plan
+from runlane.engine.scan.pool import run_in_forks
 from runlane.model.columns import Columns
 from runlane.model.endings import Mark, is_mark_alone
 from runlane.model.errors import RunlaneError
@@ -23,12 +25,14 @@ from runlane.model.values import pick
 from runlane.run.compact import Ids
 from runlane.run.pieces import TablePiece
 
+T = TypeVar("T")
 R = TypeVar("R")
 
 _ROWS_AT_ONCE = 20_000
 #: These teach the decoder which keys the caller reads, so that the others are decoded only once.
 _ROWS_AT_FIRST = 200
 _RECENT_BLOCKS = 8
+_LONGEST_STRETCH, _STRETCHES_AT_ONCE = 10_000, 32
 
 
 class _Home(NamedTuple):
@@ -141,6 +145,20 @@ class RowText:
                 found.update(zip(members, (through(block) if through else block).events()))
             yield from map(found.__getitem__, batch)
 
+    def spread(self, work: Callable[[list[T]], R], items: Iterable[T]) -> Iterator[R]:
+        """The result of `work` on each stretch of `items`, which stand for about a row each, in their order.
+
+        Several stretches are given to forks of this process, so whatever `work` changes may be lost.
+        """
+        all_blocks, rest = [home.block for home in self._homes], iter(items)
+        row_bytes = sum(block.end - block.start for block in all_blocks) / (sum(h.size for h in self._homes) or 1)
+        length = min(_LONGEST_STRETCH, 1 + int(blocks.LARGE_BYTES / (row_bytes or 1)))
+        stretches = iter(lambda: list(islice(rest, length)), [])
+        while some := list(islice(stretches, _STRETCHES_AT_ONCE)):
+            if len(some) > 1:
+                self._inputs.runner.translate(all_blocks)  # or else each fork would
+            yield from run_in_forks(work, some)
+
     def scan(self, job: Callable[[Rows], R]) -> Iterator[R]:
         """The result of `job` on the rows of each block, in the table's order. Workers run it, so it must pickle."""
         if not self._is_whole:
@@ -154,8 +172,8 @@ class RowText:
     def scan_logs(self, job: Callable[[Rows], R], logs: Collection[Log]) -> Iterator[tuple[int, R]]:
         """Like `scan`, on only some `logs` of a whole table. Gives each block's first row with its result."""
         firsts = {(home.log, home.block.number): first for home, first in zip(self._homes, self._firsts)}
-        blocks = [(home.log, home.block) for home in self._homes if home.log in logs]
-        for log, block, (digest, result) in self._inputs.scan(partial(_with_digest, job), blocks=blocks):
+        wanted = [(home.log, home.block) for home in self._homes if home.log in logs]
+        for log, block, (digest, result) in self._inputs.scan(partial(_with_digest, job), blocks=wanted):
             if digest != self._digests[log, block.number]:
                 raise _rewritten(log)
             yield firsts[log, block.number], result

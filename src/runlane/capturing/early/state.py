@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-#: Holds the run's `Settings`, as JSON.
+#: Holds the run's `ProcessSettings`, as JSON.
 VARIABLE = "RUNLANE_CAPTURE"
 #: Holds the id of the nearest Python process of the run.
 PID_VARIABLE = "RUNLANE_CAPTURE_PID"

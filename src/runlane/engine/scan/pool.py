@@ -60,6 +60,11 @@ def run_tasks(
         yield from _spawned_map(task, items)
 
 
+def run_in_forks(task: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """`map(task, items)`, for a task that rests on too much of this process's memory to be sent to a fresh worker."""
+    yield from run_tasks(task, items, len(items) > 1 and _may_fork(), None)
+
+
 def _in_order(
     executor: "Executor", task: Callable[[T], R], items: Iterable[T], ahead: int, waiting: "deque[Future[R]]"
 ) -> Iterator[R]:

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import tee
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
@@ -119,9 +118,13 @@ class _TreeDrawing:
         self._writers_notes = _writers_notes(self._table)
 
     def lines(self) -> Iterator[str]:
-        # The layout needs no text. A copy of it runs ahead, so that the text of many rows is fetched at once.
-        layout, ahead = tee(self._layout())
-        events = self._table.text.events(item for item, *_ in ahead if isinstance(item, int))
+        for lines in self._table.text.spread(lambda layout: list(self._drawn(layout)), self._layout()):
+            yield from lines
+        if self._has_folds:
+            yield self._style.paint("Routine steps are folded; --all shows every row.", "dim")
+
+    def _drawn(self, layout: list[_Line]) -> Iterator[str]:
+        events = self._table.text.events(line[0] for line in layout if isinstance(line[0], int))
         paint, width = self._style.paint, self._style.width
         for item, depth, indent, is_last, has_children in layout:
             lead = self._lead(indent, depth, is_last)
@@ -134,10 +137,10 @@ class _TreeDrawing:
             for number, (text, look) in enumerate(details, 1):
                 lead = self._lead(self._deeper(indent, is_last), depth + 1, number == len(details) and not has_children)
                 yield paint(lead, "dim") + self._detail(text, look, width - len(lead))
-        if self._has_folds:
-            yield paint("Routine steps are folded; --all shows every row.", "dim")
 
     def _layout(self) -> Iterator[_Line]:
+        """What each line shows, which takes no text to work out."""
+        children = self._table.children
         for root in self._tree.roots:
             yield root, 0, "", True, True
             # Each level: what is left to draw there, last first, and its indent.
@@ -148,7 +151,9 @@ class _TreeDrawing:
                     levels.pop()
                     continue
                 item, depth = items.pop(), len(levels)
-                below = self._items_under(item, depth) if isinstance(item, (int, Node)) else []
+                self._has_folds |= isinstance(item, Fold)
+                is_parent = item in children if isinstance(item, int) else isinstance(item, Node)
+                below = self._items_under(cast(int | Node, item), depth) if is_parent else []
                 yield item, depth, indent, not items, bool(below)
                 if below:
                     levels.append((below, self._deeper(indent, not items)))
@@ -257,7 +262,6 @@ class _TreeDrawing:
         return self._line(shape.lane, step_title(kind, shape.name), look, notes, text, room)
 
     def _fold_line(self, fold: Fold, room: int) -> str:
-        self._has_folds = True
         table, shapes = self._table, pick(self._table.shapes, fold.rows)
         added = totals(table, tree.rows_in(table, fold.rows))
         notes = figures.spending(added)
