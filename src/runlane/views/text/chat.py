@@ -22,9 +22,9 @@ Data = dict[str, Any]
 #: Lines of prose any longer are hard to read across.
 WIDEST = 140
 _NOTHING = (
-    "These logs hold no conversation. runlane reads one from a coding agent's transcript, from OpenTelemetry spans "
-    "that carry messages, and from any step that takes messages and returns an SDK's reply: "
-    "put @log.step on the function that calls the model."
+    "These logs hold no conversation. To record one, start your agent with `runlane run`, or put @log.step on the "
+    "function that calls the model. runlane also reads one from a coding agent's transcript, and from OpenTelemetry "
+    "spans that carry messages."
 )
 _NOTHING_SELECTED = "No message, model call or tool call of a conversation is selected."
 

@@ -1,5 +1,7 @@
 // Finding words in a conversation, and marking them where they are drawn.
+
 import { el, withAttributes } from "../common/dom.js";
+import { anyOf, termsOf } from "../common/terms.js";
 import { amend } from "../shell/address.js";
 
 /** @typedef {import("./conversation.js").Conversation} Conversation */
@@ -35,7 +37,7 @@ export class Search {
   }
 
   get #words() {
-    return this.box.value.toLowerCase().split(/\s+/).filter(Boolean);
+    return termsOf(this.box.value);
   }
 
   /**
@@ -84,8 +86,8 @@ export class Search {
   occurrences(element) {
     /** @type {Range[]} */
     const ranges = [];
-    const words = this.#words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-    const pattern = new RegExp(words.join("|"), "gi");
+    const words = this.#words;
+    const pattern = anyOf(words, "g");
     const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
     while (words.length && ranges.length < MOST_MARKS && walker.nextNode()) {
       const node = walker.currentNode;

@@ -1,4 +1,5 @@
 // Which runs the address asks for, and in what order.
+import { termsOf } from "../common/terms.js";
 import { MEASURES } from "./packs.js";
 
 /** @typedef {import("./packs.js").ListedRun} ListedRun */
@@ -17,7 +18,7 @@ export function listed(address, key) {
  * @param {string} words
  */
 export function holdsWords(words) {
-  const terms = words.toLowerCase().split(/\s+/).filter(Boolean);
+  const terms = termsOf(words);
   return (/** @type {ListedRun} */ run) => terms.every((term) => textOf(run).includes(term));
 }
 

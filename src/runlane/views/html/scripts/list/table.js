@@ -1,6 +1,8 @@
 // The table of runs. It draws more rows as the reader nears its end, and keeps the elements of rows that stay.
+
 import { button, byId, el, fill, withAttributes } from "../common/dom.js";
 import { badge } from "../common/marks.js";
+import { anyOf, termsOf } from "../common/terms.js";
 import { marked } from "../common/values.js";
 import { go, leaveFor } from "../shell/address.js";
 import { link } from "../shell/frame.js";
@@ -178,9 +180,7 @@ function cells(run, hit, words) {
 
 /** @param {Hit} hit @param {string} words */
 function drawHit({ id, step, n, text, count }, words) {
-  const terms = words.split(/\s+/).filter(Boolean);
-  const pattern = new RegExp(`(${terms.map((term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|")})`, "i");
-  const parts = text.split(pattern).map((part, at) => (at % 2 ? el("mark", part) : part));
+  const parts = text.split(anyOf(termsOf(words))).map((part, at) => (at % 2 ? el("mark", part) : part));
   const more = count !== undefined && count > 1 && ` and ${(count - 1).toLocaleString("en")} more`;
   return link("run-hit", { run: id, step, n, q: words }, el("span", parts), step && el("code", step, more));
 }

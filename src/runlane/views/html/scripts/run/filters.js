@@ -1,11 +1,13 @@
 // Search, and the filters by lane and status.
+
 import { button, byId, el, fill, withAttributes } from "../common/dom.js";
 import { sign } from "../common/marks.js";
+import { termsOf } from "../common/terms.js";
 import { amend } from "../shell/address.js";
 import { isServed, wordsOf } from "../shell/source.js";
 import { firstWhere } from "./bars.js";
 import { redraw } from "./redraw.js";
-import { Search, termsOf } from "./search.js";
+import { Search } from "./search.js";
 import { ANCESTOR, MATCH } from "./state.js";
 
 /** @typedef {import("./outline.js").Outline} Outline */

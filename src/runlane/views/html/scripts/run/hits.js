@@ -1,6 +1,8 @@
 // Marks the searched words in the pane, and brings each into sight.
+
 import { unfoldTo } from "../chat/folds.js";
 import { byId, el, fill } from "../common/dom.js";
+import { anyOf } from "../common/terms.js";
 
 const MOST_MARKS = 2000;
 /** What the page itself says, and what it says twice. */
@@ -27,10 +29,7 @@ export class Hits {
    */
   mark(parts, terms, goesToFirst) {
     const words = terms.flatMap((term) => [term, term.replace(PUNCTUATION, "")]).filter(Boolean);
-    const escaped = words
-      .sort((a, b) => b.length - a.length)
-      .map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-    const pattern = new RegExp(`(${escaped.join("|")})`, "i");
+    const pattern = anyOf(words.sort((a, b) => b.length - a.length));
     for (const part of words.length ? parts : []) if (!part.querySelector("mark.hit")) markWithin(part, pattern);
     this.#marks = parts.flatMap((part) => [...part.querySelectorAll("mark.hit")]);
     byId("hits").hidden = !this.#marks.length;

@@ -15,11 +15,6 @@ const PLACE = /:[0-9]+$/;
 /** @type {import("./outline.js").WordColumn[]} */
 const LABELS = ["name", "kind", "model", "status"];
 
-/** @param {string} query */
-export function termsOf(query) {
-  return query.toLowerCase().split(/\s+/).filter(Boolean);
-}
-
 export class Search {
   /** @type {{ plain: string[], quoted: string[] }} Each step's text so far. A word with a quote needs its JSON too. */
   #texts = { plain: [], quoted: [] };
