@@ -41,8 +41,8 @@ def test_the_killed_step_is_the_cause_and_the_retry_and_the_denial_are_apart(cli
 def test_the_commands_that_it_suggests_work(cli, first, folder):
     commands = [shlex.split(line, comments=True)[1:] for line in first[0].stdout.partition("\nNext\n")[2].splitlines()]
 
-    assert [command[0] for command in commands] == ["show", "tree", "gantt", "merge", "report"]
-    assert [cli(*command).returncode for command in commands[:4]] == [0] * 4
+    assert [command[0] for command in commands] == ["show", "serve", "tree", "gantt", "merge", "report"]
+    assert [cli(*command).returncode for command in (commands[0], *commands[2:5])] == [0] * 4
     assert "CROSS JOIN" in cli(*commands[0]).stdout
 
 

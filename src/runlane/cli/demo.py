@@ -6,12 +6,14 @@ from argparse import ArgumentParser, Namespace
 
 from runlane.cli import arguments, console
 from runlane.cli.summary import rows_in_sight
+from runlane.sources.usual import DEMO_FOLDER
 from runlane.trace import load
 from runlane.views.style import printable
 
 EXAMPLES = ("runlane demo", "runlane demo /tmp/first-try")
 
 _TOUR = (
+    ("serve", "", "all of it in your browser"),
     ("tree", "", "every step, under its parent"),
     ("gantt", " --steps", "a bar for each step"),
     ("merge", "", "every row, in time order"),
@@ -22,9 +24,7 @@ _TOUR = (
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s [DIR] [options]"
     help = "where to write its logs: a new or empty folder, or an earlier demo's (default: %(default)s)"
-    arguments.completes_files(
-        parser.add_argument("folder", nargs="?", default="runlane-demo", metavar="DIR", help=help)
-    )
+    arguments.completes_files(parser.add_argument("folder", nargs="?", default=DEMO_FOLDER, metavar="DIR", help=help))
     arguments.add_output(parser)
 
 

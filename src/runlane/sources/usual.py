@@ -5,6 +5,7 @@ from glob import escape, glob
 
 from runlane.model.errors import RunlaneError
 
+DEMO_FOLDER = "runlane-demo"
 #: For each agent: the variable that moves its folder, that folder under the home folder, and its logs within it.
 _AGENTS = (
     ("CLAUDE_CONFIG_DIR", ".claude", "projects"),
@@ -26,6 +27,8 @@ def usual_paths() -> list[str]:
         folder = (variable and os.environ.get(variable)) or os.path.join(os.path.expanduser("~"), usual)
         if glob(pattern := os.path.join(escape(folder), inside)):
             found.append(pattern if "*" in inside else os.path.join(folder, inside))
+    if not found and os.path.isdir(DEMO_FOLDER):  # beside real runs, its scripted costs would spoil their totals
+        return [DEMO_FOLDER]
     if not found:
         hint = "name a file, a folder or a glob; `runlane demo` writes some logs to try"
         raise RunlaneError("no logs were given, and there is no ./runs nor any known agent's folder", hint=hint)
