@@ -241,3 +241,34 @@ def test_a_message_that_has_only_a_role_gives_the_title(tmp_path):
 
     assert [run["title"] for run in listed(tmp_path)] == ["Count the apples"]
     assert "\nuser " in runlane.load(tmp_path).chat().render(width=80)
+
+
+PAID = {"ts": 1001, "kind": "tool_call", "tool": "a", "cost_usd": 1}
+
+
+@pytest.mark.parametrize(
+    ("other", "is_whole"),
+    [
+        ({"tool": "b"}, True),
+        ({"kind": "session_open"}, False),
+        ({"tool": "b", "input_tokens": 500}, False),
+        ({"tool": "b", "cost_usd": "lots"}, False),
+    ],
+)
+def test_the_list_the_summary_and_the_gate_agree_on_whether_a_cost_is_whole(write_log, other, is_whole):
+    first, later = [{"ts": 1000} | other, PAID], [PAID | {"ts": 9000, "cost_usd": 2}]
+    alone = runlane.load(path := write_log("runs/a.jsonl", first), quiet=True)
+    both = runlane.load(path, write_log("runs/b.jsonl", later), quiet=True)
+
+    assert ("1.00+" not in str(alone.runs())) == is_whole
+    assert [("at least 1.00 USD" not in each.summary().render(width=110)) for each in (alone, both)] == [is_whole] * 2
+    assert [alone.check(max_cost=5, per_run=each).passed for each in (False, True)] == [is_whole] * 2
+
+
+def test_the_demos_folder_is_read_only_where_there_is_no_other(home, write_log, job, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    write_log("runlane-demo/a.jsonl", job(0, {}))
+    assert runlane.usual_paths() == ["runlane-demo"]
+
+    write_log("runs/a.jsonl", job(0, {}))
+    assert runlane.usual_paths() == ["runs"]

@@ -92,11 +92,15 @@ class Gate:
         is_incomplete = any(doubt.hides_rows for doubt in self._diagnosis.doubts)
         is_incomplete |= self._stated_verdict == rules.UNKNOWN
         is_blind = any(map(measures.saw_nothing, self._diagnosis.runs))
+        is_unclosed = any(run.unclosed for run in self._diagnosis.runs)
         for outcome in self._upper_limits():
             if outcome.passed and is_blind and outcome.rule != "max-duration":
                 outcome = Outcome(outcome.rule, False, f"unknown: {measures.NOTHING_CAPTURED}", outcome.limit)
             if outcome.passed and is_incomplete:
                 message = f"unknown: rows are missing or were not understood; of the others, {outcome.message}"
+                outcome = Outcome(outcome.rule, False, message, outcome.limit)
+            if outcome.passed and is_unclosed and outcome.rule.startswith("max-"):
+                message = f"unknown: {measures.UNCLOSED}; so far, {outcome.message}"
                 outcome = Outcome(outcome.rule, False, message, outcome.limit)
             yield outcome
         yield from map(self._required, self._limits.require_tool)

@@ -9,6 +9,7 @@ import msgspec
 from runlane.diagnose.diagnosis import Diagnosis, Run, worst
 from runlane.diagnose.doubts import Doubt
 from runlane.diagnose.findings import Finding
+from runlane.diagnose.measures import Measure, cost
 from runlane.diagnose.run_ids import run_ids
 from runlane.engine.open.inputs import Inputs
 from runlane.model.memory import no_collections
@@ -56,6 +57,7 @@ class RunBrief(msgspec.Struct, kw_only=True, eq=False):
     wall_ms: float | None
     #: Of its selected rows.
     totals: Totals
+    cost: Measure
     scores: dict[str, float]
     #: As `Dispute.data` gives them.
     disputes: list[dict[str, Any]]
@@ -98,6 +100,7 @@ def brief_of(run: Run) -> RunBrief:
         end_ns=run.end_ns,
         wall_ms=run.wall_ms,
         totals=run.totals,
+        cost=cost(run),
         scores=run.scores,
         disputes=[each.data() for each in disputes(run.table, run.sessions).values()],
         sessions=[(session.lane, session.id) for session in run.sessions],

@@ -14,7 +14,9 @@ from runlane.run.table import RunTable
 from runlane.run.totals import disputes
 
 UNTIMED = "its rows lack times, or its clocks disagree"
+UNCLOSED = "a session never closed"
 NOTHING_CAPTURED = "nothing was captured of a command, which may use a client that runlane does not see"
+_ROUNDING_USD = 1e-6
 
 
 class Measure(NamedTuple):
@@ -40,6 +42,17 @@ def cost(run: Run) -> Measure:
     return Measure(spent, gap, bool(total.estimated_usd))
 
 
+def spending(totals: Totals, costs: Sequence[Measure]) -> list[str]:
+    """What some runs spent, as phrases. `totals` are those of their rows, and `costs` has the `cost` of each."""
+    phrases = figures.spending(totals)
+    beyond = money(fsum(each.seen for each in costs) - totals.cost_usd - totals.estimated_usd)
+    if beyond > _ROUNDING_USD:
+        phrases.append(f"{figures.usd(beyond)} in no step")
+    if phrases and not totals.unpriced_calls and any(each.gap for each in costs):
+        phrases[0] = f"at least {phrases[0]}"
+    return phrases
+
+
 def tokens(run: Run) -> Measure:
     """All that models read and wrote, cached or not."""
     counted, shapes = sum(getattr(run.totals, name) for name in TOKEN_COUNTS), run.totals_by_shape
@@ -57,6 +70,8 @@ def tokens(run: Run) -> Measure:
 
 
 def calls(run: Run) -> Measure:
+    if any(session.lacks_model_calls for session in run.sessions):
+        return Measure(run.totals.calls, "a log lists no model calls")
     return Measure(run.totals.calls, NOTHING_CAPTURED if saw_nothing(run) else _unfinished(run))
 
 
@@ -111,4 +126,4 @@ def _unfinished(run: Run) -> str | None:
         return "it is still running"
     if run.is_incomplete:
         return "rows are missing or were not understood"
-    return "a session never closed" if run.unclosed else None
+    return UNCLOSED if run.unclosed else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runlane.conversation.threads import MESSAGE
+from runlane.diagnose import measures
 from runlane.diagnose.diagnosis import Run
 from runlane.diagnose.doubts import INCOMPLETE
 from runlane.diagnose.findings import FAILED, Finding
@@ -44,7 +45,7 @@ def run_description(run: Run, lead: Session, sharing: Sharing) -> dict[str, Any]
 
 def _outcome(run: Run, cause: str | None, sharing: Sharing) -> Iterator[str]:
     totals = run.totals
-    facts = [run.verdict, *figures.spending(totals), figures.count(totals.calls, "call")]
+    facts = [run.verdict, *measures.spending(totals, [measures.cost(run)]), figures.count(totals.calls, "call")]
     if totals.denied:
         attempted = f" ({figures.usd(totals.attempted_usd)} attempted)" if totals.attempted_usd else ""
         facts.append(f"{totals.denied:,} denied{attempted}")

@@ -102,7 +102,6 @@ def _tokens(shown: ShownRun, total: Totals) -> str | None:
 def _cost(shown: ShownRun, parts: Mapping[Shape, Totals], total: Totals) -> str:
     """As the list has it: with what a session reports beyond its rows, and with the rows that have no usable cost."""
     uncounted = sum(parts[shape].events for shape in measures.uncounted_shapes(parts))
-    spent = figures.spending(msgspec.structs.replace(total, unpriced_calls=total.unpriced_calls + uncounted))
-    if unitemised := measures.unitemised_usd(shown.table, shown.sessions):
-        spent = [*spent, f"{figures.usd(unitemised)} in no step"]
+    total = msgspec.structs.replace(total, unpriced_calls=total.unpriced_calls + uncounted)
+    spent = measures.spending(total, list(map(measures.cost, shown.diagnosis.runs)))
     return " + ".join(spent)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from runlane.diagnose import measures
 from runlane.diagnose.briefs import Overview, RunBrief
 from runlane.diagnose.diagnosis import Diagnosis, Run
 from runlane.diagnose.findings import Finding
@@ -112,7 +113,7 @@ class Summary(View):
             size if total.events == rows else f"{total.events:,} of {rows:,} rows selected",
             lacking if run.wall_ms is None else figures.duration(run.wall_ms),
             *_score(run),
-            *figures.spending(total),
+            *measures.spending(total, [measures.cost(run)]),
             *(["totals incomplete"] if run.is_incomplete else []),
             *_resumed(run),
         ]
@@ -167,7 +168,7 @@ class Summary(View):
             else:
                 about = text.as_many_as_fit(run.lanes, room, style)
             about += f": {run.doubts[0].reason}" if run.verdict == UNKNOWN else ""
-            spent = [*_score(run), *figures.spending(run.totals)]
+            spent = [*_score(run), *measures.spending(run.totals, [run.cost])]
             verdict = style.paint(f"{run.verdict:11}", text.COLOURS[run.verdict])
             yield f"{lead}{verdict}  {style.cut(', '.join([about, *spent]), room)}"
         if len(runs) > len(listed):
