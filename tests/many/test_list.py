@@ -2,6 +2,7 @@ import json
 from contextlib import suppress
 
 import pytest
+from conversation.talks import Agent, system, user
 
 import runlane
 
@@ -272,3 +273,21 @@ def test_the_demos_folder_is_read_only_where_there_is_no_other(home, write_log, 
 
     write_log("runs/a.jsonl", job(0, {}))
     assert runlane.usual_paths() == ["runs"]
+
+
+def test_a_run_alone_has_the_warnings_that_rest_on_another_runs_part_of_its_thread(write_log):
+    agent = Agent(system("Be brief."), user("Weather?"), run_id="first")
+    agent.use(
+        "lookup", {"city": "Lisbon"}, "Error: no such city", has_row=False, input_tokens=50, cache_read_tokens=30_000
+    )
+    agent.shared = {"run_id": "second"}
+    agent.ask("Sorry.", input_tokens=31_000, started_at=9000)
+    trace = runlane.load(write_log("a.jsonl", agent.rows))
+
+    listed = trace.runs().runs
+    second, first = alone = [trace.run(each.id) for each in listed]
+
+    assert [each.warnings for each in listed] == [{"cache_miss": 1}, {"suspect_result": 1}]
+    assert [[found.kind for found in each.summary().findings] for each in alone] == [["cache_miss"], ["suspect_result"]]
+    assert "call #1 read 0 of 30,000" in str(second.chat()) and "no such city" in str(first.summary())
+    assert all(each.report().html() for each in alone)

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from runlane.diagnose.rowless import Rowless
+from runlane.diagnose.warnings import WarningFinding
 from runlane.engine.open.inputs import Inputs
 from runlane.engine.open.options import Options
 from runlane.engine.open.prepare import EMPTY
@@ -53,6 +54,9 @@ class QuotingDoubt(Doubt, frozen=True):
 
 class DoubtedInputs(Inputs):
     """The logs of one run, with the doubts that were found about it among all the others."""
+
+    #: Gives its warnings in a table of these logs, where they rest on another run's rows too.
+    warnings: Callable[[RunTable], Iterator[WarningFinding]] | None = None
 
     def __init__(self, options: Options, logs: Sequence[Log], doubts: Sequence[Doubt]) -> None:
         super().__init__(options, logs)

@@ -6,6 +6,7 @@ from typing import Any
 
 from runlane.conversation.threads import Threads
 from runlane.diagnose.cache_misses import cache_misses
+from runlane.diagnose.doubts import DoubtedInputs
 from runlane.diagnose.full_contexts import full_contexts
 from runlane.diagnose.loops import loops
 from runlane.diagnose.warnings import BAD_CALL, CUT, SUSPECT_RESULT, WarningFinding
@@ -15,6 +16,9 @@ from runlane.run.table import RunTable
 
 
 def warnings(threads: Threads) -> Iterator[WarningFinding]:
+    if isinstance(inputs := threads.table.inputs, DoubtedInputs) and inputs.warnings:
+        yield from inputs.warnings(threads.table)
+        return
     yield from _cuts(threads)
     yield from _bad_calls(threads)
     yield from _suspect_results(threads)
