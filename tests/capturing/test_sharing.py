@@ -1,11 +1,13 @@
 """What a replay needs stays in the run's own logs."""
 
+import re
 from pathlib import Path
 
 import pytest
 from capturing import chat
 from capturing.logs import on_disk, totals
 from capturing.provider import completion
+from report.pages import everything_in
 
 import runlane
 
@@ -42,3 +44,15 @@ def test_an_export_is_read_back_as_the_same_conversation_and_offers_no_replay(re
         "Please refund it."
     )
     assert "runlane replay" not in cli("out.json").stdout
+
+
+def test_a_page_shows_a_captured_calls_numbers_as_the_model_spelled_them(provider):
+    provider.next = [reply := completion(calls=[("install", {"python": 3.125})])]
+    reply.chunks[0] = reply.chunks[0].replace(b"3.125", b"3.10")
+    with runlane.capture("a"):
+        chat.agent("Go")
+
+    trace = runlane.load("a")
+    page = everything_in(trace.report().html())
+    assert "3.10" in page and not re.search(r"python\W+3\.1\b", page)
+    assert str(trace.chat()).count("install") == 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from conversation.talks import Agent, reply, system, tool, transcript, user
+from formats import samples
 from report.pages import BOSS, WORKER, everything_in, named_packs
 
 import runlane
@@ -340,3 +341,27 @@ def test_arguments_are_shown_as_they_were_written_where_parsing_would_change_the
         page = everything_in(from_rows(rows).report().html())
         assert call["arguments"] == [written.replace("Zq7pw", "[masked]")] == [call["gist"]]
         assert not any(respelled in page for respelled in ("python=3.1", '"python": 3.1}', "dup=2", "77000", "Zq7"))
+
+
+SPELLED = '{"python": 3.10}'
+ASKED = {"id": "c", "type": "function", "function": {"name": "install", "arguments": SPELLED}}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [
+            samples.codex(0, "session_meta", id="s"),
+            *samples.codex_turn(0, "t", (1, 0, 1), (1, 0, 1)),
+            samples.codex_item(2, "function_call", name="install", call_id="c", arguments=SPELLED),
+        ],
+        [{"messages": [user("go"), {"role": "assistant", "tool_calls": [ASKED]}]}],
+        [samples.otlp(samples.span(1, 0, samples.genai("execute_tool") | {"gen_ai.tool.call.arguments": SPELLED}))],
+    ],
+    ids=["codex", "messages", "spans"],
+)
+def test_another_tools_log_keeps_the_spelling_of_numbers_in_arguments(write_log, records):
+    trace = runlane.load(write_log("log.jsonl", records))
+
+    assert [event.args for event in trace.filter(kind="tool_call")] == [SPELLED]
+    assert "python=3.1" not in everything_in(trace.report().html())

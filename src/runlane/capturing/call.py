@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from runlane.capturing.answer import Answer, Received, shortened
 from runlane.capturing.history import Body, Rest, Split, whole
@@ -69,7 +70,9 @@ class CapturedCall:
         fields = {} if self.is_free else usage_fields(received.usage)
         if reply and not self.is_free:
             told = {key: value for key, value in reply_fields(reply).items() if key != "thinking"}
-            fields = mask(told | {"output": msgspec.to_builtins(msgspec.structs.replace(reply, usage=None))})
+            calls = [replace(call, arguments=call.for_a_row) for call in reply.message.tool_calls]
+            output = replace(reply, usage=None, message=replace(reply.message, tool_calls=calls))
+            fields = mask(told | {"output": msgspec.to_builtins(output)})
         if self.recorded:
             fields |= {"replayed": True, **({} if self.is_free else {"cost_usd": 0})}
         self.step.add(fields | {WIRE: self._wire | {"answer": msgspec.to_builtins(received.kept(mask))}})

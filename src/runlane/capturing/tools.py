@@ -83,7 +83,7 @@ class OpenTools:
 
     def ask(self, asker: Asker, calls: Iterable[ToolCall]) -> None:
         for call in calls:
-            fields = self._log.mask({"kind": "tool_call", "tool": call.name, "args": call.arguments})
+            fields = self._log.mask({"kind": "tool_call", "tool": call.name, "args": call.for_a_row})
             fields |= {"time_inferred": True, **({WIRE: {"worker": True}} if self._log.recorder.is_worker else {})}
             self._open.append(
                 _Open(call, self._log.begin(fields["tool"], fields, _parent(asker), asker.place.lane), asker)

@@ -14,7 +14,7 @@ from runlane.formats.values import Record, error_message, first, instant, mappin
 from runlane.messages.content import attachments_of, is_parts, read_tool_call
 from runlane.messages.openai_responses import item_message
 from runlane.messages.usage import special_rate
-from runlane.model.loose import count
+from runlane.model.loose import count, parsed_exactly
 
 _ANSWERED_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call")
 _HOSTED_CALLS = ("web_search_call", "image_generation_call")
@@ -86,7 +86,7 @@ class _Rollout(Transcript):
             add_thought(self._respond(None, line, time), item_message(item).thinking)
         elif kind in _ANSWERED_CALLS or kind in _HOSTED_CALLS:
             self._respond(None, line, time)
-            tool, args = _tool_name(kind, item), parsed(item.get("arguments", first(item, "input", "action")))
+            tool, args = _tool_name(kind, item), parsed_exactly(item.get("arguments", first(item, "input", "action")))
             call = self.call(call_id, tool, args, line, time, self._key(call_id or args))
             if kind == "function_call" and isinstance(args, str) and read_tool_call(item).is_malformed:
                 call["malformed"] = True

@@ -6,8 +6,9 @@ from typing import Any
 from runlane.formats.outcomes import Ending
 from runlane.formats.rows import Records, Row, exit_error, known, tokens
 from runlane.formats.transcript import Time, Transcript
-from runlane.formats.values import Record, first, instant, mapping, parsed, string, text_of
+from runlane.formats.values import Record, first, instant, mapping, string, text_of
 from runlane.messages.content import read_content
+from runlane.model.loose import parsed_exactly
 
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 #: What Cursor adds to the arguments that the model wrote.
@@ -113,7 +114,7 @@ def _opened(wrapper: Record) -> tuple[str | None, Any, Record]:
     call = mapping(wrapper, key)
     args, result = mapping(call, "args"), mapping(call, "result")
     if key == "function":
-        return string(call.get("name")), parsed(call.get("arguments")), result
+        return string(call.get("name")), parsed_exactly(call.get("arguments")), result
     if key == "mcpToolCall":
         return string(first(args, "name", "toolName")), args.get("args"), result
     return key.removesuffix("ToolCall"), {name: args[name] for name in args if name not in _OWN_ARGUMENTS}, result

@@ -8,6 +8,7 @@ from runlane.formats.rows import Records, Row, known, other
 from runlane.formats.spans import span_row
 from runlane.formats.trace_exports import account, exported_fields, settled, utc_times
 from runlane.formats.values import Record, first, mapping, objects, parsed, string
+from runlane.model.loose import parsed_exactly
 
 _ROLES = {"GENERATION": "llm", "EMBEDDING": "embedding", "TOOL": "tool", "AGENT": "agent", "CHAIN": "chain"}
 
@@ -37,7 +38,7 @@ def _span(observed: Record, line: int) -> Row:
     kind, about = str(observed.get("type")), mapping(parsed(observed.get("metadata")))
     own = {key: value for key, value in about.items() if key not in ("attributes", "resourceAttributes", "scope")}
     attributes = mapping(parsed(about.get("attributes"))) | known(metadata=own or None)
-    given, output = parsed(observed.get("input")), observed.get("output")
+    given, output = parsed_exactly(observed.get("input")), observed.get("output")
     fields = exported_fields(string(observed.get("name")) or kind.lower(), _ROLES.get(kind), attributes, given, output)
     cost = mapping(parsed(observed.get("costdetails"))).get("total") or first(
         observed, "totalcost", "calculatedtotalcost"

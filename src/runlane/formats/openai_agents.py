@@ -6,6 +6,7 @@ from runlane.formats.otel_messages import exchange_fields
 from runlane.formats.rows import Records, Row, known, other, result_error, usage_tokens
 from runlane.formats.spans import settle, span_row
 from runlane.formats.values import Record, elapsed_ms, error_message, instant, mapping, parsed, string
+from runlane.model.loose import parsed_exactly
 
 
 def translate(records: Records, path: str) -> Iterator[Row]:
@@ -37,7 +38,9 @@ def _span(span: Record, line: int) -> Row:
 
 def _fields(data: Record) -> Row:
     kind, name, custom = string(data.get("type")) or "span", string(data.get("name")), mapping(data, "data")
-    exchange = known(args=parsed(data.get("input")), output=data.get("output"))
+    exchange = known(
+        args=(parsed_exactly if kind == "function" else parsed)(data.get("input")), output=data.get("output")
+    )
     if kind == "function":
         return {
             "kind": "tool_call",

@@ -13,6 +13,7 @@ from runlane.messages.read import read_messages, read_reply
 from runlane.messages.usage import inclusive_usage, special_rate, usage_fields, with_total
 from runlane.model import rules
 from runlane.model.jsontext import says_the_same
+from runlane.model.loose import parsed_exactly
 
 #: A span's events, as (name, attributes).
 Events = Iterable[tuple[str, Mapping[str, Any]]]
@@ -167,7 +168,8 @@ def span_fields(name: str, attributes: Mapping[str, Any], events: Events = ()) -
     if spend and model:
         fields["model"] = model
         spend |= _service(rest)
-    args, printed = parsed(_take(rest, _ARGS)), _take(rest, _OUTPUT)
+    args = (parsed_exactly if fields["kind"] == "tool_call" else parsed)(_take(rest, _ARGS))
+    printed = _take(rest, _OUTPUT)
     output = parsed(printed)
     exchange = known(args=args, output=output)
     if fields["kind"] == "model_call":

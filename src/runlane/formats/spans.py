@@ -218,7 +218,7 @@ def _requested(call: Row) -> Iterator[Row]:
         yield tool_call(
             asked.name,
             call["source_line"],
-            args=asked.arguments,
+            args=asked.for_a_row,
             msg="asked for by the model; not traced",
             parent_span_id=call.get("span_id"),
             call_key=call.get("call_key") and f"{call['call_key']} {index}",

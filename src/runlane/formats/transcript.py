@@ -84,7 +84,7 @@ class Transcript:
 
     def ask(self, call: ToolCall, line: int, time: Time, key: str | None = None) -> Row:
         """As `call`, for a call that a reader gave."""
-        row = self.call(call.id, call.name, call.arguments, line, time, key)
+        row = self.call(call.id, call.name, call.for_a_row, line, time, key)
         if call.is_malformed:
             row["malformed"] = True
         return row

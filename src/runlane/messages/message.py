@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from runlane.model.loose import parsed_exactly
+
 #: A provider's "developer" is `system`, and its "model" is `assistant`. A message of only tool results is `tool`.
 Role = Literal["system", "user", "assistant", "tool"]
 #: Why a reply ended. `length` is the token limit, and `filter` a content filter or a refusal.
@@ -26,6 +28,12 @@ class ToolCall(msgspec.Struct, omit_defaults=True, dict=True):
         if isinstance(logged, str):
             self.written = logged
         return self
+
+    @property
+    def for_a_row(self) -> Any:
+        """The arguments as a row keeps them: as they were written, if parsing has respelled a number."""
+        is_parsed = self.written and isinstance(self.arguments, (dict, list))
+        return parsed_exactly(self.written) if is_parsed else self.arguments
 
 
 class ToolResult(msgspec.Struct, omit_defaults=True):

@@ -11,7 +11,7 @@ from runlane.messages import anthropic, gemini, langchain, openai_chat, openai_r
 from runlane.messages.content import ROLES, read_content
 from runlane.messages.message import Message, Reply, Request, ToolCall, ToolDefinition
 from runlane.messages.replies import reply_of
-from runlane.model.loose import Record, first, mapping, objects, parsed, string
+from runlane.model.loose import Record, first, mapping, objects, parsed, parsed_exactly, string
 
 T = TypeVar("T")
 
@@ -208,7 +208,7 @@ def _message(record: Record) -> Message | None:
         return openai_responses.item_message(record) if openai_responses.is_item(record) else langchain.message(record)
     if record.keys() <= _OWN_KEYS and all(call.keys() <= _OWN_CALL_KEYS for call in objects(record.get("tool_calls"))):
         try:
-            return msgspec.convert(record, Message)
+            return _opened(msgspec.convert(record, Message))
         except msgspec.ValidationError:
             pass  # another's message, with keys like ours
     return openai_chat.message(role, record) if any(key in record for key in _BODY_KEYS) else None
@@ -220,9 +220,19 @@ def _own_reply(record: Record) -> Reply | None:
     if not record["message"].keys() <= _OWN_KEYS:
         return None
     try:
-        return msgspec.convert(record, Reply)
+        reply = msgspec.convert(record, Reply)
     except msgspec.ValidationError:
         return None
+    _opened(reply.message)
+    return reply
+
+
+def _opened(message: Message) -> Message:
+    """One of runlane's own, with the arguments parsed that `ToolCall.for_a_row` left as text."""
+    for call in message.tool_calls:
+        if isinstance(text := call.arguments, str) and parsed_exactly(text) is text:
+            call.written_as(text).arguments = parsed(text)
+    return message
 
 
 def _is_pair(value: object) -> bool:

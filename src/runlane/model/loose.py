@@ -1,5 +1,6 @@
 """Typed reads of JSON that may hold anything. A value of the wrong type reads as absent."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -51,13 +52,27 @@ def first(record: Record, *keys: str) -> Any:
     return None
 
 
-def parsed(value: Any) -> Any:
+def _exact_float(text: str) -> float:
+    if repr(value := float(text)) != text:
+        raise ValueError(text)
+    return value
+
+
+_EXACT = msgspec.json.Decoder(float_hook=_exact_float)
+
+
+def parsed_exactly(value: Any) -> Any:
+    """As `parsed`, but a text stays one if a number in it would be respelled, as 3.10 would be."""
+    return parsed(value, _EXACT.decode)
+
+
+def parsed(value: Any, decode: Callable[[str], Any] = msgspec.json.decode) -> Any:
     """The object or list that a string spells in JSON; any other value as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             # As a value it would make its row too deep to read, and its whole file with that.
             is_too_deep = len(value) > jsontext.NESTING_LIMIT and jsontext.is_too_deep(_AROUND + value.encode())
-            return value if is_too_deep else msgspec.json.decode(value)
+            return value if is_too_deep else decode(value)
         except (ValueError, RecursionError):
             pass
     return value
