@@ -367,6 +367,22 @@ def test_a_secret_that_a_stream_cuts_into_chunks_is_masked(log, cli, write_log, 
         assert "[masked]" in shared.stdout and key[:30] not in shared.stdout
 
 
+@pytest.mark.parametrize("form", ["yielded words", "yielded events", "whole text"])
+def test_a_secret_that_a_stream_of_text_cuts_into_pieces_is_masked(log, form):
+    key = "sk-ant-api03-" + "aB3xQ9zK" * 10
+    words = ["Use ", *(key[at : at + 6] for at in range(0, len(key), 6)), " for that."]
+    events = [f'data: {{"choices": [{{"delta": {{"content": "{word}"}}}}]}}\n\n' for word in words]
+    if form == "whole text":
+        log.step("chat")(lambda: "".join(events))()
+    else:
+        list(log.step("chat")(lambda: (yield from words if form == "yielded words" else events))())
+    list(log.step("plain")(lambda: (yield from ("Hello", None, " there")))())
+
+    text = Path(log.path).read_text()
+    assert key[18:24] not in text and "Use [masked] for that." in text
+    assert rows(log)["plain"].output == ["Hello", None, " there"]
+
+
 def test_the_arguments_that_a_decorated_sdk_method_was_not_given_are_no_part_of_its_request(log, scripted_model):
     log.step(scripted_model.openai().responses.create)(model="gpt-4o", input="Hi")
 

@@ -21,6 +21,8 @@ RESERVED = frozenset(
 TOKEN_KEYS = frozenset(("usage", "output_tokens", "completion_tokens", "input_tokens", "prompt_tokens"))
 _ERRORS = frozenset(("error", "err"))
 _CHUNK_KEYS = frozenset(("choices", "type", "candidates"))
+#: In a stream as it was sent.
+_SENT_CHUNK = "data: {"
 _MAX_REMEMBERED = 1000
 # The bounds of the quick look at a step's fields.
 _MOST_DEPTH, _MOST_ITEMS, _MOST_CHARACTERS = 20, 2000, 100_000
@@ -80,8 +82,8 @@ class Cleaner:
                     return None
                 break
         text = "\n".join(texts)
-        if len(text) > _MOST_CHARACTERS or not (text.isascii() or plain(text) is text):
-            return None  # too long, or not valid Unicode
+        if len(text) > _MOST_CHARACTERS or _SENT_CHUNK in text or not (text.isascii() or plain(text) is text):
+            return None  # too long, a stream, or not valid Unicode
         masker = self.masker
         return row if masker is None or masker.is_clean(text, names, row) else None
 
@@ -164,7 +166,9 @@ class Cleaner:
                 masker.known = Repeats(list(masker.known.secrets)[-_MOST_SECRETS:])
         return masked.value
 
-    def fields(self, fields: Row, frozen: dict[str, Frozen] | None = None) -> tuple[Row, list[str]]:
+    def fields(
+        self, fields: Row, frozen: dict[str, Frozen] | None = None, yields: bool = False
+    ) -> tuple[Row, list[str]]:
         """The fields as they are to be written, and the keys of those that differ from what was given."""
         copier, copies, altered = Copier(), {}, []
         for key, value in fields.items():
@@ -173,7 +177,7 @@ class Cleaner:
             copies[key if key in self.ordinary_names else plain(key)] = copy.copy
             if not copy.exact:
                 altered.append(key)
-        row = self._masked(copies)
+        row = self._masked({key: self._in_one_piece(copy, yields and key == "output") for key, copy in copies.items()})
         for key in row.keys() & _ERRORS:
             if isinstance(fields[key], (str, BaseException)):
                 row[key] = self.error(fields[key])
@@ -181,6 +185,22 @@ class Cleaner:
         for key in [key for key in row if key in self.reserved]:
             move_to_extra(row, key)
         return row, altered
+
+    def _in_one_piece(self, copy: Any, is_yielded: bool) -> Any:
+        """A stream of text in one piece, if it spells a secret across its pieces. Any other value as it is."""
+        is_pieces = is_yielded and type(copy) is list and all(each is None or type(each) is str for each in copy)
+        if self.masker is None or not (is_pieces or (type(copy) is str and _SENT_CHUNK in copy)):
+            return copy
+        from runlane.secrets.hidden import brought_out
+
+        def mask(text: str, masker: Masker = self.masker) -> str:
+            return str(masker.examine(text).value)
+
+        if not is_pieces:
+            return brought_out(copy, mask)
+        pieces = list(filter(None, copy))
+        masked = mask(whole := brought_out("".join(pieces), mask))
+        return copy if masked == whole or masked == "".join(map(mask, pieces)) else [whole]
 
     def remember(self, key: str) -> None:
         known = self.ordinary_names

@@ -177,7 +177,7 @@ class StepState(Nested):
         name, marks = self.name, self.marks
         try:
             fields = self.recorder.cleaner.unchanged(name, self.fields, self.frozen)
-            if fields is None:
+            if fields is None or (self.pausable and type(fields.get("output")) is list):
                 name, fields, marks = self._cleaned_in_full()
         except Exception as error:  # no stack or no memory left
             name = self.name if self.name in self.recorder.cleaner.ordinary_names else "step"
@@ -189,7 +189,7 @@ class StepState(Nested):
         """The name, the fields and the marks of a step that the cleaner's quick look does not pass."""
         cleaner, marks = self.recorder.cleaner, self.marks
         name = cleaner.value(self.name)
-        row, altered = cleaner.fields(self.fields.copy(), self.frozen)
+        row, altered = cleaner.fields(self.fields.copy(), self.frozen, self.pausable)
         if cleaner.masker and may_be_stream(output := row.get("output")):
             from runlane.record.replies import mask_stream
 
