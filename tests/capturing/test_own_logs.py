@@ -280,6 +280,17 @@ def test_a_guard_counts_once_each_call_that_is_captured_in_its_steps(provider, a
     assert (len(provider.requests), float(guard.spent_usd)) == (3, 0.081)
 
 
+@pytest.mark.parametrize("ask", [only_asks, keeps_the_reply, asks_in_an_inner_step, states_the_cost])
+def test_what_captured_calls_cost_carries_over_to_a_resumed_guard(provider, ask):
+    for attempt in range(3):
+        with runlane.capture(f"run-{attempt}"), runlane.StepLogger("own.jsonl", resume=True) as log:
+            guard = runlane.Guard(log)
+            with guard.call("ask", args=attempt) as step:
+                ask(log, step)
+
+    assert float(guard.spent_usd) == 0.081
+
+
 def asks_on_another_thread(log=None, step=None):
     with ThreadPoolExecutor() as pool:
         pool.submit(chat.ask, "Hi").result()

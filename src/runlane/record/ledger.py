@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING
 from runlane.model import aliases, rules
 from runlane.model.columns import Columns, Reading
 from runlane.model.fields import ObjectFields
+from runlane.model.loose import mapping
 from runlane.model.prices import Prices
+from runlane.model.values import number
+from runlane.record.fields import RESUME_KEY
 from runlane.record.open_steps import Row
 from runlane.record.own_log import read_own_log
 from runlane.record.recorder import Recorder
@@ -24,6 +27,8 @@ _EXACT = Context(prec=MAX_PREC)  # the program may have lowered the precision of
 _READING = Reading()
 _PRICED_BY = (*aliases.RECORDED_COST, *aliases.MODEL)
 _ESTIMATE_PLACES = 12
+#: In a row's notes for resume: what captured calls, whose rows are in another log, have added since the last such note.
+_CAPTURED_USD = "captured_usd"
 _HOW_TO_PRICE = "pass prices= to the Guard, or set step.cost_usd"
 _HOW_TO_METER = "make the reply its step's output, with include_usage for an OpenAI stream, or set step.cost_usd"
 _ANY_STEP = {"name": "step", "started_at": 0, "duration_ms": 0, "run_id": "run", "span_id": "span"}
@@ -67,11 +72,14 @@ class Ledger:
         #: By span id, all the ledgers that were charged for a call; and the calls that another's log has since claimed.
         self._sharers: dict[str, Collection[Ledger]] = {}
         self._claimed: deque[str] = deque()
+        self._captured_usd: dict[str, float] = {}
+        self._unnoted = Decimal(0)
         self.earlier_calls = 0
         own_id = recorder.every_row["run_id"]
         earlier = _earlier_rows(recorder, resumed) if resumed or recorder.has_written else iter(())
         while block := list(islice(earlier, 1000)):
             self._charge(block)
+            self._ended = total([self._ended, *(number(mapping(row, RESUME_KEY).get(_CAPTURED_USD)) for row in block)])
             self.earlier_calls += sum(row.get("run_id") != own_id and row.get("guarded") is True for row in block)
         recorder.watchers.append(self._add)
         self._open: dict[StepState, Decimal] = {}
@@ -115,10 +123,15 @@ class Ledger:
         if not row.keys().isdisjoint(_PRICED_BY):
             self._charge([row])
             self._refund(row.get(aliases.STANDS_FOR) or self._same_response(row))
+        if self._unnoted:
+            row[RESUME_KEY] = {**mapping(row, RESUME_KEY), _CAPTURED_USD: float(self._unnoted)}
+            self._unnoted = Decimal(0)
 
     def _charge_captured(self) -> None:
         while self._captured:
             self._charge([call := self._captured.popleft()])
+            usd = self._captured_usd[call["span_id"]] = self._estimates.get(call["span_id"], 0)
+            self._unnoted = total([self._unnoted, usd])
             if response_id := call.get("response_id"):
                 self._unstated.setdefault(response_id, []).append(call["span_id"])
         while self._claimed:
@@ -148,5 +161,6 @@ class Ledger:
         for span_id in span_ids:
             self._unpriced.pop(span_id, None)
             self._ended = _EXACT.subtract(self._ended, total([self._estimates.pop(span_id, None)]))
+            self._unnoted = total([self._unnoted, -self._captured_usd.pop(span_id, 0)])
             for ledger in self._sharers.pop(span_id, ()):
                 ledger._claimed.append(span_id)
