@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import sys
 from itertools import count
 
 from formats import stream_samples
@@ -17,9 +18,12 @@ SESSIONS = ["plain-a", "plain-b", "job-0", "job-1", "talk-0", "talk-1", "s"]
 def rewrite(path, data):
     """Write `data` in place with the old modification time, as `cp -p` would."""
     before = path.stat()
-    while path.stat().st_ctime_ns == before.st_ctime_ns:  # SETTLED_NS, which the tests lift, guards this tick
+    while True:
         path.write_bytes(data)
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        # SETTLED_NS, which the tests lift, guards this tick. On Windows, st_ctime is when the file was made.
+        if sys.platform == "win32" or path.stat().st_ctime_ns != before.st_ctime_ns:
+            return
 
 
 class Folder:
