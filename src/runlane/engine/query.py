@@ -90,7 +90,3 @@ class Query:
 
 def _lines(rows: Rows) -> tuple[list[bytes], list[int]]:
     return list(rows.lines), [rows.places[index] for index in range(rows.count)]
-
-
-def earliest(rows: Rows) -> int | None:
-    return min((time for time in rows.time_ns if time is not None), default=None)

@@ -10,6 +10,7 @@ from typing import IO, Any
 import msgspec
 
 from runlane.model import rules
+from runlane.model.values import COLOUR_CODE
 
 # Control characters, the marks that reverse a line's direction, and halves of characters.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
@@ -53,7 +54,7 @@ class Style(msgspec.Struct, frozen=True):
         return f"\x1b[{';'.join(str(_CODES[word]) for word in look.split())}m{text}\x1b[0m"
 
     def unpainted(self, text: str) -> str:
-        return re.sub(r"\x1b\[[0-9;]*m", "", text) if self.colour else text
+        return re.sub(COLOUR_CODE, "", text) if self.colour else text
 
     def sign(self, fancy: str, plain: str) -> str:
         return plain if self.ascii else fancy

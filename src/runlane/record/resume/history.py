@@ -4,7 +4,7 @@ import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from runlane.model import aliases, endings
 from runlane.record.context import Nested
@@ -15,9 +15,6 @@ from runlane.record.resume.attempts import EarlierStep, read_attempts
 from runlane.record.resume.digests import DigestKey
 from runlane.record.resume.errors import ResumeError
 from runlane.record.resume.notes import Notes
-
-if TYPE_CHECKING:
-    pass
 
 _TOKENS = (*aliases.INPUT_TOKENS, *aliases.PROMPT_TOKENS, *aliases.OUTPUT_TOKENS, *aliases.CACHE_READ_TOKENS)
 _SPEND = (*aliases.COST, *(key.partition(".")[0] for key in (*_TOKENS, *aliases.CACHE_WRITE_TOKENS)))
