@@ -105,3 +105,36 @@ def test_a_reply_with_side_calls_is_priced_under_run_and_free_in_a_replay(provid
     recorded, replayed = (runlane.load(folder).stats().total for folder in "ab")
     assert (recorded.estimated_usd, replayed.estimated_usd, replayed.cost_usd) == (pytest.approx(usd), 0, 0)
     assert (replayed.unpriced_calls, runlane.diff("a", "b", outputs=True).same) == (0, True)
+
+
+def openai_reply(tier, is_streamed):
+    used = {"prompt_tokens": 100_000, "completion_tokens": 10_000, "prompt_tokens_details": {"cached_tokens": 80_000}}
+    about = {"id": "chatcmpl-" + "1" * 24, "model": "gpt-5", "created": 1, "service_tier": tier}
+    said, ended = {"role": "assistant", "content": "Done."}, {"index": 0, "finish_reason": "stop"}
+    if not is_streamed:
+        return Response([json.dumps(about | {"choices": [ended | {"message": said}], "usage": used}).encode()])
+    chunks = [about | {"choices": [ended | {"delta": said}]}, about | {"choices": [], "usage": used}]
+    return stream([*(f"data: {json.dumps(chunk)}\n\n".encode() for chunk in chunks), b"data: [DONE]\n\n"])
+
+
+# GPT-5 lists 1.25, 0.125 and 10 USD for a million fresh, cached and written tokens.
+@pytest.mark.parametrize(("tier", "usd"), [("default", 0.135), ("flex", 0.0675), ("priority", 0.27)])
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_service_tier_sets_the_price_of_a_captured_call_and_of_langchains_reply(provider, tier, usd, is_streamed):
+    model = pytest.importorskip("langchain_openai").ChatOpenAI(
+        model="gpt-5", api_key="dummy", base_url=provider.url.removesuffix("/chat/completions"), stream_usage=True
+    )
+
+    def ask():
+        provider.next.append(openai_reply(tier, is_streamed))
+        return list(model.stream("Hi")) if is_streamed else model.invoke("Hi")
+
+    with runlane.capture("captured"):
+        ask()
+    with runlane.StepLogger("logged.jsonl") as log, log.step("ask") as step:
+        step.output = ask()
+
+    for path in ("captured", "logged.jsonl"):
+        total = runlane.load(path).stats().total
+        assert (total.input_tokens, total.cache_read_tokens) == (20_000, 80_000), path
+        assert total.estimated_usd == pytest.approx(usd), path

@@ -57,7 +57,7 @@ def streamed_reply(events: list[Record]) -> Reply | None:
     said: Record = {key: "".join(string(delta.get(key)) or "" for delta in deltas) or None for key in _STREAMED_TEXTS}
     said |= {"role": "assistant", "tool_calls": _calls(deltas), "audio": any(delta.get("audio") for delta in deltas)}
     finish = "error" if any(chunk.get("error") for chunk in chunks) else _last(choices, "finish_reason")
-    whole = {key: _last(chunks, key) for key in ("id", "model", "usage")}
+    whole = {key: _last(chunks, key) for key in ("id", "model", "usage", "service_tier")}
     return reply(whole | {"choices": [{"message": said, "finish_reason": finish}]})
 
 

@@ -51,7 +51,8 @@ def _own_usage(stated: Record, service_tier: object = None) -> Usage | None:
     if usage == Usage():
         return None
     usage.speed = special_rate(stated.get("speed"))
-    usage.service_tier = special_rate(stated.get("service_tier", service_tier))
+    counted_under = next(filter(mapping(stated, "input_token_details").__contains__, _LANGCHAIN_TIERS), None)
+    usage.service_tier = special_rate(stated.get("service_tier", service_tier or counted_under))
     return with_total(usage, stated.get("total_tokens")) if "prompt_tokens" in stated else usage
 
 
@@ -93,6 +94,8 @@ def usage_fields(usage: Usage | None) -> Record:
     return {name: tokens for name in Usage.__struct_fields__ if (tokens := getattr(usage, name)) is not None}
 
 
+#: On these service tiers, LangChain puts the tier's name in the keys of its counts.
+_LANGCHAIN_TIERS = ("priority", "flex")
 _CACHE_READ = (
     "cached_tokens",
     "cached_input_tokens",
@@ -100,8 +103,15 @@ _CACHE_READ = (
     "prompt_cache_hit_tokens",
     "cache_read",
     "cache_read_tokens",
+    *(f"{tier}_cache_read" for tier in _LANGCHAIN_TIERS),
 )
-_CACHE_WRITE = ("cache_write_tokens", "cache_write_input_tokens", "cache_creation_input_tokens", "cache_creation")
+_CACHE_WRITE = (
+    "cache_write_tokens",
+    "cache_write_input_tokens",
+    "cache_creation_input_tokens",
+    "cache_creation",
+    *(f"{tier}_cache_creation" for tier in _LANGCHAIN_TIERS),
+)
 
 
 def _leaves_out_cache(usage: Record) -> bool:
