@@ -299,6 +299,7 @@ def environment(server, scenario):
         "GEMINI_API_KEY": "dummy-key",
         "GOOGLE_GEMINI_BASE_URL": server.url(scenario),
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
         "OPENAI_AGENTS_DISABLE_TRACING": "1",
         "LANGSMITH_TRACING": "false",
         "NO_PROXY": "127.0.0.1",

@@ -35,6 +35,8 @@ def streamed_reply(events: list[Record]) -> Reply | None:
         kind, index, delta = event.get("type"), count(event.get("index")), mapping(event, "delta")
         if kind == "content_block_start":
             blocks[index] = dict(mapping(event, "content_block"))
+            if blocks[index].get("type") == "fallback":  # another model takes over, and a whole reply names that one
+                body["model"] = mapping(blocks[index], "to").get("model")
         elif kind == "content_block_delta" and index in blocks and (keys := _DELTAS.get(string(delta.get("type")))):
             if piece := string(delta.get(keys[0])):
                 blocks[index][keys[1]] = (string(blocks[index].get(keys[1])) or "") + piece

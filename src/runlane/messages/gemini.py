@@ -7,7 +7,7 @@ from typing import Any
 from runlane.messages.content import add_result, digest, joined, media_kind, with_settled_role
 from runlane.messages.message import Attachment, Message, Reply, Role, ToolCall, ToolDefinition
 from runlane.messages.replies import reply_of
-from runlane.messages.usage import gemini_usage
+from runlane.messages.usage import gemini_usage, special_rate
 from runlane.model.loose import Record, identifier, mapping, objects, string
 
 _OTHER_PARTS = ("executable_code", "code_execution_result", "tool_call", "tool_response")
@@ -87,6 +87,7 @@ def streamed_reply(chunks: list[Record]) -> Reply | None:
         id, model = field(chunk, "response_id") or id, field(chunk, "model_version") or model
         if counts := field(chunk, "usage_metadata"):
             usage = gemini_usage(*(field(counts, f"{name}_token_count") for name in _COUNTS))
+            usage.service_tier = _tier(counts, "service_tier") or _tier(counts, "traffic_type")
         if field(field(chunk, "prompt_feedback"), "block_reason"):
             finish = "filter"
         for candidate in objects(chunk.get("candidates")):
@@ -94,6 +95,12 @@ def streamed_reply(chunks: list[Record]) -> Reply | None:
                 parts += objects(mapping(candidate, "content").get("parts"))
                 finish = field(candidate, "finish_reason") or finish
     return reply_of(message("assistant", parts), id, model, finish, usage)
+
+
+def _tier(counts: object, key: str) -> str | None:
+    """Vertex has the traffic type `ON_DEMAND_FLEX` for the service tier `flex`."""
+    word = (string(field(counts, key)) or "").lower()
+    return special_rate(word.removeprefix("on_demand_").removeprefix("traffic_type_"))
 
 
 def _is_reply(body: Record) -> bool:

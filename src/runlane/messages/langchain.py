@@ -38,7 +38,8 @@ def reply(body: Record) -> Reply | None:
     about = mapping(fields, "response_metadata")
     if role != "assistant" or not (about or fields.get("usage_metadata") or generations):
         return None
-    usage = read_usage(about.get("usage")) or read_usage(fields.get("usage_metadata") or about.get("token_usage"))
+    stated = about.get("usage"), fields.get("usage_metadata") or about.get("token_usage")
+    usage = next(filter(None, (read_usage(each, about.get("service_tier")) for each in stated)), None)
     finish = mapping(about, "incomplete_details").get("reason")
     finish = finish or first(about, "finish_reason", "stop_reason", "done_reason", "status")
     said = message(body) or Message("assistant")

@@ -33,13 +33,16 @@ def read_usage(value: object, service_tier: object = None) -> Usage | None:
     """
     stated = mapping(value)
     if usage := _own_usage(stated, service_tier):
-        usage.side_calls = side_calls(stated.get("iterations")) or None
+        # LiteLLM restates Anthropic's usage under OpenAI's keys, and adds the compactions in.
+        counted = "compaction" if "prompt_tokens" in stated else None
+        usage.side_calls = [call for call in side_calls(stated.get("iterations")) if call["purpose"] != counted] or None
     return usage
 
 
 def _own_usage(stated: Record, service_tier: object = None) -> Usage | None:
     flat = stated | mapping(stated, "prompt_tokens_details") | mapping(stated, "input_tokens_details")
     flat |= mapping(stated, "input_token_details") | mapping(stated, "cache_creation")
+    flat |= mapping(flat, "cache_creation_token_details")
     output = first(stated, "completion_tokens", "output_tokens")
     read = first(flat, *_CACHE_READ)
     write = first(flat, *_CACHE_WRITE)
@@ -58,7 +61,7 @@ def _own_usage(stated: Record, service_tier: object = None) -> Usage | None:
 
 def special_rate(word: object) -> str | None:
     """A speed or service tier, unless it is the standard one."""
-    return None if word in ("standard", "default", "auto", "on_demand") else string(word)
+    return None if word in ("standard", "default", "auto", "on_demand", "unspecified") else string(word)
 
 
 def with_total(usage: Usage, total: object) -> Usage:

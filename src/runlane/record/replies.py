@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from runlane.record.open_steps import Row
 from runlane.record.spend import stated_usage, states_cost
 from runlane.record.values import is_from_sdk, is_raw_response, plain
 
-_STREAM_SNAPSHOTS = ("current_message_snapshot", "current_completion_snapshot")
+_STREAM_SNAPSHOTS = ("current_message_snapshot", "current_completion_snapshot", "_state._completed_response")
 _NO_USAGE = 'its reply states no usage, so it has no price; if streamed, pass stream_options={"include_usage": True}'
 _UNREAD_STREAM = "it ended before its stream was read, so it has no price; yield the chunks, or return a list of them"
 
@@ -30,7 +31,7 @@ def replies_in(row: Row, result: Any) -> tuple[list[Reply], str | None]:
     if isinstance(output, str) and is_from_sdk(result) and type(result).__name__.endswith("Stream"):
         for name in _STREAM_SNAPSHOTS:  # the SDKs' helpers keep what they have read
             with suppress(Exception):
-                output = plain(getattr(result, name))
+                output = plain(attrgetter(name)(result) or output)
         if isinstance(output, str):
             return [Reply(Message("assistant"))], _UNREAD_STREAM
     elif isinstance(output, list):
