@@ -31,9 +31,14 @@ def forked_map(task: Callable[[T], R], items: Sequence[T], workers: int, prepare
             replies[reply.fileno()] = cleanup.enter_context(reply)
             arrivals.register(reply, select.POLLIN)
             with sending:
-                if (worker := os.fork()) == 0:
-                    _work(task, items, todo, sending, prepare)
-                cleanup.callback(_end, worker)
+                # A Ctrl-C must not reach a worker before it is at work, where it would run on as its parent.
+                blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                try:
+                    if (worker := os.fork()) == 0:
+                        _work(task, items, todo, sending, prepare)
+                    cleanup.callback(_end, worker)
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
         done: dict[int, tuple[R, Exception | None]] = {}
         offered = 0
         for wanted in range(len(items)):
