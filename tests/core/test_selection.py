@@ -115,7 +115,7 @@ def test_selection_and_totals_equal_a_plain_loop(write_log, monkeypatch, tmp_pat
         stats = trace.stats(by="tool").data()
 
         assert [(event.line, event.row) for event in trace] == wanted
-    assert (tmp_path / "out").read_text().splitlines() == [lines[n - 1] for n, _ in wanted]
+    assert (tmp_path / "out").read_text("utf-8").splitlines() == [lines[n - 1] for n, _ in wanted]
     assert {group["key"]["tool"] for group in stats["groups"]} == {row["tool"] for row in rows}
     for found in (stats["total"], *stats["groups"]):
         expected = plain_totals([row for row in rows if "key" not in found or row["tool"] == found["key"]["tool"]])

@@ -1,5 +1,7 @@
+import os
 import random
 import re
+import sys
 
 import pytest
 from rich.cells import cell_len
@@ -172,7 +174,7 @@ def test_show_gives_a_steps_text_wrapped_and_unescaped(write_log, cli, monkeypat
     assert '    Paris is "the" capital.\n\n    word word' in shown
     assert "session-r > job" in shown
     assert max(map(len, shown.splitlines())) <= 60
-    assert cli("show", "runs", "a.jsonl:1").stdout == cli("show", "runs/a.jsonl:1").stdout == shown
+    assert cli("show", "runs", "a.jsonl:1").stdout == cli("show", os.path.join("runs", "a.jsonl:1")).stdout == shown
     assert "1.75 s outside its children" in cli("show", "runs", "aa").stdout
     assert [parent["kind"] for parent in cli("show", "runs", "9f", "--json").json["parents"]] == ["job"]
 
@@ -212,7 +214,8 @@ def test_control_characters_never_come_through(write_log, cli, view):
         "usd",
         evil,
     ]
-    write_log(f"a{evil[:2]}.jsonl", [dict.fromkeys(keys, evil) | {"ts": 1, "id": "id"}, {"ts": 2, "lane": "b"}, evil])
+    name = f"a{evil[-1] if sys.platform == 'win32' else evil[:2]}.jsonl"  # Windows has no escape in a file's name
+    write_log(name, [dict.fromkeys(keys, evil) | {"ts": 1, "id": "id"}, {"ts": 2, "lane": "b"}, evil])
 
     done = cli(view[0], ".", *view[1:])
 

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from decimal import Decimal
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 import numpy
@@ -278,3 +279,22 @@ def test_an_input_can_be_deleted(log, rows):
     with log.step("ask", input=["q"]) as step:
         del step.input
     assert "input" not in rows()[0]
+
+
+def test_by_coarse_clocks_no_step_lasts_into_the_next_and_a_clock_that_is_set_changes_nothing(
+    tmp_path, rows, monkeypatch
+):
+    tick, clock = 1 / 64, {"now": 1e9, "set_by": 0}
+    monkeypatch.setattr("runlane.record.step_state._TICK", tick)
+    monkeypatch.setattr("runlane.record.step_state.time", lambda: clock["now"] // tick * tick + clock["set_by"])
+    monkeypatch.setattr("runlane.record.step_state.monotonic", lambda: (clock["now"] + 0.007) // tick * tick)
+    with StepLogger(tmp_path / "run.jsonl") as log:
+        for _ in range(40):
+            with log.step("brief"):
+                clock["now"] += 0.001
+        with log.step("long"):
+            clock.update(now=clock["now"] + 2, set_by=-3600)
+
+    steps = rows(tmp_path / "run.jsonl")
+    assert all(a["started_at"] + a["duration_ms"] / 1000 <= b["started_at"] for a, b in pairwise(steps))
+    assert (len(steps), steps[-1]["duration_ms"]) == (41, 2000)

@@ -159,7 +159,7 @@ def test_other_tools_real_logs_fail_only_where_the_agent_gave_up(cli, shared):
         summary = trace.summary()
         assert summary.render(80).startswith(summary.verdict.upper())
         assert not any(finding.kind == "loop" for finding in summary.findings)
-        assert cli(*shlex.split(summary.next_commands[0])[1:]).returncode == 0, path
+        assert cli(*shlex.split(summary.next_commands[0].replace(os.sep, "/"))[1:]).returncode == 0, path
         failed |= {path.name} if summary.diagnosis.verdict != "ok" else set()
     assert failed == {"api-error.jsonl"}
 

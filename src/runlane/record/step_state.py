@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from datetime import datetime
 from math import floor
-from time import monotonic, time
+from time import get_clock_info, monotonic, time
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -32,6 +32,8 @@ _TELLING_KEYS = frozenset(
     | {"generations", "data", "kwargs", *FLAGS}
 )
 _LOST = {"blocked": "its fields could not be recorded"}
+#: In seconds. Before Python 3.13, the clocks of Windows tick only 64 times a second, and not together.
+_TICK = get_clock_info("monotonic").resolution
 
 #: Told of each step that begins, while the process is captured.
 on_begin: "Callable[[StepState], None] | None" = None
@@ -204,6 +206,9 @@ class StepState(Nested):
         """Write the row, with the keys of `outcome`. Only the first call counts."""
         end = None if ended_at is None else _epoch_seconds(ended_at)
         seconds = monotonic() - self._started_tick if end is None else max(end - self.started_at, 0)
+        # By a coarse clock, a step could seem to last into the next one, whose start is by the wall clock.
+        if _TICK > 0.001 and end is None and abs((by_wall := time() - self.started_at) - seconds) < 2 * _TICK:
+            seconds = max(by_wall, 0)
         recorder = self.recorder
         self.handle = None
         name, fields = self._cleaned()

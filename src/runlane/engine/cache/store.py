@@ -5,7 +5,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -57,6 +57,7 @@ class Cache:
     def __init__(self, *context: object) -> None:
         self._context = context
         self._is_broken = False
+        self._close: Callable[[], object] = lambda: None
         self._lock = threading.RLock()
 
     def entries(self, key: object) -> Entries:
@@ -97,8 +98,7 @@ class Cache:
                 return [] if self._is_broken else self._run_with_room(statement, values)
             except (OSError, ValueError, MemoryError, sqlite3.Error) as error:
                 self._is_broken = True
-                if "_database" in vars(self):
-                    self._database.close()
+                self._close()  # Windows deletes no open file
                 # A file that is only busy is another process's to finish. Any other is begun afresh next time.
                 if "locked" not in str(error):
                     with suppress(OSError):
@@ -125,7 +125,7 @@ class Cache:
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
             _clear_earlier_cache(os.path.dirname(self._path))
         database = sqlite3.connect(self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, database.close)
+        self._close = weakref.finalize(self, database.close)
         database.executescript(_SCHEMA.format(page_bytes=_PAGE_BYTES, pages=MOST_BYTES // _PAGE_BYTES))
         return database
 
