@@ -119,6 +119,12 @@ def test_other_whole_spellings_read_without_a_notice(tmp_path, cli, content):
     assert (done.rows, done.stderr) == (ROWS, "")
 
 
+def test_a_gzip_file_with_no_time_in_its_header_is_found_in_a_folder(tmp_path, cli):
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(PLAIN, mtime=0))  # as `gzip -n` writes it
+
+    assert cli("filter", ".").stdout == PLAIN.decode()
+
+
 @pytest.mark.parametrize("suffix", ["gz", "zst", "xz"])
 def test_a_torn_archive_gives_its_whole_rows_and_says_so(tmp_path, cli, suffix):
     path, rng = tmp_path / f"a.jsonl.{suffix}", random.Random(1)

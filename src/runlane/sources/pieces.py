@@ -39,6 +39,11 @@ class PieceReader:
         #: Why a compressed stream ended early, if it did.
         self.cut: str | None = None
 
+    @property
+    def is_binary(self) -> bool:
+        """Whether the start shows that this is no text. A compressed stream's header shows nothing."""
+        return not self.magic.startswith(_COMPRESSED) and b"\0\0\0\0" in self.magic[:512] and b'{"' not in self.magic
+
     def __iter__(self) -> Iterator[Piece]:
         held: list[bytes] = []
         size = lines = 0

@@ -213,7 +213,7 @@ class Preparer(msgspec.Struct):
             reader = PieceReader(stream, source.name, source.size if self.stops_at_size else None)
             if reader.magic.startswith((SQLITE, ZIP)):
                 return self._container(source, stream, reader) if may_spool else None
-            if not source.named and b"\0\0\0\0" in reader.magic[:512] and b'{"' not in reader.magic:
+            if not source.named and reader.is_binary:
                 return Prepared(unfit="not a log")
             opened = Opened(reader, source, self.format)
             if not opened.sample:
