@@ -289,6 +289,22 @@ def test_a_list_that_parallel_and_nested_steps_append_to_is_no_obstacle(attempt)
     assert job(22) == [-21, -20, 20, 21]
 
 
+@pytest.mark.parametrize(
+    "collector",
+    [
+        lambda found: lambda n: found.append(hex(n) or None),
+        lambda found: lambda n: found.append(n and hex(n)),
+        lambda found: lambda n: found.append("odd" if divmod(n, 2)[1] else "even"),
+        lambda found: lambda n: found.append("long" if hex(n) else "short") or n,
+    ],
+)
+def test_work_that_is_appended_under_a_condition_is_not_left_out(attempt, collector):
+    attempt().step("search")(collector([]))(3)
+
+    with pytest.raises(ResumeError, match="`found` changed"):
+        attempt().step("search")(collector([]))(3)
+
+
 def test_state_that_both_the_program_and_the_step_change_is_never_mixed_up(attempt):
     def job(users):
         log, state = attempt(), {"calls": 0}

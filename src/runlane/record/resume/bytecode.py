@@ -10,6 +10,7 @@ from typing import Any
 
 from runlane.record.resume.digests import digest
 
+_LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_FAST")
 _STORES_OUTER = ("STORE_DEREF", "STORE_GLOBAL")
 _ENDS_PHRASE = ("POP_TOP", "STORE_", "RETURN_", "RAISE_", "POP_JUMP", "JUMP_IF")
 #: Calls that only show a value, and do no work.
@@ -40,6 +41,8 @@ class _Phrase:
 
     operations: list[str] = field(default_factory=list)
     operands: list[Any] = field(default_factory=list)
+    #: By how many values each operation raises the stack.
+    effects: list[int] = field(default_factory=list)
 
     def of(self, *starts: str) -> list[Any]:
         """The operands of the operations whose names have one of these starts."""
@@ -47,7 +50,14 @@ class _Phrase:
 
     @property
     def variables(self) -> list[str]:
-        return self.of("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_FAST")
+        return self.of(*_LOADS)
+
+    @property
+    def is_whole(self) -> bool:
+        """False if it ends among the arguments of a call, as at the `or` in `found.append(search() or None)`."""
+        first = next(at for at, name in enumerate(self.operations) if name.startswith(_LOADS))
+        last = -2 if self.operations[-2:-1] == ["COPY"] else -1  # a condition keeps a copy of its value
+        return sum(self.effects[first:last]) <= 1
 
     @property
     def is_condition(self) -> bool:
@@ -93,8 +103,7 @@ def uses_in(code: CodeType) -> dict[str, Use]:
             uses[name].is_assigned = True
             uses[name].is_read |= not phrase.counts
         if names and (phrase.appends or phrase.counts):
-            # A phrase that ends before its call has a condition among the arguments, which hides the rest of them.
-            is_whole = phrase.counts or phrase.operations[-2] == "CALL"
+            is_whole = phrase.counts or phrase.is_whole
             uses[names.pop(0)].collects_work |= not is_whole or phrase.holds_work(worked, own_calls=phrase.appends)
         branch = next((one for one in phrases[number:] if not one.is_condition), phrase)
         decides_stop = phrase.is_condition and branch.stops and bool(phrase.of("COMPARE_OP"))
@@ -130,9 +139,10 @@ def _variables_with_work(phrases: list[_Phrase]) -> set[str]:
 
 def _phrases(code: CodeType) -> Iterator[_Phrase]:
     phrase = _Phrase()
-    for operation, operand in _instructions(code):
+    for operation, operand, effect in _instructions(code):
         phrase.operations.append(operation)
         phrase.operands.append(operand)
+        phrase.effects.append(effect)
         is_inner_assignment = operation.startswith("STORE_") and phrase.operations[-2:-1] in (["COPY"], ["DUP_TOP"])
         if operation.startswith(_ENDS_PHRASE) and not is_inner_assignment:
             yield phrase
@@ -141,19 +151,21 @@ def _phrases(code: CodeType) -> Iterator[_Phrase]:
         yield phrase
 
 
-def _instructions(code: CodeType) -> Iterator[tuple[str, Any]]:
-    """Each operation with its operand, in the same words for every version of Python."""
-    from dis import get_instructions
+def _instructions(code: CodeType) -> Iterator[tuple[str, Any, int]]:
+    """Each operation with its operand and its effect on the stack, in the same words for every version of Python."""
+    from dis import get_instructions, stack_effect
 
     for one in get_instructions(code):
+        effect = stack_effect(one.opcode, one.arg)
         if one.opname == "INPLACE_ADD" or (one.opname == "BINARY_OP" and one.argrepr == "+="):
-            yield "+=", None
+            yield "+=", None, effect
         elif one.opname.startswith("CALL") and "INTRINSIC" not in one.opname:
-            yield "CALL", None
+            yield "CALL", None, effect
         elif one.opname.count("_FAST") == 2:  # two operations in one
-            yield from zip(re.findall("[A-Z]+_FAST", one.opname), one.argval)
-        elif not one.opname.startswith("CALL"):
-            yield one.opname, one.argval
+            for name, operand in zip(re.findall("[A-Z]+_FAST", one.opname), one.argval):
+                yield name, operand, 1 if name == "LOAD_FAST" else -1
+        elif not one.opname.startswith(("CALL", "TO_BOOL")):
+            yield one.opname, one.argval, effect
 
 
 def _constant(value: Any) -> str:
