@@ -149,6 +149,25 @@ def test_a_pool_that_ends_its_workers_with_an_unanswered_call_is_no_failure(laun
     assert (summary("a").verdict, [row["unanswered"] for row in rows("a", "tool_call")]) == ("ok", [True] * 2)
 
 
+def test_a_worker_that_its_pool_ends_as_it_exits_is_no_failure(launch, provider):
+    provider.next = [completion(calls=[("final_result", {})])]
+    source = """
+        import multiprocessing, os, signal, chat
+
+        def work():
+            chat.ask("a")
+            from runlane.record.recorder import Recorder
+            Recorder._end_if_idle = lambda self: os.kill(os.getpid(), signal.SIGTERM)
+
+        worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+        worker.start()
+        worker.join()
+        print(worker.exitcode)
+    """
+
+    assert (launch("run -o a", source).stdout, summary("a").verdict) == ("-15\n", "ok")
+
+
 def test_a_process_that_a_tool_starts_is_a_lane_under_it(launch):
     source = """
         import subprocess, sys, chat
@@ -208,7 +227,17 @@ def test_ctrl_c_names_the_tool_that_was_running(provider):
 def test_a_python_without_runlane_is_told_of_and_under_a_limit_its_requests_are_refused(launch, provider, monkeypatch):
     venv.create("bare", symlinks=True)
     Path("packages").mkdir()
-    for name in ("httpx", "httpcore", "h11", "anyio", "idna", "certifi", "typing_extensions.py"):
+    for name in (
+        "httpx",
+        "httpcore",
+        "h11",
+        "anyio",
+        "idna",
+        "certifi",
+        "sniffio",
+        "exceptiongroup",
+        "typing_extensions.py",
+    ):
         Path("packages", name).symlink_to(Path(httpx.__file__).parent.with_name(name))
     monkeypatch.setenv("PYTHONPATH", os.environ["PYTHONPATH"] + os.pathsep + "packages")
     source = "import chat; print(chat.post('Hi').status_code)"

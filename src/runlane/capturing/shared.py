@@ -65,7 +65,7 @@ class Shared:
         """What follows `kind-` in the names of files. An empty file can be made on a full disk.
 
         `taken`: a recorded call that was answered. `lost`: a writer that lost rows. `left`: one that ended well, but
-        with no exit hook. `stopped`: one that a signal's handler ended so.
+        with no exit hook. `stopped`: one that a signal's handler ended so. `worker`: one that a pool may end.
         """
         return {name.partition("-")[2] for name in os.listdir(self.folder) if name.startswith(f"{kind}-")}
 

@@ -14,10 +14,12 @@ from runlane.record.logfile import LogFile
 from runlane.record.open_file import take_in_other_writers
 from runlane.record.open_steps import Row, open_rows
 
+_LEFT_BY_IDLE_WORKERS = ("tool_call", "process_interrupted")
+
 
 def sweep(shared: Shared, folder: str, ended_well: bool, command_pid: int | None) -> None:
     """Move the open steps of dead processes from their hidden files into their logs, and copy in the program's own."""
-    left, lost, stopped = map(shared.marked, ("left", "lost", "stopped"))
+    left, lost, stopped, workers = map(shared.marked, ("left", "lost", "stopped", "worker"))
     command_log = os.fsdecode(shared.get(f"log-{command_pid}") or b"")
 
     def revised(path: str, rows: list[Row]) -> list[Row]:
@@ -25,7 +27,8 @@ def sweep(shared: Shared, folder: str, ended_well: bool, command_pid: int | None
         if writer is None or writer in stopped:
             return rows
         # A pool ends its idle workers with a signal. A tool call that one never answered is then no failure.
-        is_let_go = bool(rows[:-1]) and all(mapping(row, WIRE).get("worker") for row in rows[:-1])
+        # The signal may also come as the worker exits, between that call's row and the mark of its end.
+        is_let_go = writer in workers and all(row.get("kind") in _LEFT_BY_IDLE_WORKERS for row in rows[:-1])
         if writer in left or (ended_well and (path == command_log or is_let_go)):
             return _as_exited(rows, has_lost_rows=writer in lost)
         return rows

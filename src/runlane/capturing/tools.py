@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import starmap
 from traceback import walk_stack, walk_tb
 from types import FrameType
@@ -17,7 +18,6 @@ from runlane.messages.message import Message, ToolCall, ToolResult
 from runlane.messages.results import flagged_error
 from runlane.messages.turns import paired
 from runlane.model import rules
-from runlane.model.aliases import WIRE
 from runlane.record.context import Nested
 from runlane.record.exceptions import is_stop, leaves, with_causes
 from runlane.record.step_state import StepState, callback_steps
@@ -84,7 +84,10 @@ class OpenTools:
     def ask(self, asker: Asker, calls: Iterable[ToolCall]) -> None:
         for call in calls:
             fields = self._log.mask({"kind": "tool_call", "tool": call.name, "args": call.for_a_row})
-            fields |= {"time_inferred": True, **({WIRE: {"worker": True}} if self._log.recorder.is_worker else {})}
+            fields["time_inferred"] = True
+            if self._log.recorder.is_worker:
+                with suppress(OSError):
+                    self._shared.put(f"worker-{self._log.recorder.writer_id}")
             self._open.append(
                 _Open(call, self._log.begin(fields["tool"], fields, _parent(asker), asker.place.lane), asker)
             )
