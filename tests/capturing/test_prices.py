@@ -1,6 +1,7 @@
 """A budget, a guard, the recorder and the readers give one reply one price."""
 
 import json
+import sys
 
 import pytest
 from capturing import chat
@@ -9,6 +10,7 @@ from capturing.provider import Response, stream
 
 import runlane
 
+OLD_LIST = "the last genai-prices for Python 3.10 lists no fast mode"
 COUNTS = {"input_tokens": 100_000, "output_tokens": 10_000}
 ADVISOR = {"type": "advisor_message", "model": "claude-haiku-4-5", **COUNTS}
 # Opus lists 5 and 25 USD for a million tokens, twice that when fast, and Haiku 1 and 5.
@@ -16,7 +18,7 @@ PRICED = pytest.mark.parametrize(
     ("more", "usd"),
     [
         ({}, 0.75),
-        ({"speed": "fast"}, 1.5),
+        pytest.param({"speed": "fast"}, 1.5, marks=pytest.mark.skipif(sys.version_info < (3, 11), reason=OLD_LIST)),
         ({"service_tier": "batch"}, 0.375),
         ({"iterations": [{"type": "message", **COUNTS}, ADVISOR]}, 0.9),
         ({"iterations": [{"type": "compaction", **COUNTS}, ADVISOR]}, 1.65),

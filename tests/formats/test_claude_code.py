@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 from formats.samples import NOON, claude, claude_reply, claude_result, iso, tool_use
@@ -165,7 +166,9 @@ def test_fast_mode_has_its_own_rate(read):
         reply["message"]["model"] = "claude-opus-5"
         return read([reply]).stats().total.estimated_usd
 
-    assert estimate("fast") == pytest.approx(2 * estimate("standard")) != 0
+    # The last genai-prices for Python 3.10 lists no fast mode, which is then unpriced.
+    assert estimate("fast") == pytest.approx((2 if sys.version_info >= (3, 11) else 0) * estimate("standard"))
+    assert estimate("standard")
 
 
 @pytest.mark.parametrize(("status", "ours"), [("failed", "error"), ("killed", "cancelled"), ("completed", "ok")])

@@ -85,8 +85,9 @@ def test_a_stream_that_a_step_yields_is_priced_however_long(log, scripted_model,
 
 @pytest.mark.parametrize(("take", "advice"), [(list, "include_usage"), (lambda stream: stream, "yield the chunks")])
 def test_a_stream_without_usage_is_unpriced_and_says_what_to_do(log, scripted_model, take, advice):
+    client = scripted_model.openai()
     with pytest.warns(RunlaneWarning, match=advice), log.step("chat") as step:
-        step.output = take(scripted_model.openai().chat.completions.create(**GPT, stream=True))
+        step.output = take(client.chat.completions.create(**GPT, stream=True))
 
     assert rows(log)["chat"].unpriced
 
@@ -448,6 +449,8 @@ def test_usage_of_other_calls_inside_a_call_still_counts(log, scripted_model, mo
 
 @pytest.mark.parametrize("name", ["chat, raw", "anthropic, raw"])
 def test_a_raw_response_is_left_as_it_was_and_never_comes_back_as_its_body(tmp_path, scripted_model, name):
+    pytest.importorskip("anthropic" if "anthropic" in name else "openai")
+
     def job(log):
         return log.step("chat", ignore_args="model")(lambda model: CALLS[name](model))(scripted_model)
 

@@ -124,7 +124,7 @@ class Cache:
         with suppress(FileExistsError):
             os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
             _clear_earlier_cache(os.path.dirname(self._path))
-        database = sqlite3.connect(self._path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(self._path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False)
         self._close = weakref.finalize(self, database.close)
         database.executescript(_SCHEMA.format(page_bytes=_PAGE_BYTES, pages=MOST_BYTES // _PAGE_BYTES))
         return database
