@@ -49,7 +49,9 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
     if not set(names) <= set(CONCEPTS):
         blocks = inputs.scan(partial(cells_of, names), query.condition)
     elif query.condition is None:
-        blocks = inputs.kept(cells_part(names), known=derived_cells(inputs, names, None))
+        # Sessions can be very many, so a later question should not have to add up their cells.
+        along = [cells_part(KEY_CONCEPTS)] if names == _BY_SESSION else []
+        blocks = inputs.kept(cells_part(names), known=derived_cells(inputs, names, None), along=along)
     else:
         known = derived_cells(inputs, names, query.condition)
         blocks = inputs.scan(partial(cells_of, names), query.condition, known=known)
