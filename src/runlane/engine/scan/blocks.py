@@ -171,7 +171,7 @@ def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (not data.endswith(b"\n") and bool(data))
 
 
-def digest(data: bytes) -> bytes:
+def digest(data: bytes | bytearray) -> bytes:
     from xxhash import xxh3_128_digest
 
     return xxh3_128_digest(data)

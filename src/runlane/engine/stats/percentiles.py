@@ -10,8 +10,8 @@ MANY = 150_000
 _FEW = 128
 
 
-def quantiles(durations: bytes, fractions: Sequence[float]) -> list[float | None]:
-    """Of some doubles. Each is interpolated linearly between the two nearest values."""
+def quantiles(durations: bytearray, fractions: Sequence[float]) -> list[float | None]:
+    """Of some doubles, which it may reorder. Each is interpolated linearly between the two nearest values."""
     if not durations:
         return [None] * len(fractions)
     values = _sorted(durations)
@@ -23,9 +23,11 @@ def quantiles(durations: bytes, fractions: Sequence[float]) -> list[float | None
     return found
 
 
-def _sorted(durations: bytes) -> Any:
+def _sorted(durations: bytearray) -> Any:
     if len(durations) // 8 < (_FEW if "numpy" in sys.modules else MANY):
         return sorted(memoryview(durations).cast("d"))
     import numpy as np
 
-    return np.sort(np.frombuffer(durations))
+    values = np.frombuffer(durations)
+    values.sort()
+    return values

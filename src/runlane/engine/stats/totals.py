@@ -60,16 +60,16 @@ def _cells(query: Query, names: Sequence[str]) -> list[Cell]:
 
 def _figures(inputs: Inputs, by: Sequence[str], groups: Sequence[Sequence[Cell]]) -> list[Totals]:
     """What each group of cells adds up to, with its percentiles. The first group holds the cells of all the others."""
-    durations = list(map(_durations, groups))
 
     def percentiles() -> list[list[float | None]]:
-        if len(durations[0]) // 8 >= MANY:
+        if sum([len(cell.durations) for cell in groups[0]]) // 8 >= MANY:
             load_numpy()
-        return [quantiles(each, (0.5, 0.95, 1)) for each in durations]
+        return [quantiles(_durations(cells), (0.5, 0.95, 1)) for cells in groups]
 
     # Sorting them, with the import of numpy, would be half of a repeated question's time.
     if inputs.index:
-        key, version = ("percentiles", by, inputs.logs[0].source.path), list(map(digest, durations))
+        key = ("percentiles", by, inputs.logs[0].source.path)
+        version = [digest(_durations(cells)) for cells in groups]
         found = inputs.index.remembered(key, list[list[float | None]], percentiles, version)
     else:
         found = percentiles()
@@ -79,5 +79,5 @@ def _figures(inputs: Inputs, by: Sequence[str], groups: Sequence[Sequence[Cell]]
     return figures
 
 
-def _durations(cells: Sequence[Cell]) -> bytes:
-    return b"".join([cell.durations for cell in cells])
+def _durations(cells: Sequence[Cell]) -> bytearray:
+    return bytearray().join([cell.durations for cell in cells])
