@@ -41,8 +41,8 @@ def run(args: Namespace) -> None:
 
     trace = arguments.open_trace(args, _paths(args))
     console.PROGRESS.stop()
-    args.resources.callback(kill_workers)
     with Server(trace, port=args.port, otlp=args.otlp, content=args.content) as server:
+        args.resources.callback(kill_workers)
         if args.otlp:
             console.notify(f"receiving spans into {args.otlp}; set OTEL_EXPORTER_OTLP_ENDPOINT={server.endpoint}")
         console.emit_lines([server.url], args)

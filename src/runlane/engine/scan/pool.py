@@ -24,11 +24,12 @@ R = TypeVar("R")
 _BLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"
 _MOST_WORKERS = 16
 _TASK_BYTES = 8 << 20
-#: The pools of spawned workers that are at work now.
-_SPAWNED: set[Any] = set()
+#: The pools of spawned workers that are at work now, each with a sign that its thread has shut it down.
+_SPAWNED: dict[Any, threading.Event] = {}
 #: Those whose semaphores may still be tracked.
 _TRACKED: "WeakSet[Any]" = WeakSet()
 _TRACKED_LOCK = threading.Lock()
+_IS_EXITING = threading.Event()
 
 
 def cores() -> int:
@@ -94,8 +95,10 @@ def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from map(task, items)
         return
     with _TRACKED_LOCK:
+        if _IS_EXITING.is_set():
+            raise _worker_killed()
         _TRACKED.add(pool := loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),)))
-    _SPAWNED.add(pool)
+        _SPAWNED[pool] = threading.Event()
     if threading.current_thread() is not threading.main_thread() and sys.platform != "win32":
         from multiprocessing import resource_tracker
 
@@ -110,14 +113,20 @@ def _spawned_map(task: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         _kill(pool)
         raise
     finally:
-        _SPAWNED.discard(pool)
-        pool.shutdown()
+        try:
+            pool.shutdown()
+        finally:
+            _SPAWNED.pop(pool).set()
 
 
 def kill_workers() -> None:
-    """End the workers of every thread. A program that is about to exit would else wait for their tasks."""
-    for pool in _SPAWNED.copy():
+    """End the workers of every thread, for good. A program that is about to exit would else wait for their tasks."""
+    with _TRACKED_LOCK:
+        _IS_EXITING.set()
+    for pool, is_shut_down in _SPAWNED.copy().items():
         _kill(pool)
+        # Its thread frees its semaphores. An exit halfway through that would have them reported as leaked.
+        is_shut_down.wait(1)
 
 
 def end_trackers() -> None:
