@@ -151,6 +151,9 @@ def test_a_service_tier_sets_the_price_of_a_captured_call_and_of_langchains_repl
         return list(model.stream("Hi")) if is_streamed else model.invoke("Hi")
 
     assert_priced_alike(ask, usd)
+    for path in ("captured", "logged.jsonl"):
+        total = runlane.load(path).stats().total
+        assert (total.input_tokens, total.cache_read_tokens) == (20_000, 80_000), path
 
 
 ONE_HOUR = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 100_000}
